@@ -1,0 +1,64 @@
+# make             the server, as build/bulkhead
+# make MODE=asan   the same under ASan and UBSan, as build/asan/bulkhead
+MODE ?= release
+OUT := $(if $(filter release,$(MODE)),build,build/$(MODE))
+
+PACKAGES := libuv openssl sqlite3 libxxhash libpcre2-8 libutf8proc liblz4 libzstd jansson inih
+FLAGS_release := -O2 -g1
+FLAGS_asan := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+CPPFLAGS += -I. -D_GNU_SOURCE
+CFLAGS += -std=c11 -pthread -Wall -Wextra -Werror $(FLAGS_$(MODE))
+LDLIBS += -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lm
+
+# A file named *kernels.c is compiled once per instruction set (sql/kernels/isa.h).
+ISAS := base
+ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
+ISAS += avx2 avx512
+CFLAGS += -march=x86-64-v2
+ISA_avx2 := -march=x86-64-v3
+ISA_avx512 := -march=x86-64-v4 -mavx512vbmi -mavx512vbmi2 -mprefer-vector-width=512
+endif
+KERNEL_FLAGS_release := -O3
+
+SOURCES := $(shell find $(wildcard sql proto storage fe) -name '*.c')
+KERNELS := $(filter %kernels.c,$(SOURCES))
+OBJECTS := $(patsubst %.c,$(OUT)/obj/%.o,$(filter-out $(KERNELS),$(SOURCES))) \
+           $(foreach isa,$(ISAS),$(KERNELS:%.c=$(OUT)/obj/%.$(isa).o))
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(OUT)/unit/%,$(wildcard tests/unit/*_test.c))
+TEST_SUPPORT := $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard tests/unit/support/*.c))
+
+.PHONY: all unit clean
+.SECONDARY:
+all: $(OUT)/bulkhead
+
+$(OUT)/bulkhead: $(OUT)/obj/main.o $(OUT)/libbulkhead.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+$(OUT)/libbulkhead.a: $(OBJECTS)
+$(OUT)/libsupport.a: $(TEST_SUPPORT)
+$(OUT)/%.a:
+	@rm -f $@
+	@$(AR) rcsT $@ $^
+
+$(OUT)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+define KERNEL_RULE
+$(OUT)/obj/%.$(1).o: %.c
+	@mkdir -p $$(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(KERNEL_FLAGS_$(MODE)) -ffp-contract=off $(ISA_$(1)) -DISA=$(1) -MMD -MP -c $$< -o $$@
+endef
+$(foreach isa,$(ISAS),$(eval $(call KERNEL_RULE,$(isa))))
+
+$(OUT)/unit/%: $(OUT)/obj/tests/unit/%.o $(OUT)/libsupport.a $(OUT)/libbulkhead.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -lcmocka -o $@
+
+unit: $(UNIT_TESTS)
+	@failed=0; for test in $^; do $$test || failed=1; done; exit $$failed
+
+clean:
+	rm -rf build
+
+-include $(shell find $(OUT)/obj -name '*.d' 2>/dev/null)

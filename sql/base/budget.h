@@ -1,0 +1,27 @@
+/* sql/base/budget.h: a tree of memory limits (process, query, operator). A charge counts against a
+ * budget and all of its ancestors. Any thread may call; a NULL budget is unlimited. */
+#pragma once
+#include "sql/base/error.h"
+#include <stdatomic.h>
+
+typedef struct Budget {
+    struct Budget *parent; /* outlives this one */
+    const char *name;      /* for messages: "the query", "the backend" */
+    size_t limit;          /* SIZE_MAX for none */
+    atomic_size_t used, peak;
+} Budget;
+
+void budget_init(Budget *budget, Budget *parent, const char *name, size_t limit);
+
+/* Fails with ERR_MEMORY and charges nothing if any limit would be passed. */
+MUST_USE Status budget_charge(Budget *budget, size_t bytes, Error *err);
+
+/* Charges whatever the limits say. The owner calls budget_check at its next checkpoint. */
+void budget_overdraw(Budget *budget, size_t bytes);
+MUST_USE Status budget_check(const Budget *budget, Error *err);
+
+void budget_refund(Budget *budget, size_t bytes);
+
+/* The most that could be charged now, and the tightest limit above `budget`. */
+size_t budget_available(const Budget *budget);
+size_t budget_limit(const Budget *budget);

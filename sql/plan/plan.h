@@ -1,0 +1,238 @@
+/* sql/plan/plan.h: the relational operators. The binder builds a tree of them, the optimiser rewrites
+ * it, and the executor runs the same nodes. A plan lives in its statement's arena and is read-only
+ * while it runs.
+ *
+ * Only FILTER, PROJECT, SCAN and JOIN hold expressions; other nodes name columns that a PROJECT below
+ * them computes. Unless its comment says otherwise, a node's `columns` are any of the columns that
+ * its inputs deliver or that it defines, in any order, or none. */
+#pragma once
+#include "sql/plan/table.h"
+#include "sql/plan/text_format.h"
+
+typedef enum {
+    PLAN_SCAN,
+    PLAN_VALUES,
+    PLAN_NUMBERS,
+    PLAN_TEXT,
+    PLAN_RECEIVE,
+    PLAN_FILTER,
+    PLAN_PROJECT,
+    PLAN_AGGREGATE,
+    PLAN_REPEAT,
+    PLAN_JOIN,
+    PLAN_SORT,
+    PLAN_LIMIT,
+    PLAN_WINDOW,
+    PLAN_UNION,
+    PLAN_SHARE,
+    PLAN_SEND, /* this and the next two are the roots of fragments, and take their input's columns */
+    PLAN_RESULT,
+    PLAN_WRITE,
+    PLAN_KIND_COUNT
+} PlanKind;
+
+#define NO_LIMIT UINT64_MAX
+
+/* Ties a runtime filter (sql/exec/runtime_filter.h) to a column of a scan in the same fragment. */
+typedef struct {
+    uint32_t filter; /* from 1; unique in the statement */
+    ColumnId column;
+} FilterTarget;
+
+typedef struct {
+    const Table *table;       /* on a backend, without statistics, defaults or comments */
+    Columns read;             /* what it outputs or filters on */
+    LIST(uint32_t) positions; /* in the table, of each column in `read` */
+    Exprs conditions;         /* all must be true */
+    LIST(FilterTarget) filters;
+    LIST(uint32_t) shards; /* those that can hold a matching row, ascending; set by the optimiser */
+} ScanPlan;
+
+typedef struct {
+    Values cells; /* row by row, one for each of the node's columns */
+    uint64_t rows;
+} ValuesPlan;
+
+/* 0 to count - 1, in at most one BIGINT column. */
+typedef struct {
+    uint64_t count;
+} NumbersPlan;
+
+/* Parses the client's file: field i of each line becomes column i. None is ever pruned. */
+typedef struct {
+    TextFormat format;
+} TextPlan;
+
+typedef struct {
+    Exprs conditions; /* all must be true */
+} FilterPlan;
+
+/* Column i is exprs[i]. A column that passes through keeps its id. */
+typedef struct {
+    Exprs exprs;
+} ProjectPlan;
+
+typedef struct {
+    ColumnId column;
+    bool descending, nulls_first;
+} SortKey;
+typedef LIST(SortKey) SortKeys;
+
+typedef struct Aggregate Aggregate; /* sql/functions/aggregate.h */
+
+typedef struct {
+    const Aggregate *function;
+    Columns args;    /* none for count(*) */
+    Exprs constants; /* a separator, a percentile */
+    SortKeys order;  /* group_concat */
+    bool distinct;   /* the optimiser rewrites this away */
+    Column result;
+} AggregateCall;
+
+/* Keys keep their ids. With no keys there is exactly one row; with no calls this is DISTINCT. */
+typedef struct {
+    ColumnIds keys;
+    LIST(AggregateCall) calls;
+    bool partial; /* another AGGREGATE combines its rows, so a group may come out more than once */
+} AggregatePlan;
+
+/* Emits each row once per set. The input's columns pass through. copies[i] is sources[i] if bit i of
+ * the set is on, else NULL; `set_number` is the set's position. */
+typedef struct {
+    ColumnIds sources;
+    Columns copies;
+    LIST(uint64_t) sets;
+    Column set_number;
+} RepeatPlan;
+
+/* inputs[0] is the left side and probes; inputs[1] is the right side and is built into a table. */
+typedef enum {
+    JOIN_INNER,
+    JOIN_LEFT,
+    JOIN_RIGHT,
+    JOIN_FULL,
+    JOIN_SEMI, /* left rows with a match */
+    JOIN_ANTI,
+    JOIN_RIGHT_SEMI,
+    JOIN_RIGHT_ANTI,
+    JOIN_MARK,   /* each left row once, with `mark` */
+    JOIN_SINGLE, /* LEFT, but a second match is ERR_SUBQUERY_ROWS */
+    JOIN_KIND_COUNT
+} JoinKind;
+
+typedef enum {
+    NULLS_DIFFER,  /* = */
+    NULLS_MATCH,   /* <=> */
+    NULLS_UNKNOWN, /* IN: `mark` is NULL where = would be. For a MARK's only key, with no conditions */
+    KEY_NULLS_COUNT
+} KeyNulls;
+
+typedef struct {
+    ColumnId left, right; /* type_is_comparable */
+    KeyNulls nulls;
+    uint32_t filter; /* the runtime filter that receives the right side's values, or 0 */
+} JoinKey;
+
+/* Two rows match if all keys agree and all conditions are true. The binder gives only conditions. */
+typedef struct {
+    JoinKind kind;
+    LIST(JoinKey) keys;
+    Exprs conditions;
+    Column mark;    /* MARK: the three-valued OR of `test` over the matches */
+    Expr *test;     /* MARK: absent means TRUE, which is EXISTS */
+    bool dependent; /* the right side reads the left's columns; the optimiser rewrites this away */
+} JoinPlan;
+
+/* Order survives FILTER, PROJECT and LIMIT above it, and nothing else. */
+typedef struct {
+    SortKeys keys;
+    uint64_t limit;  /* only this many first rows are wanted, or NO_LIMIT */
+    uint32_t filter; /* with a limit: the runtime filter that receives a bound on the first key, or 0 */
+} SortPlan;
+
+typedef struct {
+    uint64_t count, offset;
+} LimitPlan;
+
+typedef enum {
+    BOUND_UNBOUNDED_PRECEDING,
+    BOUND_PRECEDING,
+    BOUND_CURRENT_ROW,
+    BOUND_FOLLOWING,
+    BOUND_UNBOUNDED_FOLLOWING,
+    BOUND_KIND_COUNT
+} BoundKind;
+
+typedef struct {
+    BoundKind kind;
+    Expr *offset; /* a constant: a number of rows, or for RANGE an amount held as the order key is */
+} FrameBound;
+
+typedef struct WindowFunction WindowFunction; /* sql/functions/window.h */
+
+typedef struct {
+    const WindowFunction *function; /* or absent, for call.function over the frame */
+    AggregateCall call;             /* the arguments and result of either kind */
+    bool by_range;
+    FrameBound start, end;
+} WindowCall;
+
+typedef struct {
+    ColumnIds partition;
+    SortKeys order;
+    LIST(WindowCall) calls;
+} WindowPlan;
+
+/* UNION ALL has no fields: column i is column i of each input, all type_is_comparable. */
+
+/* A subplan that is computed once. Every SHARE with this id has the same inputs[0]; column i is that
+ * input's column positions[i], under an id of its own. */
+typedef struct {
+    uint32_t id;
+    LIST(uint32_t) positions;
+} SharePlan;
+
+typedef enum { EXCHANGE_GATHER, EXCHANGE_BROADCAST, EXCHANGE_SHUFFLE, EXCHANGE_KIND_COUNT } ExchangeKind;
+
+/* For a SEND and the RECEIVE with the same id and columns. */
+typedef struct {
+    uint32_t id;
+    ExchangeKind kind;
+    ColumnIds keys;        /* SHUFFLE: a row goes to receiver routes[hash_bucket(hash, routes.count)] */
+    LIST(uint32_t) routes; /* positions among the receiving fragment's backends */
+} ExchangePlan;
+
+/* The input's columns are the table's, in order and of its types. NULL in a NOT NULL column fails here. */
+typedef struct {
+    const Table *table;
+} WritePlan;
+
+typedef struct Plan Plan;
+
+struct Plan {
+    PlanKind kind;
+    uint32_t id; /* from 1; unique in the statement once it is optimised */
+    LIST(Plan *) inputs;
+    Columns columns;
+    double rows; /* estimated */
+    union {
+        ScanPlan scan;
+        ValuesPlan values;
+        NumbersPlan numbers;
+        TextPlan text;
+        FilterPlan filter;
+        ProjectPlan project;
+        AggregatePlan aggregate;
+        RepeatPlan repeat;
+        JoinPlan join;
+        SortPlan sort;
+        LimitPlan limit;
+        WindowPlan window;
+        SharePlan share;
+        ExchangePlan exchange;
+        WritePlan write;
+    };
+};
+
+/* A zeroed node over up to two inputs. */
+Plan *plan_new(Arena *arena, PlanKind kind, Plan *first, Plan *second);
