@@ -1,0 +1,110 @@
+#include "sql/sketch/summary.h"
+
+static bool has_values(const ColumnSummary *summary)
+{
+    return summary->rows > summary->nulls;
+}
+
+/* Text points into the bound. */
+static Value bound_value(const SummaryBound *bound, Type type)
+{
+    if (type_is_text(type))
+        return (Value){.text = {bound->text, bound->length}};
+    return type_is_real(type) ? (Value){.real = bound->real} : (Value){.integer = bound->integer};
+}
+
+static SummaryBound bound_of(Value value, Type type)
+{
+    if (!type_is_text(type))
+        return type_is_real(type) ? (SummaryBound){.real = value.real}
+                                  : (SummaryBound){.integer = value.integer};
+    SummaryBound bound = {.length = (uint8_t)MIN(value.text.length, SUMMARY_TEXT_BYTES)};
+    if (bound.length > 0)
+        memcpy(bound.text, value.text.data, bound.length);
+    return bound;
+}
+
+void summary_widen(ColumnSummary *summary, Type type, Value min, Value max)
+{
+    if (!has_values(summary) || value_compare(type, min, bound_value(&summary->min, type)) < 0)
+        summary->min = bound_of(min, type);
+    if (!has_values(summary) || value_compare(type, max, bound_value(&summary->max, type)) > 0)
+        summary->max = bound_of(max, type);
+}
+
+void summary_add(ColumnSummary *summary, Type type, const Vector *vector, uint32_t rows, Arena *scratch)
+{
+    uint64_t *hashes = arena_alloc(scratch, rows * sizeof *hashes);
+    vector_hash(vector, rows, hashes, scratch);
+    for (uint32_t row = 0; row < rows; row++, summary->rows++) {
+        Value value = vector_value(vector, row);
+        if (value.null) {
+            summary->nulls++;
+            continue;
+        }
+        summary_widen(summary, type, value, value);
+        summary->text_bytes += type_is_text(type) ? value.text.length : 0;
+        hll_add(summary->distinct, SUMMARY_PRECISION, hashes[row]);
+    }
+}
+
+void summary_merge(ColumnSummary *into, const ColumnSummary *from, Type type)
+{
+    if (has_values(from))
+        summary_widen(into, type, bound_value(&from->min, type), bound_value(&from->max, type));
+    into->rows += from->rows;
+    into->nulls += from->nulls;
+    into->text_bytes += from->text_bytes;
+    hll_merge(into->distinct, from->distinct, SUMMARY_PRECISION);
+}
+
+static void bound_codec(Codec *codec, Type type, SummaryBound *bound)
+{
+    if (type_is_text(type)) {
+        codec_u8(codec, &bound->length);
+        if (codec_require(codec, bound->length <= SUMMARY_TEXT_BYTES))
+            codec_raw(codec, bound->text, bound->length);
+    } else if (type_is_real(type)) {
+        codec_f64(codec, &bound->real);
+    } else {
+        codec_i128(codec, &bound->integer);
+    }
+}
+
+void summary_codec(Codec *codec, Type type, ColumnSummary *summary)
+{
+    codec_u64(codec, &summary->rows);
+    codec_u64(codec, &summary->nulls);
+    codec_u64(codec, &summary->text_bytes);
+    codec_require(codec, summary->nulls <= summary->rows);
+    if (has_values(summary)) {
+        bound_codec(codec, type, &summary->min);
+        bound_codec(codec, type, &summary->max);
+    }
+    hll_codec(codec, summary->distinct, SUMMARY_PRECISION);
+}
+
+ColumnStatistics summary_statistics(const ColumnSummary *summary, Type type, Arena *arena)
+{
+    ColumnStatistics statistics = {.min.null = true, .max.null = true};
+    if (summary->rows > 0)
+        statistics.null_fraction = (double)summary->nulls / (double)summary->rows;
+    if (!has_values(summary))
+        return statistics;
+
+    double values = (double)(summary->rows - summary->nulls);
+    double distinct = hll_estimate(summary->distinct, SUMMARY_PRECISION);
+    statistics.distinct = MAX(1, MIN(distinct, values));
+    statistics.width = (double)summary->text_bytes / values;
+    statistics.min = bound_value(&summary->min, type);
+    statistics.max = bound_value(&summary->max, type);
+    if (type_is_text(type)) {
+        statistics.min.text = str_copy(arena, statistics.min.text);
+        statistics.max.text = str_copy(arena, statistics.max.text);
+    } else if (!type_is_real(type)) {
+        double span = (double)summary->max.integer - (double)summary->min.integer + 1;
+        if (span > 1 || summary->min.integer == summary->max.integer)
+            statistics.distinct = MIN(statistics.distinct, span);
+    }
+    return statistics;
+}

@@ -1,0 +1,30 @@
+/* storage/load/write.h: the operator for a WRITE node. It splits rows by shard, sorts and encodes
+ * them, and writes segment files. A shard may get any number of files; no rows make no file. */
+#pragma once
+#include "sql/exec/operator.h"
+#include "sql/sketch/summary.h"
+
+typedef struct {
+    uint64_t id;
+    uint32_t shard;
+    uint64_t rows, bytes;
+    uint64_t checksum; /* hash_bytes of the whole file */
+} WrittenFile;
+
+/* The host embeds this, and it outlives the execution. Calls come on workers, one at a time. */
+typedef struct WriteHost {
+    /* Names a file that does not exist yet. *path lives in `arena`. */
+    Status (*name_file)(struct WriteHost *host, uint32_t shard, Arena *arena, uint64_t *id, const char **path,
+                        Error *err);
+
+    /* The file's bytes are complete and fsynced (its directory is not). From here on it is the host's,
+     * to keep or to delete; the operator deletes only the files that it has not reported. */
+    Status (*file_written)(struct WriteHost *host, const WrittenFile *file, Error *err);
+
+    /* After the last file: a summary for each of the table's columns, valid during the call. Each
+     * one's `rows` is the number of rows written. */
+    Status (*summarise)(struct WriteHost *host, const ColumnSummary *summaries, size_t count, Error *err);
+} WriteHost;
+
+/* As an OperatorBuilder for a root. */
+MUST_USE Status write_build(Operator *op, WriteHost *host, Error *err);

@@ -1,0 +1,22 @@
+/* storage/segment/segment.h: an open segment file: sorted rows of one shard, encoded by column
+ * (README.md has the format). The file never changes, so any number of queries may read one Segment
+ * at once. It is a mapping and a little memory; it holds no file descriptor. Any thread. */
+#pragma once
+#include "sql/base/budget.h"
+
+typedef struct Segment Segment;
+
+/* Blocks on disk: workers only. The caller holds the one reference. Fails with ERR_IO or ERR_CORRUPT.
+ * Only the footer is verified here; each column's data is verified when a scan first uses it, so keep
+ * a segment open between queries. The file may be unlinked while it is open. */
+MUST_USE Status segment_open(const char *path, Segment **out, Error *err);
+
+Segment *segment_retain(Segment *segment);
+void segment_release(Segment *segment); /* NULL is fine */
+
+uint64_t segment_rows(const Segment *segment);
+uint64_t segment_bytes(const Segment *segment);
+
+/* Lets open segments keep decoded dictionaries between queries, charged to `budget`, which must
+ * outlive them all. Call it once, before any scan. Without it each query decodes its own. */
+void segment_cache_set_budget(Budget *budget);
