@@ -2,7 +2,25 @@
  * function reference read the same rows. Rows are constant; any thread.
  *
  * Operators are functions too: add, subtract, multiply, divide, int_divide, mod, negative, and
- * like(text, pattern[, escape]). */
+ * like(text, pattern[, escape]). The binder lowers other special syntax as follows. A unit is a text
+ * constant holding the word as typed (DAY, hour_minute, SQL_TSI_WEEK); the function checks it.
+ *
+ *     x + INTERVAL n unit, DATE_ADD / ADDDATE(x, INTERVAL n unit)    date_add(x, n, 'unit')
+ *     x - INTERVAL n unit, DATE_SUB / SUBDATE(x, INTERVAL n unit)    date_sub(x, n, 'unit')
+ *     TIMESTAMPADD(unit, n, x), TIMESTAMPDIFF(unit, a, b)            the same, with 'unit'
+ *     EXTRACT(unit FROM x)                                           extract('unit', x)
+ *     TRIM([BOTH | LEADING | TRAILING] [r] FROM s)                   trim | ltrim | rtrim(s[, r])
+ *     SUBSTRING(s FROM a [FOR n]), POSITION(a IN s)                  substring(s, a[, n]), locate(a, s)
+ *     s REGEXP p, s RLIKE p                                          regexp(s, p)
+ *     a XOR b, a || b under PIPES_AS_CONCAT                          xor(a, b), concat(a, b)
+ *     a & b, a | b, a ^ b, ~a                                        bitand, bitor, bitxor, bitnot
+ *     a << b, a >> b                                                 bit_shift_left, bit_shift_right
+ *     j -> p, j ->> p                                  json_extract(j, p), json_unquote(json_extract(j, p))
+ *     CURRENT_DATE, CURRENT_TIME, CURRENT_TIMESTAMP, LOCALTIME, LOCALTIMESTAMP, UTC_DATE, UTC_TIME,
+ *     UTC_TIMESTAMP, with or without parentheses                     a call of that name
+ *
+ * What depends on the session (database(), user(), version(), connection_id()) is not here, nor are
+ * if, ifnull, nullif, coalesce and isnull. */
 #pragma once
 #include "sql/eval/context.h"
 #include "sql/plan/expr.h"
