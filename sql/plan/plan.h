@@ -208,11 +208,14 @@ typedef struct {
 } WritePlan;
 
 typedef struct Plan Plan;
+typedef LIST(Plan *) Plans;
+
+enum { PLAN_NODES_MAX = 100000 };
 
 struct Plan {
     PlanKind kind;
     uint32_t id; /* from 1; unique in the statement once it is optimised */
-    LIST(Plan *) inputs;
+    Plans inputs;
     Columns columns;
     double rows; /* estimated */
     union {
