@@ -1,0 +1,109 @@
+/* sql/bind/bind.h: resolves the names and types in a parsed statement, and gives its logical plan.
+ *
+ * Results live in the arena, and point into the statement's text and the host's tables. Syntax trees are
+ * never changed, so a prepared statement may be bound many times. Runs on the caller's thread. */
+#pragma once
+#include "sql/parse/parser.h"
+#include "sql/plan/plan.h"
+
+enum {
+    BIND_JOIN_TABLES_MAX = 128, /* in one FROM clause */
+    BIND_RELATIONS_MAX = 4096,  /* tables, subqueries and SELECTs in one statement, views expanded */
+    BIND_COLUMNS_MAX = 4096,    /* in one select list */
+    BIND_GROUPING_SETS_MAX = 4096,
+};
+
+/* Rows that the host holds in memory. Their text compares ignoring case. Column ids are ignored. */
+typedef struct {
+    Columns columns;
+    ValuesPlan values;
+} MemoryRows;
+
+typedef struct {
+    Str sql; /* a query; its unqualified tables are in `database` */
+    SqlMode mode;
+    Str database;
+    Str definer;   /* opaque: comes back in the requests for the tables inside */
+    Names columns; /* new names for the query's columns, or none */
+} ViewSource;
+
+typedef enum { RELATION_TABLE, RELATION_VIEW, RELATION_ROWS } RelationKind;
+
+typedef struct {
+    RelationKind kind;
+    union {
+        const Table *table;
+        ViewSource view;
+        MemoryRows rows;
+    };
+} Relation;
+
+typedef struct {
+    Str database, name; /* the database is filled in */
+    bool write;
+    Str definer; /* whose rights to check; empty for the caller's */
+} RelationRequest;
+
+/* Only `resolve` is required, and only by statements that name a table. */
+typedef struct {
+    void *context;
+    Str database; /* the current one, or empty */
+
+    /* EXPR_CONSTANTs, one for each `?`. With none, as when preparing, every `?` is NULL. */
+    Exprs parameters;
+
+    /* Fails if there is no such relation, or no right to it. */
+    Status (*resolve)(void *context, const RelationRequest *request, Arena *arena, Relation *out, Error *err);
+
+    /* backends() and the like, as request->name; numbers() is the binder's own. */
+    Status (*table_function)(void *context, const RelationRequest *request, Properties arguments,
+                             Arena *arena, MemoryRows *out, Error *err);
+
+    /* *out is an EXPR_CONSTANT; NULL-valued for a user variable that was never set. */
+    Status (*variable)(void *context, VariableName name, Arena *arena, Expr **out, Error *err);
+
+    /* The constant for a call without arguments, such as user(), current_user(), version() or
+     * connection_id(); NULL if `name` (in any case) is not one. database() is the binder's own. */
+    Expr *(*session_function)(void *context, Str name, Arena *arena);
+} BindHost;
+
+typedef struct {
+    Str name; /* the alias, or else as typed */
+    Type type;
+    bool nullable;
+    Str database, table, table_alias, column; /* where it came from; empty if it was computed */
+} OutputColumn;
+typedef LIST(OutputColumn) OutputColumns;
+
+typedef struct {
+    Plan *plan;            /* rooted in PLAN_RESULT or PLAN_WRITE */
+    OutputColumns outputs; /* of a PLAN_RESULT */
+    ColumnId next_column;  /* the first id that the plan does not use */
+    bool reads_tables;     /* the plan has a SCAN */
+    bool has_limit;        /* at its top, so sql_select_limit does not apply */
+    Str label;             /* INSERT ... WITH LABEL */
+
+    /* LOAD DATA */
+    Str file;
+    uint64_t timeout_seconds; /* 0 if not given */
+    Names warnings;
+} Bound;
+
+MUST_USE Status bind_query(const BindHost *host, const AstQuery *query, Arena *arena, Bound *out, Error *err);
+MUST_USE Status bind_insert(const BindHost *host, const AstInsert *insert, Arena *arena, Bound *out,
+                            Error *err);
+MUST_USE Status bind_load(const BindHost *host, const AstLoad *load, Arena *arena, Bound *out, Error *err);
+
+/* CREATE TABLE AS: turns a bound query into a write of its rows to `table`, column for column. */
+MUST_USE Status bind_query_into(const Table *table, Arena *arena, Bound *bound, Error *err);
+
+/* An expression that reads no column and has no subquery; expr_evaluate gives its value. */
+MUST_USE Status bind_constant(const BindHost *host, const AstExpr *expr, Arena *arena, Expr **out,
+                              Error *err);
+
+/* The value that `column` takes when none is given, in its type. Fails with ERR_NO_DEFAULT. */
+MUST_USE Status bind_default(const TableColumn *column, Arena *arena, Expr **out, Error *err);
+
+/* SHOW ... WHERE: a condition over `columns`, whose ids must be distinct. Text ignores case. */
+MUST_USE Status bind_row_condition(const BindHost *host, Columns columns, const AstExpr *condition,
+                                   Arena *arena, Expr **out, Error *err);
