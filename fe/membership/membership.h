@@ -1,0 +1,37 @@
+/* fe/membership/membership.h: the frontend's side of the cluster port. Backends connect to it,
+ * register in the catalog and send heartbeats. Only liveness is kept here, and only in memory. */
+#pragma once
+#include "proto/net/loop.h"
+#include "proto/rpc/report.h"
+
+typedef struct Catalog Catalog;
+typedef struct Membership Membership;
+
+typedef struct {
+    Loop *loop;
+    Catalog *catalog;
+    const char *host;
+    uint16_t port;
+    Str token;
+} MembershipOptions;
+
+/* At start-up. Fails with ERR_IO if the port is taken. */
+MUST_USE Status membership_start(const MembershipOptions *options, Membership **out, Error *err);
+
+/* On the loop, once no query is running: closes the port and all connections. */
+void membership_stop(Membership *membership);
+void membership_free(Membership *membership); /* after loop_free; NULL is fine */
+
+/* All zero for a backend that has not connected since the frontend started. */
+typedef struct {
+    bool alive;
+    int64_t started_at, last_heartbeat; /* clock_wall() */
+    uint32_t missed_heartbeats;
+    uint32_t cores;
+    char error[160]; /* why it is not alive */
+    BackendReport report;
+} BackendStatus;
+
+/* Any thread. `backend` is its id in the catalog. */
+BackendStatus membership_status(Membership *membership, uint64_t backend);
+bool membership_is_alive(Membership *membership, uint64_t backend);

@@ -1,0 +1,26 @@
+/* fe/query/query.h: statements that run a plan. They are planned on a statement thread and then
+ * followed from the loop while backends do the work. */
+#pragma once
+#include "fe/session/request.h"
+
+/* What a frontend's queries share. It is Frontend's `coordinator`. */
+typedef struct Coordinator Coordinator;
+
+/* At start-up, once the frontend has its loop, catalog, membership and budget. */
+MUST_USE Status coordinator_start(Frontend *frontend, Coordinator **out, Error *err);
+
+/* On the loop, once every request is finished, and before membership_stop. Serves the loop until its
+ * background work has ended, then frees it. NULL is fine. */
+void coordinator_stop(Coordinator *coordinator);
+
+/* SELECT, WITH, "(", INSERT, LOAD DATA and EXPLAIN, with the parser at the statement's first token.
+ * Honours request->preparing. */
+StatementHandler query_statement;
+
+/* CREATE TABLE AS takes two steps, both in the statement's handler. `select` is the query's text. */
+MUST_USE Status query_describe(Request *request, Str select, ResultColumns *out, Error *err);
+
+/* Runs `insert`, the text of an INSERT, as the rest of the request: the handler returns this status.
+ * If it fails, now or later, `undo` is called first, on a thread that may block. */
+MUST_USE Status query_insert(Request *request, Str insert, void (*undo)(Request *request, void *context),
+                             void *context, Error *err);

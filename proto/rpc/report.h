@@ -1,0 +1,27 @@
+/* proto/rpc/report.h: what a backend tells the frontend about itself in each heartbeat. Plain data. */
+#pragma once
+#include "sql/base/codec.h"
+
+/* Totals since the backend started. */
+typedef enum {
+    WORK_FRAGMENTS_RUN,
+    WORK_ROWS_SCANNED,
+    WORK_BYTES_SCANNED,
+    WORK_BYTES_EXCHANGED, /* sent to and received from other backends by queries */
+    WORK_ROWS_LOADED,     /* encoded here */
+    WORK_FILES_RECEIVED,  /* encoded elsewhere */
+    WORK_COUNTER_COUNT
+} WorkCounter;
+
+extern const char *const work_counter_names[WORK_COUNTER_COUNT]; /* "fragmentsRun" */
+
+typedef struct {
+    uint64_t sequence; /* from 1: rises with each heartbeat */
+    uint64_t data_bytes, disk_available, disk_total;
+    uint64_t memory_used, memory_limit;
+    uint64_t running_queries;
+    uint64_t files_missing; /* that it should hold and is yet to fetch */
+    uint64_t work[WORK_COUNTER_COUNT];
+} BackendReport;
+
+void backend_report_codec(Codec *codec, BackendReport *report);
