@@ -1,0 +1,32 @@
+/* fe/catalog/access.h: who may log in, and who may do what. Rights are read from a snapshot on every
+ * statement, so a GRANT or REVOKE counts from the next one. Any thread. */
+#pragma once
+#include "fe/catalog/snapshot.h"
+
+#define ROOT_ACCOUNT ((AccountName){STR("root"), STR("%")})
+
+bool access_has_root(const Snapshot *snapshot);
+
+/* The account of `user` whose host pattern matches the client most exactly, or NULL. */
+const Account *access_login(const Snapshot *snapshot, Str user, Str client_host);
+
+/* What `who` holds on all of `level`, by grants on it or above it, their own or their roles'. */
+Privileges access_privileges(const Snapshot *snapshot, AccountName who, GrantLevel level);
+
+/* Fails with MySQL's code for that level unless `who` holds one of `wanted` there. */
+MUST_USE Status access_require(const Snapshot *snapshot, AccountName who, Privileges wanted, GrantLevel level,
+                               Error *err);
+
+/* Whether `who` holds anything on `level` or inside it, and so may know that it exists. */
+bool access_can_see(const Snapshot *snapshot, AccountName who, GrantLevel level);
+
+/* For USE: fails with ERR_DATABASE_DENIED or ERR_UNKNOWN_DATABASE. */
+MUST_USE Status access_use_database(const Snapshot *snapshot, AccountName who, Str database, Error *err);
+
+/* A table or view on which `who` holds one of `wanted`. Whether it exists is told only to those who do. */
+MUST_USE Status access_relation(const Snapshot *snapshot, AccountName who, Privileges wanted, Str database,
+                                Str name, const Relation **out, Error *err);
+
+/* "Select_priv", or "ALL" for several; 0 if there is no such privilege. */
+Privileges privileges_named(Str name);
+Str privileges_format(Privileges privileges, Arena *arena);

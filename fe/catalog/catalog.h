@@ -1,0 +1,35 @@
+/* fe/catalog/catalog.h: the frontend's durable state. Readers take a snapshot; changes go through one
+ * writer thread, which commits all that are waiting in one SQLite transaction. Any thread may call,
+ * but a call that is said to block waits for the disk: never on the event loop. */
+#pragma once
+#include "fe/catalog/snapshot.h"
+
+typedef struct Catalog Catalog;
+typedef struct Edit Edit; /* edit.h */
+
+/* Opens `directory`/catalog.db, or makes it. Blocks. */
+MUST_USE Status catalog_open(const char *directory, Catalog **out, Error *err);
+
+/* Commits what is waiting first. Every snapshot must have been released. */
+void catalog_close(Catalog *catalog);
+
+/* The latest; the caller releases it. It has every change that has been acknowledged. */
+const Snapshot *catalog_snapshot(Catalog *catalog);
+
+/* The version of the oldest snapshot that anyone still holds. */
+uint64_t catalog_oldest_version(Catalog *catalog);
+
+/* An id for a load, below 2^40. Ids are reserved in ranges, so this seldom blocks. */
+MUST_USE Status catalog_new_id(Catalog *catalog, uint64_t *out, Error *err);
+
+/* Runs on the writer thread, on the latest state, and must not block. If it fails, nothing changes. */
+typedef Status ChangeFunction(Edit *edit, void *argument, Error *err);
+
+/* Blocks until the change is durable and visible. */
+MUST_USE Status catalog_change(Catalog *catalog, ChangeFunction *change, void *argument, Error *err);
+
+/* Called on the writer thread, so it only hands the result on. `error` is NULL on success. */
+typedef void ChangeDone(void *owner, const Error *error);
+
+/* As catalog_change, without blocking. `argument` must last until `done`, which may be NULL. */
+void catalog_submit(Catalog *catalog, ChangeFunction *change, void *argument, ChangeDone *done, void *owner);

@@ -1,0 +1,58 @@
+/* fe/catalog/changes.h: the changes that backends and loads make, each a ChangeFunction and its argument:
+ *     catalog_change(catalog, change_commit_load, &commit, err) */
+#pragma once
+#include "fe/catalog/catalog.h"
+#include "sql/sketch/summary.h"
+
+typedef struct {
+    Str host;
+    uint16_t port, http_port;
+    Str tag;           /* empty for none; counts only if the backend is not known yet */
+    uint64_t identity; /* not 0. If it differs from before, the replicas there start again from nothing */
+    uint64_t id;       /* the result */
+} BackendRegistration;
+
+/* Refuses a backend that was dropped. */
+ChangeFunction change_register_backend;
+
+typedef struct {
+    uint64_t id;
+    uint32_t shard;
+    uint64_t rows, bytes, checksum;
+    Ids holders; /* the backends that have it on disk */
+} NewFile;
+
+typedef struct {
+    const Relation *relation; /* from the snapshot that the load began with, which is still held */
+    LIST(NewFile) files;
+    const ColumnSummary *summaries; /* of the new rows, one for each column; or NULL */
+    DataFiles replaced;             /* for a merge: the files whose rows these hold. They become garbage */
+} LoadCommit;
+
+/* Refused if the table was dropped or truncated meanwhile, a replaced file is gone, or a file has fewer
+ * holders than load_quorum. Makes a pending table visible. */
+ChangeFunction change_commit_load;
+
+/* How many of a tablet's replicas must hold a file before it is committed. */
+uint32_t load_quorum(const Snapshot *snapshot, const Relation *relation);
+
+/* `backend` holds every file that this shard has in the snapshot of `relation`, which is still held. A
+ * replica needs catching up while its version is below its tablet's; that is also how replicas move. */
+typedef struct {
+    const Relation *relation;
+    uint32_t shard;
+    uint64_t backend;
+} CaughtUp;
+
+/* Drops the replicas that this one was to replace. Does nothing if the table or replica is gone. */
+ChangeFunction change_replica_caught_up;
+
+/* The argument is a GarbageList whose files have been deleted. */
+ChangeFunction change_forget_garbage;
+
+/* The argument is a pending Relation whose CREATE TABLE AS failed. */
+ChangeFunction change_abandon_table;
+
+/* The argument is root's PasswordVerifier. Makes root and the built-in roles in a catalog that has
+ * no users yet (see access_has_root). */
+ChangeFunction change_create_root;

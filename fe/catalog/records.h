@@ -1,0 +1,172 @@
+/* fe/catalog/records.h: what the catalog remembers. A record that came from a snapshot never changes,
+ * and lasts as long as that snapshot is held. Ids are never 0 and never reused. */
+#pragma once
+#include "fe/auth/password.h"
+#include "fe/placement/allocation.h"
+#include "sql/plan/table.h"
+
+typedef LIST(uint64_t) Ids;
+
+bool ids_contain(Ids ids, uint64_t id);
+
+typedef struct {
+    Str key, value;
+} Property;
+typedef LIST(Property) Properties;
+
+const Property *properties_find(Properties properties, const char *key); /* or NULL */
+
+typedef struct {
+    uint64_t id;
+    Str host;
+    uint16_t port, http_port;
+    Str tag;
+    uint64_t identity; /* of its data directory; 0 until it first registers */
+    bool disable_query, disable_load;
+    bool dropped; /* the record only keeps it from registering again */
+} Backend;
+typedef LIST(const Backend *) Backends;
+
+typedef struct {
+    uint64_t id;
+    Str name;
+    Allocation allocation; /* empty if none was given */
+    Properties properties; /* the others */
+} Database;
+typedef LIST(const Database *) Databases;
+
+typedef enum { GROUP_PRIVATE, GROUP_DEFAULT, GROUP_NAMED, GROUP_KIND_COUNT } GroupKind;
+
+typedef struct {
+    Ids backends;
+} Shard;
+
+/* Tables of one group keep equal shard numbers on the same backends. It ends with its last table. */
+typedef struct {
+    uint64_t id;
+    GroupKind kind;
+    uint64_t database; /* 0 for a __global__ group */
+    Str name;          /* GROUP_NAMED */
+    Allocation allocation;
+    LIST(Type) hash_types; /* GROUP_NAMED */
+    LIST(Shard) shards;
+    uint32_t table_count;
+} TableGroup;
+typedef LIST(const TableGroup *) TableGroups;
+
+/* It is known to hold every file of its tablet up to `version`, and may hold later ones. */
+typedef struct {
+    uint64_t backend;
+    uint64_t version;
+} Replica;
+
+typedef struct {
+    uint64_t id;
+    uint64_t version; /* that of its newest file; 0 while it has none */
+    uint64_t rows, bytes, file_count;
+    LIST(Replica) replicas; /* on the backends of the group's shard */
+} Tablet;
+
+const Replica *tablet_replica(const Tablet *tablet, uint64_t backend); /* or NULL */
+
+/* TRUNCATE replaces a partition and its tablets with new ones, under new ids. */
+typedef struct {
+    uint64_t id;
+    uint64_t version;
+    int64_t version_time; /* clock_wall */
+    LIST(Tablet) tablets; /* one for each shard */
+} Partition;
+
+typedef struct {
+    uint64_t id;
+    uint64_t tablet;
+    uint32_t shard;
+    uint64_t version; /* of the partition, when the file was committed */
+    uint64_t rows, bytes, checksum;
+} DataFile;
+typedef LIST(const DataFile *) DataFiles;
+
+/* 'user'@'host'. A role has an empty host. */
+typedef struct {
+    Str name, host;
+} AccountName;
+
+typedef struct {
+    Str sql;      /* the query */
+    Str database; /* what its unqualified names refer to */
+    AccountName definer;
+    bool ansi_quotes, pipes_as_concat, no_backslash_escapes;
+} View;
+
+/* A table or a view. Of `table`, a view has only the id, the names and the columns. */
+typedef struct {
+    Table table;
+    Str comment;
+    int64_t created; /* clock_wall */
+    bool is_view;
+    View view;
+    bool pending;               /* CREATE TABLE AS is still filling it, so no statement sees it */
+    uint32_t min_load_replicas; /* 0 for a majority */
+    Properties properties;      /* those that only SHOW CREATE TABLE reads */
+    Partition partition;
+} Relation;
+typedef LIST(const Relation *) Relations;
+
+/* For a Table that came from a snapshot, as every one in a frontend's plan does. */
+static inline const Relation *relation_of(const Table *table)
+{
+    return (const Relation *)table;
+}
+
+typedef enum {
+    PRIV_NODE = 1 << 0,
+    PRIV_ADMIN = 1 << 1, /* implies all but NODE */
+    PRIV_GRANT = 1 << 2,
+    PRIV_SELECT = 1 << 3,
+    PRIV_LOAD = 1 << 4,
+    PRIV_ALTER = 1 << 5,
+    PRIV_CREATE = 1 << 6,
+    PRIV_DROP = 1 << 7,
+    PRIV_USAGE = 1 << 8,
+    PRIV_SHOW_VIEW = 1 << 9,
+} Privilege;
+typedef uint32_t Privileges;
+
+/* An empty name stands for all: both empty is the whole cluster. */
+typedef struct {
+    Str database, table;
+} GrantLevel;
+
+typedef struct {
+    GrantLevel level;
+    Privileges privileges;
+} Grant;
+
+/* A user at one host pattern, or a role. */
+typedef struct {
+    AccountName name;
+    PasswordVerifier password;
+    LIST(Grant) grants;
+    LIST(Str) roles;
+    Str comment;
+} Account;
+typedef LIST(const Account *) Accounts;
+
+/* What SET PROPERTY sets, for every account of this name. A limit of 0 is unset. */
+typedef struct {
+    Str user;
+    Tags tags;
+    uint64_t max_connections;
+    uint64_t exec_mem_limit;                /* bytes */
+    uint64_t query_timeout, insert_timeout; /* seconds */
+    Properties others;
+} UserProperties;
+
+/* Files that one backend may delete once catalog_oldest_version has reached `version`. */
+typedef struct {
+    uint64_t id;
+    uint64_t version;
+    uint64_t backend, tablet;
+    Ids files;
+} Garbage;
+typedef LIST(const Garbage *) GarbageList;

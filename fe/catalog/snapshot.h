@@ -1,0 +1,44 @@
+/* fe/catalog/snapshot.h: the whole catalog at one moment. It never changes, so any thread reads it
+ * without locks. A lookup takes logarithmic time and gives NULL for what is not there. Lists are made
+ * in the caller's arena, and point at records that last as long as the snapshot is held. */
+#pragma once
+#include "fe/catalog/records.h"
+
+typedef struct Snapshot Snapshot;
+
+const Snapshot *snapshot_retain(const Snapshot *snapshot);
+void snapshot_release(const Snapshot *snapshot); /* NULL is fine */
+
+/* The number of the last change in it. */
+uint64_t snapshot_version(const Snapshot *snapshot);
+
+/* Random, and fixed when the catalog was made. */
+uint64_t snapshot_cluster_id(const Snapshot *snapshot);
+
+/* These leave out dropped backends. The list is in order of id. */
+const Backend *snapshot_backend(const Snapshot *snapshot, uint64_t id);
+const Backend *snapshot_backend_at(const Snapshot *snapshot, Str host, uint16_t port);
+Backends snapshot_backends(const Snapshot *snapshot, Arena *arena);
+
+const Database *snapshot_database(const Snapshot *snapshot, Str name);
+Databases snapshot_databases(const Snapshot *snapshot, Arena *arena);
+
+/* Tables and views, pending ones too, in order of name. An empty `database` lists those of all. */
+const Relation *snapshot_relation(const Snapshot *snapshot, Str database, Str name);
+Relations snapshot_relations(const Snapshot *snapshot, Str database, Arena *arena);
+
+const TableGroup *snapshot_group(const Snapshot *snapshot, uint64_t id);
+TableGroups snapshot_groups(const Snapshot *snapshot, Arena *arena);
+
+/* In order of id. */
+DataFiles snapshot_files(const Snapshot *snapshot, const Tablet *tablet, Arena *arena);
+
+/* Users and roles, in order of name. An empty `name` lists all. */
+const Account *snapshot_account(const Snapshot *snapshot, AccountName name);
+Accounts snapshot_accounts(const Snapshot *snapshot, Str name, Arena *arena);
+
+/* Never NULL: a user who has set none has all unset. */
+const UserProperties *snapshot_user_properties(const Snapshot *snapshot, Str user);
+
+/* Oldest first. */
+GarbageList snapshot_garbage(const Snapshot *snapshot, uint64_t backend, Arena *arena);

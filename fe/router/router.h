@@ -1,0 +1,41 @@
+/* fe/router/router.h: the one place that decides where a user's work runs. It reads a snapshot and
+ * never blocks; any thread. */
+#pragma once
+#include "fe/catalog/snapshot.h"
+
+typedef struct {
+    bool (*is_alive)(void *context, uint64_t backend);
+    void *context;
+} Liveness;
+
+/* One attempt at one statement. */
+typedef struct {
+    const Snapshot *snapshot;
+    AccountName user;
+    Liveness liveness;
+    Ids avoid;     /* backends that failed an earlier attempt */
+    uint64_t turn; /* counts statements, so that they take turns among a group's backends */
+    Arena *arena;  /* receives the results */
+} Routing;
+
+typedef enum { WORK_QUERY, WORK_LOAD } Work;
+
+/* The backends of the user's resource groups that can take such work now, in order of id. */
+Backends route_backends(const Routing *routing, Work work);
+
+typedef struct {
+    const Table *table;     /* from the snapshot */
+    const uint32_t *shards; /* those to read */
+    size_t shard_count;
+    const Backend **backends; /* the result, by shard number; NULL for a shard that its group does not read */
+} ScanRoute;
+
+/* Picks a replica for each shard of each of a query's scans, alike for the tables of one group. Fails
+ * with `no queryable replicas` if a shard has none among route_backends. */
+MUST_USE Status route_scans(const Routing *routing, ScanRoute *scans, size_t count, Error *err);
+
+/* The backend that encodes a load into `table`: one that holds the most of its replicas. */
+MUST_USE Status route_load(const Routing *routing, const Table *table, const Backend **out, Error *err);
+
+/* A backend for a query that computes much and scans nothing. */
+MUST_USE Status route_any(const Routing *routing, const Backend **out, Error *err);
