@@ -1,0 +1,35 @@
+/* fe/frontend.h: the frontend daemon, and the parts that its statements work with. */
+#pragma once
+#include "proto/net/loop.h"
+#include "sql/base/str.h"
+#include "sql/exec/scheduler.h"
+
+#define BULKHEAD_VERSION "0.1.0"
+
+typedef struct {
+    const char *directory;
+    const char *host;
+    uint16_t mysql_port, http_port, rpc_port;
+    const char *token_file;         /* NULL for cluster.token in the directory */
+    const char *tls_cert, *tls_key; /* NULL for a self-signed pair in the directory */
+    unsigned max_connections;
+    size_t memory_limit;
+} FrontendOptions;
+
+/* Set at start-up and then constant, so any thread may read it. */
+typedef struct Frontend {
+    FrontendOptions options;
+    int64_t started; /* clock_wall() */
+    Str token;       /* the cluster's secret */
+    Loop *loop;
+    Budget budget;         /* of the whole process */
+    Scheduler *statements; /* handlers run here, and may block briefly */
+    Scheduler *workers;    /* for queries that read no table */
+    struct Catalog *catalog;
+    struct Membership *membership;
+    struct Coordinator *coordinator;
+    struct Sessions *sessions;
+} Frontend;
+
+/* Creates and locks the directory, then serves on the calling thread until SIGTERM or SIGINT. */
+MUST_USE Status frontend_run(const FrontendOptions *options, Error *err);

@@ -1,0 +1,121 @@
+/* fe/session/request.h: one statement of one client, and the ways to answer it.
+ *
+ * A handler runs on a statement thread (8 MB of stack; it may block briefly, as for a commit). If it
+ * fails, the client gets its error. If it returns OK, the client gets what it recorded with request_ok
+ * or request_table, or a plain OK; unless it called request_continue, which moves it to the loop. */
+#pragma once
+#include "proto/mysql/rows.h"
+#include "sql/eval/context.h"
+
+typedef struct Frontend Frontend;
+typedef struct Parser Parser;
+typedef struct Session Session;
+
+/* Who is logged in. */
+typedef struct {
+    Str user;
+    Str user_host;   /* the host pattern of the account that matched: "%" */
+    Str client_host; /* the client's address */
+} Identity;
+
+/* The session variables that change what a statement does. */
+typedef struct {
+    Str time_zone;
+    bool ansi_quotes, pipes_as_concat, no_backslash_escapes; /* from sql_mode */
+    uint64_t query_timeout;                                  /* seconds; the session enforces it */
+    uint64_t exec_mem_limit;                                 /* bytes a backend; 0 leaves it to the backend */
+    uint64_t sql_select_limit;                               /* UINT64_MAX for none */
+    uint64_t group_concat_max_len;
+    bool enable_insert_strict;
+} Settings;
+
+typedef struct {
+    Type type;
+    Value value;
+} Datum;
+typedef LIST(Datum) Data;
+
+typedef struct {
+    Str name; /* as the client sees it */
+    Type type;
+    bool nullable;
+    Str database, table, original_table, original_name; /* empty unless it is a table's column */
+} ResultColumn;
+typedef LIST(ResultColumn) ResultColumns;
+
+/* This and all that it points at last until the statement has been answered. */
+typedef struct Request {
+    Frontend *frontend;
+    Session *session;
+    Arena *arena; /* charged to the frontend's budget */
+    Str text;     /* this statement alone, without its semicolon */
+    Parser *parser;
+    uint32_t connection_id;
+    Identity identity;
+    Str database; /* empty if none is chosen */
+    const Settings *settings;
+    EvalContext context;
+
+    /* Prepared statements. When `preparing` (set for queries only) the parameters are all NULL, and the
+     * handler binds, calls request_table for the columns, and runs nothing. */
+    bool preparing;
+    Data parameters;
+    RowFormat format;
+} Request;
+
+typedef Status StatementHandler(Request *request, Error *err);
+
+/* ---- On whichever thread has the request: the statement thread, then the loop. Text is copied. ---- */
+
+void request_ok(Request *request, uint64_t affected_rows, Str info);
+PRINTF_LIKE(3) void request_warn(Request *request, Status code, const char *format, ...);
+
+/* Says that a change was committed, so that a later ROLLBACK does not claim to undo it. */
+void request_committed(Request *request);
+
+/* A small result set held in memory: its columns, then each row as one Value for each column. */
+void request_table(Request *request, ResultColumns columns);
+void request_row(Request *request, const Value *values);
+
+typedef enum { SCOPE_SESSION, SCOPE_GLOBAL, SCOPE_USER } VariableScope;
+
+/* @@name or @name. Text lives in the request's arena. Fails with ERR_UNKNOWN_VARIABLE. */
+MUST_USE Status request_variable(Request *request, VariableScope scope, Str name, Datum *out, Error *err);
+
+/* All on the loop, never after request_finish, and only `start` is required. */
+typedef struct {
+    void (*start)(void *owner);
+
+    /* KILL, a timeout, a closed connection or shutdown; at most once, after `start`. Stop the work and
+     * call request_finish, with `reason`, now or soon. Rows sent meanwhile are dropped. */
+    void (*cancel)(void *owner, const Error *reason);
+
+    /* The client has caught up since request_send_rows returned false. */
+    void (*writable)(void *owner);
+
+    /* After request_read_file: the next piece, valid during the call, and last an empty one. */
+    void (*file_data)(void *owner, Str data);
+} RequestEvents;
+
+/* Once the handler has returned OK, `start` is called. From then on the statement holds no thread,
+ * and lasts until request_finish. (If the handler fails instead, no event is ever called.) */
+void request_continue(Request *request, const RequestEvents *events, void *owner);
+
+/* From any thread, for a handler that takes long: fails with the reason once it is cancelled. */
+MUST_USE Status request_check_cancelled(const Request *request, Error *err);
+
+/* ---- On the loop, after `start`. None of these calls an event from within. ---- */
+
+/* Relays whole packets from mysql_write_rows, under the columns given to request_table (which go out
+ * with the first rows, so until then the query can be retried). They are always taken; false asks for
+ * no more until `writable`. */
+bool request_send_rows(Request *request, Str packets);
+
+/* Asks the client for a LOCAL INFILE. Fails with ERR_LOCAL_INFILE_OFF. If the request finishes before
+ * the file has ended, the session discards the rest. */
+MUST_USE Status request_read_file(Request *request, Str name, Error *err);
+void request_pause_file(Request *request, bool paused);
+
+/* Ends the statement with `error` or, if that is NULL or OK, with what was recorded or streamed. The
+ * request and its arena stay valid until the current callback returns to the loop. */
+void request_finish(Request *request, const Error *error);
