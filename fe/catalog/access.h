@@ -24,8 +24,8 @@ bool access_can_see(const Snapshot *snapshot, AccountName who, GrantLevel level)
 MUST_USE Status access_use_database(const Snapshot *snapshot, AccountName who, Str database, Error *err);
 
 /* A table or view on which `who` holds one of `wanted`. Whether it exists is told only to those who do. */
-MUST_USE Status access_relation(const Snapshot *snapshot, AccountName who, Privileges wanted, Str database,
-                                Str name, const Relation **out, Error *err);
+MUST_USE Status access_table(const Snapshot *snapshot, AccountName who, Privileges wanted, Str database,
+                             Str name, const CatalogTable **out, Error *err);
 
 /* "Select_priv", or "ALL" for several; 0 if there is no such privilege. */
 Privileges privileges_named(Str name);

@@ -23,7 +23,7 @@ typedef struct {
 } NewFile;
 
 typedef struct {
-    const Relation *relation; /* from the snapshot that the load began with, which is still held */
+    const CatalogTable *table; /* from the snapshot that the load began with, which is still held */
     LIST(NewFile) files;
     const ColumnSummary *summaries; /* of the new rows, one for each column; or NULL */
     DataFiles replaced;             /* for a merge: the files whose rows these hold. They become garbage */
@@ -34,12 +34,12 @@ typedef struct {
 ChangeFunction change_commit_load;
 
 /* How many of a tablet's replicas must hold a file before it is committed. */
-uint32_t load_quorum(const Snapshot *snapshot, const Relation *relation);
+uint32_t load_quorum(const Snapshot *snapshot, const CatalogTable *table);
 
-/* `backend` holds every file that this shard has in the snapshot of `relation`, which is still held. A
+/* `backend` holds every file that this shard has in the snapshot of `table`, which is still held. A
  * replica needs catching up while its version is below its tablet's; that is also how replicas move. */
 typedef struct {
-    const Relation *relation;
+    const CatalogTable *table;
     uint32_t shard;
     uint64_t backend;
 } CaughtUp;
@@ -50,7 +50,7 @@ ChangeFunction change_replica_caught_up;
 /* The argument is a GarbageList whose files have been deleted. */
 ChangeFunction change_forget_garbage;
 
-/* The argument is a pending Relation whose CREATE TABLE AS failed. */
+/* The argument is a pending CatalogTable whose CREATE TABLE AS failed. */
 ChangeFunction change_abandon_table;
 
 /* The argument is root's PasswordVerifier. Makes root and the built-in roles in a catalog that has

@@ -3,16 +3,12 @@
 #pragma once
 #include "fe/auth/password.h"
 #include "fe/placement/allocation.h"
+#include "sql/parse/parser.h"
 #include "sql/plan/table.h"
 
 typedef LIST(uint64_t) Ids;
 
 bool ids_contain(Ids ids, uint64_t id);
-
-typedef struct {
-    Str key, value;
-} Property;
-typedef LIST(Property) Properties;
 
 const Property *properties_find(Properties properties, const char *key); /* or NULL */
 
@@ -86,21 +82,16 @@ typedef struct {
 } DataFile;
 typedef LIST(const DataFile *) DataFiles;
 
-/* 'user'@'host'. A role has an empty host. */
-typedef struct {
-    Str name, host;
-} AccountName;
-
 typedef struct {
     Str sql;      /* the query */
     Str database; /* what its unqualified names refer to */
     AccountName definer;
-    bool ansi_quotes, pipes_as_concat, no_backslash_escapes;
+    SqlMode mode;
 } View;
 
-/* A table or a view. Of `table`, a view has only the id, the names and the columns. */
+/* A table or a view. Of `schema`, a view has only the id, the names and the columns. */
 typedef struct {
-    Table table;
+    Table schema;
     Str comment;
     int64_t created; /* clock_wall */
     bool is_view;
@@ -109,13 +100,13 @@ typedef struct {
     uint32_t min_load_replicas; /* 0 for a majority */
     Properties properties;      /* those that only SHOW CREATE TABLE reads */
     Partition partition;
-} Relation;
-typedef LIST(const Relation *) Relations;
+} CatalogTable;
+typedef LIST(const CatalogTable *) CatalogTables;
 
 /* For a Table that came from a snapshot, as every one in a frontend's plan does. */
-static inline const Relation *relation_of(const Table *table)
+static inline const CatalogTable *catalog_table_of(const Table *table)
 {
-    return (const Relation *)table;
+    return (const CatalogTable *)table;
 }
 
 typedef enum {
@@ -142,7 +133,7 @@ typedef struct {
     Privileges privileges;
 } Grant;
 
-/* A user at one host pattern, or a role. */
+/* A user at one host pattern, or a role, whose host is empty. */
 typedef struct {
     AccountName name;
     PasswordVerifier password;

@@ -24,8 +24,8 @@ const Database *snapshot_database(const Snapshot *snapshot, Str name);
 Databases snapshot_databases(const Snapshot *snapshot, Arena *arena);
 
 /* Tables and views, pending ones too, in order of name. An empty `database` lists those of all. */
-const Relation *snapshot_relation(const Snapshot *snapshot, Str database, Str name);
-Relations snapshot_relations(const Snapshot *snapshot, Str database, Arena *arena);
+const CatalogTable *snapshot_table(const Snapshot *snapshot, Str database, Str name);
+CatalogTables snapshot_tables(const Snapshot *snapshot, Str database, Arena *arena);
 
 const TableGroup *snapshot_group(const Snapshot *snapshot, uint64_t id);
 TableGroups snapshot_groups(const Snapshot *snapshot, Arena *arena);
