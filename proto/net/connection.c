@@ -1,0 +1,539 @@
+/* Bytes flow   socket -> (TLS) -> input -> owner   and   owner -> output -> (TLS) -> wire -> socket.
+ * Calls by the owner only record what is wanted and schedule `service`, which does it at the end of the
+ * loop's turn. That is what joins small writes, and why callbacks never nest. */
+#include "proto/net/connection.h"
+#include "proto/net/tls_stream.h"
+#include "sql/base/log.h"
+#include <stdio.h>
+#include <stdlib.h>
+#include <uv.h>
+
+enum { READ_BYTES = 256 << 10, KEPT_BUFFER_BYTES = 1 << 20, KEEPALIVE_SECONDS = 60 };
+
+typedef enum { CONNECTING, OPEN, FLUSHING, DEAD } State;
+
+struct Connection {
+    uv_tcp_t tcp;
+    Loop *loop;
+    const ConnectionEvents *events;
+    void *owner;
+    State state;
+    unsigned holds; /* the socket, a name lookup, a scheduled service: the last to go frees it */
+    bool scheduled, paused, reading, offer_input, announced, owes_drained;
+    Post service;
+    Timer deadline;
+
+    Buffer input, output, wire;
+    size_t consumed; /* of `input` */
+    Buffer sending;  /* what `write` is waiting to send */
+    uv_write_t write;
+
+    TlsStream *tls;
+    bool input_encrypted; /* TLS has just begun, so what is left of `input` is still to be decrypted */
+
+    uv_getaddrinfo_t lookup;
+    uv_connect_t connect;
+    Error reason;
+};
+
+struct Listener {
+    uv_tcp_t tcp;
+    Loop *loop;
+    void (*accepted)(void *owner, Connection *connection);
+    void *owner;
+};
+
+static uv_stream_t *stream_of(Connection *connection)
+{
+    return (uv_stream_t *)&connection->tcp;
+}
+
+static void release(Connection *connection)
+{
+    if (--connection->holds > 0)
+        return;
+    if (connection->events)
+        connection->events->closed(connection->owner, &connection->reason);
+    tls_stream_free(connection->tls);
+    buffer_free(&connection->input);
+    buffer_free(&connection->output);
+    buffer_free(&connection->wire);
+    buffer_free(&connection->sending);
+    free(connection);
+}
+
+static void on_socket_closed(uv_handle_t *handle)
+{
+    release(CONTAINER_OF(handle, Connection, tcp));
+}
+
+void connection_abort(Connection *connection)
+{
+    if (connection->state == DEAD)
+        return;
+    connection->state = DEAD;
+    timer_stop(connection->loop, &connection->deadline);
+    uv_close((uv_handle_t *)&connection->tcp, on_socket_closed);
+}
+
+static void lose(Connection *connection, int failure)
+{
+    if (connection->state < FLUSHING)
+        error_set(&connection->reason, ERR_UNAVAILABLE, "%s",
+                  failure == UV_EOF ? "the peer closed the connection" : uv_strerror(failure));
+    connection_abort(connection);
+}
+
+static void on_deadline(Timer *timer)
+{
+    lose(CONTAINER_OF(timer, Connection, deadline), UV_ETIMEDOUT);
+}
+
+static void schedule(Connection *connection)
+{
+    if (connection->scheduled || connection->state == DEAD)
+        return;
+    connection->scheduled = true;
+    connection->holds++;
+    loop_defer(connection->loop, &connection->service);
+}
+
+static void empty(Buffer *buffer)
+{
+    buffer->length = 0;
+    if (buffer->capacity > KEPT_BUFFER_BYTES)
+        buffer_free(buffer);
+}
+
+static void swap(Buffer *a, Buffer *b)
+{
+    Buffer first = *a;
+    *a = *b;
+    *b = first;
+}
+
+/* ---- Writing ---- */
+
+static void on_written(uv_write_t *write, int failure)
+{
+    Connection *connection = CONTAINER_OF(write, Connection, write);
+    empty(&connection->sending);
+    if (failure)
+        lose(connection, failure);
+    schedule(connection);
+}
+
+static void send_buffer(Connection *connection, Buffer *buffer)
+{
+    uv_buf_t rest = {.base = buffer->data, .len = buffer->length};
+    int sent = uv_try_write(stream_of(connection), &rest, 1);
+    if (sent < 0 && sent != UV_EAGAIN) {
+        lose(connection, sent);
+    } else if ((size_t)sent == rest.len) {
+        empty(buffer);
+    } else {
+        rest.base += MAX(sent, 0);
+        rest.len -= (size_t)MAX(sent, 0);
+        swap(buffer, &connection->sending);
+        int failure = uv_write(&connection->write, stream_of(connection), &rest, 1, on_written);
+        if (failure)
+            lose(connection, failure);
+    }
+}
+
+static void flush(Connection *connection)
+{
+    if (connection->sending.length > 0)
+        return;
+    if (connection->tls && connection->output.length > 0 && tls_stream_is_ready(connection->tls)) {
+        if (tls_stream_encrypt(connection->tls, buffer_str(&connection->output), &connection->reason) != OK) {
+            connection_abort(connection);
+            return;
+        }
+        empty(&connection->output);
+    }
+    Buffer *next = connection->tls ? &connection->wire : &connection->output;
+    if (next->length > 0)
+        send_buffer(connection, next);
+}
+
+Buffer *connection_output(Connection *connection)
+{
+    if (connection->state == DEAD)
+        connection->output.length = 0;
+    connection->owes_drained = true;
+    schedule(connection);
+    return &connection->output;
+}
+
+void connection_write(Connection *connection, Str data)
+{
+    buffer_append_str(connection_output(connection), data);
+}
+
+size_t connection_backlog(const Connection *connection)
+{
+    return connection->output.length + connection->wire.length + connection->sending.length;
+}
+
+void connection_close(Connection *connection)
+{
+    if (connection->state == CONNECTING)
+        connection_abort(connection);
+    if (connection->state != OPEN)
+        return;
+    connection->state = FLUSHING;
+    timer_start(connection->loop, &connection->deadline, HANDSHAKE_MICROS);
+    schedule(connection);
+}
+
+/* ---- Reading ---- */
+
+static void announce_when_ready(Connection *connection)
+{
+    if (connection->announced || connection->state != OPEN ||
+        (connection->tls && !tls_stream_is_ready(connection->tls)))
+        return;
+    connection->announced = true;
+    timer_stop(connection->loop, &connection->deadline);
+    schedule(connection);
+    if (connection->events->ready)
+        connection->events->ready(connection->owner);
+}
+
+static void decrypt(Connection *connection, Str received)
+{
+    Error err;
+    if (tls_stream_decrypt(connection->tls, received, &connection->input, &err) != OK) {
+        connection->reason = err;
+        connection->output.length = 0;
+        connection_close(connection); /* so that the peer is sent the alert */
+    }
+    if (connection->wire.length > 0)
+        schedule(connection);
+    announce_when_ready(connection);
+}
+
+/* Returns how much the owner consumed. */
+static size_t offer(Connection *connection, Str input)
+{
+    size_t consumed = 0, step = 1;
+    while (step > 0 && consumed < input.length && connection->state == OPEN && !connection->paused &&
+           !connection->input_encrypted) {
+        step = connection->events->received(connection->owner, str_slice(input, consumed, input.length));
+        consumed += step;
+    }
+    return consumed;
+}
+
+static Str unconsumed(const Connection *connection)
+{
+    const Buffer *input = &connection->input;
+    return input->length ? str_slice(buffer_str(input), connection->consumed, input->length) : STR("");
+}
+
+static void offer_buffered(Connection *connection)
+{
+    if (connection->input_encrypted) {
+        Str received = unconsumed(connection);
+        Buffer encrypted = connection->input;
+        connection->input = (Buffer){0};
+        connection->consumed = 0;
+        connection->input_encrypted = false;
+        decrypt(connection, received);
+        buffer_free(&encrypted);
+    }
+    connection->consumed += offer(connection, unconsumed(connection));
+    if (connection->consumed == connection->input.length) {
+        empty(&connection->input);
+        connection->consumed = 0;
+    } else if (connection->consumed >= connection->input.length / 2) {
+        buffer_drop_front(&connection->input, connection->consumed);
+        connection->consumed = 0;
+    }
+}
+
+/* Most reads hold whole messages, which are served from here and never copied. */
+static void lend_read_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
+{
+    static _Thread_local char *shared;
+    (void)handle, (void)suggested;
+    if (!shared)
+        shared = heap_resize(NULL, READ_BYTES + MEMORY_PADDING);
+    *buffer = uv_buf_init(shared, READ_BYTES);
+}
+
+static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
+{
+    Connection *connection = CONTAINER_OF(stream, Connection, tcp);
+    if (count < 0)
+        lose(connection, (int)count);
+    if (count <= 0 || connection->state != OPEN)
+        return;
+    Str received = {buffer->base, (size_t)count};
+    if (connection->tls && !connection->input_encrypted) {
+        decrypt(connection, received);
+    } else if (connection->input.length > 0 || connection->input_encrypted) {
+        buffer_append_str(&connection->input, received);
+    } else {
+        buffer_append_str(&connection->input,
+                          str_slice(received, offer(connection, received), received.length));
+        return;
+    }
+    offer_buffered(connection);
+}
+
+static void set_reading(Connection *connection, bool reading)
+{
+    if (reading == connection->reading || connection->state == CONNECTING || connection->state == DEAD)
+        return;
+    connection->reading = reading;
+    int failure = reading ? uv_read_start(stream_of(connection), lend_read_buffer, on_read)
+                          : uv_read_stop(stream_of(connection));
+    if (failure)
+        lose(connection, failure);
+}
+
+void connection_pause(Connection *connection)
+{
+    connection->paused = true;
+    set_reading(connection, false);
+}
+
+void connection_resume(Connection *connection)
+{
+    connection->paused = false;
+    connection->offer_input = true;
+    schedule(connection);
+}
+
+/* ---- The end of a turn ---- */
+
+static void advance(Connection *connection)
+{
+    if (connection->state == OPEN && (connection->offer_input || connection->input_encrypted)) {
+        connection->offer_input = false;
+        offer_buffered(connection);
+    }
+    announce_when_ready(connection);
+    if (connection->state == DEAD)
+        return;
+    flush(connection);
+    set_reading(connection, !connection->paused);
+    if (connection_backlog(connection) > 0)
+        return;
+    if (connection->state == FLUSHING)
+        connection_abort(connection);
+    if (connection->state == OPEN && connection->owes_drained && connection->events->drained) {
+        connection->owes_drained = false;
+        connection->events->drained(connection->owner);
+    }
+}
+
+static void service(Post *post)
+{
+    Connection *connection = CONTAINER_OF(post, Connection, service);
+    connection->scheduled = false;
+    if (connection->state == OPEN || connection->state == FLUSHING)
+        advance(connection);
+    release(connection);
+}
+
+/* ---- Opening ---- */
+
+static Connection *connection_new(Loop *loop)
+{
+    Connection *connection = heap_new(sizeof *connection);
+    connection->loop = loop;
+    connection->holds = 1;
+    connection->service.run = service;
+    connection->deadline.fire = on_deadline;
+    uv_tcp_init(loop_uv(loop), &connection->tcp);
+    return connection;
+}
+
+static void set_open(Connection *connection)
+{
+    connection->state = OPEN;
+    uv_tcp_nodelay(&connection->tcp, true);
+    uv_tcp_keepalive(&connection->tcp, true, KEEPALIVE_SECONDS);
+    schedule(connection);
+}
+
+void connection_own(Connection *connection, const ConnectionEvents *events, void *owner)
+{
+    connection->events = events;
+    connection->owner = owner;
+}
+
+void connection_start_tls(Connection *connection, TlsContext *context, TlsRole role)
+{
+    assert(!connection->tls);
+    swap(&connection->wire, &connection->output);
+    connection->tls = tls_stream_new(context, role, &connection->wire);
+    connection->input_encrypted = true;
+    connection->announced = false;
+    if (connection->state != DEAD)
+        timer_start(connection->loop, &connection->deadline, HANDSHAKE_MICROS);
+    schedule(connection);
+}
+
+const char *connection_cipher(const Connection *connection)
+{
+    return connection->tls ? tls_stream_cipher(connection->tls) : NULL;
+}
+
+static void on_connect(uv_connect_t *connect, int failure)
+{
+    Connection *connection = CONTAINER_OF(connect, Connection, connect);
+    if (failure)
+        lose(connection, failure);
+    else if (connection->state == CONNECTING)
+        set_open(connection);
+}
+
+/* A name with both kinds of address is served and reached at its IPv4 one. */
+static const struct sockaddr *preferred_address(const struct addrinfo *addresses)
+{
+    for (const struct addrinfo *address = addresses; address; address = address->ai_next)
+        if (address->ai_family == AF_INET)
+            return address->ai_addr;
+    return addresses->ai_addr;
+}
+
+static int look_up(Loop *loop, uv_getaddrinfo_t *lookup, const char *host, uint16_t port,
+                   uv_getaddrinfo_cb done)
+{
+    char service_name[8];
+    (void)snprintf(service_name, sizeof service_name, "%u", port);
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    return uv_getaddrinfo(loop_uv(loop), lookup, done, host, service_name, &hints);
+}
+
+static void start_connecting(Connection *connection, const struct sockaddr *address)
+{
+    int failure = uv_tcp_connect(&connection->connect, &connection->tcp, address, on_connect);
+    if (failure)
+        lose(connection, failure);
+}
+
+static void on_lookup(uv_getaddrinfo_t *lookup, int failure, struct addrinfo *addresses)
+{
+    Connection *connection = CONTAINER_OF(lookup, Connection, lookup);
+    if (failure)
+        lose(connection, failure);
+    else if (connection->state == CONNECTING)
+        start_connecting(connection, preferred_address(addresses));
+    uv_freeaddrinfo(addresses);
+    release(connection);
+}
+
+Connection *connection_open(Loop *loop, const char *host, uint16_t port, const ConnectionEvents *events,
+                            void *owner)
+{
+    Connection *connection = connection_new(loop);
+    connection_own(connection, events, owner);
+    timer_start(loop, &connection->deadline, HANDSHAKE_MICROS);
+    struct sockaddr_in address;
+    if (uv_ip4_addr(host, port, &address) == 0) { /* so that no slow lookup of a name can delay it */
+        start_connecting(connection, (const struct sockaddr *)&address);
+        return connection;
+    }
+    int failure = look_up(loop, &connection->lookup, host, port, on_lookup);
+    if (failure)
+        lose(connection, failure);
+    else
+        connection->holds++;
+    return connection;
+}
+
+static Endpoint endpoint_of(const uv_tcp_t *tcp, int (*get_name)(const uv_tcp_t *, struct sockaddr *, int *))
+{
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } address = {0};
+    Endpoint endpoint = {0};
+    if (get_name(tcp, &address.any, &(int){sizeof address}) != 0)
+        return endpoint;
+    const struct in6_addr *v6 = &address.v6.sin6_addr;
+    if (address.any.sa_family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(v6))
+        uv_inet_ntop(AF_INET, v6->s6_addr + sizeof *v6 - sizeof(struct in_addr), endpoint.host,
+                     sizeof endpoint.host);
+    else
+        uv_ip_name(&address.any, endpoint.host, sizeof endpoint.host);
+    endpoint.port = ntohs(address.v4.sin_port);
+    return endpoint;
+}
+
+Endpoint connection_peer(const Connection *connection)
+{
+    return endpoint_of(&connection->tcp, uv_tcp_getpeername);
+}
+
+Endpoint connection_local(const Connection *connection)
+{
+    return endpoint_of(&connection->tcp, uv_tcp_getsockname);
+}
+
+/* ---- Listening ---- */
+
+static void on_connection(uv_stream_t *server, int failure)
+{
+    Listener *listener = CONTAINER_OF(server, Listener, tcp);
+    if (failure) {
+        log_warning("cannot accept a connection: %s", uv_strerror(failure));
+        return;
+    }
+    Connection *connection = connection_new(listener->loop);
+    if (uv_accept(server, stream_of(connection)) != 0) {
+        connection_abort(connection);
+        return;
+    }
+    set_open(connection);
+    listener->accepted(listener->owner, connection);
+}
+
+static int bind_and_listen(Listener *listener, const char *host, uint16_t port)
+{
+    uv_getaddrinfo_t lookup;
+    int failure = look_up(listener->loop, &lookup, host, port, NULL);
+    if (failure)
+        return failure;
+    failure = uv_tcp_bind(&listener->tcp, preferred_address(lookup.addrinfo), 0);
+    uv_freeaddrinfo(lookup.addrinfo);
+    return failure ? failure : uv_listen((uv_stream_t *)&listener->tcp, SOMAXCONN, on_connection);
+}
+
+Status listener_open(Loop *loop, const char *host, uint16_t port,
+                     void (*accepted)(void *owner, Connection *connection), void *owner, Listener **out,
+                     Error *err)
+{
+    Listener *listener = heap_new(sizeof *listener);
+    *listener = (Listener){.loop = loop, .accepted = accepted, .owner = owner};
+    uv_tcp_init(loop_uv(loop), &listener->tcp);
+    int failure = bind_and_listen(listener, host, port);
+    if (failure) {
+        listener_close(listener);
+        return fail(err, ERR_IO, "cannot listen on %s:%u: %s", host, port, uv_strerror(failure));
+    }
+    *out = listener;
+    return OK;
+}
+
+uint16_t listener_port(const Listener *listener)
+{
+    return endpoint_of(&listener->tcp, uv_tcp_getsockname).port;
+}
+
+static void free_listener(uv_handle_t *handle)
+{
+    free(CONTAINER_OF(handle, Listener, tcp));
+}
+
+void listener_close(Listener *listener)
+{
+    if (listener)
+        uv_close((uv_handle_t *)&listener->tcp, free_listener);
+}
