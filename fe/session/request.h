@@ -6,9 +6,9 @@
 #pragma once
 #include "proto/mysql/rows.h"
 #include "sql/eval/context.h"
+#include "sql/parse/parser.h"
 
 typedef struct Frontend Frontend;
-typedef struct Parser Parser;
 typedef struct Session Session;
 
 /* Who is logged in. */
@@ -21,19 +21,14 @@ typedef struct {
 /* The session variables that change what a statement does. */
 typedef struct {
     Str time_zone;
-    bool ansi_quotes, pipes_as_concat, no_backslash_escapes; /* from sql_mode */
-    uint64_t query_timeout;                                  /* seconds; the session enforces it */
-    uint64_t exec_mem_limit;                                 /* bytes a backend; 0 leaves it to the backend */
-    uint64_t sql_select_limit;                               /* UINT64_MAX for none */
+    SqlMode sql_mode;
+    uint64_t query_timeout; /* seconds; the session enforces these two */
+    uint64_t insert_timeout;
+    uint64_t exec_mem_limit;   /* bytes a backend; 0 leaves it to the backend */
+    uint64_t sql_select_limit; /* UINT64_MAX for none */
     uint64_t group_concat_max_len;
     bool enable_insert_strict;
 } Settings;
-
-typedef struct {
-    Type type;
-    Value value;
-} Datum;
-typedef LIST(Datum) Data;
 
 typedef struct {
     Str name; /* as the client sees it */
@@ -56,10 +51,10 @@ typedef struct Request {
     const Settings *settings;
     EvalContext context;
 
-    /* Prepared statements. When `preparing` (set for queries only) the parameters are all NULL, and the
+    /* Prepared statements. When `preparing` (set for queries only) there are no parameters, and the
      * handler binds, calls request_table for the columns, and runs nothing. */
     bool preparing;
-    Data parameters;
+    Exprs parameters; /* for BindHost */
     RowFormat format;
 } Request;
 
@@ -77,10 +72,9 @@ void request_committed(Request *request);
 void request_table(Request *request, ResultColumns columns);
 void request_row(Request *request, const Value *values);
 
-typedef enum { SCOPE_SESSION, SCOPE_GLOBAL, SCOPE_USER } VariableScope;
-
-/* @@name or @name. Text lives in the request's arena. Fails with ERR_UNKNOWN_VARIABLE. */
-MUST_USE Status request_variable(Request *request, VariableScope scope, Str name, Datum *out, Error *err);
+/* What a BindHost's `variable` and `session_function` give, in the request's arena. */
+MUST_USE Status request_variable(Request *request, VariableName name, Expr **out, Error *err);
+Expr *request_function(Request *request, Str name);
 
 /* All on the loop, never after request_finish, and only `start` is required. */
 typedef struct {
@@ -105,6 +99,9 @@ void request_continue(Request *request, const RequestEvents *events, void *owner
 MUST_USE Status request_check_cancelled(const Request *request, Error *err);
 
 /* ---- On the loop, after `start`. None of these calls an event from within. ---- */
+
+/* Replaces the statement's timeout, counting from its start. */
+void request_set_timeout(Request *request, uint64_t seconds);
 
 /* Relays whole packets from mysql_write_rows, under the columns given to request_table (which go out
  * with the first rows, so until then the query can be retried). They are always taken; false asks for

@@ -143,7 +143,7 @@ static void send_buffer(Connection *connection, Buffer *buffer)
 
 static void flush(Connection *connection)
 {
-    if (connection->sending.length > 0)
+    if (connection->sending.length > 0 || connection->state == DEAD)
         return;
     if (connection->tls && connection->output.length > 0 && tls_stream_is_ready(connection->tls)) {
         if (tls_stream_encrypt(connection->tls, buffer_str(&connection->output), &connection->reason) != OK) {
@@ -205,9 +205,10 @@ static void decrypt(Connection *connection, Str received)
 {
     Error err;
     if (tls_stream_decrypt(connection->tls, received, &connection->input, &err) != OK) {
-        connection->reason = err;
         connection->output.length = 0;
-        connection_close(connection); /* so that the peer is sent the alert */
+        flush(connection); /* the alert */
+        connection->reason = err;
+        connection_abort(connection);
     }
     if (connection->wire.length > 0)
         schedule(connection);
@@ -316,8 +317,6 @@ static void advance(Connection *connection)
         offer_buffered(connection);
     }
     announce_when_ready(connection);
-    if (connection->state == DEAD)
-        return;
     flush(connection);
     set_reading(connection, !connection->paused);
     if (connection_backlog(connection) > 0)
