@@ -30,14 +30,6 @@ typedef struct {
     bool enable_insert_strict;
 } Settings;
 
-typedef struct {
-    Str name; /* as the client sees it */
-    Type type;
-    bool nullable;
-    Str database, table, original_table, original_name; /* empty unless it is a table's column */
-} ResultColumn;
-typedef LIST(ResultColumn) ResultColumns;
-
 /* This and all that it points at last until the statement has been answered. */
 typedef struct Request {
     Frontend *frontend;
