@@ -29,6 +29,7 @@ static inline Arena arena_make(Budget *budget)
 __attribute__((returns_nonnull, malloc)) void *arena_alloc(Arena *arena, size_t size); /* not zeroed */
 __attribute__((returns_nonnull, malloc)) void *arena_zeroed(Arena *arena, size_t size);
 __attribute__((returns_nonnull)) void *arena_copy(Arena *arena, const void *data, size_t size);
+__attribute__((returns_nonnull)) void *arena_lines(Arena *arena, size_t size); /* zeroed whole cache lines */
 #define arena_new(arena, T) ((T *)arena_zeroed(arena, sizeof(T)))
 #define arena_array(arena, T, count) ((T *)arena_zeroed(arena, sizeof(T) * (count)))
 

@@ -27,4 +27,4 @@ void *list_grow(Arena *arena, const void *items, size_t count, size_t *capacity,
 
 /* Declares `item`, a pointer to each element in turn. */
 #define FOR_EACH(item, list) \
-    for (__typeof__((list).items) item = (list).items; item && item < (list).items + (list).count; item++)
+    for (__typeof__(*(list).items) *item = (list).items; item && item < (list).items + (list).count; item++)

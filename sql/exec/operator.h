@@ -86,11 +86,21 @@ void operator_add_step(Operator *op, Step *step);
 #define operator_slots(op, T) ((T *)operator_slot_states(op, sizeof(T)))
 void *operator_slot_states(Operator *op, size_t size);
 
+static inline Columns operator_input_columns(const Operator *op, size_t index)
+{
+    return op->plan->inputs.items[index]->columns;
+}
+
 /* Where each of the columns `wanted` is among `available`, in the operator's arena. */
 uint32_t *operator_positions(Operator *op, Columns wanted, Columns available);
 
 /* Whether an operator that can spill should do so now: memory is short, and it holds enough to help. */
 bool operator_should_spill(const Operator *op);
+
+/* Where the operators of one execution keep an object that they share under an id; NULL at first.
+ * For use while building only, and only until the next call. */
+typedef enum { SHARED_FILTER, SHARED_ROWS, SHARED_KIND_COUNT } SharedKind;
+void **operator_shared(Operator *op, SharedKind kind, uint32_t id);
 
 /* The runtime filter with this id, made on first use. For use while building only. */
 typedef struct RuntimeFilter RuntimeFilter;

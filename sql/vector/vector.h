@@ -78,6 +78,26 @@ static inline i128 lane_get(Lane lane, const void *values, size_t row)
     }
 }
 
+static inline void lane_set(Lane lane, void *values, size_t row, i128 value)
+{
+    switch (lane) {
+    case LANE_I8:
+        ((int8_t *)values)[row] = (int8_t)value;
+        break;
+    case LANE_I16:
+        ((int16_t *)values)[row] = (int16_t)value;
+        break;
+    case LANE_I32:
+        ((int32_t *)values)[row] = (int32_t)value;
+        break;
+    case LANE_I64:
+        ((int64_t *)values)[row] = (int64_t)value;
+        break;
+    default:
+        ((i128 *)values)[row] = value;
+    }
+}
+
 static inline bool vector_is_text(const Vector *vector)
 {
     return vector->lane == LANE_TEXT || vector->dictionary;
@@ -120,10 +140,17 @@ Vector vector_select(const Vector *vector, Selection selection, Arena *arena);
 /* As vector_select, from a vector of any length. */
 Vector vector_gather(const Vector *vector, const uint32_t *rows, uint32_t count, Arena *arena);
 
+/* Row i is table[codes[i]]; the codes are in LANE_I8 to LANE_I32, and their NULLs are ignored. */
+Vector vector_look_up(const Vector *table, const Vector *codes, uint32_t rows, Arena *arena);
+
 /* The `kept` rows whose byte in `keep` is 1. */
 Vector vector_compact(const Vector *vector, const uint8_t *keep, uint32_t rows, uint32_t kept, Arena *arena);
 
 Batch batch_select(const Batch *batch, Selection selection, Arena *arena);
+Batch batch_compact(const Batch *batch, const uint8_t *keep, Arena *arena);
+
+/* The columns at `positions`; they share the batch's memory. */
+Batch batch_pick(const Batch *batch, const uint32_t *positions, size_t count, Arena *arena);
 
 /* Equal values hash alike, whatever their lane or dictionary. Decides shards, so it never changes. */
 void vector_hash(const Vector *vector, uint32_t rows, uint64_t *hashes, Arena *scratch);

@@ -1,0 +1,194 @@
+/* The life of an execution: its slots take turns on the workers, stage after stage. */
+#include "sql/base/clock.h"
+#include "sql/exec/stage.h"
+
+enum { TURN_MICROS = 1000 };
+
+static void begin(Task *task);
+static void resume(Task *task);
+
+Execution *execution_new(const ExecutionOptions *options)
+{
+    Arena arena = arena_make(options->budget);
+    Execution *execution = arena_new(&arena, Execution);
+    execution->options = *options;
+    execution->arena = arena;
+    execution->first_task.run = begin;
+    execution->slot_count = scheduler_threads(options->scheduler);
+    execution->slots = arena_lines(&execution->arena, execution->slot_count * sizeof(Slot));
+    for (unsigned i = 0; i < execution->slot_count; i++)
+        execution->slots[i] = (Slot){.task.run = resume, .execution = execution, .index = i};
+    pthread_mutex_init(&execution->lock, NULL);
+    return execution;
+}
+
+void execution_start(Execution *execution)
+{
+    scheduler_submit(execution->options.scheduler, &execution->first_task);
+}
+
+void execution_free(Execution *execution)
+{
+    pthread_mutex_destroy(&execution->lock);
+    arena_free(&execution->arena);
+}
+
+static void wake_locked(Execution *execution)
+{
+    execution->wakes++;
+    for (Slot *slot = execution->slots; slot < execution->slots + execution->slot_count; slot++) {
+        if (slot->blocked) {
+            slot->blocked = false;
+            scheduler_submit(execution->options.scheduler, &slot->task);
+        }
+    }
+}
+
+void execution_wake(Execution *execution)
+{
+    pthread_mutex_lock(&execution->lock);
+    wake_locked(execution);
+    pthread_mutex_unlock(&execution->lock);
+}
+
+void execution_cancel(Execution *execution, const Error *reason)
+{
+    assert(reason->status != OK);
+    pthread_mutex_lock(&execution->lock);
+    if (!execution->stopped) {
+        execution->outcome = *reason;
+        execution->stopped = true;
+        wake_locked(execution);
+        for (unsigned i = 0; i < execution->slot_count; i++)
+            scheduler_hasten(execution->options.scheduler, &execution->slots[i].task);
+    }
+    pthread_mutex_unlock(&execution->lock);
+}
+
+static void finish(Execution *execution)
+{
+    for (size_t i = execution->operators.count; i-- > 0;) {
+        OperatorRecord *record = execution->operators.items[i];
+        if (record->op.close)
+            record->op.close(record->op.state);
+        spill_file_close(record->spill_file);
+    }
+    FOR_EACH (record, execution->operators)
+        assert((*record)->op.budget.used == 0);
+
+    Error outcome;
+    pthread_mutex_lock(&execution->lock);
+    outcome = execution->outcome;
+    pthread_mutex_unlock(&execution->lock);
+    execution->options.finished(execution->options.host, &outcome);
+}
+
+/* Starts the next stage that has work, and returns the slot that the caller should run; or finishes. */
+static Slot *next_stage(Execution *execution)
+{
+    while (!execution->stopped && execution->next_stage < execution->stages.count) {
+        const Pipeline *stage = execution->stages.items[execution->next_stage++];
+        unsigned count = stage_slots_wanted(stage, execution->slot_count);
+        if (count == 0)
+            continue;
+        execution->stage = stage;
+        execution->running = count;
+        for (Slot *slot = execution->slots; slot < execution->slots + count; slot++) {
+            slot->drained = false;
+            memset(slot->links, 0, stage->links.count * sizeof *slot->links);
+            if (slot->index > 0)
+                scheduler_submit(execution->options.scheduler, &slot->task);
+        }
+        return &execution->slots[0];
+    }
+    finish(execution);
+    return NULL;
+}
+
+/* These two set the slot aside, unless a wake or a cancel has just come. */
+static bool try_block(Slot *slot, unsigned wakes_seen)
+{
+    Execution *execution = slot->execution;
+    pthread_mutex_lock(&execution->lock);
+    bool blocked = slot->blocked = execution->wakes == wakes_seen;
+    pthread_mutex_unlock(&execution->lock);
+    return blocked;
+}
+
+static bool try_pause(Slot *slot, int64_t micros)
+{
+    Execution *execution = slot->execution;
+    pthread_mutex_lock(&execution->lock);
+    bool paused = !execution->stopped;
+    if (paused)
+        scheduler_submit_at(execution->options.scheduler, &slot->task, clock_monotonic() + micros);
+    pthread_mutex_unlock(&execution->lock);
+    return paused;
+}
+
+/* True once the slot is through with its stage. Otherwise the slot is another thread's to run. */
+static bool work_on_stage(Slot *slot, int64_t turn_end)
+{
+    Execution *execution = slot->execution;
+    Scheduler *scheduler = execution->options.scheduler;
+    for (;;) {
+        unsigned wakes_seen = execution->wakes;
+        if (execution->stopped)
+            return true;
+        Flow flow;
+        Error err;
+        Status status = stage_advance(execution->stage, slot, &flow, &err);
+        int64_t pause = scheduler_take_pause();
+        if (status != OK || budget_check(execution->options.budget, &err) != OK) {
+            execution_cancel(execution, &err);
+            return true;
+        }
+        if (flow == FLOW_DONE)
+            return true;
+        if (pause > 0 ? try_pause(slot, pause) : flow == FLOW_BLOCKED && try_block(slot, wakes_seen))
+            return false;
+        if (scheduler_is_contended(scheduler) && clock_monotonic() >= turn_end) {
+            scheduler_submit(scheduler, &slot->task);
+            return false;
+        }
+    }
+}
+
+/* The last slot to leave a stage starts the next one, and carries straight on with it. */
+static void take_turn(Slot *slot)
+{
+    int64_t turn_end = clock_monotonic() + TURN_MICROS;
+    while (slot && work_on_stage(slot, turn_end) && --slot->execution->running == 0)
+        slot = next_stage(slot->execution);
+}
+
+static void resume(Task *task)
+{
+    take_turn(CONTAINER_OF(task, Slot, task));
+}
+
+static void begin(Task *task)
+{
+    Execution *execution = CONTAINER_OF(task, Execution, first_task);
+    Error err;
+    if (!execution->stopped && stages_build(execution, &err) != OK)
+        execution_cancel(execution, &err);
+    take_turn(next_stage(execution));
+}
+
+OperatorProfiles execution_profile(const Execution *execution, Arena *arena)
+{
+    OperatorProfiles profiles = {0};
+    FOR_EACH (item, execution->operators) {
+        const OperatorRecord *record = *item;
+        OperatorProfile profile = {.plan_id = record->op.plan->id,
+                                   .peak_bytes = record->op.budget.peak,
+                                   .spilled_bytes = record->spilled_bytes};
+        for (unsigned slot = 0; slot < execution->slot_count; slot++) {
+            profile.rows += record->counters[slot].rows;
+            profile.micros += (uint64_t)record->counters[slot].micros;
+        }
+        LIST_PUSH(arena, &profiles, profile);
+    }
+    return profiles;
+}

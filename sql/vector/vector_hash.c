@@ -1,0 +1,73 @@
+#include "sql/kernels/vector_kernels.h"
+
+static void hash_texts(const Vector *vector, uint32_t rows, uint64_t *hashes, Arena *scratch)
+{
+    const Dictionary *dictionary = vector->dictionary;
+    if (dictionary && dictionary->count < rows) {
+        uint64_t *per_entry = arena_alloc(scratch, dictionary->count * sizeof *per_entry);
+        for (size_t entry = 0; entry < dictionary->count; entry++)
+            per_entry[entry] = text_hash(&dictionary->entries[entry]);
+        vector_kernels()->gather[LANE_I64](per_entry, vector->values, vector->lane, hashes, rows);
+        return;
+    }
+    const Text *texts = vector_flatten(vector, rows, scratch).values;
+    for (size_t row = 0; row < rows; row++)
+        hashes[row] = text_hash(&texts[row]);
+}
+
+static void hash_reals(const double *values, uint32_t rows, uint64_t *hashes)
+{
+    for (size_t row = 0; row < rows; row++) {
+        double value = values[row] + 0.0; /* turns -0.0 into 0.0 */
+        uint64_t bits;
+        memcpy(&bits, &value, sizeof bits);
+        hashes[row] = hash_u64(bits);
+    }
+}
+
+void vector_hash(const Vector *vector, uint32_t rows, uint64_t *hashes, Arena *scratch)
+{
+    ArenaMark mark = arena_mark(scratch);
+    if (vector_is_text(vector))
+        hash_texts(vector, rows, hashes, scratch);
+    else if (vector->lane == LANE_F64)
+        hash_reals(vector->values, rows, hashes);
+    else
+        vector_kernels()->hash[vector->lane](vector->values, hashes, rows);
+    arena_rewind(scratch, mark);
+
+    if (vector->nulls)
+        for (size_t row = 0; row < rows; row++)
+            hashes[row] = vector->nulls[row] ? HASH_OF_NULL : hashes[row];
+}
+
+void batch_hash(const Batch *batch, const uint32_t *columns, size_t count, uint64_t *hashes, Arena *scratch)
+{
+    if (count == 0) {
+        memset(hashes, 0, batch->rows * sizeof *hashes);
+        return;
+    }
+    vector_hash(&batch->columns[columns[0]], batch->rows, hashes, scratch);
+    for (size_t c = 1; c < count; c++) {
+        ArenaMark mark = arena_mark(scratch);
+        uint64_t *next = arena_alloc(scratch, batch->rows * sizeof *next);
+        vector_hash(&batch->columns[columns[c]], batch->rows, next, scratch);
+        vector_kernels()->combine_hashes(hashes, next, batch->rows);
+        arena_rewind(scratch, mark);
+    }
+}
+
+void selections_by_hash(const uint64_t *hashes, uint32_t rows, uint32_t count, Selection *out, Arena *arena)
+{
+    uint32_t *next = arena_array(arena, uint32_t, count);
+    for (size_t row = 0; row < rows; row++)
+        next[hash_bucket(hashes[row], count)]++;
+
+    uint16_t *ordered = arena_alloc(arena, rows * sizeof *ordered);
+    for (uint32_t bucket = 0, start = 0; bucket < count; start += out[bucket++].count) {
+        out[bucket] = (Selection){ordered + start, next[bucket]};
+        next[bucket] = start;
+    }
+    for (size_t row = 0; row < rows; row++)
+        ordered[next[hash_bucket(hashes[row], count)]++] = (uint16_t)row;
+}
