@@ -66,25 +66,6 @@ static Status append_integers(ColumnBuffer *buffer, const Vector *vector, size_t
     return OK;
 }
 
-static Status own_texts(Text *texts, size_t rows, Arena *arena, Error *err)
-{
-    size_t size = 0;
-    for (size_t row = 0; row < rows; row++)
-        size += texts[row].length > TEXT_INLINE ? texts[row].length : 0;
-    if (size == 0)
-        return OK;
-    Bytes copies;
-    TRY(arena_bytes(arena, size, &copies, err));
-    char *next = copies.data;
-    for (Text *text = texts; text < texts + rows; text++) {
-        if (text->length > TEXT_INLINE) {
-            text->pointer = memcpy(next, text->pointer, text->length);
-            next += text->length;
-        }
-    }
-    return OK;
-}
-
 static Status append_slots(ColumnBuffer *buffer, const Vector *vector, size_t rows, Error *err)
 {
     Lane lane = buffer->vector.lane;
@@ -95,7 +76,7 @@ static Status append_slots(ColumnBuffer *buffer, const Vector *vector, size_t ro
                                                     room, rows);
     else
         memcpy(room, vector->values, rows * lane_size(lane));
-    return lane == LANE_TEXT && !vector->stable ? own_texts(room, rows, &buffer->texts, err) : OK;
+    return lane == LANE_TEXT && !vector->stable ? texts_keep(room, rows, &buffer->texts, err) : OK;
 }
 
 Status column_buffer_append(ColumnBuffer *buffer, const Vector *vector, size_t rows, Error *err)

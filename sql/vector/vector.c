@@ -23,6 +23,11 @@ Lane lane_for_type(Type type)
     return type.id == TYPE_NULL ? LANE_I8 : lane_for_range(type_min(type), type_max(type));
 }
 
+Lane lane_plain(Type type)
+{
+    return type.id == TYPE_DECIMAL ? LANE_I128 : MAX(lane_for_type(type), LANE_I64);
+}
+
 uint64_t dictionary_new_id(void)
 {
     static atomic_uint_fast64_t last;
@@ -108,6 +113,12 @@ Vector vector_flatten(const Vector *vector, uint32_t rows, Arena *arena)
     out.nulls = vector->nulls;
     out.constant = vector->constant;
     return out;
+}
+
+Vector vector_plain(const Vector *vector, Type type, uint32_t rows, Arena *arena)
+{
+    return vector->dictionary ? vector_flatten(vector, rows, arena)
+                              : vector_in_lane(vector, lane_plain(type), rows, arena);
 }
 
 Vector vector_slice(const Vector *vector, size_t from)
@@ -198,6 +209,25 @@ Batch batch_pick(const Batch *batch, const uint32_t *positions, size_t count, Ar
     for (size_t c = 0; c < count; c++)
         columns[c] = batch->columns[positions[c]];
     return (Batch){columns, (uint32_t)count, batch->rows};
+}
+
+Status texts_keep(Text *texts, size_t count, Arena *arena, Error *err)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += texts[i].length > TEXT_INLINE ? texts[i].length : 0;
+    if (size == 0)
+        return OK;
+    Bytes copies;
+    TRY(arena_bytes(arena, size, &copies, err));
+    char *next = copies.data;
+    for (Text *text = texts; text < texts + count; text++) {
+        if (text->length > TEXT_INLINE) {
+            text->pointer = memcpy(next, text->pointer, text->length);
+            next += text->length;
+        }
+    }
+    return OK;
 }
 
 uint32_t mask_count(const uint8_t *mask, uint32_t rows)

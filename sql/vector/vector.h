@@ -59,6 +59,7 @@ static inline bool lane_is_integer(Lane lane)
 
 Lane lane_for_range(i128 min, i128 max); /* the narrowest that holds both */
 Lane lane_for_type(Type type);           /* the narrowest that holds every value of the type */
+Lane lane_plain(Type type); /* the same, but I64 for most integers, and I128 for LARGEINT and DECIMAL */
 
 uint64_t dictionary_new_id(void); /* never 0, never repeated in this process; any thread */
 
@@ -134,6 +135,9 @@ Vector vector_in_lane(const Vector *vector, Lane lane, uint32_t rows, Arena *are
 /* Without its dictionary, if it has one. */
 Vector vector_flatten(const Vector *vector, uint32_t rows, Arena *arena);
 
+/* Flat, and in lane_plain(type). */
+Vector vector_plain(const Vector *vector, Type type, uint32_t rows, Arena *arena);
+
 Vector vector_slice(const Vector *vector, size_t from);
 Vector vector_select(const Vector *vector, Selection selection, Arena *arena);
 
@@ -160,6 +164,9 @@ void batch_hash(const Batch *batch, const uint32_t *columns, size_t count, uint6
 
 /* Splits rows by hash_bucket(hashes[row], count) into out[0 .. count). */
 void selections_by_hash(const uint64_t *hashes, uint32_t rows, uint32_t count, Selection *out, Arena *arena);
+
+/* Copies the bytes of the long texts into `arena`, and points the texts there. Fails with ERR_MEMORY. */
+MUST_USE Status texts_keep(Text *texts, size_t count, Arena *arena, Error *err);
 
 /* Masks hold a byte per row, 0 or 1. */
 uint32_t mask_count(const uint8_t *mask, uint32_t rows);

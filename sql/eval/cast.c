@@ -1,0 +1,155 @@
+/* Casts. Those that only rescale work on whole vectors; the rest go through value_convert. */
+#include "sql/base/clock.h"
+#include "sql/eval/node.h"
+#include "sql/types/convert.h"
+#include "sql/vector/compute.h"
+
+enum { QUOTED_BYTES_MAX = 128, EXACT_POWER_OF_TEN_MAX = 22 };
+#define EXACT_DOUBLE_MAX ((i128)1 << 53)
+
+static bool is_exact_number(Type type)
+{
+    return type_is_integer(type) || type.id == TYPE_DECIMAL;
+}
+
+/* What to multiply by, if that is all there is to the cast of a value in range; else 0. */
+static i128 rescaling_factor(Type from, Type to)
+{
+    if (is_exact_number(from) && is_exact_number(to) && to.id != TYPE_BOOLEAN && to.scale >= from.scale)
+        return power_of_ten(to.scale - from.scale);
+    if (from.id == TYPE_DATE && to.id == TYPE_DATETIME)
+        return MICROS_PER_DAY;
+    return type_is_temporal(from) && from.id == to.id && to.scale >= from.scale;
+}
+
+bool cast_is_cheap(Type from, Type to)
+{
+    return rescaling_factor(from, to) || (type_is_number(from) && to.id == TYPE_DOUBLE) ||
+           (is_exact_number(from) && to.id == TYPE_BOOLEAN) ||
+           (from.id == TYPE_DATETIME && to.id == TYPE_DATE) || (type_is_text(from) && type_is_text(to));
+}
+
+static bool rescale(const Vector *in, i128 factor, Type to, Frame *frame, Vector *out)
+{
+    i128 min = type_min(to), max = type_max(to);
+    if (factor == 1 && in->min >= min && in->max <= max) {
+        *out = *in;
+        return true;
+    }
+    Vector by =
+        vector_constant(type_of(TYPE_LARGEINT), (Value){.integer = factor}, frame->rows, frame->scratch);
+    return vector_arithmetic(ARITHMETIC_MULTIPLY, in, &by, min, max, frame->rows, frame->scratch, out);
+}
+
+/* Dividing rounds correctly only if both numbers are exact as doubles. */
+static bool to_double(const Vector *in, Type from, Frame *frame, Vector *out)
+{
+    if (in->lane == LANE_F64) {
+        *out = *in;
+        return true;
+    }
+    if (from.scale > 0 &&
+        (from.scale > EXACT_POWER_OF_TEN_MAX || in->min < -EXACT_DOUBLE_MAX || in->max > EXACT_DOUBLE_MAX))
+        return false;
+    double *values = arena_alloc(frame->scratch, frame->rows * sizeof *values);
+    expression_kernels()->to_real[in->lane](in->values, (double)power_of_ten(from.scale), values,
+                                            frame->rows);
+    *out = vector_wrap(LANE_F64, values, in->nulls, frame->rows);
+    return true;
+}
+
+static Vector to_date(const Vector *in, Frame *frame)
+{
+    const int64_t *micros = vector_in_lane(in, LANE_I64, frame->rows, frame->scratch).values;
+    int32_t *days = arena_alloc(frame->scratch, frame->rows * sizeof *days);
+    for (size_t row = 0; row < frame->rows; row++)
+        days[row] = (int32_t)(micros[row] / MICROS_PER_DAY - (micros[row] % MICROS_PER_DAY < 0));
+    return vector_wrap(LANE_I32, days, in->nulls, frame->rows);
+}
+
+static bool texts_fit(const Vector *in, Type from, Type to, uint32_t rows)
+{
+    if (to.length == 0 || (from.length > 0 && from.length <= to.length))
+        return true;
+    for (size_t row = 0; row < rows; row++)
+        if (vector_text(in, row)->length > to.length)
+            return false;
+    return true;
+}
+
+static bool cast_whole(const Vector *in, Type from, Type to, Frame *frame, Vector *out)
+{
+    if (!cast_is_cheap(from, to))
+        return false;
+    if (to.id == TYPE_DOUBLE)
+        return to_double(in, from, frame, out);
+    if (type_is_text(to)) {
+        *out = *in;
+        return texts_fit(in, from, to, frame->rows);
+    }
+    if (to.id == TYPE_BOOLEAN)
+        *out = vector_of_mask(vector_between(in, 0, 0, true, frame->rows, frame->scratch), in->nulls);
+    else if (from.id == TYPE_DATETIME && to.id == TYPE_DATE)
+        *out = to_date(in, frame);
+    else
+        return rescale(in, rescaling_factor(from, to), to, frame, out);
+    return true;
+}
+
+/* At most QUOTED_BYTES_MAX, in whole characters. */
+static Str quote(Type type, Value value, char buffer[static VALUE_TEXT_MAX])
+{
+    if (!type_is_text(type))
+        return (Str){buffer, value_format(type, value, buffer)};
+    size_t length = MIN(value.text.length, QUOTED_BYTES_MAX);
+    while (length > 0 && length < value.text.length && (value.text.data[length] & 0xc0) == 0x80)
+        length--;
+    return (Str){value.text.data, length};
+}
+
+/* What becomes of a value that did not convert: an error, NULL, or text as it was cut. */
+static Status settle(const Expr *cast, Conversion conversion, Value value, Value *out, Error *err)
+{
+    Type from = cast->args.items[0]->type;
+    bool overflows = conversion == CONVERT_OUT_OF_RANGE && !type_is_text(from) && type_is_number(cast->type);
+    if (cast->cast == CAST_QUERY && !overflows) {
+        out->null = conversion != CONVERT_TOO_LONG;
+        return OK;
+    }
+    char buffer[VALUE_TEXT_MAX];
+    Str shown = quote(from, value, buffer);
+    TypeName to = type_name(cast->type);
+    if (cast->cast == CAST_QUERY)
+        return fail(err, ERR_OVERFLOW, "%.*s is out of range for %s", STR_ARG(shown), to.text);
+    if (conversion == CONVERT_MALFORMED)
+        return fail(err, ERR_BAD_FIELD, "Incorrect %s value '%.*s' for column '%.*s'", to.text,
+                    STR_ARG(shown), STR_ARG(cast->name));
+    if (conversion == CONVERT_TOO_LONG)
+        return fail(err, ERR_TOO_LONG, "Data too long for column '%.*s' (%s): '%.*s'", STR_ARG(cast->name),
+                    to.text, STR_ARG(shown));
+    return fail(err, ERR_OUT_OF_RANGE, "Out of range value for column '%.*s' (%s): %.*s", STR_ARG(cast->name),
+                to.text, STR_ARG(shown));
+}
+
+Status evaluate_cast(Node *node, Frame *frame, Vector *out, Error *err)
+{
+    Type from = node->args[0]->expr->type, to = node->expr->type;
+    Vector in;
+    TRY(evaluate(node->args[0], frame, &in, err));
+    if (from.id == TYPE_NULL) {
+        *out = vector_constant(to, (Value){.null = true}, frame->rows, frame->scratch);
+        return OK;
+    }
+    if (cast_whole(&in, from, to, frame, out))
+        return OK;
+
+    Value *values = arena_alloc(frame->scratch, frame->rows * sizeof *values);
+    for (size_t row = 0; row < frame->rows; row++) {
+        Value value = vector_value(&in, row);
+        Conversion conversion = value_convert(from, value, to, frame->scratch, &values[row]);
+        if (conversion != CONVERTED)
+            TRY(settle(node->expr, conversion, value, &values[row], err));
+    }
+    *out = vector_of_values(to, values, 1, frame->rows, frame->scratch);
+    return OK;
+}
