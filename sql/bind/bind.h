@@ -3,6 +3,7 @@
  * Results live in the arena, and point into the statement's text and the host's tables. Syntax trees are
  * never changed, so a prepared statement may be bound many times. Runs on the caller's thread. */
 #pragma once
+#include "sql/eval/context.h"
 #include "sql/parse/parser.h"
 #include "sql/plan/plan.h"
 
@@ -47,7 +48,8 @@ typedef struct {
 /* Only `resolve` is required, and only by statements that name a table. */
 typedef struct {
     void *context;
-    Str database; /* the current one, or empty */
+    Str database;     /* the current one, or empty */
+    EvalContext eval; /* the statement's: some constants are computed while binding */
 
     /* EXPR_CONSTANTs, one for each `?`. With none, as when preparing, every `?` is NULL. */
     Exprs parameters;
