@@ -11,7 +11,8 @@
 
 enum {
     SQL_STATEMENT_BYTES_MAX = 256 << 20,
-    SQL_NESTING_MAX = 200, /* of expressions, subqueries and views together */
+    SQL_NESTING_MAX = 200,           /* of expressions, subqueries and views together */
+    SQL_EXPRESSION_HEIGHT_MAX = 400, /* a + b + c is two high; AND, OR and IN are one at any length */
     SQL_NAME_CHARACTERS_MAX = 256,
     SQL_PARAMETERS_MAX = 65535,
 };
