@@ -65,7 +65,7 @@ struct Function {
     unsigned flags;
     Status (*eval)(Call *call, Error *err);
 
-    /* Optional, in place of `params` and `result`: casts call->args and sets call->type. It may also
+    /* Optional, after or in place of `params` and `result`: casts call->args and sets call->type. It may also
      * overwrite *call with another expression, in which case `eval` is never called. */
     Status (*resolve)(Expr *call, Arena *arena, Error *err);
     void (*release)(void *state); /* optional */
@@ -79,6 +79,10 @@ const Function *function_find(Str name);
  * ERR_TYPE, naming the function. */
 MUST_USE Status function_call(Arena *arena, Str name, Exprs args, Expr **out, Error *err);
 
+/* `arg` as a parameter of that type takes it. There is no cast where plain vectors are alike (any text
+ * is a STRING, a smaller integer a BIGINT), and a DATETIME parameter also takes a DATE as it is. */
+Expr *function_argument(Arena *arena, Expr *arg, TypeId param);
+
 /* Each file of functions exports one of these. */
 typedef struct {
     const char *title;
@@ -87,3 +91,4 @@ typedef struct {
 } FunctionFamily;
 
 extern const FunctionFamily arithmetic_functions, like_functions;
+extern const FunctionFamily *const function_families[]; /* ends with NULL */

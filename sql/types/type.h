@@ -97,6 +97,9 @@ Type type_common(Type a, Type b);
 i128 type_min(Type type);
 i128 type_max(Type type);
 
+/* How many digits an integer or DECIMAL type may have before the point. */
+unsigned type_whole_digits(Type type);
+
 i128 power_of_ten(unsigned exponent); /* up to DECIMAL_DIGITS_MAX */
 
 typedef struct {

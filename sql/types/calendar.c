@@ -1,0 +1,36 @@
+#include "sql/types/calendar.h"
+
+const char *const month_names[12] = {"January", "February", "March",     "April",   "May",      "June",
+                                     "July",    "August",   "September", "October", "November", "December"};
+const char *const weekday_names[7] = {"Monday", "Tuesday",  "Wednesday", "Thursday",
+                                      "Friday", "Saturday", "Sunday"};
+
+bool days_add_months(int32_t days, int64_t months, int32_t *out)
+{
+    Civil date = civil_from_days(days);
+    int64_t total;
+    if (__builtin_add_overflow(date.year * 12 + date.month - 1, months, &total) || total < 0 ||
+        total / 12 > YEAR_MAX)
+        return false;
+    date.year = (int)(total / 12);
+    date.month = (int)(total % 12) + 1;
+    date.day = MIN(date.day, days_in_month(date.year, date.month));
+    *out = days_from_civil(date);
+    return true;
+}
+
+/* Week 1 is either the first with four days in the year, or the first that begins in it. */
+int32_t first_week_start(int year, unsigned mode)
+{
+    bool from_monday = mode & WEEK_FROM_MONDAY, four_days = from_monday != !!(mode & WEEK_OTHER_FIRST_RULE);
+    int32_t inside = year_start(year) + (four_days ? 3 : 6);
+    return inside - (weekday_of(inside) + !from_monday) % 7;
+}
+
+Week week_of(int32_t days, unsigned mode)
+{
+    int year = civil_from_days(days).year;
+    if (mode & WEEK_NEVER_ZERO)
+        year += (days >= first_week_start(year + 1, mode)) - (days < first_week_start(year, mode));
+    return (Week){year, (days - first_week_start(year, mode) + 7) / 7};
+}

@@ -1,0 +1,37 @@
+/* sql/types/number_text.h: numbers to and from decimal text. Any thread. */
+#pragma once
+#include "sql/types/convert.h"
+
+static inline bool is_digit(char byte)
+{
+    return byte >= '0' && byte <= '9';
+}
+
+/* Each of these writes at `out` and returns the end of what it wrote. */
+
+static inline char *put_two_digits(char *out, unsigned value)
+{
+    extern const char digit_pairs[201];
+    memcpy(out, digit_pairs + 2 * (size_t)value, 2);
+    return out + 2;
+}
+
+char *put_digits(char *out, uint64_t value, unsigned width); /* zeros in front, up to `width` digits */
+char *put_scaled(char *out, i128 value, unsigned scale);
+char *put_real(char *out, double value, bool single); /* the fewest digits that read back the same */
+
+/* [sign] digits [. digits] [e [sign] digits], with a digit on at least one side of the point. */
+typedef struct {
+    Str text, whole, fraction;
+    int exponent;
+    bool negative;
+} Numeral;
+
+/* False unless that is all of the text, but for white space around it. */
+bool numeral_scan(Str text, Numeral *out);
+
+typedef enum { EXCESS_ROUNDS, EXCESS_DROPS, EXCESS_IS_MALFORMED } ExcessDigits;
+
+/* To an integer or DECIMAL type, and to FLOAT or DOUBLE. */
+Conversion numeral_to_exact(const Numeral *numeral, Type type, ExcessDigits excess, i128 *out);
+Conversion numeral_to_real(const Numeral *numeral, Type type, double *out);
