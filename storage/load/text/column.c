@@ -1,0 +1,130 @@
+#include "storage/load/text/column.h"
+#include "sql/types/convert.h"
+#include "sql/types/utf8.h"
+#include "storage/load/text/syntax.h"
+
+/* A column after the kernel: the rows in `missed` are still to be settled. */
+typedef struct {
+    Lane lane;
+    void *values;
+    uint16_t *missed;
+    uint32_t misses;
+} Draft;
+
+static uint32_t miss_all(uint32_t rows, uint16_t *missed)
+{
+    for (uint32_t row = 0; row < rows; row++)
+        missed[row] = (uint16_t)row;
+    return rows;
+}
+
+static uint32_t convert_plain_values(Type type, Cells cells, const ValueRules *rules, void *out,
+                                     uint16_t *missed)
+{
+    const LoadKernels *kernels = load_kernels();
+    if (type_is_text(type) && !rules->check_utf8)
+        return kernels->to_text(cells, type.length > 0 ? type.length : TEXT_BYTES_MAX, out, missed);
+    if (type_is_real(type))
+        return kernels->to_real(cells, type.id == TYPE_FLOAT, out, missed);
+    if (type_is_number(type))
+        return kernels->to_exact(cells, type.scale, (int64_t)MAX(type_min(type), INT64_MIN),
+                                 (int64_t)MIN(type_max(type), INT64_MAX), out, missed);
+    if (type.id == TYPE_DATE)
+        return kernels->to_date(cells, out, missed);
+    if (type.id == TYPE_DATETIME)
+        return kernels->to_datetime(cells, type.scale, out, missed);
+    return miss_all(cells.rows, missed);
+}
+
+static bool means_null(Type type, Str cell)
+{
+    if (str_equal(cell, STR("\\N")))
+        return !type_is_text(type) || cell.data[cell.length] != LITERAL_MARK;
+    return !type_is_text(type) && (str_trim(cell).length == 0 || str_is(cell, "NULL"));
+}
+
+static ValueFault settle(const Column *column, Str cell, const ValueRules *rules, Value *out)
+{
+    static const ValueFault faults[] = {[CONVERTED] = FAULT_NONE,
+                                        [CONVERT_MALFORMED] = FAULT_MALFORMED,
+                                        [CONVERT_OUT_OF_RANGE] = FAULT_RANGE,
+                                        [CONVERT_TOO_LONG] = FAULT_LENGTH};
+    *out = (Value){.null = true};
+    if (means_null(column->type, cell))
+        return column->nullable ? FAULT_NONE : FAULT_NULL;
+    if (rules->check_utf8 && utf8_valid_prefix(cell) < cell.length)
+        return FAULT_ENCODING;
+    ValueFault fault = faults[value_parse_in(column->type, cell, rules->zone, out)];
+    out->null = fault != FAULT_NONE && fault != FAULT_LENGTH;
+    return rules->strict || (out->null && !column->nullable) ? fault : FAULT_NONE;
+}
+
+static void widen(Draft *draft, uint32_t rows, Arena *arena)
+{
+    const int64_t *narrow = draft->values;
+    i128 *wide = arena_alloc(arena, rows * sizeof *wide);
+    for (uint32_t row = 0; row < rows; row++)
+        wide[row] = narrow[row];
+    draft->values = wide;
+    draft->lane = LANE_I128;
+}
+
+static void store(Draft *draft, uint32_t row, Value value, uint32_t rows, Arena *arena)
+{
+    if (draft->lane == LANE_I64 && value.integer != (int64_t)value.integer)
+        widen(draft, rows, arena);
+    if (draft->lane == LANE_TEXT)
+        ((Text *)draft->values)[row] = text_of(value.text.data, value.text.length);
+    else if (draft->lane == LANE_F64)
+        ((double *)draft->values)[row] = value.real;
+    else if (draft->lane == LANE_I64)
+        ((int64_t *)draft->values)[row] = (int64_t)value.integer;
+    else
+        ((i128 *)draft->values)[row] = value.integer;
+}
+
+/* An integer NULL's slot repeats a real value, so that it does not loosen the bounds. */
+static void fill_null_slots(Draft *draft, const uint8_t *nulls, uint32_t rows, Arena *arena)
+{
+    const uint8_t *present = memchr(nulls, 0, rows);
+    Value filler = {0};
+    if (present && lane_is_integer(draft->lane))
+        filler.integer = lane_get(draft->lane, draft->values, (size_t)(present - nulls));
+    for (uint32_t i = 0; i < draft->misses; i++)
+        if (nulls[draft->missed[i]])
+            store(draft, draft->missed[i], filler, rows, arena);
+}
+
+Vector column_from_cells(const Column *column, Cells cells, const ValueRules *rules, uint8_t *keep,
+                         FirstFault *first, Arena *arena)
+{
+    uint32_t rows = cells.rows;
+    Lane lane = lane_is_integer(lane_for_type(column->type)) ? LANE_I64 : lane_for_type(column->type);
+    Draft draft = {lane, arena_alloc(arena, rows * lane_size(lane)),
+                   arena_alloc(arena, rows * sizeof(uint16_t)), 0};
+    draft.misses = convert_plain_values(column->type, cells, rules, draft.values, draft.missed);
+
+    uint8_t *nulls = NULL;
+    *first = (FirstFault){FAULT_NONE, 0};
+    for (uint32_t i = 0; i < draft.misses; i++) {
+        uint32_t row = draft.missed[i];
+        Value value;
+        ValueFault fault = settle(column, cell_at(&cells, row), rules, &value);
+        keep[row] &= fault == FAULT_NONE;
+        if (first->fault == FAULT_NONE)
+            *first = (FirstFault){fault, row};
+        if (value.null) {
+            nulls = nulls ? nulls : arena_zeroed(arena, rows);
+            nulls[row] = 1;
+        } else {
+            store(&draft, row, value, rows, arena);
+        }
+    }
+    if (nulls)
+        fill_null_slots(&draft, nulls, rows, arena);
+
+    Vector vector = vector_wrap(draft.lane, draft.values, column->nullable ? nulls : NULL, rows);
+    if (lane_is_integer(vector.lane))
+        return vector_in_lane(&vector, lane_for_range(vector.min, vector.max), rows, arena);
+    return vector;
+}

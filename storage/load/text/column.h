@@ -1,0 +1,22 @@
+/* storage/load/text/column.h: one column's fields to a vector. Any thread. */
+#pragma once
+#include "sql/types/time_zone.h"
+#include "sql/vector/vector.h"
+#include "storage/load/text/problem.h"
+#include "storage/load/text/text_kernels.h"
+
+typedef struct {
+    TimeZone zone;
+    bool strict;
+    bool check_utf8; /* the text is not known to be valid */
+} ValueRules;
+
+typedef struct {
+    ValueFault fault;
+    uint32_t row;
+} FirstFault;
+
+/* The result lives in `arena` and points into the cells' text. keep[row] becomes 0 for each row that
+ * must be rejected, and *first describes the first of those. */
+Vector column_from_cells(const Column *column, Cells cells, const ValueRules *rules, uint8_t *keep,
+                         FirstFault *first, Arena *arena);

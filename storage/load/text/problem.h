@@ -1,0 +1,23 @@
+/* storage/load/text/problem.h: what to tell someone whose file does not load: the line, the column and
+ * the value, and where the cause can be recognised, the way out. Any thread. */
+#pragma once
+#include "sql/plan/expr.h"
+#include "storage/load/text/syntax.h"
+
+typedef enum {
+    FAULT_NONE,
+    FAULT_MALFORMED,
+    FAULT_RANGE,
+    FAULT_LENGTH,
+    FAULT_NULL,
+    FAULT_ENCODING
+} ValueFault;
+
+/* Refuses, by its first block, a file that is not delimited text in this syntax at all. */
+MUST_USE Status problem_check_file(const Syntax *syntax, Str start, bool is_whole_file, Error *err);
+
+/* These write the error and return its status. */
+Status problem_endless_record(const Syntax *syntax, uint64_t line, bool file_ended, Error *err);
+Status problem_record(const Syntax *syntax, uint64_t line, Str text, Record record, Columns columns,
+                      Error *err);
+Status problem_value(uint64_t line, const Column *column, Str value, ValueFault fault, Error *err);

@@ -1,0 +1,45 @@
+/* storage/load/text/syntax.h: the grammar of delimited text, a record at a time. This is the general
+ * reader, which knows every option; plain text takes a faster way. Any thread. */
+#pragma once
+#include "sql/plan/text_format.h"
+
+typedef struct {
+    TextFormat format;
+    bool takes_crlf;   /* the terminator is a line feed */
+    bool special[256]; /* bytes at which a run of data may stop */
+    bool keeps_utf8;   /* cutting valid UTF-8 at its delimiters leaves valid UTF-8 */
+} Syntax;
+
+Syntax syntax_of(TextFormat format);
+
+/* Whether every separator and terminator byte in `text` is one, and all else is data as it stands. */
+bool syntax_is_plain(const Syntax *syntax, Str text);
+
+uint64_t syntax_count_lines(const Syntax *syntax, Str text);
+
+/* The byte after a field whose text is \N and which yet is not NULL, as it was quoted or escaped. */
+#define LITERAL_MARK '\xff'
+
+/* Receives fields as Cells (text_kernels.h) holds them: unquoted, end to end, with a byte after each.
+ * They take no more room than the text that they come from, and MEMORY_PADDING. */
+typedef struct {
+    char *text;
+    uint32_t *starts; /* starts[0] is where the record goes; an entry is added after each field */
+    size_t fields_max;
+} FieldSink;
+
+typedef enum {
+    RECORD_WHOLE,
+    RECORD_BLANK,       /* empty, or without the line prefix */
+    RECORD_STRAY_QUOTE, /* whole, but something follows a closing quote */
+    RECORD_UNFINISHED,  /* the text ends first */
+} RecordState;
+
+typedef struct {
+    RecordState state;
+    size_t length; /* with its terminator */
+    size_t fields; /* all of them, though at most fields_max are stored */
+} Record;
+
+/* The record at the front of `text`. Without a sink it is only measured. */
+Record syntax_read_record(const Syntax *syntax, Str text, const FieldSink *sink);

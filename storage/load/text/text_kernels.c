@@ -1,0 +1,347 @@
+#include "storage/load/text/text_kernels.h"
+#include "sql/types/calendar.h"
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+enum { STRIPE = 64, WORD = 8, WORD_DIGITS = 19 };
+#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
+
+static ALWAYS_INLINE uint64_t load_word(const char *bytes)
+{
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
+
+/* Bit i says whether byte i of the stripe is `byte`. */
+static ALWAYS_INLINE uint64_t stripe_matches(const char *stripe, char byte)
+{
+    uint64_t mask = 0;
+#if defined(__AVX512BW__)
+    mask = _mm512_cmpeq_epi8_mask(_mm512_loadu_si512(stripe), _mm512_set1_epi8(byte));
+#elif defined(__AVX2__)
+    for (size_t at = 0; at < STRIPE; at += 32) {
+        __m256i bytes = _mm256_loadu_si256((const void *)(stripe + at));
+        mask |= (uint64_t)(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(byte)))
+                << at;
+    }
+#else
+    for (size_t at = 0; at < STRIPE; at += WORD) {
+        uint64_t word = load_word(stripe + at) ^ EACH_BYTE((uint8_t)byte);
+        uint64_t zeros = ~(((word & EACH_BYTE(0x7F)) + EACH_BYTE(0x7F)) | word) & EACH_BYTE(0x80);
+        mask |= (zeros * UINT64_C(0x0002040810204081)) >> 56 << at;
+    }
+#endif
+    return mask;
+}
+
+static ALWAYS_INLINE uint64_t first_bits(size_t count)
+{
+    return count >= 64 ? UINT64_MAX : ((uint64_t)1 << count) - 1;
+}
+
+static size_t count_byte(Str text, char byte)
+{
+    size_t count = 0;
+    for (size_t at = 0; at < text.length; at += STRIPE)
+        count +=
+            (size_t)__builtin_popcountll(stripe_matches(text.data + at, byte) & first_bits(text.length - at));
+    return count;
+}
+
+/* Writes sixteen at a time, wanted or not, so that the loop's branch is predictable. */
+static ALWAYS_INLINE void put_offsets(uint64_t mask, size_t count, uint32_t base, uint32_t *out)
+{
+#ifdef __AVX512VBMI2__
+    __m512i positions = _mm512_maskz_compress_epi8(
+        mask,
+        _mm512_set_epi64(0x3f3e3d3c3b3a3938, 0x3736353433323130, 0x2f2e2d2c2b2a2928, 0x2726252423222120,
+                         0x1f1e1d1c1b1a1918, 0x1716151413121110, 0x0f0e0d0c0b0a0908, 0x0706050403020100));
+#endif
+    size_t done = 0;
+    do {
+#ifdef __AVX512VBMI2__
+        __m512i widened = _mm512_cvtepu8_epi32(_mm512_castsi512_si128(positions));
+        _mm512_storeu_si512(out + done, _mm512_add_epi32(widened, _mm512_set1_epi32((int)base)));
+        positions = _mm512_alignr_epi32(positions, positions, 4);
+#else
+        for (size_t i = 0; i < 16; i++, mask &= mask - 1)
+            out[done + i] = base + (uint32_t)(mask ? __builtin_ctzll(mask) : 64);
+#endif
+        done += 16;
+    } while (done < count);
+}
+
+static size_t find_delimiters(Str text, char first, char second, uint32_t *out)
+{
+    size_t total = 0;
+    for (size_t at = 0; at < text.length; at += STRIPE) {
+        const char *stripe = text.data + at;
+        uint64_t mask =
+            (stripe_matches(stripe, first) | stripe_matches(stripe, second)) & first_bits(text.length - at);
+        size_t count = (size_t)__builtin_popcountll(mask);
+        put_offsets(mask, count, (uint32_t)at + 1, out + total);
+        total += count;
+    }
+    return total;
+}
+
+/* Whether a byte is right depends only on the three before it, so this vectorises. */
+static bool utf8_holds_from_fourth(const uint8_t *bytes, size_t length)
+{
+    uint8_t wrong = 0;
+    for (size_t i = 3; i < length; i++) {
+        uint8_t byte = bytes[i], last = bytes[i - 1];
+        uint8_t continues = (last >= 0xC0) | (bytes[i - 2] >= 0xE0) | (bytes[i - 3] >= 0xF0);
+        wrong |= continues ^ ((byte & 0xC0) == 0x80);
+        wrong |=
+            ((byte & 0xFE) == 0xC0) | ((last == 0xE0) & (byte < 0xA0)) | ((last == 0xF0) & (byte < 0x90));
+        wrong |= ((last == 0xED) & (byte > 0x9F)) | ((last == 0xF4) & (byte > 0x8F)) | (byte > 0xF4);
+    }
+    return !wrong;
+}
+
+static bool is_utf8(Str text)
+{
+    const uint8_t *bytes = (const uint8_t *)text.data;
+    uint8_t seen = 0;
+    for (size_t i = 0; i < text.length; i++)
+        seen |= bytes[i];
+    if (seen < 0x80)
+        return true;
+    uint8_t front[6] = {0}, back[4] = {0};
+    size_t edge = MIN(text.length, (size_t)3);
+    memcpy(front + 3, bytes, edge);
+    memcpy(back + 3 - edge, bytes + text.length - edge, edge);
+    return utf8_holds_from_fourth(front, 3 + edge) && utf8_holds_from_fourth(bytes, text.length) &&
+           utf8_holds_from_fourth(back, sizeof back);
+}
+
+static const uint64_t powers[WORD_DIGITS + 1] = {1U,
+                                                 10U,
+                                                 100U,
+                                                 1000U,
+                                                 10000U,
+                                                 100000U,
+                                                 1000000U,
+                                                 10000000U,
+                                                 100000000U,
+                                                 1000000000U,
+                                                 10000000000U,
+                                                 100000000000U,
+                                                 1000000000000U,
+                                                 10000000000000U,
+                                                 100000000000000U,
+                                                 1000000000000000U,
+                                                 10000000000000000U,
+                                                 100000000000000000U,
+                                                 1000000000000000000U,
+                                                 10000000000000000000U};
+
+/* Of a word from which '0' has been taken out of each byte: not zero if any byte was no digit. */
+static ALWAYS_INLINE uint64_t non_digits(uint64_t word)
+{
+    return ((word + EACH_BYTE(0x76)) | word) & EACH_BYTE(0x80);
+}
+
+/* One to eight digits. */
+static ALWAYS_INLINE uint64_t short_number(const char *digits, size_t count, uint64_t *bad)
+{
+    uint64_t word = (load_word(digits) ^ EACH_BYTE('0')) << 8 * (WORD - count);
+    *bad |= non_digits(word);
+    word = (word * (10 << 8 | 1)) >> 8 & UINT64_C(0x00FF00FF00FF00FF);
+    word = (word * (100 << 16 | 1)) >> 16 & UINT64_C(0x0000FFFF0000FFFF);
+    return (word * (UINT64_C(10000) << 32 | 1)) >> 32;
+}
+
+static ALWAYS_INLINE uint64_t number(const char *digits, size_t count, uint64_t *bad)
+{
+    if (UNLIKELY(count - 1 >= WORD_DIGITS))
+        return *bad = 1;
+    size_t at = (count - 1) % WORD + 1;
+    uint64_t value = short_number(digits, at, bad);
+    for (; at < count; at += WORD)
+        value = value * powers[WORD] + short_number(digits + at, WORD, bad);
+    return value;
+}
+
+/* [-]digits[.digits] */
+typedef struct {
+    uint64_t digits;
+    size_t places;
+    bool negative;
+} Decimal;
+
+static ALWAYS_INLINE Decimal read_decimal(Str cell, size_t likely_places, uint64_t *bad)
+{
+    bool negative = cell.length > 0 && cell.data[0] == '-';
+    const char *text = cell.data + negative;
+    size_t length = cell.length - negative, whole = length - likely_places - 1;
+    if (whole >= length || text[whole] != '.') {
+        uint64_t points = stripe_matches(text, '.') & first_bits(length);
+        if (!points)
+            return (Decimal){number(text, length, bad), 0, negative};
+        whole = (size_t)__builtin_ctzll(points);
+    }
+    size_t places = length - whole - 1;
+    if (UNLIKELY(length > WORD_DIGITS + 1))
+        return (Decimal){.digits = *bad = 1};
+    uint64_t digits = number(text, whole, bad) * powers[places];
+    return (Decimal){digits + number(text + whole + 1, places, bad), places, negative};
+}
+
+static ALWAYS_INLINE Decimal read_integer(Str cell, uint64_t *bad)
+{
+    bool negative = cell.length > 0 && cell.data[0] == '-';
+    return (Decimal){number(cell.data + negative, cell.length - negative, bad), 0, negative};
+}
+
+static ALWAYS_INLINE int64_t read_exact(Str cell, unsigned scale, uint64_t *bad)
+{
+    Decimal read = scale == 0 ? read_integer(cell, bad) : read_decimal(cell, scale, bad);
+    if (read.places != scale)
+        *bad |= scale - read.places > WORD_DIGITS ||
+                __builtin_mul_overflow(read.digits, powers[scale - read.places], &read.digits);
+    *bad |= read.digits >> 63;
+    return (int64_t)(read.negative ? -read.digits : read.digits);
+}
+
+static uint32_t to_exact(Cells cells, unsigned scale, int64_t min, int64_t max, int64_t *restrict out,
+                         uint16_t *restrict missed)
+{
+    uint32_t misses = 0;
+    for (uint32_t row = 0; row < cells.rows; row++) {
+        uint64_t bad = 0;
+        int64_t value = out[row] = read_exact(cell_at(&cells, row), scale, &bad);
+        if (UNLIKELY(bad || value < min || value > max))
+            missed[misses++] = (uint16_t)row;
+    }
+    return misses;
+}
+
+/* Correctly rounded: by one division of exact doubles, or else from 63 bits of the quotient and a
+ * last bit that says whether anything was left over. */
+static ALWAYS_INLINE double quotient(uint64_t digits, uint64_t divisor)
+{
+    if (digits >> 53 == 0)
+        return (double)(int64_t)digits / (double)divisor;
+    unsigned shift = 63 + bit_width(divisor) - bit_width(digits);
+    u128 dividend = (u128)digits << shift;
+    uint64_t bits = (uint64_t)(dividend / divisor);
+    return __builtin_ldexp((double)(bits | ((u128)bits * divisor != dividend)), -(int)shift);
+}
+
+static uint32_t to_real(Cells cells, bool single, double *restrict out, uint16_t *restrict missed)
+{
+    uint32_t misses = 0;
+    for (uint32_t row = 0; row < cells.rows; row++) {
+        uint64_t bad = 0;
+        Decimal read = read_decimal(cell_at(&cells, row), 0, &bad);
+        if (UNLIKELY(bad)) {
+            missed[misses++] = (uint16_t)row;
+            continue;
+        }
+        double value = quotient(read.digits, powers[read.places]);
+        value = single ? (float)value : value;
+        out[row] = read.negative ? 0.0 - value : value;
+    }
+    return misses;
+}
+
+/* "12:34:56" or "24-01-31", as three numbers in bytes 0, 3 and 6. */
+static ALWAYS_INLINE uint64_t read_three_pairs(const char *text, const char pattern[static WORD],
+                                               uint64_t *bad)
+{
+    uint64_t word = load_word(text) ^ load_word(pattern);
+    *bad |= non_digits(word) | (word & UINT64_C(0x0000FF0000FF0000));
+    return word * 10 + (word >> 8);
+}
+
+static ALWAYS_INLINE int64_t read_date(const char *text, uint64_t *bad)
+{
+    uint64_t pairs = read_three_pairs(text + 2, "00-00-00", bad);
+    unsigned thousands = (uint8_t)text[0] ^ '0', hundreds = (uint8_t)text[1] ^ '0';
+    Civil date = {(int)(thousands * 1000 + hundreds * 100 + (uint8_t)pairs), (uint8_t)(pairs >> 24),
+                  (uint8_t)(pairs >> 48)};
+    *bad |= hundreds > 9 || !civil_is_valid(date);
+    return days_from_civil(date);
+}
+
+static uint32_t to_date(Cells cells, int64_t *restrict out, uint16_t *restrict missed)
+{
+    uint32_t misses = 0;
+    for (uint32_t row = 0; row < cells.rows; row++) {
+        Str cell = cell_at(&cells, row);
+        uint64_t bad = cell.length != sizeof "2024-01-31" - 1;
+        out[row] = read_date(cell.data, &bad);
+        if (UNLIKELY(bad))
+            missed[misses++] = (uint16_t)row;
+    }
+    return misses;
+}
+
+static ALWAYS_INLINE int64_t read_time_of_day(Str cell, unsigned scale, uint64_t *bad)
+{
+    enum { TIME_AT = sizeof "2024-01-31", POINT_AT = TIME_AT + WORD };
+    uint64_t pairs = read_three_pairs(cell.data + TIME_AT, "00:00:00", bad);
+    Clock clock = {(uint8_t)pairs, (uint8_t)(pairs >> 24), (uint8_t)(pairs >> 48), 0};
+    char between = cell.data[TIME_AT - 1];
+    *bad |= (between != ' ' && between != 'T') || clock.hour > 23 || clock.minute > 59 || clock.second > 59;
+    size_t places = cell.length - POINT_AT - 1;
+    if (places >= 1 && places <= scale && cell.data[POINT_AT] == '.')
+        clock.micro =
+            (int)(short_number(cell.data + POINT_AT + 1, places, bad) * powers[FRACTION_DIGITS - places]);
+    else
+        *bad |= cell.length != POINT_AT;
+    return micros_from_clock(clock);
+}
+
+static uint32_t to_datetime(Cells cells, unsigned scale, int64_t *restrict out, uint16_t *restrict missed)
+{
+    uint32_t misses = 0;
+    for (uint32_t row = 0; row < cells.rows; row++) {
+        Str cell = cell_at(&cells, row);
+        uint64_t bad = 0;
+        int64_t days = read_date(cell.data, &bad), time = read_time_of_day(cell, scale, &bad);
+        if (UNLIKELY(bad))
+            missed[misses++] = (uint16_t)row;
+        else
+            out[row] = days * MICROS_PER_DAY + time;
+    }
+    return misses;
+}
+
+/* As text_of, without a branch on the length. */
+static ALWAYS_INLINE Text text_of_padded(Str cell)
+{
+    static const uint8_t ones[2 * TEXT_INLINE] = {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255};
+    const char *mask = (const char *)ones + TEXT_INLINE - MIN(cell.length, (size_t)TEXT_INLINE);
+    uint64_t rest = load_word(cell.data + TEXT_PREFIX) & load_word(mask + TEXT_PREFIX);
+    uint64_t is_long = -(uint64_t)(cell.length > TEXT_INLINE);
+    return (Text){.head = cell.length | (load_word(cell.data) & load_word(mask)) << 32,
+                  .tail = (rest & ~is_long) | ((uintptr_t)cell.data & is_long)};
+}
+
+static uint32_t to_text(Cells cells, size_t bytes_max, Text *restrict out, uint16_t *restrict missed)
+{
+    uint32_t misses = 0;
+    uint64_t null_head = text_of("\\N", 2).head;
+    for (uint32_t row = 0; row < cells.rows; row++) {
+        Text text = out[row] = text_of_padded(cell_at(&cells, row));
+        if (UNLIKELY(text.length > bytes_max || text.head == null_head))
+            missed[misses++] = (uint16_t)row;
+    }
+    return misses;
+}
+
+const LoadKernels KERNELS_NAME(load_kernels) = {
+    .count_byte = count_byte,
+    .is_utf8 = is_utf8,
+    .find_delimiters = find_delimiters,
+    .to_exact = to_exact,
+    .to_real = to_real,
+    .to_date = to_date,
+    .to_datetime = to_datetime,
+    .to_text = to_text,
+};
