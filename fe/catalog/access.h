@@ -4,6 +4,17 @@
 #include "fe/catalog/snapshot.h"
 
 #define ROOT_ACCOUNT ((AccountName){STR("root"), STR("%")})
+#define ADMIN_ACCOUNT ((AccountName){STR("admin"), STR("%")})
+#define OPERATOR_ROLE STR("operator")
+#define ADMIN_ROLE STR("admin")
+#define WHOLE_CLUSTER ((GrantLevel){{0}, {0}})
+
+bool account_name_equal(AccountName a, AccountName b);
+
+static inline bool account_is_role(AccountName name)
+{
+    return name.host.length == 0;
+}
 
 bool access_has_root(const Snapshot *snapshot);
 
@@ -27,6 +38,11 @@ MUST_USE Status access_use_database(const Snapshot *snapshot, AccountName who, S
 MUST_USE Status access_table(const Snapshot *snapshot, AccountName who, Privileges wanted, Str database,
                              Str name, const CatalogTable **out, Error *err);
 
-/* "Select_priv", or "ALL" for several; 0 if there is no such privilege. */
+/* Whether `who` holds all that `other`, a user or a role, does. */
+bool access_covers(const Snapshot *snapshot, AccountName who, const Account *other);
+
+/* By Doris's name or MySQL's, in any case; 0 if there is no such privilege. */
 Privileges privileges_named(Str name);
+
+/* "Select_priv,Load_priv" */
 Str privileges_format(Privileges privileges, Arena *arena);

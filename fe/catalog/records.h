@@ -19,9 +19,14 @@ typedef struct {
     Str tag;
     uint64_t identity; /* of its data directory; 0 until it first registers */
     bool disable_query, disable_load;
-    bool dropped; /* the record only keeps it from registering again */
 } Backend;
 typedef LIST(const Backend *) Backends;
+
+/* Which backends answer now. That is not recorded: fe/membership knows. */
+typedef struct {
+    bool (*is_alive)(void *context, uint64_t backend);
+    void *context;
+} Liveness;
 
 typedef struct {
     uint64_t id;
@@ -54,6 +59,7 @@ typedef LIST(const TableGroup *) TableGroups;
 typedef struct {
     uint64_t backend;
     uint64_t version;
+    uint64_t missed; /* it was also given every file after this version */
 } Replica;
 
 typedef struct {
@@ -96,7 +102,7 @@ typedef struct {
     int64_t created; /* clock_wall */
     bool is_view;
     View view;
-    bool pending;               /* CREATE TABLE AS is still filling it, so no statement sees it */
+    uint32_t pending;           /* the connection whose CREATE TABLE AS is filling it; no other sees it */
     uint32_t min_load_replicas; /* 0 for a majority */
     Properties properties;      /* those that only SHOW CREATE TABLE reads */
     Partition partition;
@@ -159,5 +165,6 @@ typedef struct {
     uint64_t version;
     uint64_t backend, tablet;
     Ids files;
+    bool evicted; /* the tablet lives on elsewhere, and must not come back here until these are gone */
 } Garbage;
 typedef LIST(const Garbage *) GarbageList;

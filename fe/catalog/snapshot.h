@@ -15,7 +15,7 @@ uint64_t snapshot_version(const Snapshot *snapshot);
 /* Random, and fixed when the catalog was made. */
 uint64_t snapshot_cluster_id(const Snapshot *snapshot);
 
-/* These leave out dropped backends. The list is in order of id. */
+/* The list is in order of id. */
 const Backend *snapshot_backend(const Snapshot *snapshot, uint64_t id);
 const Backend *snapshot_backend_at(const Snapshot *snapshot, Str host, uint16_t port);
 Backends snapshot_backends(const Snapshot *snapshot, Arena *arena);
@@ -27,8 +27,12 @@ Databases snapshot_databases(const Snapshot *snapshot, Arena *arena);
 const CatalogTable *snapshot_table(const Snapshot *snapshot, Str database, Str name);
 CatalogTables snapshot_tables(const Snapshot *snapshot, Str database, Arena *arena);
 
+/* A table of an earlier snapshot as it is in this one; NULL if it was dropped or truncated since. */
+const CatalogTable *snapshot_same_table(const Snapshot *snapshot, const CatalogTable *earlier);
+
 const TableGroup *snapshot_group(const Snapshot *snapshot, uint64_t id);
 TableGroups snapshot_groups(const Snapshot *snapshot, Arena *arena);
+CatalogTables snapshot_group_tables(const Snapshot *snapshot, uint64_t group, Arena *arena);
 
 /* In order of id. */
 DataFiles snapshot_files(const Snapshot *snapshot, const Tablet *tablet, Arena *arena);

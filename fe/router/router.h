@@ -3,11 +3,6 @@
 #pragma once
 #include "fe/catalog/snapshot.h"
 
-typedef struct {
-    bool (*is_alive)(void *context, uint64_t backend);
-    void *context;
-} Liveness;
-
 /* One attempt at one statement. */
 typedef struct {
     const Snapshot *snapshot;

@@ -1,0 +1,295 @@
+#include "fe/catalog/store.h"
+#include "fe/catalog/tables.h"
+#include "sql/base/log.h"
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdlib.h>
+
+enum { IDS_RESERVED_AT_ONCE = 10000 };
+
+/* A snapshot that readers can hold. */
+typedef struct Published {
+    Snapshot state;
+    Catalog *catalog;
+    atomic_uint references;
+    struct Published *older, *newer;
+} Published;
+
+typedef struct Change {
+    ChangeFunction *apply;
+    void *argument;
+    ChangeDone *done;
+    void *owner;
+    Error error;
+    struct Change *next;
+} Change;
+
+struct Catalog {
+    Store *store;
+    pthread_t writer;
+
+    pthread_mutex_t lock; /* never held for long */
+    pthread_cond_t wake;
+    Change *waiting, **waiting_end;
+    bool closing;
+    Published *oldest, *latest; /* all that are held, in order; the catalog holds `latest` */
+
+    pthread_mutex_t id_lock;
+    uint64_t next_id, end_id;
+};
+
+const Snapshot *snapshot_retain(const Snapshot *snapshot)
+{
+    atomic_fetch_add(&((Published *)snapshot)->references, 1);
+    return snapshot;
+}
+
+void snapshot_release(const Snapshot *snapshot)
+{
+    Published *published = (Published *)snapshot;
+    if (!published || atomic_fetch_sub(&published->references, 1) > 1)
+        return;
+    Catalog *catalog = published->catalog;
+    pthread_mutex_lock(&catalog->lock);
+    *(published->older ? &published->older->newer : &catalog->oldest) = published->newer;
+    *(published->newer ? &published->newer->older : &catalog->latest) = published->older;
+    pthread_mutex_unlock(&catalog->lock);
+    state_free(&published->state);
+    free(published);
+}
+
+const Snapshot *catalog_snapshot(Catalog *catalog)
+{
+    pthread_mutex_lock(&catalog->lock);
+    const Snapshot *snapshot = snapshot_retain(&catalog->latest->state);
+    pthread_mutex_unlock(&catalog->lock);
+    return snapshot;
+}
+
+uint64_t catalog_oldest_version(Catalog *catalog)
+{
+    pthread_mutex_lock(&catalog->lock);
+    uint64_t version = snapshot_version(&catalog->oldest->state);
+    pthread_mutex_unlock(&catalog->lock);
+    return version;
+}
+
+static void publish(Catalog *catalog, const Snapshot *state)
+{
+    Published *published = heap_new(sizeof *published);
+    *published = (Published){.state = state_copy(state), .catalog = catalog, .references = 1};
+    pthread_mutex_lock(&catalog->lock);
+    Published *previous = published->older = catalog->latest;
+    *(previous ? &previous->newer : &catalog->oldest) = published;
+    catalog->latest = published;
+    pthread_mutex_unlock(&catalog->lock);
+    snapshot_release((const Snapshot *)previous);
+}
+
+/* Advances *state if the change succeeds and changes anything. A refusal goes to the change alone; this
+ * fails only if the store does. */
+static Status apply_change(Catalog *catalog, Change *change, Snapshot *state, Error *err)
+{
+    Arena arena = {0};
+    Edit edit = {.state = state_copy(state), .store = catalog->store, .arena = &arena};
+    edit.state.counters.version++;
+    change->error.status = change->apply(&edit, change->argument, &change->error);
+    bool changed = edit.rows.count > 0 || edit.state.counters.next_id != state->counters.next_id;
+    Status status = OK;
+    if (change->error.status == OK && changed) {
+        status = store_write(catalog->store, &edit, err);
+        state_free(state);
+        *state = state_copy(&edit.state);
+    }
+    edit_free(&edit);
+    return status;
+}
+
+static Status commit_batch(Catalog *catalog, Change *batch, Snapshot *state, Error *err)
+{
+    uint64_t version = snapshot_version(state);
+    for (Change *change = batch; change; change = change->next)
+        TRY(apply_change(catalog, change, state, err));
+    if (snapshot_version(state) == version)
+        return OK;
+    TRY(store_commit(catalog->store, state->counters, err));
+    publish(catalog, state);
+    return OK;
+}
+
+static void write_batch(Catalog *catalog, Change *batch)
+{
+    Snapshot state = state_copy(&catalog->latest->state);
+    Error err;
+    bool stored = commit_batch(catalog, batch, &state, &err) == OK;
+    state_free(&state);
+    if (!stored) {
+        log_error("%s", err.message);
+        store_rollback(catalog->store);
+    }
+    while (batch) {
+        Change *change = batch;
+        batch = change->next;
+        const Error *own = change->error.status == OK ? NULL : &change->error;
+        if (change->done)
+            change->done(change->owner, stored ? own : &err);
+        free(change);
+    }
+}
+
+/* All that is waiting, or NULL once the catalog is closing and nothing is. */
+static Change *take_batch(Catalog *catalog)
+{
+    pthread_mutex_lock(&catalog->lock);
+    while (!catalog->waiting && !catalog->closing)
+        pthread_cond_wait(&catalog->wake, &catalog->lock);
+    Change *batch = catalog->waiting;
+    catalog->waiting = NULL;
+    catalog->waiting_end = &catalog->waiting;
+    pthread_mutex_unlock(&catalog->lock);
+    return batch;
+}
+
+static void *run_writer(void *catalog)
+{
+    for (Change *batch; (batch = take_batch(catalog));)
+        write_batch(catalog, batch);
+    return NULL;
+}
+
+void catalog_submit(Catalog *catalog, ChangeFunction *change, void *argument, ChangeDone *done, void *owner)
+{
+    Change *queued = heap_new(sizeof *queued);
+    *queued = (Change){.apply = change, .argument = argument, .done = done, .owner = owner};
+    pthread_mutex_lock(&catalog->lock);
+    *catalog->waiting_end = queued;
+    catalog->waiting_end = &queued->next;
+    pthread_cond_signal(&catalog->wake);
+    pthread_mutex_unlock(&catalog->lock);
+}
+
+typedef struct {
+    sem_t finished;
+    Status status;
+    Error *err;
+} Waiter;
+
+static void wake_waiter(void *owner, const Error *error)
+{
+    Waiter *waiter = owner;
+    if (error) {
+        waiter->status = error->status;
+        *waiter->err = *error;
+    }
+    sem_post(&waiter->finished);
+}
+
+Status catalog_change(Catalog *catalog, ChangeFunction *change, void *argument, Error *err)
+{
+    Waiter waiter = {.err = err};
+    sem_init(&waiter.finished, 0, 0);
+    catalog_submit(catalog, change, argument, wake_waiter, &waiter);
+    while (sem_wait(&waiter.finished) != 0)
+        continue; /* a signal */
+    sem_destroy(&waiter.finished);
+    return waiter.status;
+}
+
+static Status change_reserve_ids(Edit *edit, void *first, Error *err)
+{
+    (void)err;
+    edit_describe(edit, "reserve ids for loads");
+    *(uint64_t *)first = edit_new_ids(edit, IDS_RESERVED_AT_ONCE);
+    return OK;
+}
+
+static Status take_id(Catalog *catalog, uint64_t *out, Error *err)
+{
+    if (catalog->next_id == catalog->end_id) {
+        uint64_t first = 0;
+        TRY(catalog_change(catalog, change_reserve_ids, &first, err));
+        catalog->next_id = first;
+        catalog->end_id = first + IDS_RESERVED_AT_ONCE;
+    }
+    *out = catalog->next_id++;
+    return OK;
+}
+
+Status catalog_new_id(Catalog *catalog, uint64_t *out, Error *err)
+{
+    pthread_mutex_lock(&catalog->id_lock);
+    Status status = take_id(catalog, out, err);
+    pthread_mutex_unlock(&catalog->id_lock);
+    return status;
+}
+
+static Status change_drop_pending_tables(Edit *edit, void *unused, Error *err)
+{
+    (void)unused, (void)err;
+    edit_describe(edit, "drop the tables that a stop left half made");
+    CatalogTables tables = snapshot_tables(edit_state(edit), (Str){0}, edit_arena(edit));
+    FOR_EACH (table, tables)
+        if ((*table)->pending)
+            edit_drop_table(edit, *table);
+    return OK;
+}
+
+static void catalog_free(Catalog *catalog)
+{
+    snapshot_release((const Snapshot *)catalog->latest);
+    assert(!catalog->oldest);
+    if (catalog->store)
+        store_close(catalog->store);
+    pthread_mutex_destroy(&catalog->lock);
+    pthread_mutex_destroy(&catalog->id_lock);
+    pthread_cond_destroy(&catalog->wake);
+    free(catalog);
+}
+
+static Status start(Catalog *catalog, const char *directory, Error *err)
+{
+    Arena scratch = {0};
+    Snapshot state = {0};
+    Status status =
+        store_open(str_format(&scratch, "%s/catalog.db", directory).data, &state, &catalog->store, err);
+    publish(catalog, &state);
+    state_free(&state);
+    arena_free(&scratch);
+    TRY(status);
+    if (pthread_create(&catalog->writer, NULL, run_writer, catalog) != 0)
+        return fail(err, ERR_MEMORY, "cannot start the catalog's writer thread");
+    return OK;
+}
+
+Status catalog_open(const char *directory, Catalog **out, Error *err)
+{
+    Catalog *catalog = heap_new(sizeof *catalog);
+    *catalog = (Catalog){.lock = PTHREAD_MUTEX_INITIALIZER,
+                         .wake = PTHREAD_COND_INITIALIZER,
+                         .waiting_end = &catalog->waiting,
+                         .id_lock = PTHREAD_MUTEX_INITIALIZER};
+    Status status = start(catalog, directory, err);
+    if (status != OK) {
+        catalog_free(catalog);
+        return status;
+    }
+    status = catalog_change(catalog, change_drop_pending_tables, NULL, err);
+    if (status != OK) {
+        catalog_close(catalog);
+        return status;
+    }
+    *out = catalog;
+    return OK;
+}
+
+void catalog_close(Catalog *catalog)
+{
+    if (!catalog)
+        return;
+    pthread_mutex_lock(&catalog->lock);
+    catalog->closing = true;
+    pthread_cond_signal(&catalog->wake);
+    pthread_mutex_unlock(&catalog->lock);
+    pthread_join(catalog->writer, NULL);
+    catalog_free(catalog);
+}

@@ -1,0 +1,329 @@
+#include "fe/catalog/state.h"
+
+bool ids_contain(Ids ids, uint64_t id)
+{
+    FOR_EACH (item, ids)
+        if (*item == id)
+            return true;
+    return false;
+}
+
+const Property *properties_find(Properties properties, const char *key)
+{
+    FOR_EACH (property, properties)
+        if (str_is(property->key, key))
+            return property;
+    return NULL;
+}
+
+const Replica *tablet_replica(const Tablet *tablet, uint64_t backend)
+{
+    FOR_EACH (replica, tablet->replicas)
+        if (replica->backend == backend)
+            return replica;
+    return NULL;
+}
+
+static void ids_codec(Codec *codec, Ids *ids)
+{
+    CODEC_LIST(codec, ids);
+    FOR_EACH (id, *ids)
+        codec_u64(codec, id);
+}
+
+static void properties_codec(Codec *codec, Properties *properties)
+{
+    CODEC_LIST(codec, properties);
+    FOR_EACH (property, *properties) {
+        codec_str(codec, &property->key);
+        codec_str(codec, &property->value);
+    }
+}
+
+static void account_name_codec(Codec *codec, AccountName *name)
+{
+    codec_str(codec, &name->user);
+    codec_str(codec, &name->host);
+}
+
+static void backend_codec(Codec *codec, void *record)
+{
+    Backend *backend = record;
+    codec_u64(codec, &backend->id);
+    codec_str(codec, &backend->host);
+    codec_u16(codec, &backend->port);
+    codec_u16(codec, &backend->http_port);
+    codec_str(codec, &backend->tag);
+    codec_u64(codec, &backend->identity);
+    codec_bool(codec, &backend->disable_query);
+    codec_bool(codec, &backend->disable_load);
+}
+
+static MapKey backend_key(const void *record)
+{
+    return (MapKey){.number = ((const Backend *)record)->id};
+}
+
+static MapKey address_key(const void *record)
+{
+    const Backend *backend = record;
+    return (MapKey){.name = backend->host, .subnumber = backend->port};
+}
+
+static void database_codec(Codec *codec, void *record)
+{
+    Database *database = record;
+    codec_u64(codec, &database->id);
+    codec_str(codec, &database->name);
+    allocation_codec(codec, &database->allocation);
+    properties_codec(codec, &database->properties);
+}
+
+static MapKey database_key(const void *record)
+{
+    return (MapKey){.name = ((const Database *)record)->name};
+}
+
+static void group_codec(Codec *codec, void *record)
+{
+    TableGroup *group = record;
+    codec_u64(codec, &group->id);
+    CODEC_ENUM(codec, group->kind, GROUP_KIND_COUNT);
+    codec_u64(codec, &group->database);
+    codec_str(codec, &group->name);
+    allocation_codec(codec, &group->allocation);
+    CODEC_LIST(codec, &group->hash_types);
+    FOR_EACH (type, group->hash_types)
+        type_codec(codec, type);
+    CODEC_LIST(codec, &group->shards);
+    FOR_EACH (shard, group->shards)
+        ids_codec(codec, &shard->backends);
+    codec_u32(codec, &group->table_count);
+}
+
+static MapKey group_key(const void *record)
+{
+    return (MapKey){.number = ((const TableGroup *)record)->id};
+}
+
+static void column_codec(Codec *codec, TableColumn *column)
+{
+    codec_u32(codec, &column->field);
+    codec_str(codec, &column->name);
+    type_codec(codec, &column->type);
+    codec_bool(codec, &column->nullable);
+    codec_str(codec, &column->default_sql);
+    codec_str(codec, &column->comment);
+    codec_f64(codec, &column->statistics.distinct);
+    codec_f64(codec, &column->statistics.null_fraction);
+    codec_f64(codec, &column->statistics.width);
+    value_codec(codec, column->type, &column->statistics.min);
+    value_codec(codec, column->type, &column->statistics.max);
+}
+
+static void schema_codec(Codec *codec, Table *schema)
+{
+    codec_u64(codec, &schema->id);
+    codec_str(codec, &schema->database);
+    codec_str(codec, &schema->name);
+    CODEC_LIST(codec, &schema->columns);
+    FOR_EACH (column, schema->columns)
+        column_codec(codec, column);
+    codec_u32(codec, &schema->key_count);
+    CODEC_LIST(codec, &schema->hash_columns);
+    FOR_EACH (position, schema->hash_columns)
+        codec_u32(codec, position);
+    codec_u32(codec, &schema->shard_count);
+    codec_u64(codec, &schema->group);
+    codec_u64(codec, &schema->rows);
+}
+
+static void view_codec(Codec *codec, View *view)
+{
+    codec_str(codec, &view->sql);
+    codec_str(codec, &view->database);
+    account_name_codec(codec, &view->definer);
+    codec_bool(codec, &view->mode.ansi_quotes);
+    codec_bool(codec, &view->mode.pipes_as_concat);
+    codec_bool(codec, &view->mode.no_backslash_escapes);
+}
+
+static void tablet_codec(Codec *codec, Tablet *tablet)
+{
+    codec_u64(codec, &tablet->id);
+    codec_u64(codec, &tablet->version);
+    codec_u64(codec, &tablet->rows);
+    codec_u64(codec, &tablet->bytes);
+    codec_u64(codec, &tablet->file_count);
+    CODEC_LIST(codec, &tablet->replicas);
+    FOR_EACH (replica, tablet->replicas) {
+        codec_u64(codec, &replica->backend);
+        codec_u64(codec, &replica->version);
+        codec_u64(codec, &replica->missed);
+    }
+}
+
+static void partition_codec(Codec *codec, Partition *partition)
+{
+    codec_u64(codec, &partition->id);
+    codec_u64(codec, &partition->version);
+    codec_i64(codec, &partition->version_time);
+    CODEC_LIST(codec, &partition->tablets);
+    FOR_EACH (tablet, partition->tablets)
+        tablet_codec(codec, tablet);
+}
+
+static void catalog_table_codec(Codec *codec, void *record)
+{
+    CatalogTable *table = record;
+    schema_codec(codec, &table->schema);
+    codec_str(codec, &table->comment);
+    codec_i64(codec, &table->created);
+    codec_bool(codec, &table->is_view);
+    view_codec(codec, &table->view);
+    codec_u32(codec, &table->pending);
+    codec_u32(codec, &table->min_load_replicas);
+    properties_codec(codec, &table->properties);
+    partition_codec(codec, &table->partition);
+}
+
+static MapKey table_key(const void *record)
+{
+    const CatalogTable *table = record;
+    return (MapKey){.name = table->schema.database, .subname = table->schema.name};
+}
+
+static void member_codec(Codec *codec, void *record)
+{
+    Member *member = record;
+    codec_u64(codec, &member->group);
+    codec_u64(codec, &member->table);
+    codec_str(codec, &member->database);
+    codec_str(codec, &member->name);
+}
+
+static MapKey member_key(const void *record)
+{
+    const Member *member = record;
+    return (MapKey){.number = member->group, .subnumber = member->table};
+}
+
+static void summaries_codec(Codec *codec, void *record)
+{
+    Summaries *summaries = record;
+    codec_u64(codec, &summaries->table);
+    codec_view(codec, &summaries->encoded);
+}
+
+static MapKey summaries_key(const void *record)
+{
+    return (MapKey){.number = ((const Summaries *)record)->table};
+}
+
+static void file_codec(Codec *codec, void *record)
+{
+    DataFile *file = record;
+    codec_u64(codec, &file->id);
+    codec_u64(codec, &file->tablet);
+    codec_u32(codec, &file->shard);
+    codec_u64(codec, &file->version);
+    codec_u64(codec, &file->rows);
+    codec_u64(codec, &file->bytes);
+    codec_u64(codec, &file->checksum);
+}
+
+static MapKey file_key(const void *record)
+{
+    const DataFile *file = record;
+    return (MapKey){.number = file->tablet, .subnumber = file->id};
+}
+
+static void garbage_codec(Codec *codec, void *record)
+{
+    Garbage *garbage = record;
+    codec_u64(codec, &garbage->id);
+    codec_u64(codec, &garbage->version);
+    codec_u64(codec, &garbage->backend);
+    codec_u64(codec, &garbage->tablet);
+    ids_codec(codec, &garbage->files);
+    codec_bool(codec, &garbage->evicted);
+}
+
+static MapKey garbage_key(const void *record)
+{
+    const Garbage *garbage = record;
+    return (MapKey){.number = garbage->backend, .subnumber = garbage->id};
+}
+
+static void account_codec(Codec *codec, void *record)
+{
+    Account *account = record;
+    account_name_codec(codec, &account->name);
+    codec_raw(codec, &account->password, sizeof account->password);
+    CODEC_LIST(codec, &account->grants);
+    FOR_EACH (grant, account->grants) {
+        codec_str(codec, &grant->level.database);
+        codec_str(codec, &grant->level.table);
+        codec_u32(codec, &grant->privileges);
+    }
+    CODEC_LIST(codec, &account->roles);
+    FOR_EACH (role, account->roles)
+        codec_str(codec, role);
+    codec_str(codec, &account->comment);
+}
+
+static MapKey account_key(const void *record)
+{
+    const Account *account = record;
+    return (MapKey){.name = account->name.user, .subname = account->name.host};
+}
+
+static void user_properties_codec(Codec *codec, void *record)
+{
+    UserProperties *properties = record;
+    codec_str(codec, &properties->user);
+    CODEC_LIST(codec, &properties->tags);
+    FOR_EACH (tag, properties->tags)
+        codec_str(codec, tag);
+    codec_u64(codec, &properties->max_connections);
+    codec_u64(codec, &properties->exec_mem_limit);
+    codec_u64(codec, &properties->query_timeout);
+    codec_u64(codec, &properties->insert_timeout);
+    properties_codec(codec, &properties->others);
+}
+
+static MapKey user_properties_key(const void *record)
+{
+    return (MapKey){.name = ((const UserProperties *)record)->user};
+}
+
+const RecordType record_types[RECORD_KIND_COUNT] = {
+    [RECORD_BACKEND] = {"backends", sizeof(Backend), backend_codec, backend_key, false},
+    [RECORD_DROPPED_BACKEND] = {"dropped_backends", sizeof(Backend), backend_codec, address_key, false},
+    [RECORD_DATABASE] = {"databases", sizeof(Database), database_codec, database_key, false},
+    [RECORD_GROUP] = {"table_groups", sizeof(TableGroup), group_codec, group_key, false},
+    [RECORD_TABLE] = {"tables", sizeof(CatalogTable), catalog_table_codec, table_key, false},
+    [RECORD_MEMBER] = {"group_members", sizeof(Member), member_codec, member_key, false},
+    [RECORD_SUMMARIES] = {"summaries", sizeof(Summaries), summaries_codec, summaries_key, true},
+    [RECORD_FILE] = {"files", sizeof(DataFile), file_codec, file_key, false},
+    [RECORD_GARBAGE] = {"garbage", sizeof(Garbage), garbage_codec, garbage_key, false},
+    [RECORD_ACCOUNT] = {"accounts", sizeof(Account), account_codec, account_key, false},
+    [RECORD_USER_PROPERTIES] = {"user_properties", sizeof(UserProperties), user_properties_codec,
+                                user_properties_key, false},
+};
+
+Status record_decode(RecordKind kind, Str bytes, MapEntry **out, Error *err)
+{
+    const RecordType *type = &record_types[kind];
+    MapEntry *entry = map_entry_new(type->size);
+    Codec codec = codec_reader(bytes, &entry->arena);
+    type->codec(&codec, entry->record);
+    Status status = codec_finish(&codec, type->table, err);
+    if (status != OK) {
+        map_entry_release(entry);
+        return status;
+    }
+    entry->key = type->key(entry->record);
+    *out = entry;
+    return OK;
+}

@@ -1,0 +1,169 @@
+#include "fe/catalog/replicas.h"
+#include "fe/catalog/tables.h"
+
+static Sites bare_sites(const Snapshot *snapshot, Arena *arena)
+{
+    Sites sites = {0};
+    Backends backends = snapshot_backends(snapshot, arena);
+    FOR_EACH (backend, backends)
+        LIST_PUSH(arena, &sites,
+                  (Site){.id = (*backend)->id, .tag = (*backend)->tag, .host = (*backend)->host});
+    return sites;
+}
+
+static bool is_evicting(const Snapshot *snapshot, uint64_t backend, Arena *arena)
+{
+    GarbageList garbage = snapshot_garbage(snapshot, backend, arena);
+    FOR_EACH (item, garbage)
+        if ((*item)->evicted)
+            return true;
+    return false;
+}
+
+Sites replicas_sites(const Snapshot *snapshot, const Liveness *liveness, Arena *arena)
+{
+    Sites sites = bare_sites(snapshot, arena);
+    FOR_EACH (site, sites)
+        site->alive = liveness ? liveness->is_alive(liveness->context, site->id)
+                               : snapshot_backend(snapshot, site->id)->identity != 0;
+    TableGroups groups = snapshot_groups(snapshot, arena);
+    FOR_EACH (group, groups)
+        placement_count_tablets(sites, *group);
+    return sites;
+}
+
+static Sites sites_for_moving(Edit *edit, const Liveness *liveness)
+{
+    Sites sites = replicas_sites(edit_state(edit), liveness, edit_arena(edit));
+    FOR_EACH (site, sites)
+        site->closed = is_evicting(edit_state(edit), site->id, edit_arena(edit));
+    return sites;
+}
+
+/* The backends of a shard that hold every file of all of its tables. */
+static Ids complete_backends(Ids backends, CatalogTables tables, uint32_t shard, Arena *arena)
+{
+    Ids complete = {0};
+    FOR_EACH (backend, backends) {
+        bool holds_all = true;
+        FOR_EACH (table, tables) {
+            const Tablet *tablet = &(*table)->partition.tablets.items[shard];
+            const Replica *replica = tablet_replica(tablet, *backend);
+            holds_all &= (replica ? replica->version : 0) == tablet->version;
+        }
+        if (holds_all)
+            LIST_PUSH(arena, &complete, *backend);
+    }
+    return complete;
+}
+
+static void drop_surplus(Sites sites, TableGroup *group, CatalogTables tables, uint32_t shard, Arena *arena)
+{
+    Ids *backends = &group->shards.items[shard].backends;
+    if (backends->count > allocation_total(group->allocation))
+        placement_choose_final(sites, group->allocation, complete_backends(*backends, tables, shard, arena),
+                               arena, backends);
+}
+
+/* Gives a tablet the replicas on `backends`, and no others. Returns whether that changed it. */
+static bool follow_shard(Edit *edit, Tablet *tablet, Ids backends)
+{
+    Arena *arena = edit_arena(edit);
+    Tablet old = *tablet;
+    bool changed = backends.count != old.replicas.count;
+    memset(&tablet->replicas, 0, sizeof tablet->replicas);
+    FOR_EACH (backend, backends) {
+        const Replica *kept = tablet_replica(&old, *backend);
+        LIST_PUSH(arena, &tablet->replicas,
+                  kept ? *kept : (Replica){.backend = *backend, .missed = old.version});
+        changed |= !kept;
+    }
+    FOR_EACH (replica, old.replicas)
+        if (!ids_contain(backends, replica->backend))
+            edit_discard_copies(edit, snapshot_files(edit_state(edit), &old, arena), replica->backend, true);
+    return changed;
+}
+
+/* Stores the group and its tables, if its shards are no longer theirs. */
+static void follow_group(Edit *edit, const TableGroup *group, CatalogTables tables)
+{
+    bool group_changed = false;
+    FOR_EACH (table, tables) {
+        CatalogTable copy = table_copy(*table, edit_arena(edit));
+        bool changed = false;
+        for (size_t i = 0; i < group->shards.count; i++)
+            changed |= follow_shard(edit, &copy.partition.tablets.items[i], group->shards.items[i].backends);
+        if (changed)
+            edit_put(edit, RECORD_TABLE, &copy);
+        group_changed |= changed;
+    }
+    if (group_changed)
+        edit_put(edit, RECORD_GROUP, group);
+}
+
+static void rebalance_group(Edit *edit, Sites sites, TableGroup group)
+{
+    Arena *arena = edit_arena(edit);
+    CatalogTables tables = snapshot_group_tables(edit_state(edit), group.id, arena);
+    group.shards = LIST_COPY(arena, group.shards);
+    placement_fill(sites, &group, arena);
+    for (uint32_t shard = 0; shard < group.shards.count; shard++)
+        drop_surplus(sites, &group, tables, shard, arena);
+    follow_group(edit, &group, tables);
+}
+
+void replicas_reallocate(Edit *edit, const TableGroup *group, const Liveness *liveness)
+{
+    edit_put(edit, RECORD_GROUP, group);
+    rebalance_group(edit, sites_for_moving(edit, liveness), *group);
+}
+
+void replicas_rebalance(Edit *edit, const Liveness *liveness)
+{
+    Sites sites = sites_for_moving(edit, liveness);
+    TableGroups groups = snapshot_groups(edit_state(edit), edit_arena(edit));
+    FOR_EACH (group, groups)
+        if (!placement_is_final(sites, *group))
+            rebalance_group(edit, sites, **group);
+}
+
+void replicas_settle(Edit *edit, const TableGroup *group, uint32_t shard)
+{
+    if (group->shards.items[shard].backends.count <= allocation_total(group->allocation))
+        return;
+    Arena *arena = edit_arena(edit);
+    CatalogTables tables = snapshot_group_tables(edit_state(edit), group->id, arena);
+    TableGroup settled = *group;
+    settled.shards = LIST_COPY(arena, group->shards);
+    drop_surplus(bare_sites(edit_state(edit), arena), &settled, tables, shard, arena);
+    if (settled.shards.items[shard].backends.count < group->shards.items[shard].backends.count)
+        follow_group(edit, &settled, tables);
+}
+
+static bool reset_tablet(Tablet *tablet, uint64_t backend)
+{
+    FOR_EACH (replica, tablet->replicas)
+        if (replica->backend == backend) {
+            *replica = (Replica){.backend = backend, .missed = tablet->version};
+            return true;
+        }
+    return false;
+}
+
+void replicas_reset(Edit *edit, uint64_t backend)
+{
+    CatalogTables tables = snapshot_tables(edit_state(edit), (Str){0}, edit_arena(edit));
+    FOR_EACH (table, tables) {
+        CatalogTable copy = table_copy(*table, edit_arena(edit));
+        bool changed = false;
+        FOR_EACH (tablet, copy.partition.tablets)
+            changed |= reset_tablet(tablet, backend);
+        if (changed)
+            edit_put(edit, RECORD_TABLE, &copy);
+    }
+}
+
+bool replicas_are_stable(const Snapshot *snapshot, const TableGroup *group, Arena *arena)
+{
+    return placement_is_final(bare_sites(snapshot, arena), group);
+}

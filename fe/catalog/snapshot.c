@@ -1,0 +1,149 @@
+#include "fe/catalog/state.h"
+
+Snapshot state_copy(const Snapshot *state)
+{
+    for (RecordKind kind = 0; kind < RECORD_KIND_COUNT; kind++)
+        map_retain(state->maps[kind]);
+    return *state;
+}
+
+void state_free(Snapshot *state)
+{
+    for (RecordKind kind = 0; kind < RECORD_KIND_COUNT; kind++)
+        map_release(state->maps[kind]);
+    *state = (Snapshot){0};
+}
+
+static void replace_map(Map **slot, Map *map)
+{
+    map_release(*slot);
+    *slot = map;
+}
+
+void state_put(Snapshot *state, RecordKind kind, MapEntry *entry)
+{
+    replace_map(&state->maps[kind], map_put(state->maps[kind], entry));
+}
+
+void state_remove(Snapshot *state, RecordKind kind, const MapKey *key)
+{
+    replace_map(&state->maps[kind], map_remove(state->maps[kind], key));
+}
+
+uint64_t snapshot_version(const Snapshot *snapshot)
+{
+    return snapshot->counters.version;
+}
+
+uint64_t snapshot_cluster_id(const Snapshot *snapshot)
+{
+    return snapshot->counters.cluster_id;
+}
+
+#define RETYPED(List, records) ((List){(void *)(records).items, (records).count, (records).capacity})
+
+const Backend *snapshot_backend(const Snapshot *snapshot, uint64_t id)
+{
+    return map_find(snapshot->maps[RECORD_BACKEND], &(MapKey){.number = id});
+}
+
+const Backend *snapshot_backend_at(const Snapshot *snapshot, Str host, uint16_t port)
+{
+    Arena scratch = {0};
+    const Backend *found = NULL;
+    Backends backends = snapshot_backends(snapshot, &scratch);
+    FOR_EACH (backend, backends)
+        if ((*backend)->port == port && str_equal_fold((*backend)->host, host))
+            found = *backend;
+    arena_free(&scratch);
+    return found;
+}
+
+Backends snapshot_backends(const Snapshot *snapshot, Arena *arena)
+{
+    MapRecords records = map_list(snapshot->maps[RECORD_BACKEND], NULL, arena);
+    return RETYPED(Backends, records);
+}
+
+const Database *snapshot_database(const Snapshot *snapshot, Str name)
+{
+    return map_find(snapshot->maps[RECORD_DATABASE], &(MapKey){.name = name});
+}
+
+Databases snapshot_databases(const Snapshot *snapshot, Arena *arena)
+{
+    MapRecords records = map_list(snapshot->maps[RECORD_DATABASE], NULL, arena);
+    return RETYPED(Databases, records);
+}
+
+const CatalogTable *snapshot_table(const Snapshot *snapshot, Str database, Str name)
+{
+    return map_find(snapshot->maps[RECORD_TABLE], &(MapKey){.name = database, .subname = name});
+}
+
+CatalogTables snapshot_tables(const Snapshot *snapshot, Str database, Arena *arena)
+{
+    MapRecords records =
+        map_list(snapshot->maps[RECORD_TABLE], database.length ? &(MapKey){.name = database} : NULL, arena);
+    return RETYPED(CatalogTables, records);
+}
+
+const TableGroup *snapshot_group(const Snapshot *snapshot, uint64_t id)
+{
+    return map_find(snapshot->maps[RECORD_GROUP], &(MapKey){.number = id});
+}
+
+TableGroups snapshot_groups(const Snapshot *snapshot, Arena *arena)
+{
+    MapRecords records = map_list(snapshot->maps[RECORD_GROUP], NULL, arena);
+    return RETYPED(TableGroups, records);
+}
+
+CatalogTables snapshot_group_tables(const Snapshot *snapshot, uint64_t group, Arena *arena)
+{
+    MapRecords members = map_list(snapshot->maps[RECORD_MEMBER], &(MapKey){.number = group}, arena);
+    CatalogTables tables = {0};
+    FOR_EACH (record, members) {
+        const Member *member = *record;
+        LIST_PUSH(arena, &tables, snapshot_table(snapshot, member->database, member->name));
+    }
+    return tables;
+}
+
+DataFiles snapshot_files(const Snapshot *snapshot, const Tablet *tablet, Arena *arena)
+{
+    MapRecords records = map_list(snapshot->maps[RECORD_FILE], &(MapKey){.number = tablet->id}, arena);
+    return RETYPED(DataFiles, records);
+}
+
+const Account *snapshot_account(const Snapshot *snapshot, AccountName name)
+{
+    return map_find(snapshot->maps[RECORD_ACCOUNT], &(MapKey){.name = name.user, .subname = name.host});
+}
+
+Accounts snapshot_accounts(const Snapshot *snapshot, Str name, Arena *arena)
+{
+    MapRecords records =
+        map_list(snapshot->maps[RECORD_ACCOUNT], name.length ? &(MapKey){.name = name} : NULL, arena);
+    return RETYPED(Accounts, records);
+}
+
+const UserProperties *snapshot_user_properties(const Snapshot *snapshot, Str user)
+{
+    static const UserProperties unset;
+    const UserProperties *properties =
+        map_find(snapshot->maps[RECORD_USER_PROPERTIES], &(MapKey){.name = user});
+    return properties ? properties : &unset;
+}
+
+GarbageList snapshot_garbage(const Snapshot *snapshot, uint64_t backend, Arena *arena)
+{
+    MapRecords records = map_list(snapshot->maps[RECORD_GARBAGE], &(MapKey){.number = backend}, arena);
+    return RETYPED(GarbageList, records);
+}
+
+const CatalogTable *snapshot_same_table(const Snapshot *snapshot, const CatalogTable *earlier)
+{
+    const CatalogTable *table = snapshot_table(snapshot, earlier->schema.database, earlier->schema.name);
+    return table && table->partition.id == earlier->partition.id ? table : NULL;
+}

@@ -1,0 +1,64 @@
+/* fe/catalog/state.h: the inside of a snapshot, and the stored form of its records. For this folder. */
+#pragma once
+#include "fe/catalog/edit.h"
+#include "fe/catalog/map.h"
+
+/* Says that a table is in a group, so that a group's tables are found without reading all. */
+typedef struct {
+    uint64_t group, table;
+    Str database, name;
+} Member;
+
+/* The encoded ColumnSummary of each column. Being large, these stay on disk until a commit needs them. */
+typedef struct {
+    uint64_t table;
+    Str encoded;
+} Summaries;
+
+typedef struct {
+    const char *table; /* in SQLite */
+    size_t size;
+    void (*codec)(Codec *codec, void *record);
+    MapKey (*key)(const void *record);
+    bool on_disk_only;
+} RecordType;
+
+extern const RecordType record_types[RECORD_KIND_COUNT];
+
+/* The entry has one reference. Fails with ERR_CORRUPT. */
+MUST_USE Status record_decode(RecordKind kind, Str bytes, MapEntry **out, Error *err);
+
+typedef struct {
+    uint64_t cluster_id, version, next_id;
+} Counters;
+
+struct Snapshot {
+    Counters counters;
+    Map *maps[RECORD_KIND_COUNT];
+};
+
+/* A Snapshot value owns one reference to each of its maps. */
+Snapshot state_copy(const Snapshot *state);
+void state_free(Snapshot *state);
+void state_put(Snapshot *state, RecordKind kind, MapEntry *entry);
+void state_remove(Snapshot *state, RecordKind kind, const MapKey *key);
+
+/* One row to store or, with no record, to delete. */
+typedef struct {
+    RecordKind kind;
+    Str key, record;
+} RowChange;
+
+struct Edit {
+    Snapshot state;
+    struct Store *store;
+    Arena *arena;
+    LIST(RowChange) rows;
+    LIST(MapEntry *) made; /* kept until the change ends, since it may still point at replaced records */
+    Str description;
+};
+
+/* Empty if there are none. They include those of earlier changes, but not this one's. */
+MUST_USE Status edit_read_summaries(Edit *edit, uint64_t table, Str *encoded, Error *err);
+
+void edit_free(Edit *edit);

@@ -1,0 +1,18 @@
+/* fe/catalog/store.h: the catalog's SQLite file. Every call blocks; one thread at a time. */
+#pragma once
+#include "fe/catalog/state.h"
+
+typedef struct Store Store;
+
+/* Reads all that is stored into *state, which starts empty and is the caller's to free either way. */
+MUST_USE Status store_open(const char *path, Snapshot *state, Store **out, Error *err);
+void store_close(Store *store);
+
+/* *record is empty if there is no such row. */
+MUST_USE Status store_read(Store *store, RecordKind kind, Str key, Arena *arena, Str *record, Error *err);
+
+/* Adds an edit's rows and its line of the log to the open transaction, or begins one. After this or
+ * store_commit has failed, call store_rollback. */
+MUST_USE Status store_write(Store *store, const Edit *edit, Error *err);
+MUST_USE Status store_commit(Store *store, Counters counters, Error *err);
+void store_rollback(Store *store);

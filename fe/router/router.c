@@ -1,0 +1,227 @@
+#include "fe/router/router.h"
+#include "fe/catalog/access.h"
+
+/* Under this many rows, the exchanges between backends would cost more than sharing the work saves. */
+enum { SMALL_QUERY_ROWS = 250000 };
+
+typedef struct {
+    bool all;
+    Tags tags;
+} ResourceGroups;
+
+static ResourceGroups groups_of(const Routing *routing)
+{
+    ResourceGroups groups = {.tags = snapshot_user_properties(routing->snapshot, routing->user.user)->tags};
+    if (groups.tags.count > 0)
+        return groups;
+    groups.all = access_privileges(routing->snapshot, routing->user, WHOLE_CLUSTER) & PRIV_ADMIN;
+    if (!groups.all)
+        LIST_PUSH(routing->arena, &groups.tags, DEFAULT_TAG);
+    return groups;
+}
+
+/* Why a backend cannot take the work, or NULL if it can. */
+static const char *obstacle(const Routing *routing, ResourceGroups groups, const Backend *backend, Work work)
+{
+    if (!groups.all && !tags_contain(groups.tags, backend->tag))
+        return "which is not in user's resource tags";
+    if (work == WORK_QUERY ? backend->disable_query : backend->disable_load)
+        return work == WORK_QUERY ? "which has disable_query set" : "which has disable_load set";
+    if (!routing->liveness.is_alive(routing->liveness.context, backend->id))
+        return "which is not alive";
+    return ids_contain(routing->avoid, backend->id) ? "which has just failed" : NULL;
+}
+
+Backends route_backends(const Routing *routing, Work work)
+{
+    ResourceGroups groups = groups_of(routing);
+    Backends all = snapshot_backends(routing->snapshot, routing->arena), usable = {0};
+    FOR_EACH (backend, all)
+        if (!obstacle(routing, groups, *backend, work))
+            LIST_PUSH(routing->arena, &usable, *backend);
+    return usable;
+}
+
+/* Starts at a different one for each statement, so that ties do not always go the same way. */
+static Backends candidates_in_turn(const Routing *routing, Work work)
+{
+    Backends usable = route_backends(routing, work), rotated = LIST_COPY(routing->arena, usable);
+    for (size_t i = 0; i < usable.count; i++)
+        rotated.items[i] = usable.items[(routing->turn + i) % usable.count];
+    return rotated;
+}
+
+static Str describe_user(const Routing *routing)
+{
+    ResourceGroups groups = groups_of(routing);
+    Str tags = groups.all ? STR("all") : tags_format(groups.tags, routing->arena);
+    return str_format(routing->arena, "user '%.*s' has resource tags [%.*s]", STR_ARG(routing->user.user),
+                      STR_ARG(tags));
+}
+
+static const Tablet *tablet_of(const Table *table, uint32_t shard)
+{
+    return &catalog_table_of(table)->partition.tablets.items[shard];
+}
+
+static Status no_replicas(const Routing *routing, const Table *table, uint32_t shard, Error *err)
+{
+    const Tablet *tablet = tablet_of(table, shard);
+    ResourceGroups groups = groups_of(routing);
+    Buffer places = {0};
+    FOR_EACH (replica, tablet->replicas) {
+        const Backend *backend = snapshot_backend(routing->snapshot, replica->backend);
+        const char *why = obstacle(routing, groups, backend, WORK_QUERY);
+        buffer_printf(&places, "; a replica is on backend %.*s:%u with tag %s, %s", STR_ARG(backend->host),
+                      backend->port, tag_format(backend->tag, routing->arena).data,
+                      why ? why : "which was not alive");
+    }
+    Str where =
+        places.length ? buffer_finish(&places, routing->arena) : STR("; all of its replicas are lost");
+    return fail(err, ERR_INVALID,
+                "tablet %" PRIu64 " has no queryable replicas. err: reading table %.*s.%.*s, %s%.*s",
+                tablet->id, STR_ARG(table->database), STR_ARG(table->name), describe_user(routing).data,
+                STR_ARG(where));
+}
+
+/* What a query reads of one shard of one table group. */
+typedef struct {
+    LIST(const Table *) tables;
+    uint64_t rows;
+} ShardRead;
+
+typedef struct {
+    uint64_t id;
+    uint32_t shard_count;
+    ShardRead *shards;
+    const Backend **chosen;
+} GroupRead;
+typedef LIST(GroupRead) GroupReads;
+
+static GroupRead *group_read(GroupReads *groups, const Table *table, Arena *arena)
+{
+    FOR_EACH (group, *groups)
+        if (group->id == table->group)
+            return group;
+    LIST_PUSH(arena, groups,
+              (GroupRead){table->group, table->shard_count, arena_array(arena, ShardRead, table->shard_count),
+                          arena_array(arena, const Backend *, table->shard_count)});
+    return &groups->items[groups->count - 1];
+}
+
+/* Returns how many rows the scan may read. */
+static uint64_t add_scan(GroupReads *groups, ScanRoute *scan, Arena *arena)
+{
+    GroupRead *group = group_read(groups, scan->table, arena);
+    scan->backends = group->chosen;
+    uint64_t total = 0;
+    for (size_t i = 0; i < scan->shard_count; i++) {
+        ShardRead *read = &group->shards[scan->shards[i]];
+        uint64_t rows = tablet_of(scan->table, scan->shards[i])->rows;
+        LIST_PUSH(arena, &read->tables, scan->table);
+        read->rows += rows;
+        total += rows;
+    }
+    return total;
+}
+
+typedef enum { HOLDS_NO_REPLICA, HOLDS_LAGGING_REPLICA, HOLDS_ALL } Holding;
+
+static Holding holding(const GroupRead *group, uint32_t shard, const Backend *backend)
+{
+    Holding result = HOLDS_ALL;
+    FOR_EACH (table, group->shards[shard].tables) {
+        const Tablet *tablet = tablet_of(*table, shard);
+        const Replica *replica = tablet_replica(tablet, backend->id);
+        if (!replica)
+            return HOLDS_NO_REPLICA;
+        if (replica->version < tablet->version)
+            result = HOLDS_LAGGING_REPLICA;
+    }
+    return result;
+}
+
+static bool holds_everything(GroupReads groups, const Backend *backend)
+{
+    FOR_EACH (group, groups)
+        for (uint32_t shard = 0; shard < group->shard_count; shard++)
+            if (holding(group, shard, backend) != HOLDS_ALL)
+                return false;
+    return true;
+}
+
+/* Each shard goes to the candidate that holds it best and, among those, has the least to read so far. */
+static Status spread(const Routing *routing, GroupRead *group, Backends candidates, Error *err)
+{
+    uint64_t *assigned = arena_array(routing->arena, uint64_t, candidates.count);
+    for (uint32_t shard = 0; shard < group->shard_count; shard++) {
+        const ShardRead *read = &group->shards[shard];
+        if (read->tables.count == 0)
+            continue;
+        size_t best = 0;
+        Holding most = HOLDS_NO_REPLICA;
+        for (size_t i = 0; i < candidates.count; i++) {
+            Holding held = holding(group, shard, candidates.items[i]);
+            if (held > most || (held == most && assigned[i] < assigned[best])) {
+                best = i;
+                most = held;
+            }
+        }
+        if (most == HOLDS_NO_REPLICA)
+            return no_replicas(routing, read->tables.items[0], shard, err);
+        group->chosen[shard] = candidates.items[best];
+        assigned[best] += read->rows;
+    }
+    return OK;
+}
+
+Status route_scans(const Routing *routing, ScanRoute *scans, size_t count, Error *err)
+{
+    GroupReads groups = {0};
+    uint64_t rows = 0;
+    for (size_t i = 0; i < count; i++)
+        rows += add_scan(&groups, &scans[i], routing->arena);
+
+    Backends candidates = candidates_in_turn(routing, WORK_QUERY);
+    for (size_t i = 0; rows < SMALL_QUERY_ROWS && i < candidates.count; i++)
+        if (holds_everything(groups, candidates.items[i]))
+            candidates = (Backends){&candidates.items[i], 1, 1};
+    FOR_EACH (group, groups)
+        TRY(spread(routing, group, candidates, err));
+    return OK;
+}
+
+static size_t count_replicas(const Table *table, const Backend *backend)
+{
+    size_t count = 0;
+    FOR_EACH (tablet, catalog_table_of(table)->partition.tablets)
+        count += tablet_replica(tablet, backend->id) != NULL;
+    return count;
+}
+
+static Status no_backend(const Routing *routing, const char *summary, Error *err)
+{
+    return fail(err, ERR_INVALID, "%s: %s, and no backend there is alive and enabled", summary,
+                describe_user(routing).data);
+}
+
+Status route_load(const Routing *routing, const Table *table, const Backend **out, Error *err)
+{
+    Backends candidates = candidates_in_turn(routing, WORK_LOAD);
+    if (candidates.count == 0)
+        return no_backend(routing, "No backend load available", err);
+    *out = candidates.items[0];
+    FOR_EACH (backend, candidates)
+        if (count_replicas(table, *backend) > count_replicas(table, *out))
+            *out = *backend;
+    return OK;
+}
+
+Status route_any(const Routing *routing, const Backend **out, Error *err)
+{
+    Backends candidates = candidates_in_turn(routing, WORK_QUERY);
+    if (candidates.count == 0)
+        return no_backend(routing, "No backend available", err);
+    *out = candidates.items[0];
+    return OK;
+}

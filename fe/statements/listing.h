@@ -1,0 +1,42 @@
+/* fe/statements/listing.h: the result of a SHOW statement: a small table of text, with its LIKE or WHERE.
+ * It lives in the request's arena, on a statement thread. */
+#pragma once
+#include "fe/session/request.h"
+#include "sql/bind/bind.h"
+
+typedef struct {
+    Arena *arena;
+    Columns columns;
+    Values cells; /* row by row */
+} Listing;
+
+/* `titles` are separated by spaces. */
+Listing listing_make(Arena *arena, const char *titles);
+void listing_add_column(Listing *listing, Str title);
+
+/* Each adds the next cell. Text is not copied. */
+void listing_text(Listing *listing, Str text);
+PRINTF_LIKE(2) void listing_printf(Listing *listing, const char *format, ...);
+void listing_number(Listing *listing, uint64_t number);
+void listing_bool(Listing *listing, bool value);
+void listing_null(Listing *listing);
+void listing_size(Listing *listing, uint64_t bytes);              /* "9.690 MB" */
+void listing_time(Listing *listing, int64_t wall, Str time_zone); /* NULL for 0 */
+
+/* Adds one cell for each part of `cells`, which are separated by "|". */
+void listing_constants(Listing *listing, const char *cells);
+
+/* A zeroed filter keeps every row. */
+typedef struct {
+    bool has_pattern;
+    Str pattern; /* for the first column, ignoring case */
+    AstExpr *condition;
+} ListingFilter;
+
+/* [LIKE 'pattern' | WHERE condition] */
+ListingFilter parse_listing_filter(Parser *parser);
+
+/* Answers the request with the rows that pass. */
+MUST_USE Status listing_send(const Listing *listing, ListingFilter filter, Request *request, Error *err);
+
+MemoryRows listing_rows(const Listing *listing);
