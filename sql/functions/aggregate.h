@@ -113,3 +113,19 @@ static inline bool aggregate_is_combining(const AggregateCall *call)
 {
     return call->args.count > call->function->column_args;
 }
+
+/* What variance and its kin keep: the first three for one variable, and all for two. */
+enum {
+    MOMENT_COUNT,
+    MOMENT_MEAN_X,
+    MOMENT_SQUARES_X,
+    MOMENT_MEAN_Y,
+    MOMENT_SQUARES_Y,
+    MOMENT_PRODUCTS,
+    MOMENTS
+};
+
+static inline unsigned aggregate_moment_count(const AggregateCall *call)
+{
+    return call->args.count == 2 || call->args.count == MOMENTS ? MOMENTS : MOMENT_MEAN_Y;
+}
