@@ -29,7 +29,12 @@ typedef struct Frontend {
     struct Membership *membership;
     struct Coordinator *coordinator;
     struct Sessions *sessions;
+
+    struct TlsContext *tls;
+    Arena arena; /* of start-up */
+    Timer trim;
 } Frontend;
 
-/* Creates and locks the directory, then serves on the calling thread until SIGTERM or SIGINT. */
-MUST_USE Status frontend_run(const FrontendOptions *options, Error *err);
+/* Creates and locks the directory and opens the ports. The caller then runs the frontend's loop. */
+MUST_USE Status frontend_start(const FrontendOptions *options, Frontend **out, Error *err);
+void frontend_stop(Frontend *frontend);

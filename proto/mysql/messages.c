@@ -189,6 +189,17 @@ void mysql_write_error(Buffer *out, const Error *error)
     packet_end(out, begin);
 }
 
+void mysql_read_outcome(Str packet, Error *out)
+{
+    Payload payload = {.rest = packet};
+    out->status = OK;
+    if (take_integer(&payload, 1) != HEAD_ERROR)
+        return;
+    Status status = (Status)take_integer(&payload, 2);
+    take_bytes(&payload, STR("#HY000").length);
+    error_set(out, status, "%.*s", STR_ARG(payload.rest));
+}
+
 void mysql_write_file_request(Buffer *out, Str name)
 {
     size_t begin = begin_with(out, HEAD_FILE);

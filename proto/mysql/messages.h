@@ -97,6 +97,7 @@ void mysql_write_fast_auth_success(Buffer *out);
 
 void mysql_write_ok(Buffer *out, ReplyState state, uint64_t affected_rows, Str info);
 void mysql_write_error(Buffer *out, const Error *error);
+void mysql_read_outcome(Str packet, Error *out); /* of either of those two */
 void mysql_write_file_request(Buffer *out, Str name);
 
 /* A result set is these two, with its rows between them. */

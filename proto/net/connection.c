@@ -446,6 +446,20 @@ Connection *connection_open(Loop *loop, const char *host, uint16_t port, const C
     return connection;
 }
 
+Status connection_pair(Loop *loop, Connection *ends[static 2], Error *err)
+{
+    uv_os_sock_t sockets[2];
+    int failure = uv_socketpair(SOCK_STREAM, 0, sockets, UV_NONBLOCK_PIPE, UV_NONBLOCK_PIPE);
+    if (failure)
+        return fail(err, ERR_IO, "cannot make a pair of sockets: %s", uv_strerror(failure));
+    for (size_t i = 0; i < 2; i++) {
+        ends[i] = connection_new(loop);
+        uv_tcp_open(&ends[i]->tcp, sockets[i]);
+        set_open(ends[i]);
+    }
+    return OK;
+}
+
 static Endpoint endpoint_of(const uv_tcp_t *tcp, int (*get_name)(const uv_tcp_t *, struct sockaddr *, int *))
 {
     union {

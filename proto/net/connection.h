@@ -40,6 +40,9 @@ Connection *connection_open(Loop *loop, const char *host, uint16_t port, const C
                             void *owner);
 #define HANDSHAKE_MICROS INT64_C(10000000)
 
+/* Two ends within this process, each to be given an owner at once. */
+MUST_USE Status connection_pair(Loop *loop, Connection *ends[static 2], Error *err);
+
 /* What is written from now on is encrypted, and input not yet consumed is taken as TLS (from within
  * `received`: all but what that call consumes). The handshake has HANDSHAKE_MICROS to finish. */
 void connection_start_tls(Connection *connection, TlsContext *context, TlsRole role);

@@ -196,6 +196,11 @@ void loop_stop(Loop *loop)
     uv_stop(&loop->uv);
 }
 
+bool loop_is_stopping(const Loop *loop)
+{
+    return loop->stopping;
+}
+
 static void wake_only(uv_timer_t *tick)
 {
     (void)tick;

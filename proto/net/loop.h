@@ -24,8 +24,9 @@ MUST_USE Status loop_new(Loop **out, Error *err);
 /* Serves until SIGTERM, SIGINT or loop_stop. */
 void loop_run(Loop *loop);
 void loop_stop(Loop *loop);
+bool loop_is_stopping(const Loop *loop); /* so that loop_run would return at once */
 
-/* For shutting down: serves until `done` holds, which is asked after every turn. */
+/* For starting up and shutting down: serves until `done` holds, which is asked after every turn. */
 void loop_run_until(Loop *loop, bool (*done)(void *context), void *context);
 
 /* Runs what is still queued, `closed` callbacks included. Close connections and listeners first. */

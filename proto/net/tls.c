@@ -149,6 +149,16 @@ Status tls_context_with_token(Str token, TlsContext **out, Error *err)
     return OK;
 }
 
+Status tls_read_token(const char *path, Arena *arena, Str *token, Error *err)
+{
+    enum { TOKEN_BYTES_MIN = 16 };
+    TRY(file_read_whole(path, arena, token, err));
+    *token = str_trim(*token);
+    if (token->length < TOKEN_BYTES_MIN)
+        return fail(err, ERR_INVALID, "the token in %s is shorter than %d characters", path, TOKEN_BYTES_MIN);
+    return OK;
+}
+
 static bool add_host_name(X509 *certificate, const char *host)
 {
     ASN1_OCTET_STRING *address = a2i_IPADDRESS(host);

@@ -13,6 +13,9 @@ MUST_USE Status tls_context_with_certificate(const char *certificate_path, const
 /* TLS 1.3 in which each side proves that it knows `token`. Serves both roles. */
 MUST_USE Status tls_context_with_token(Str token, TlsContext **out, Error *err);
 
+/* Reads a token file. Fails with ERR_IO, or ERR_INVALID if the token is short enough to guess. */
+MUST_USE Status tls_read_token(const char *path, Arena *arena, Str *token, Error *err);
+
 void tls_context_free(TlsContext *context); /* NULL is fine */
 
 /* Writes a new P-256 key and a self-signed certificate for `host`. */

@@ -1,0 +1,142 @@
+#include "fe/frontend.h"
+#include "fe/auth/client_file.h"
+#include "fe/catalog/access.h"
+#include "fe/catalog/catalog.h"
+#include "fe/catalog/changes.h"
+#include "fe/membership/membership.h"
+#include "fe/query/query.h"
+#include "fe/session/sessions.h"
+#include "sql/base/clock.h"
+#include "sql/base/file.h"
+#include "sql/base/log.h"
+#include <stdlib.h>
+#include <unistd.h>
+
+/* More statement threads than cores, so that a few slow plans or commits do not hold up the rest. */
+enum { STATEMENT_THREADS_MIN = 8, WORKER_THREADS = 2, TOKEN_LENGTH = 43, PASSWORD_LENGTH = 24 };
+
+#define TRIM_MICROS (5 * MICROS_PER_SECOND)
+
+static const char *own_file(Frontend *frontend, const char *name)
+{
+    return str_format(&frontend->arena, "%s/%s", frontend->options.directory, name).data;
+}
+
+static Status load_token(Frontend *frontend, Error *err)
+{
+    FrontendOptions *options = &frontend->options;
+    if (!options->token_file) {
+        options->token_file = own_file(frontend, "cluster.token");
+        if (access(options->token_file, F_OK) != 0) {
+            char line[TOKEN_LENGTH + 1] = {[TOKEN_LENGTH] = '\n'};
+            secret_generate(line, TOKEN_LENGTH);
+            TRY(file_replace(options->token_file, (Str){line, sizeof line}, err));
+        }
+    }
+    return tls_read_token(options->token_file, &frontend->arena, &frontend->token, err);
+}
+
+static Status load_certificate(Frontend *frontend, Error *err)
+{
+    FrontendOptions *options = &frontend->options;
+    if (!options->tls_cert != !options->tls_key)
+        return fail(err, ERR_INVALID, "--tls-cert and --tls-key go together");
+    if (!options->tls_cert) {
+        options->tls_cert = own_file(frontend, "server-cert.pem");
+        options->tls_key = own_file(frontend, "server-key.pem");
+        if (access(options->tls_cert, F_OK) != 0)
+            TRY(tls_make_certificate(options->tls_cert, options->tls_key, local_host_for(options->host),
+                                     err));
+    }
+    return tls_context_with_certificate(options->tls_cert, options->tls_key, &frontend->tls, err);
+}
+
+/* The file comes first: after a crash between the two steps, the next start takes both again. */
+static Status ensure_root(Frontend *frontend, Error *err)
+{
+    const FrontendOptions *options = &frontend->options;
+    const char *path = own_file(frontend, "root.cnf");
+    const Snapshot *snapshot = catalog_snapshot(frontend->catalog);
+    bool exists = access_has_root(snapshot);
+    snapshot_release(snapshot);
+    if (exists)
+        return client_file_update(path, options->host, options->mysql_port, err);
+
+    char generated[PASSWORD_LENGTH];
+    secret_generate(generated, sizeof generated);
+    const char *given = getenv("BULKHEAD_ROOT_PASSWORD");
+    Str password = given && *given ? str_of(given) : (Str){generated, sizeof generated};
+    TRY(client_file_write(path, STR("root"), password, options->host, options->mysql_port, err));
+    log_info("root's password is in %s", path);
+    PasswordVerifier verifier = password_verifier(password);
+    return catalog_change(frontend->catalog, change_create_root, &verifier, err);
+}
+
+static void trim_memory(Timer *timer)
+{
+    memory_trim();
+    timer_start(CONTAINER_OF(timer, Frontend, trim)->loop, timer, TRIM_MICROS);
+}
+
+static Status start_parts(Frontend *frontend, Error *err)
+{
+    const FrontendOptions *options = &frontend->options;
+    TRY(directory_make(options->directory, err));
+    TRY(directory_lock(options->directory, err));
+    TRY(loop_new(&frontend->loop, err));
+    TRY(load_token(frontend, err));
+    TRY(load_certificate(frontend, err));
+    TRY(catalog_open(options->directory, &frontend->catalog, err));
+
+    long cores = sysconf(_SC_NPROCESSORS_ONLN);
+    TRY(scheduler_start((unsigned)MAX(cores, STATEMENT_THREADS_MIN), &frontend->statements, err));
+    TRY(scheduler_start(WORKER_THREADS, &frontend->workers, err));
+    MembershipOptions membership = {.loop = frontend->loop,
+                                    .catalog = frontend->catalog,
+                                    .host = options->host,
+                                    .port = options->rpc_port,
+                                    .token = frontend->token};
+    TRY(membership_start(&membership, &frontend->membership, err));
+    TRY(coordinator_start(frontend, &frontend->coordinator, err));
+    TRY(sessions_start(frontend, frontend->tls, &frontend->sessions, err));
+    return ensure_root(frontend, err);
+}
+
+Status frontend_start(const FrontendOptions *options, Frontend **out, Error *err)
+{
+    Frontend *frontend = heap_new(sizeof *frontend);
+    frontend->options = *options;
+    frontend->started = clock_wall();
+    frontend->trim.fire = trim_memory;
+    budget_init(&frontend->budget, NULL, "the frontend", options->memory_limit);
+    memory_set_limit(options->memory_limit);
+    if (start_parts(frontend, err) != OK) {
+        frontend_stop(frontend);
+        return err->status;
+    }
+    timer_start(frontend->loop, &frontend->trim, TRIM_MICROS);
+    log_info("frontend ready on %s: clients at port %u, backends at port %u", options->host,
+             options->mysql_port, options->rpc_port);
+    *out = frontend;
+    return OK;
+}
+
+void frontend_stop(Frontend *frontend)
+{
+    sessions_stop(frontend->sessions);
+    coordinator_stop(frontend->coordinator);
+    if (frontend->membership)
+        membership_stop(frontend->membership);
+    if (frontend->statements)
+        scheduler_stop(frontend->statements);
+    if (frontend->workers)
+        scheduler_stop(frontend->workers);
+    if (frontend->loop)
+        loop_free(frontend->loop);
+    if (frontend->catalog)
+        catalog_close(frontend->catalog);
+    membership_free(frontend->membership);
+    tls_context_free(frontend->tls);
+    arena_free(&frontend->arena);
+    free(frontend);
+}

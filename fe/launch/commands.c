@@ -1,0 +1,54 @@
+#include "fe/launch/commands.h"
+
+#define FIELD(name) offsetof(UpOptions, name)
+
+/* clang-format off */
+#define FRONTEND_OPTIONS                                                                                        \
+    {"host", OPTION_TEXT, FIELD(frontend.host), "127.0.0.1", "the address to listen on", false},                \
+    {"mysql-port", OPTION_PORT, FIELD(frontend.mysql_port), "9030", "for clients", false},                      \
+    {"http-port", OPTION_PORT, FIELD(frontend.http_port), "8030", "reserved for HTTP", false},                  \
+    {"rpc-port", OPTION_PORT, FIELD(frontend.rpc_port), "9020", "for backends", false},                         \
+    {"tls-cert", OPTION_TEXT, FIELD(frontend.tls_cert), NULL, "a PEM chain, in place of the self-signed one", false}, \
+    {"tls-key", OPTION_TEXT, FIELD(frontend.tls_key), NULL, "the key of --tls-cert", false},                    \
+    {"max-connections", OPTION_COUNT, FIELD(frontend.max_connections), "4096", "of all clients together", false}, \
+    {"memory-limit", OPTION_SIZE, FIELD(frontend.memory_limit), "4G", "of the frontend", false}
+/* clang-format on */
+
+static const Option FE_OPTIONS[] = {
+    {"dir", OPTION_TEXT, FIELD(frontend.directory), NULL, "where it keeps the catalog", true},
+    FRONTEND_OPTIONS,
+    {"token-file", OPTION_TEXT, FIELD(frontend.token_file), NULL, "a cluster token, in place of its own",
+     false},
+    {"pools", OPTION_UNSUPPORTED, 0, NULL, "this version has no admission pools", false},
+    {"etcd", OPTION_UNSUPPORTED, 0, NULL, "this version runs a single frontend", false},
+    {0},
+};
+
+static const Option UP_OPTIONS[] = {
+    {"dir", OPTION_TEXT, FIELD(frontend.directory), "data", "where the cluster keeps everything", false},
+    {"backends", OPTION_COUNT, FIELD(backends), "3", "how many to run", false},
+    {"demo", OPTION_FLAG, FIELD(demo), NULL, "tag the backends, and add two users and a table", false},
+    {"backend-port", OPTION_PORT, FIELD(backend_port), "9050", "of the first backend; the others follow",
+     false},
+    FRONTEND_OPTIONS,
+    {0},
+};
+
+static Status run_frontend(void *settings, Error *err)
+{
+    Frontend *frontend;
+    TRY(frontend_start(&((const UpOptions *)settings)->frontend, &frontend, err));
+    loop_run(frontend->loop);
+    frontend_stop(frontend);
+    return OK;
+}
+
+static Status run_up(void *settings, Error *err)
+{
+    return up_run(settings, err);
+}
+
+const Command frontend_command = {"fe", "the frontend, which clients connect to", FE_OPTIONS,
+                                  sizeof(UpOptions), run_frontend};
+const Command up_command = {"up", "a frontend and several backends on this machine", UP_OPTIONS,
+                            sizeof(UpOptions), run_up};

@@ -1,0 +1,141 @@
+/* The protocol's commands. Those that carry SQL go to run.c; the rest are answered here, on the loop. */
+#include "fe/catalog/access.h"
+#include "fe/catalog/catalog.h"
+#include "fe/session/session.h"
+#include "sql/base/clock.h"
+
+Status session_use_database(Session *session, Str name, Error *err)
+{
+    const Str catalog_prefix = STR("internal.");
+    if (str_starts_with(name, catalog_prefix))
+        name = str_slice(name, catalog_prefix.length, name.length);
+    if (name.length == 0)
+        return fail(err, ERR_NO_DATABASE, "No database selected");
+    const Snapshot *snapshot = catalog_snapshot(session->frontend->catalog);
+    Status status = access_use_database(snapshot, session_account(session), name, err);
+    snapshot_release(snapshot);
+    if (status == OK) {
+        session->database.length = 0;
+        buffer_append_str(&session->database, name);
+    }
+    return status;
+}
+
+static void quit(Session *session, Str arguments)
+{
+    (void)arguments;
+    connection_close(session->connection);
+}
+
+static void init_db(Session *session, Str name)
+{
+    Error err;
+    reply_status(session, session_use_database(session, name, &err), &err);
+}
+
+static void query(Session *session, Str text)
+{
+    run_start(session, COM_QUERY, NULL, text);
+}
+
+static void prepare(Session *session, Str text)
+{
+    run_start(session, COM_STMT_PREPARE, NULL, text);
+}
+
+static void write_fields(Session *session, const Table *table)
+{
+    Arena arena = arena_make(&session->frontend->budget);
+    ResultColumns columns = {0};
+    FOR_EACH (column, table->columns)
+        LIST_PUSH(&arena, &columns,
+                  (ResultColumn){column->name, column->type, column->nullable, table->database, table->name,
+                                 table->name, column->name});
+    Reply reply = reply_begin(session);
+    mysql_write_field_list(reply.out, reply.state, columns);
+    reply_end(session, reply);
+    arena_free(&arena);
+}
+
+static void field_list(Session *session, Str arguments)
+{
+    Str name = take_terminated(&(Payload){.rest = arguments}), database = buffer_str(&session->database);
+    const Snapshot *snapshot = catalog_snapshot(session->frontend->catalog);
+    const CatalogTable *table = NULL;
+    Error err;
+    Status status = database.length ? access_table(snapshot, session_account(session), PRIV_SELECT, database,
+                                                   name, &table, &err)
+                                    : fail(&err, ERR_NO_DATABASE, "No database selected");
+    if (status == OK)
+        write_fields(session, &table->schema);
+    else
+        reply_status(session, status, &err);
+    snapshot_release(snapshot);
+}
+
+static void statistics(Session *session, Str arguments)
+{
+    (void)arguments;
+    const Sessions *sessions = session->sessions;
+    Reply reply = reply_begin(session);
+    size_t begin = packet_begin(reply.out);
+    buffer_printf(reply.out, "Uptime: %" PRId64 "  Threads: %zu  Questions: %" PRIu64,
+                  (clock_wall() - session->frontend->started) / MICROS_PER_SECOND, sessions->count,
+                  sessions->questions);
+    packet_end(reply.out, begin);
+    reply_end(session, reply);
+}
+
+static void ping(Session *session, Str arguments)
+{
+    (void)arguments;
+    reply_status(session, OK, NULL);
+}
+
+static void set_option(Session *session, Str arguments)
+{
+    bool single_statements = take_integer(&(Payload){.rest = arguments}, 2);
+    session->capabilities &= ~(uint32_t)CLIENT_MULTI_STATEMENTS;
+    session->capabilities |= single_statements ? 0 : CLIENT_MULTI_STATEMENTS;
+    Reply reply = reply_begin(session);
+    mysql_write_end(reply.out, reply.state);
+    reply_end(session, reply);
+}
+
+static void reset_connection(Session *session, Str arguments)
+{
+    (void)arguments;
+    session_reset(session);
+    reply_status(session, OK, NULL);
+}
+
+static void (*const COMMANDS[COM_COUNT])(Session *session, Str arguments) = {
+    [COM_QUIT] = quit,
+    [COM_INIT_DB] = init_db,
+    [COM_QUERY] = query,
+    [COM_FIELD_LIST] = field_list,
+    [COM_STATISTICS] = statistics,
+    [COM_PING] = ping,
+    [COM_CHANGE_USER] = login_change_user,
+    [COM_STMT_PREPARE] = prepare,
+    [COM_STMT_EXECUTE] = prepared_execute,
+    [COM_STMT_SEND_LONG_DATA] = prepared_stream,
+    [COM_STMT_CLOSE] = prepared_close,
+    [COM_STMT_RESET] = prepared_reset,
+    [COM_SET_OPTION] = set_option,
+    [COM_RESET_CONNECTION] = reset_connection,
+};
+
+void command_receive(Session *session, Str packet)
+{
+    Payload payload = {.rest = packet};
+    uint64_t code = take_integer(&payload, 1);
+    if (code < COM_COUNT && COMMANDS[code]) {
+        COMMANDS[code](session, payload.rest);
+    } else {
+        Error err;
+        reply_status(session, fail(&err, ERR_UNKNOWN_COMMAND, "Unknown command %" PRIu64, code), &err);
+    }
+    if (session->phase == PHASE_IDLE)
+        session_await_command(session);
+}

@@ -1,0 +1,183 @@
+/* The handshake. A stored verifier answers either method's challenge by itself, so a password never
+ * travels, and no login needs TLS or an RSA key. */
+#include "fe/catalog/access.h"
+#include "fe/catalog/catalog.h"
+#include "fe/session/session.h"
+#include "sql/base/log.h"
+
+enum { LOGIN_PACKET_MAX = 128 << 10 };
+
+static const char *const PLUGINS[AUTH_METHOD_COUNT] = {
+    [AUTH_NATIVE] = "mysql_native_password",
+    [AUTH_CACHING_SHA2] = "caching_sha2_password",
+};
+
+static void refuse(Session *session, const Error *error)
+{
+    reply_status(session, error->status, error);
+    connection_close(session->connection);
+}
+
+static void begin_login(Session *session)
+{
+    session->phase = PHASE_GREETED;
+    session->reader.limit = LOGIN_PACKET_MAX;
+    timer_start(session->frontend->loop, &session->timer, HANDSHAKE_MICROS);
+}
+
+static Str new_nonce(Session *session)
+{
+    secret_generate(session->nonce, NONCE_BYTES);
+    return (Str){session->nonce, NONCE_BYTES};
+}
+
+void login_greet(Session *session)
+{
+    begin_login(session);
+    Reply reply = reply_begin(session);
+    mysql_write_greeting(reply.out, STR(MYSQL_VERSION), session->id, new_nonce(session),
+                         str_of(PLUGINS[AUTH_CACHING_SHA2]));
+    reply_end(session, reply);
+}
+
+static void switch_method(Session *session, AuthMethod method)
+{
+    session->phase = PHASE_SWITCHED;
+    session->method = method;
+    Reply reply = reply_begin(session);
+    mysql_write_auth_switch(reply.out, str_of(PLUGINS[method]), new_nonce(session));
+    reply_end(session, reply);
+}
+
+static Status check_limits(const Session *session, const Snapshot *snapshot, AccountName who, Error *err)
+{
+    uint64_t all = 0, own = 0, own_limit = snapshot_user_properties(snapshot, who.user)->max_connections;
+    for (const Session *other = session->sessions->first; other; other = other->next) {
+        bool counts = session_is_logged_in(other) && other->connection;
+        all += counts;
+        own += counts && str_equal(buffer_str(&other->user), who.user);
+    }
+    if (own_limit && own >= own_limit)
+        return fail(err, ERR_USER_LIMIT,
+                    "User '%.*s' has exceeded the 'max_user_connections' resource (current value: %" PRIu64
+                    ")",
+                    STR_ARG(who.user), own_limit);
+    if (all >= session->frontend->options.max_connections &&
+        !(access_privileges(snapshot, who, (GrantLevel){0}) & PRIV_ADMIN))
+        return fail(err, ERR_TOO_MANY_CONNECTIONS, "Too many connections");
+    return OK;
+}
+
+static Status admit(Session *session, const Snapshot *snapshot, const Account *account, Str proof, Error *err)
+{
+    static const PasswordVerifier NOBODY; /* checked too, so that an unknown name takes as long */
+    Str user = buffer_str(&session->user);
+    if (!password_check_proof(account ? &account->password : &NOBODY, session->method,
+                              (const uint8_t *)session->nonce, proof) ||
+        !account) {
+        error_set(err, ERR_LOGIN_DENIED, "Access denied for user '%.*s'@'%s' (using password: %s)",
+                  (int)MIN(user.length, SQL_NAME_CHARACTERS_MAX), user.length ? user.data : "",
+                  session->peer.host, proof.length ? "YES" : "NO");
+        log_warning("%s", err->message);
+        return ERR_LOGIN_DENIED;
+    }
+    TRY(check_limits(session, snapshot, account->name, err));
+    session->user_host.length = 0;
+    buffer_append_str(&session->user_host, account->name.host);
+
+    Buffer wanted = session->database;
+    session->database = (Buffer){0};
+    Status status = wanted.length ? session_use_database(session, buffer_str(&wanted), err) : OK;
+    buffer_free(&wanted);
+    return status;
+}
+
+static void begin_session(Session *session)
+{
+    session_reset(session);
+    session->reader.limit = MAX_ALLOWED_PACKET;
+}
+
+void login_trusted(Session *session, AccountName who)
+{
+    buffer_append_str(&session->user, who.user);
+    buffer_append_str(&session->user_host, who.host);
+    begin_session(session);
+    session_await_command(session);
+}
+
+static void welcome(Session *session, Str proof)
+{
+    begin_session(session);
+    Reply reply = reply_begin(session);
+    if (session->method == AUTH_CACHING_SHA2 && proof.length > 0)
+        mysql_write_fast_auth_success(reply.out);
+    mysql_write_ok(reply.out, reply.state, 0, STR(""));
+    reply_end(session, reply);
+    session_await_command(session);
+}
+
+/* Without a proof, or with one by a method that the account has no verifier for, challenges again. */
+static void authenticate(Session *session, const Str *offered)
+{
+    const Snapshot *snapshot = catalog_snapshot(session->frontend->catalog);
+    const Account *account = access_login(snapshot, buffer_str(&session->user), str_of(session->peer.host));
+    bool usable = !account || password_supports(&account->password, session->method);
+    if (!usable || !offered) {
+        switch_method(session, usable ? session->method : AUTH_NATIVE);
+    } else {
+        Str proof = offered->length == 1 && offered->data[0] == 0 ? STR("") : *offered;
+        Error err;
+        if (admit(session, snapshot, account, proof, &err) == OK)
+            welcome(session, proof);
+        else
+            refuse(session, &err);
+    }
+    snapshot_release(snapshot);
+}
+
+/* Returns whether the client's plugin is one of ours. */
+static bool take_request(Session *session, const LoginRequest *request)
+{
+    session->capabilities = request->capabilities;
+    session->user.length = session->database.length = 0;
+    buffer_append_str(&session->user, request->user);
+    buffer_append_str(&session->database, request->database);
+    session->method = str_is(request->plugin, PLUGINS[AUTH_NATIVE]) ? AUTH_NATIVE : AUTH_CACHING_SHA2;
+    return str_is(request->plugin, PLUGINS[session->method]);
+}
+
+void login_receive(Session *session, Str packet)
+{
+    static const Error TLS_TWICE = {ERR_HANDSHAKE, "Bad handshake"};
+    LoginRequest request;
+    Error err;
+    if (session->phase == PHASE_SWITCHED) {
+        authenticate(session, &packet);
+    } else if (mysql_read_login(packet, &request, &err) != OK) {
+        refuse(session, &err);
+    } else if (request.wants_tls && connection_cipher(session->connection)) {
+        refuse(session, &TLS_TWICE);
+    } else if (request.wants_tls) {
+        connection_start_tls(session->connection, session->sessions->tls, TLS_SERVER);
+    } else {
+        /* A client whose plugin is not the greeting's may send no proof, and expect to be asked for one. */
+        bool known = take_request(session, &request);
+        bool withheld = request.proof.length == 0 && session->method != AUTH_CACHING_SHA2 &&
+                        (request.capabilities & CLIENT_PLUGIN_AUTH);
+        authenticate(session, known && !withheld ? &request.proof : NULL);
+    }
+}
+
+void login_change_user(Session *session, Str arguments)
+{
+    LoginRequest request;
+    Error err;
+    begin_login(session);
+    if (mysql_read_change_user(arguments, session->capabilities, &request, &err) != OK) {
+        refuse(session, &err);
+        return;
+    }
+    take_request(session, &request);
+    authenticate(session, NULL);
+}

@@ -1,0 +1,320 @@
+/* A statement's life: submitted on the loop, handled on a statement thread, perhaps followed on the loop
+ * until request_finish, and concluded there with its reply. */
+#include "fe/catalog/catalog.h"
+#include "fe/session/session.h"
+#include "sql/base/clock.h"
+
+/* What an idle session may keep for its next statement. */
+enum { KEPT_BYTES = 128 << 10 };
+
+/* How long a client may take over its own part, after its statement has ended. */
+#define STRAGGLER_MICROS (600 * MICROS_PER_SECOND)
+
+static void conclude(Session *session);
+
+/* ---- On a statement thread ---- */
+
+static bool holds_statement(Str text, SqlMode mode)
+{
+    Lexer lexer = lexer_make(text, mode);
+    Token token;
+    do
+        token = lexer_next(&lexer);
+    while (token.kind == TOKEN_SYMBOL && str_is(token.text, ";"));
+    return token.kind != TOKEN_END;
+}
+
+/* Takes the next statement off *rest; an empty one if there are only comments. */
+static Status take_statement(Session *session, Str *rest, Error *err)
+{
+    Run *run = &session->run;
+    SqlMode mode = run->settings.sql_mode;
+    Str statement = str_trim(*rest);
+    if (statement.length == 0)
+        return fail(err, ERR_EMPTY_QUERY, "Query was empty");
+    if (memchr(rest->data, ';', rest->length)) {
+        if (!sql_next_statement(rest, mode, &statement))
+            statement = STR("");
+        run->progress.more = holds_statement(*rest, mode);
+    }
+    if (run->progress.more &&
+        (run->command != COM_QUERY || !(session->capabilities & CLIENT_MULTI_STATEMENTS)))
+        return fail(err, ERR_SYNTAX,
+                    "You have an error in your SQL syntax: only one statement may be sent here");
+    run->request.text = statement;
+    run->parser = parser_make(statement, mode, &run->arena, err);
+    return OK;
+}
+
+static void set_up_request(Session *session)
+{
+    Run *run = &session->run;
+    AccountName who = session_account(session);
+    const Snapshot *snapshot = catalog_snapshot(session->frontend->catalog);
+    run->settings = variables_settings(&session->variables, snapshot_user_properties(snapshot, who.user));
+    snapshot_release(snapshot);
+    run->request = (Request){
+        .frontend = session->frontend,
+        .session = session,
+        .arena = &run->arena,
+        .parser = &run->parser,
+        .connection_id = session->id,
+        .identity = {who.user, who.host, str_of(session->peer.host)},
+        .database = buffer_str(&session->database),
+        .settings = &run->settings,
+        .context = {.now = clock_wall(), .time_zone = run->settings.time_zone},
+        .preparing = run->command == COM_STMT_PREPARE,
+        .format = run->command == COM_QUERY ? ROWS_TEXT : ROWS_BINARY,
+    };
+}
+
+static int64_t statement_timeout(const Session *session)
+{
+    const Run *run = &session->run;
+    if (run->progress.loads)
+        return (int64_t)run->settings.insert_timeout * MICROS_PER_SECOND;
+    int64_t timeout = (int64_t)run->settings.query_timeout * MICROS_PER_SECOND;
+    int64_t tighter = session->variables.max_execution_time;
+    return tighter ? MIN(tighter, timeout) : timeout;
+}
+
+static Status prepare(Session *session, Error *err)
+{
+    Run *run = &session->run;
+    if (parser_at_query(&run->parser))
+        TRY(session_statement(&run->request, err));
+    return prepared_create(session, run->request.text, run->settings.sql_mode, &run->progress.prepared_id,
+                           err);
+}
+
+static Status handle(Session *session, Error *err)
+{
+    Run *run = &session->run;
+    set_up_request(session);
+    TRY(request_check_cancelled(&run->request, err));
+    if (run->prepared)
+        TRY(prepared_bind(session, run->prepared, run->rest, err));
+    TRY(take_statement(session, run->prepared ? &(Str){run->text.data, run->text.length} : &run->rest, err));
+    run->progress.loads = parser_peek(&run->parser, "INSERT") || parser_peek(&run->parser, "LOAD");
+    run->timeout = statement_timeout(session);
+    return run->request.preparing ? prepare(session, err) : session_statement(&run->request, err);
+}
+
+static void handle_on_thread(Task *task)
+{
+    Session *session = CONTAINER_OF(task, Session, run.task);
+    Run *run = &session->run;
+    run->outcome.status = handle(session, &run->outcome);
+    loop_post(session->frontend->loop, &run->step);
+}
+
+/* ---- On the loop ---- */
+
+static void tell_if_cancelled(Run *run)
+{
+    Progress *progress = &run->progress;
+    if (!run->followed || !run->cancelled || progress->told_to_stop)
+        return;
+    progress->told_to_stop = true;
+    if (progress->events->cancel)
+        progress->events->cancel(progress->owner, &run->cancel_reason);
+}
+
+void run_cancel(Session *session, const Error *reason)
+{
+    Run *run = &session->run;
+    if (session->phase != PHASE_BUSY || run->cancelled)
+        return;
+    run->cancel_reason = *reason;
+    run->cancelled = true;
+    tell_if_cancelled(run);
+}
+
+static void watch_timeout(Session *session)
+{
+    const Run *run = &session->run;
+    timer_start(session->frontend->loop, &session->timer, run->started + run->timeout - clock_monotonic());
+}
+
+void run_check_timeout(Session *session)
+{
+    int64_t timeout = session->run.timeout;
+    if (clock_monotonic() < session->run.started + timeout) {
+        watch_timeout(session);
+        return;
+    }
+    Error reason;
+    error_set(&reason, ERR_TIMEOUT,
+              "Query execution was interrupted, maximum statement execution time exceeded (timeout: %g s)",
+              (double)timeout / MICROS_PER_SECOND);
+    run_cancel(session, &reason);
+}
+
+void request_set_timeout(Request *request, uint64_t seconds)
+{
+    request->session->run.timeout = (int64_t)MIN(seconds, TIMEOUT_SECONDS_MAX) * MICROS_PER_SECOND;
+    if (loop_is_current(request->frontend->loop))
+        watch_timeout(request->session);
+}
+
+static void on_handled(Post *post)
+{
+    Session *session = CONTAINER_OF(post, Session, run.step);
+    Run *run = &session->run;
+    if (run->outcome.status != OK || !run->progress.events) {
+        conclude(session);
+        return;
+    }
+    watch_timeout(session);
+    run->followed = true;
+    run->progress.events->start(run->progress.owner);
+    tell_if_cancelled(run);
+}
+
+static void on_finished(Post *post)
+{
+    conclude(CONTAINER_OF(post, Session, run.step));
+}
+
+void request_finish(Request *request, const Error *error)
+{
+    Run *run = &request->session->run;
+    assert(run->followed);
+    run->followed = false;
+    if (error && error->status != OK)
+        run->outcome = *error;
+    else if (run->progress.dropped_rows)
+        run->outcome = run->cancel_reason;
+    run->step.run = on_finished;
+    loop_defer(request->frontend->loop, &run->step);
+}
+
+static void submit(Session *session)
+{
+    Run *run = &session->run;
+    session->sessions->questions++;
+    run->active = true;
+    run->started = clock_monotonic();
+    run->timeout = (int64_t)session->variables.settings.query_timeout * MICROS_PER_SECOND;
+    run->task.run = handle_on_thread;
+    run->step.run = on_handled;
+    watch_timeout(session);
+    scheduler_submit(session->frontend->statements, &run->task);
+}
+
+void run_start(Session *session, CommandCode command, Prepared *prepared, Str arguments)
+{
+    Run *run = &session->run;
+    Str packet = packet_reader_keep(&session->reader, &run->block);
+    run->command = command;
+    run->prepared = prepared;
+    run->rest = str_slice(packet, packet.length - arguments.length, packet.length);
+    run->text = prepared ? prepared->text : run->rest;
+    run->cancelled = false;
+    session->phase = PHASE_BUSY;
+    submit(session);
+    session->phase_since = run->started;
+}
+
+static void write_answer(Session *session)
+{
+    Run *run = &session->run;
+    const Progress *progress = &run->progress;
+    Reply reply = reply_begin(session);
+    reply.state.warnings = (uint16_t)MIN(session->warnings.count, UINT16_MAX);
+    if (run->outcome.status != OK) {
+        warnings_add(&session->warnings, "Error", run->outcome.status, run->outcome.message);
+        mysql_write_error(reply.out, &run->outcome);
+    } else if (run->command == COM_STMT_PREPARE) {
+        uint32_t id = progress->prepared_id;
+        mysql_write_prepared(reply.out, reply.state, id, (uint16_t)session->prepared[id - 1]->parameter_count,
+                             progress->columns);
+    } else if (progress->columns.count > 0) {
+        request_write_columns(&run->request, reply);
+        buffer_append_str(reply.out, buffer_str(&progress->rows));
+        mysql_write_end(reply.out, reply.state);
+    } else {
+        mysql_write_ok(reply.out, reply.state, progress->affected_rows, progress->info);
+    }
+    reply_end(session, reply);
+}
+
+static void forget_statement(Run *run)
+{
+    buffer_free(&run->progress.rows);
+    run->progress = (Progress){0};
+    if (run->arena.size > KEPT_BYTES)
+        arena_free(&run->arena);
+    else
+        arena_reset(&run->arena);
+}
+
+static void end_command(Session *session)
+{
+    Run *run = &session->run;
+    if (run->prepared)
+        prepared_drop_streams(session, run->prepared);
+    if (run->block.size > KEPT_BYTES)
+        memory_release(&session->frontend->budget, &run->block);
+    session_await_command(session);
+}
+
+static void conclude(Session *session)
+{
+    Run *run = &session->run;
+    Loop *loop = session->frontend->loop;
+    run->active = false;
+    if (!session->connection) {
+        session_free(session);
+        return;
+    }
+    if (run->file != FILE_NONE) { /* the client reads no reply until it has sent the whole file */
+        run->file = FILE_DISCARDING;
+        connection_resume(session->connection);
+        timer_start(loop, &session->timer, STRAGGLER_MICROS);
+        return;
+    }
+    bool more = run->progress.more && run->outcome.status == OK;
+    write_answer(session);
+    forget_statement(run);
+    if (!more) {
+        end_command(session);
+    } else if (connection_backlog(session->connection) <= BACKLOG_LIMIT) {
+        submit(session);
+    } else {
+        run->awaits_client = true;
+        timer_start(loop, &session->timer, STRAGGLER_MICROS);
+    }
+}
+
+void run_client_caught_up(Session *session)
+{
+    Run *run = &session->run;
+    if (run->awaits_client) {
+        run->awaits_client = false;
+        submit(session);
+    } else if (run->followed && run->progress.told_to_wait) {
+        run->progress.told_to_wait = false;
+        if (run->progress.events->writable)
+            run->progress.events->writable(run->progress.owner);
+    }
+}
+
+void run_receive_file(Session *session, Str packet)
+{
+    Run *run = &session->run;
+    bool last = packet.length == 0, discarding = run->file == FILE_DISCARDING;
+    if (last)
+        run->file = FILE_NONE;
+    if (run->followed)
+        run->progress.events->file_data(run->progress.owner, packet);
+    else if (last && discarding)
+        conclude(session);
+}
+
+void run_free(Session *session)
+{
+    forget_statement(&session->run);
+    arena_free(&session->run.arena);
+    memory_release(&session->frontend->budget, &session->run.block);
+}

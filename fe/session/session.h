@@ -1,0 +1,206 @@
+/* fe/session/session.h: what the files of this folder share. Everything belongs to the loop, except that
+ * a session's `run`, variables, warnings and prepared statements go with its statement to another thread. */
+#pragma once
+#include "fe/auth/password.h"
+#include "fe/session/request.h"
+#include "fe/session/sessions.h"
+#include "fe/session/variables.h"
+#include "proto/mysql/parameters.h"
+#include "proto/net/connection.h"
+
+enum { BACKLOG_LIMIT = 256 << 10, WARNINGS_MAX = 64 };
+
+typedef struct {
+    Bytes block; /* holds this, its parameters and its text */
+    Str text;
+    uint32_t parameter_count;
+    Status stream_fault; /* COM_STMT_SEND_LONG_DATA has no reply, so the next execution reports this */
+    Parameter parameters[];
+} Prepared;
+
+typedef struct {
+    const char *level;
+    Status code;
+    Str message;
+} Warning;
+
+typedef struct {
+    Arena arena;
+    LIST(Warning) kept;
+    size_t count;
+} Warnings;
+
+/* The client's part in LOAD DATA LOCAL. */
+typedef enum { FILE_NONE, FILE_RECEIVING, FILE_DISCARDING } FileState;
+
+/* What one statement gathers. It starts zeroed. */
+typedef struct {
+    bool more; /* another follows in the same command */
+    bool loads;
+    uint32_t prepared_id;
+    uint64_t affected_rows;
+    Str info;
+    ResultColumns columns;
+    bool columns_sent;
+    Buffer rows;
+
+    const RequestEvents *events;
+    void *owner;
+    bool told_to_stop; /* the `cancel` event was called */
+    bool told_to_wait; /* the `writable` event is owed */
+    bool dropped_rows; /* after it was cancelled */
+} Progress;
+
+/* A COM_QUERY, COM_STMT_PREPARE or COM_STMT_EXECUTE, and its current statement. */
+typedef struct {
+    CommandCode command;
+    Bytes block; /* holds the command's packet */
+    Str text;    /* all of its SQL */
+    Str rest;    /* the statements still to run, or the parameters */
+    Prepared *prepared;
+    bool active;        /* a thread or a handler has the statement */
+    bool followed;      /* from the `start` event until request_finish */
+    bool awaits_client; /* the next statement starts once the replies so far are read */
+    FileState file;
+    atomic_bool cancelled;
+    Error cancel_reason;
+
+    Request request;
+    Parser parser;
+    Settings settings;
+    Arena arena;
+    Error outcome;
+    Progress progress;
+    int64_t started;
+    _Atomic int64_t timeout; /* microseconds */
+    Task task;
+    Post step;
+} Run;
+
+typedef enum { PHASE_GREETED, PHASE_SWITCHED, PHASE_IDLE, PHASE_BUSY } Phase;
+
+typedef struct {
+    bool open, read_only; /* by BEGIN */
+    bool wrote;           /* rows were loaded since it began, and so are committed already */
+} Transaction;
+
+struct Session {
+    Sessions *sessions;
+    Frontend *frontend;
+    Session *next, **link;
+    uint32_t id;
+
+    Connection *connection; /* NULL once closed */
+    Endpoint peer;
+    uint32_t capabilities;
+    PacketReader reader;
+    uint8_t sequence;
+    bool holding_input;
+    Phase phase;
+    int64_t phase_since;
+    Timer timer; /* limits the login, the statement or the idle time */
+
+    char nonce[NONCE_BYTES];
+    AuthMethod method;
+    Buffer user, user_host, database;
+
+    Variables variables;
+    Transaction transaction;
+    Warnings warnings;
+    Prepared **prepared; /* by id - 1; NULL where closed */
+    size_t prepared_slots;
+    Run run;
+};
+
+struct Sessions {
+    Frontend *frontend;
+    TlsContext *tls;
+    Listener *listener;
+    Session *first;
+    size_t count;
+    uint32_t last_id;
+    uint64_t connections, refusals, questions;
+    GlobalVariables globals;
+};
+
+static inline bool session_is_logged_in(const Session *session)
+{
+    return session->phase >= PHASE_IDLE;
+}
+
+static inline AccountName session_account(const Session *session)
+{
+    return (AccountName){buffer_str(&session->user), buffer_str(&session->user_host)};
+}
+
+static inline bool session_shares_user(const Session *session, const Session *other)
+{
+    return session_is_logged_in(other) && str_equal(buffer_str(&session->user), buffer_str(&other->user)) &&
+           str_equal(buffer_str(&session->user_host), buffer_str(&other->user_host));
+}
+
+/* ---- sessions.c ---- */
+
+Session *sessions_find(const Sessions *sessions, uint64_t id); /* or NULL */
+void session_close(Session *session, const Error *reason);     /* cancels its statement too */
+void session_free(Session *session);
+void session_reset(Session *session); /* to how it was at login, but for the database */
+void session_await_command(Session *session);
+
+/* A reply is written between these two, which number its packets. */
+typedef struct {
+    Buffer *out;
+    size_t from;
+    ReplyState state;
+} Reply;
+Reply reply_begin(Session *session);
+void reply_end(Session *session, Reply reply);
+void reply_status(Session *session, Status status, const Error *error); /* a plain OK, or the error */
+
+/* From a statement thread: calls `function` on the loop, and waits for it. */
+typedef Status LoopFunction(Session *session, void *argument, Error *err);
+MUST_USE Status session_call_loop(Session *session, LoopFunction *function, void *argument, Error *err);
+
+/* ---- login.c ---- */
+
+void login_greet(Session *session);
+void login_trusted(Session *session, AccountName who); /* skips the handshake */
+void login_receive(Session *session, Str packet);
+void login_change_user(Session *session, Str arguments);
+
+/* ---- commands.c ---- */
+
+void command_receive(Session *session, Str packet);
+MUST_USE Status session_use_database(Session *session, Str name, Error *err);
+
+/* ---- run.c ---- */
+
+void run_start(Session *session, CommandCode command, Prepared *prepared, Str arguments);
+void run_cancel(Session *session, const Error *reason);
+void run_check_timeout(Session *session);
+void run_receive_file(Session *session, Str packet);
+void run_client_caught_up(Session *session);
+void run_free(Session *session);
+
+/* ---- request.c ---- */
+
+void warnings_add(Warnings *warnings, const char *level, Status code, const char *message);
+void warnings_clear(Warnings *warnings);
+void request_write_columns(Request *request, Reply reply); /* unless they are sent already */
+
+/* ---- prepared.c ---- */
+
+MUST_USE Status prepared_create(Session *session, Str text, SqlMode mode, uint32_t *id, Error *err);
+MUST_USE Status prepared_bind(Session *session, Prepared *prepared, Str arguments, Error *err);
+void prepared_drop_streams(Session *session, Prepared *prepared);
+void prepared_close_all(Session *session);
+void prepared_execute(Session *session, Str arguments);
+void prepared_stream(Session *session, Str arguments);
+void prepared_reset(Session *session, Str arguments);
+void prepared_close(Session *session, Str arguments);
+
+/* ---- statements.c, set.c and show.c ---- */
+
+StatementHandler session_statement; /* runs any statement: its own, or else the registry's */
+bool request_is_admin(const Request *request);
+StatementHandler set_variables, show_variables, show_status, show_processlist, show_warnings;

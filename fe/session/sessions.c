@@ -1,0 +1,281 @@
+#include "fe/session/session.h"
+#include "sql/base/clock.h"
+#include <semaphore.h>
+#include <stdlib.h>
+
+/* Connections beyond max_connections are greeted, since one of them may be an administrator's. */
+enum { SPARE_CONNECTIONS = 256, HELD_INPUT_BYTES = 64 << 10 };
+
+Reply reply_begin(Session *session)
+{
+    const Variables *variables = &session->variables;
+    const Transaction *transaction = &session->transaction;
+    unsigned status = (variables->autocommit ? SERVER_AUTOCOMMIT : 0) |
+                      (transaction->open || transaction->wrote ? SERVER_IN_TRANSACTION : 0) |
+                      (variables->settings.sql_mode.no_backslash_escapes ? SERVER_NO_BACKSLASH_ESCAPES : 0) |
+                      (session->run.progress.more ? SERVER_MORE_RESULTS : 0);
+    Buffer *out = connection_output(session->connection);
+    return (Reply){out, out->length, {.capabilities = session->capabilities, .status = (uint16_t)status}};
+}
+
+void reply_end(Session *session, Reply reply)
+{
+    packets_number(reply.out, reply.from, &session->sequence);
+}
+
+void reply_status(Session *session, Status status, const Error *error)
+{
+    Reply reply = reply_begin(session);
+    if (status == OK)
+        mysql_write_ok(reply.out, reply.state, 0, STR(""));
+    else
+        mysql_write_error(reply.out, error);
+    reply_end(session, reply);
+}
+
+void session_await_command(Session *session)
+{
+    session->phase = PHASE_IDLE;
+    session->phase_since = clock_monotonic();
+    session->sequence = 0;
+    timer_start(session->frontend->loop, &session->timer, session->variables.wait_timeout);
+    if (session->holding_input)
+        connection_resume(session->connection);
+    session->holding_input = false;
+}
+
+/* The next command waits for its turn, and for the client to read the replies so far. Reading goes on for
+ * a while, so that a client who hangs up is noticed. */
+static bool hold_input(Session *session, size_t length)
+{
+    bool hold = session->phase == PHASE_BUSY ? session->run.file == FILE_NONE
+                                             : connection_backlog(session->connection) > BACKLOG_LIMIT;
+    session->holding_input |= hold;
+    if (hold && length > HELD_INPUT_BYTES)
+        connection_pause(session->connection);
+    return hold;
+}
+
+static Status describe_fault(const PacketReader *reader, Error *err)
+{
+    if (reader->fault == ERR_MEMORY)
+        return fail(err, ERR_MEMORY, "The frontend has no memory left for a packet this large");
+    return fail(err, ERR_PACKET_TOO_LARGE, "Got a packet bigger than 'max_allowed_packet' bytes (%zu)",
+                reader->limit);
+}
+
+static size_t on_received(void *owner, Str input)
+{
+    Session *session = owner;
+    if (hold_input(session, input.length))
+        return 0;
+    PacketReader *reader = &session->reader;
+    Str rest = input;
+    Error err;
+    Status status = packet_reader_feed(reader, &rest, &session->sequence, &err);
+    /* A client reads no reply until it has sent its whole command, so a long one is skipped first. */
+    if (status == OK && reader->fault != OK && (reader->complete || session->phase != PHASE_IDLE))
+        status = describe_fault(reader, &err);
+
+    if (status != OK) {
+        if (session->phase == PHASE_BUSY) {
+            session_close(session, &err);
+        } else {
+            reply_status(session, status, &err);
+            connection_close(session->connection);
+        }
+    } else if (reader->complete) {
+        static void (*const RECEIVERS[])(Session *, Str) = {[PHASE_GREETED] = login_receive,
+                                                            [PHASE_SWITCHED] = login_receive,
+                                                            [PHASE_IDLE] = command_receive,
+                                                            [PHASE_BUSY] = run_receive_file};
+        RECEIVERS[session->phase](session, reader->packet);
+    }
+    return input.length - rest.length;
+}
+
+static void on_drained(void *owner)
+{
+    Session *session = owner;
+    if (session->phase == PHASE_BUSY)
+        run_client_caught_up(session);
+    else if (session->holding_input)
+        connection_resume(session->connection);
+}
+
+static void on_closed(void *owner, const Error *reason)
+{
+    static const Error GONE = {ERR_CANCELLED, "The client closed its connection"};
+    (void)reason;
+    Session *session = owner;
+    session->connection = NULL;
+    if (session->run.active)
+        run_cancel(session, &GONE); /* which frees the session once the statement has ended */
+    else
+        session_free(session);
+}
+
+static void on_timer(Timer *timer)
+{
+    Session *session = CONTAINER_OF(timer, Session, timer);
+    if (session->run.active)
+        run_check_timeout(session);
+    else
+        connection_abort(session->connection);
+}
+
+void session_close(Session *session, const Error *reason)
+{
+    run_cancel(session, reason);
+    if (session->connection)
+        connection_abort(session->connection);
+}
+
+void session_reset(Session *session)
+{
+    prepared_close_all(session);
+    warnings_clear(&session->warnings);
+    session->transaction = (Transaction){0};
+    variables_free(&session->variables);
+    variables_init(&session->variables, &session->sessions->globals, &session->frontend->budget);
+}
+
+void session_free(Session *session)
+{
+    *session->link = session->next;
+    if (session->next)
+        session->next->link = session->link;
+    session->sessions->count--;
+    session->sessions->refusals += !session_is_logged_in(session);
+    timer_stop(session->frontend->loop, &session->timer);
+    run_free(session);
+    prepared_close_all(session);
+    warnings_clear(&session->warnings);
+    variables_free(&session->variables);
+    packet_reader_free(&session->reader);
+    buffer_free(&session->user);
+    buffer_free(&session->user_host);
+    buffer_free(&session->database);
+    free(session);
+}
+
+Session *sessions_find(const Sessions *sessions, uint64_t id)
+{
+    Session *session = sessions->first;
+    while (session && session->id != id)
+        session = session->next;
+    return session;
+}
+
+static uint32_t new_id(Sessions *sessions)
+{
+    do
+        sessions->last_id = sessions->last_id % INT32_MAX + 1;
+    while (sessions->connections >= INT32_MAX && sessions_find(sessions, sessions->last_id));
+    return sessions->last_id;
+}
+
+static Session *session_new(Sessions *sessions, Connection *connection)
+{
+    static const ConnectionEvents EVENTS = {
+        .received = on_received, .drained = on_drained, .closed = on_closed};
+    Frontend *frontend = sessions->frontend;
+    Session *session = heap_new(sizeof *session);
+    session->sessions = sessions;
+    session->frontend = frontend;
+    session->id = new_id(sessions);
+    session->connection = connection;
+    session->peer = connection_peer(connection);
+    session->reader.budget = session->run.arena.budget = session->warnings.arena.budget = &frontend->budget;
+    session->timer.fire = on_timer;
+
+    session->link = &sessions->first;
+    session->next = sessions->first;
+    if (session->next)
+        session->next->link = &session->next;
+    sessions->first = session;
+    sessions->connections++;
+    sessions->count++;
+    connection_own(connection, &EVENTS, session);
+    return session;
+}
+
+void sessions_adopt(Sessions *sessions, Connection *connection, AccountName who)
+{
+    login_trusted(session_new(sessions, connection), who);
+}
+
+static void on_accepted(void *owner, Connection *connection)
+{
+    static const Error FULL = {ERR_TOO_MANY_CONNECTIONS, "Too many connections"};
+    Sessions *sessions = owner;
+    Session *session = session_new(sessions, connection);
+    if (sessions->count <= (size_t)sessions->frontend->options.max_connections + SPARE_CONNECTIONS) {
+        login_greet(session);
+    } else {
+        reply_status(session, FULL.status, &FULL);
+        connection_close(connection);
+    }
+}
+
+typedef struct {
+    Post post;
+    sem_t done;
+    Session *session;
+    LoopFunction *function;
+    void *argument;
+    Error *err;
+    Status status;
+} LoopCall;
+
+static void make_call(Post *post)
+{
+    LoopCall *call = CONTAINER_OF(post, LoopCall, post);
+    call->status = call->function(call->session, call->argument, call->err);
+    sem_post(&call->done);
+}
+
+Status session_call_loop(Session *session, LoopFunction *function, void *argument, Error *err)
+{
+    LoopCall call = {
+        .post.run = make_call, .session = session, .function = function, .argument = argument, .err = err};
+    sem_init(&call.done, 0, 0);
+    loop_post(session->frontend->loop, &call.post);
+    while (sem_wait(&call.done) != 0) /* a signal */
+        ;
+    sem_destroy(&call.done);
+    return call.status;
+}
+
+Status sessions_start(Frontend *frontend, TlsContext *tls, Sessions **out, Error *err)
+{
+    const FrontendOptions *options = &frontend->options;
+    Sessions *sessions = heap_new(sizeof *sessions);
+    *sessions = (Sessions){.frontend = frontend, .tls = tls};
+    globals_init(&sessions->globals, options);
+    Status status = listener_open(frontend->loop, options->host, options->mysql_port, on_accepted, sessions,
+                                  &sessions->listener, err);
+    if (status == OK)
+        *out = sessions;
+    else
+        sessions_stop(sessions);
+    return status;
+}
+
+static bool none_left(void *context)
+{
+    return ((const Sessions *)context)->count == 0;
+}
+
+void sessions_stop(Sessions *sessions)
+{
+    static const Error STOPPING = {ERR_SHUTDOWN, "Server shutdown in progress"};
+    if (!sessions)
+        return;
+    listener_close(sessions->listener);
+    for (Session *session = sessions->first; session; session = session->next)
+        session_close(session, &STOPPING);
+    loop_run_until(sessions->frontend->loop, none_left, sessions);
+    globals_free(&sessions->globals);
+    free(sessions);
+}

@@ -1,0 +1,17 @@
+/* fe/session/sessions.h: the MySQL port and the clients connected to it. See README.md. */
+#pragma once
+#include "fe/frontend.h"
+#include "proto/net/connection.h"
+#include "sql/parse/parser.h"
+
+typedef struct Sessions Sessions;
+
+/* At start-up, once the frontend has its other parts. Fails with ERR_IO if the port is taken. */
+MUST_USE Status sessions_start(Frontend *frontend, TlsContext *tls, Sessions **out, Error *err);
+
+/* On the loop: serves one end of a connection_pair, as a client that has logged in as `who`. */
+void sessions_adopt(Sessions *sessions, Connection *connection, AccountName who);
+
+/* On the loop: closes the port, cancels every statement, serves the loop until they have ended, and
+ * frees everything. NULL is fine. */
+void sessions_stop(Sessions *sessions);

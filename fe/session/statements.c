@@ -1,0 +1,171 @@
+/* The statements that concern a session itself. All others go to fe/statements. */
+#include "fe/catalog/access.h"
+#include "fe/catalog/catalog.h"
+#include "fe/session/session.h"
+#include "fe/statements/registry.h"
+
+bool request_is_admin(const Request *request)
+{
+    const Snapshot *snapshot = catalog_snapshot(request->frontend->catalog);
+    Privileges held = access_privileges(snapshot, request_account(request), (GrantLevel){0});
+    snapshot_release(snapshot);
+    return held & PRIV_ADMIN;
+}
+
+static Status use_on_loop(Session *session, void *name, Error *err)
+{
+    return session_use_database(session, *(const Str *)name, err);
+}
+
+static Status use(Request *request, Error *err)
+{
+    Str name = parse_name(request->parser);
+    if (parser_accept(request->parser, "."))
+        name = str_format(request->arena, "%.*s.%s", STR_ARG(name),
+                          str_copy(request->arena, parse_name(request->parser)).data);
+    TRY(parser_finish(request->parser));
+    return session_call_loop(request->session, use_on_loop, &name, err);
+}
+
+typedef struct {
+    uint64_t id;
+    bool query_only, by_admin;
+} Kill;
+
+static Status kill_on_loop(Session *session, void *argument, Error *err)
+{
+    static const Error KILLED = {ERR_CANCELLED, "Query execution was interrupted"};
+    const Kill *kill = argument;
+    Session *victim = sessions_find(session->sessions, kill->id);
+    if (!victim)
+        return fail(err, ERR_UNKNOWN_CONNECTION, "Unknown thread id: %" PRIu64, kill->id);
+    if (!kill->by_admin && !session_shares_user(session, victim))
+        return fail(err, ERR_KILL_DENIED, "You are not owner of thread %" PRIu64, kill->id);
+    if (kill->query_only)
+        run_cancel(victim, &KILLED);
+    else
+        session_close(victim, &KILLED);
+    return OK;
+}
+
+static Status kill_session(Request *request, Error *err)
+{
+    Kill kill = {.query_only = parser_accept(request->parser, "QUERY"),
+                 .by_admin = request_is_admin(request)};
+    if (!kill.query_only)
+        parser_accept(request->parser, "CONNECTION");
+    kill.id = parse_unsigned(request->parser);
+    TRY(parser_finish(request->parser));
+    TRY(session_call_loop(request->session, kill_on_loop, &kill, err));
+    return request_check_cancelled(request, err);
+}
+
+/* Each statement commits by itself. Drivers send these all the same, so they are accepted wherever that
+ * makes no difference, and a ROLLBACK that would have had something to undo is an error. */
+static Status begin(Request *request, Error *err)
+{
+    Parser *parser = request->parser;
+    Transaction transaction = {.open = true};
+    parser_accept(parser, "WORK");
+    do {
+        if (parser_accept(parser, "WITH CONSISTENT SNAPSHOT"))
+            request_warn(request, ERR_UNSUPPORTED, "Each statement reads the latest data, not one snapshot");
+        else if (parser_accept(parser, "READ ONLY"))
+            transaction.read_only = true;
+        else
+            parser_accept(parser, "READ WRITE");
+    } while (parser_accept(parser, ","));
+    (void)err;
+    TRY(parser_finish(parser));
+    request->session->transaction = transaction;
+    return OK;
+}
+
+static Status commit(Request *request, Error *err)
+{
+    (void)err;
+    parser_accept(request->parser, "WORK");
+    TRY(parser_finish(request->parser));
+    request->session->transaction = (Transaction){0};
+    return OK;
+}
+
+static Status rollback(Request *request, Error *err)
+{
+    bool wrote = request->session->transaction.wrote;
+    TRY(commit(request, err));
+    if (wrote)
+        return fail(
+            err, ERR_UNSUPPORTED,
+            "Nothing was rolled back: each INSERT and LOAD DATA commits by itself, and its rows stay");
+    return OK;
+}
+
+static Status savepoint(Request *request, Error *err)
+{
+    (void)request;
+    return fail(err, ERR_UNSUPPORTED, "Savepoints are not supported: each statement commits by itself");
+}
+
+/* The first match wins. A NULL handler leaves the statement to the registry. */
+static const struct {
+    const char *keywords;
+    StatementHandler *run;
+    bool whole; /* the handler parses the keywords too */
+} STATEMENTS[] = {
+    {"SELECT", NULL, true},
+    {"SET PROPERTY", NULL, true},
+    {"SET PASSWORD", NULL, true},
+    {"SET DEFAULT ROLE", NULL, true},
+    {"SET", set_variables, false},
+    {"USE", use, false},
+    {"KILL", kill_session, false},
+    {"BEGIN", begin, false},
+    {"START TRANSACTION", begin, false},
+    {"COMMIT", commit, false},
+    {"ROLLBACK TO", savepoint, false},
+    {"ROLLBACK", rollback, false},
+    {"SAVEPOINT", savepoint, false},
+    {"RELEASE SAVEPOINT", savepoint, false},
+    {"SHOW VARIABLES", show_variables, true},
+    {"SHOW SESSION VARIABLES", show_variables, true},
+    {"SHOW GLOBAL VARIABLES", show_variables, true},
+    {"SHOW STATUS", show_status, true},
+    {"SHOW SESSION STATUS", show_status, true},
+    {"SHOW GLOBAL STATUS", show_status, true},
+    {"SHOW PROCESSLIST", show_processlist, true},
+    {"SHOW FULL PROCESSLIST", show_processlist, true},
+    {"SHOW WARNINGS", show_warnings, true},
+    {"SHOW ERRORS", show_warnings, true},
+};
+
+static bool only_reads(const Parser *parser)
+{
+    static const char *const READERS[] = {"SHOW", "DESC", "DESCRIBE", "EXPLAIN"};
+    for (size_t i = 0; i < COUNT_OF(READERS); i++)
+        if (parser_peek(parser, READERS[i]))
+            return true;
+    return parser_at_query(parser);
+}
+
+Status session_statement(Request *request, Error *err)
+{
+    Session *session = request->session;
+    Parser *parser = request->parser;
+    size_t i = 0;
+    while (i < COUNT_OF(STATEMENTS) && !parser_peek(parser, STATEMENTS[i].keywords))
+        i++;
+    StatementHandler *run = i < COUNT_OF(STATEMENTS) ? STATEMENTS[i].run : NULL;
+    if (run != show_warnings)
+        warnings_clear(&session->warnings);
+    if (run) {
+        if (!STATEMENTS[i].whole)
+            parser_expect(parser, STATEMENTS[i].keywords);
+        return run(request, err);
+    }
+    if (parser_at_end(parser)) /* only comments, as a dump has */
+        return parser_finish(parser);
+    if ((session->variables.read_only || session->transaction.read_only) && !only_reads(parser))
+        return fail(err, ERR_INVALID, "Cannot execute statement in a READ ONLY transaction");
+    return statement_run(request, err);
+}

@@ -1,0 +1,221 @@
+#include "fe/session/variables.h"
+#include "sql/base/clock.h"
+#include <stdio.h>
+#include <stdlib.h>
+
+static size_t slot_of(const SystemVariable *variable)
+{
+    return (size_t)(variable - system_variables);
+}
+
+static const SystemVariable *known(const char *name)
+{
+    const SystemVariable *variable;
+    Error err;
+    if (system_variable_find(str_of(name), &variable, &err) != OK)
+        abort();
+    return variable;
+}
+
+static const char *values_get(const SystemValues *values, const SystemVariable *variable)
+{
+    const char *text = values->texts[slot_of(variable)];
+    return text ? text : variable->initial;
+}
+
+static void values_set(SystemValues *values, const SystemVariable *variable, Str text)
+{
+    free(values->texts[slot_of(variable)]);
+    values->texts[slot_of(variable)] = memcpy(heap_new(text.length + 1), text.data, text.length);
+}
+
+static void values_free(SystemValues *values)
+{
+    for (size_t i = 0; i < system_variable_count; i++)
+        free(values->texts[i]);
+}
+
+void globals_set(GlobalVariables *globals, const SystemVariable *variable, Str text)
+{
+    pthread_mutex_lock(&globals->lock);
+    values_set(&globals->values, variable, text);
+    pthread_mutex_unlock(&globals->lock);
+}
+
+void globals_init(GlobalVariables *globals, const FrontendOptions *options)
+{
+    Arena arena = {0};
+    *globals = (GlobalVariables){.lock = PTHREAD_MUTEX_INITIALIZER};
+    globals_set(globals, known("port"), str_format(&arena, "%u", options->mysql_port));
+    globals_set(globals, known("max_connections"), str_format(&arena, "%u", options->max_connections));
+    arena_free(&arena);
+}
+
+void globals_free(GlobalVariables *globals)
+{
+    values_free(&globals->values);
+    pthread_mutex_destroy(&globals->lock);
+}
+
+static const char *text_named(const Variables *variables, const char *name)
+{
+    return values_get(&variables->values, known(name));
+}
+
+static uint64_t number_named(const Variables *variables, const char *name)
+{
+    return strtoull(text_named(variables, name), NULL, 10);
+}
+
+static bool switch_named(const Variables *variables, const char *name)
+{
+    return strcmp(text_named(variables, name), "ON") == 0;
+}
+
+static void derive(Variables *variables)
+{
+    const char *modes = text_named(variables, "sql_mode");
+    variables->settings = (Settings){
+        .time_zone = str_of(text_named(variables, "time_zone")),
+        .sql_mode = {.ansi_quotes = strstr(modes, "ANSI_QUOTES"),
+                     .pipes_as_concat = strstr(modes, "PIPES_AS_CONCAT"),
+                     .no_backslash_escapes = strstr(modes, "NO_BACKSLASH_ESCAPES")},
+        .query_timeout = number_named(variables, "query_timeout"),
+        .insert_timeout = number_named(variables, "insert_timeout"),
+        .exec_mem_limit = number_named(variables, "exec_mem_limit"),
+        .sql_select_limit = number_named(variables, "sql_select_limit"),
+        .group_concat_max_len = number_named(variables, "group_concat_max_len"),
+        .enable_insert_strict = switch_named(variables, "enable_insert_strict"),
+    };
+    variables->autocommit = switch_named(variables, "autocommit");
+    variables->read_only = switch_named(variables, "transaction_read_only");
+    variables->chose_query_timeout = variables->chosen[slot_of(known("query_timeout"))];
+    variables->chose_insert_timeout = variables->chosen[slot_of(known("insert_timeout"))];
+    variables->chose_memory_limit = variables->chosen[slot_of(known("exec_mem_limit"))];
+    variables->wait_timeout = (int64_t)number_named(variables, "wait_timeout") * MICROS_PER_SECOND;
+    variables->max_execution_time = (int64_t)number_named(variables, "max_execution_time") * MICROS_PER_MILLI;
+}
+
+void variables_init(Variables *variables, GlobalVariables *globals, Budget *budget)
+{
+    *variables = (Variables){.globals = globals, .budget = budget};
+    pthread_mutex_lock(&globals->lock);
+    for (size_t i = 0; i < system_variable_count; i++)
+        if (globals->values.texts[i])
+            values_set(&variables->values, &system_variables[i], str_of(globals->values.texts[i]));
+    pthread_mutex_unlock(&globals->lock);
+    derive(variables);
+}
+
+void variables_free(Variables *variables)
+{
+    values_free(&variables->values);
+    for (size_t i = 0; i < variables->own_count; i++)
+        memory_release(variables->budget, &variables->own[i].block);
+    free(variables->own);
+}
+
+void variables_set(Variables *variables, const SystemVariable *variable, Str text, bool chosen)
+{
+    values_set(&variables->values, variable, text);
+    variables->chosen[slot_of(variable)] = chosen;
+    derive(variables);
+}
+
+static UserVariable *find_own(const Variables *variables, Str name)
+{
+    for (size_t i = 0; i < variables->own_count; i++)
+        if (str_equal_fold(variables->own[i].name, name))
+            return &variables->own[i];
+    return NULL;
+}
+
+static Str place(Bytes block, size_t offset, Str text)
+{
+    char *at = (char *)block.data + offset;
+    return (Str){text.length ? memcpy(at, text.data, text.length) : at, text.length};
+}
+
+static bool holds_text(Type type, Value value)
+{
+    return type_is_text(type) && !value.null;
+}
+
+Status variables_set_own(Variables *variables, Str name, const Expr *value, Error *err)
+{
+    UserVariable *variable = find_own(variables, name), fresh = {.type = value->type, .value = value->value};
+    if (!variable && variables->own_count == USER_VARIABLES_MAX)
+        return fail(err, ERR_USER_LIMIT, "A session may have at most %d user variables", USER_VARIABLES_MAX);
+    size_t text_length = holds_text(fresh.type, fresh.value) ? fresh.value.text.length : 0;
+    TRY(memory_acquire(variables->budget, name.length + text_length + 1, &fresh.block, err));
+    fresh.name = place(fresh.block, 0, name);
+    if (holds_text(fresh.type, fresh.value))
+        fresh.value.text = place(fresh.block, name.length, fresh.value.text);
+    if (variable) {
+        memory_release(variables->budget, &variable->block);
+    } else {
+        variables->own = heap_resize(variables->own, (variables->own_count + 1) * sizeof fresh);
+        variable = &variables->own[variables->own_count++];
+    }
+    *variable = fresh;
+    return OK;
+}
+
+Str variables_text(const Variables *variables, const SystemVariable *variable, bool global, Arena *arena)
+{
+    if (!global)
+        return str_copy(arena, str_of(values_get(&variables->values, variable)));
+    pthread_mutex_lock(&variables->globals->lock);
+    Str text = str_copy(arena, str_of(values_get(&variables->globals->values, variable)));
+    pthread_mutex_unlock(&variables->globals->lock);
+    return text;
+}
+
+static Expr *read_own(const Variables *variables, Str name, Arena *arena)
+{
+    const UserVariable *variable = find_own(variables, name);
+    if (!variable)
+        return expr_null(arena, type_of(TYPE_NULL));
+    Value value = variable->value;
+    if (holds_text(variable->type, value))
+        value.text = str_copy(arena, value.text);
+    return expr_constant(arena, variable->type, value);
+}
+
+Status variables_read(const Variables *variables, VariableName name, Arena *arena, Expr **out, Error *err)
+{
+    if (name.scope == VARIABLE_USER) {
+        *out = read_own(variables, name.name, arena);
+        return OK;
+    }
+    const SystemVariable *variable;
+    TRY(system_variable_find(name.name, &variable, err));
+    Str text = variables_text(variables, variable, name.scope == VARIABLE_GLOBAL, arena);
+    if (variable->kind == KIND_TEXT) {
+        *out = expr_constant(arena, type_of(TYPE_STRING), (Value){.text = text});
+    } else {
+        uint64_t number = variable->kind == KIND_SWITCH ? str_is(text, "ON") : strtoull(text.data, NULL, 10);
+        *out = expr_integer(arena, number > INT64_MAX ? TYPE_LARGEINT : TYPE_BIGINT, number);
+    }
+    return OK;
+}
+
+/* For both, 0 is unset. */
+static uint64_t within_property(uint64_t variable, bool chosen, uint64_t property)
+{
+    if (!property)
+        return variable;
+    return chosen && variable ? MIN(variable, property) : property;
+}
+
+Settings variables_settings(const Variables *variables, const UserProperties *properties)
+{
+    Settings settings = variables->settings;
+    settings.query_timeout = within_property(settings.query_timeout, variables->chose_query_timeout,
+                                             MIN(properties->query_timeout, TIMEOUT_SECONDS_MAX));
+    settings.insert_timeout = within_property(settings.insert_timeout, variables->chose_insert_timeout,
+                                              MIN(properties->insert_timeout, TIMEOUT_SECONDS_MAX));
+    settings.exec_mem_limit =
+        within_property(settings.exec_mem_limit, variables->chose_memory_limit, properties->exec_mem_limit);
+    return settings;
+}

@@ -1,0 +1,53 @@
+"""Fixtures for the tests that run real processes. A crash or a sanitizer's report in a daemon fails the test."""
+
+import contextlib
+import itertools
+
+import pytest
+
+from harness.cluster import Cluster
+
+DATABASE_NUMBERS = itertools.count(1)
+
+
+@pytest.fixture
+def start_cluster():
+    """Starts clusters of the test's own, with Cluster's arguments, and stops them afterwards."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *arguments, **options: stack.enter_context(Cluster(*arguments, **options))
+
+
+@pytest.fixture(scope="session")
+def shared_cluster():
+    """Gives the running cluster that has a number of untagged backends, replacing one that has broken."""
+    clusters = {}
+
+    def get(backends):
+        if backends in clusters and any(node.process.poll() is not None for node in clusters[backends].nodes()):
+            with contextlib.suppress(AssertionError):  # the test that broke it has reported that
+                clusters.pop(backends).__exit__()
+        if backends not in clusters:
+            clusters[backends] = Cluster(backends).__enter__()
+        return clusters[backends]
+
+    yield get
+    with contextlib.ExitStack() as stack:
+        for running in clusters.values():
+            stack.push(running)
+
+
+@pytest.fixture
+def cluster(request, shared_cluster):
+    """A cluster that tests share, so leave its backends as they are: three, unless parametrised indirectly."""
+    running = shared_cluster(getattr(request, "param", 3))
+    yield running
+    running.check()
+
+
+@pytest.fixture
+def database(cluster):
+    """The name of a fresh database in the shared cluster."""
+    name = f"db{next(DATABASE_NUMBERS)}"
+    cluster.sql(f"CREATE DATABASE {name}")
+    yield name
+    cluster.sql(f"DROP DATABASE IF EXISTS {name}")
