@@ -18,5 +18,5 @@ uint64_t segment_rows(const Segment *segment);
 uint64_t segment_bytes(const Segment *segment);
 
 /* Lets open segments keep decoded dictionaries between queries, charged to `budget`, which must
- * outlive them all. Call it once, before any scan. Without it each query decodes its own. */
+ * outlive them all. Call it once, before any scan. Without it they are not bounded. */
 void segment_cache_set_budget(Budget *budget);

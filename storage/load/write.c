@@ -1,0 +1,302 @@
+/* All slots fill one run per shard, so a shard's segments hold successive stretches of the input and
+ * their dictionaries need no merging. A full run is sealed, and slots write sealed runs before they take
+ * more input. */
+#include "storage/load/write.h"
+#include "sql/base/clock.h"
+#include "storage/load/write_run.h"
+
+enum { UNHASHED_ROWS_PER_SHARD = 1 << 20, ROWS_WORTH_THREADS = BATCH_ROWS };
+#define BUFFER_FLOOR (32 * MIB) /* not flushed early however short memory is: the files would be too small \
+                                 */
+
+typedef struct {
+    _Alignas(CACHE_LINE) Arena scratch;
+    uint64_t rows;
+} WriteSlot;
+
+typedef struct {
+    pthread_mutex_t lock;
+    Run *run;
+    atomic_size_t rows; /* in `run`; may be read without the lock */
+} Shard;
+
+typedef struct {
+    Sink sink;
+    Step drain, report;
+    Operator *op;
+    RunTarget target;
+    WriteSlot *slots;
+    Shard *shards;
+    uint32_t first_shard; /* for a table with no hash columns */
+
+    pthread_mutex_t lock; /* guards the rest */
+    Arena arena;
+    LIST(Run *) sealed; /* oldest first */
+    bool someone_waits;
+} Write;
+
+/* Sealing */
+
+/* Under the shard's lock. */
+static void seal(Write *write, Shard *shard)
+{
+    if (!shard->run)
+        return;
+    pthread_mutex_lock(&write->lock);
+    LIST_PUSH(&write->arena, &write->sealed, shard->run);
+    pthread_mutex_unlock(&write->lock);
+    shard->run = NULL;
+    shard->rows = 0;
+}
+
+static bool seal_largest(Write *write)
+{
+    Shard *largest = &write->shards[0];
+    for (size_t i = 1; i < write->target.table->shard_count; i++)
+        if (write->shards[i].rows > largest->rows)
+            largest = &write->shards[i];
+    pthread_mutex_lock(&largest->lock);
+    bool any = largest->run != NULL;
+    seal(write, largest);
+    pthread_mutex_unlock(&largest->lock);
+    return any;
+}
+
+/* Whether the operator holds more than `share` of all that it could. The rest is for buffers to double,
+ * for sorting, and for other statements. */
+static bool holds_more_than(const Write *write, double share)
+{
+    const Budget *budget = &write->op->budget;
+    size_t used = budget->used;
+    return used > MIN(BUFFER_FLOOR, budget_limit(budget) / 4) &&
+           (double)used > share * ((double)used + (double)budget_available(budget));
+}
+
+/* Writing sealed runs */
+
+typedef enum { WORK_CLAIMED, WORK_ALL_TAKEN, WORK_NONE } WorkFound;
+
+static WorkFound claim(Write *write, bool will_wait, Run **run, uint32_t *task)
+{
+    pthread_mutex_lock(&write->lock);
+    WorkFound found = write->sealed.count > 0 ? WORK_ALL_TAKEN : WORK_NONE;
+    for (size_t i = 0; i < write->sealed.count && found != WORK_CLAIMED; i++) {
+        *run = write->sealed.items[i];
+        if (run_claim(*run, task))
+            found = WORK_CLAIMED;
+    }
+    write->someone_waits |= will_wait && found == WORK_ALL_TAKEN;
+    pthread_mutex_unlock(&write->lock);
+    return found;
+}
+
+static void remove_sealed(Write *write, const Run *run)
+{
+    size_t kept = 0;
+    FOR_EACH (other, write->sealed)
+        if (*other != run)
+            write->sealed.items[kept++] = *other;
+    write->sealed.count = kept;
+}
+
+static Status work(Write *write, unsigned slot, Run *run, uint32_t task, Error *err)
+{
+    bool done;
+    arena_reset(&write->slots[slot].scratch);
+    TRY(run_work(run, task, &write->slots[slot].scratch, &done, err));
+
+    pthread_mutex_lock(&write->lock);
+    bool finished = run_yield(run, task, done), wake = done && write->someone_waits;
+    if (finished)
+        remove_sealed(write, run);
+    write->someone_waits &= !wake;
+    pthread_mutex_unlock(&write->lock);
+
+    if (finished)
+        run_free(run);
+    if (wake)
+        execution_wake(write->op->execution);
+    return OK;
+}
+
+static Status ready(Sink *sink, unsigned slot, Flow *flow, Error *err)
+{
+    Write *write = CONTAINER_OF(sink, Write, sink);
+    bool must_wait = holds_more_than(write, 0.5);
+    Run *run;
+    uint32_t task;
+    switch (claim(write, must_wait, &run, &task)) {
+    case WORK_CLAIMED:
+        *flow = FLOW_AGAIN;
+        return work(write, slot, run, task, err);
+    case WORK_ALL_TAKEN:
+        *flow = must_wait ? FLOW_BLOCKED : FLOW_MORE;
+        return OK;
+    default:
+        *flow = holds_more_than(write, 0.4) && seal_largest(write) ? FLOW_AGAIN : FLOW_MORE;
+        return OK;
+    }
+}
+
+/* Taking rows */
+
+static Status check_nulls(const Table *table, const Batch *batch, Error *err)
+{
+    for (size_t i = 0; i < table->columns.count; i++) {
+        const TableColumn *column = &table->columns.items[i];
+        const uint8_t *nulls = batch->columns[i].nulls;
+        if (!column->nullable && nulls && mask_count(nulls, batch->rows) > 0)
+            return fail(err, ERR_NULL_VALUE, "Column '%.*s' cannot be null", STR_ARG(column->name));
+    }
+    return OK;
+}
+
+/* Takes the shard locked, and unlocks it. */
+static Status append_locked(Write *write, uint32_t number, const Batch *batch, Arena *scratch, Error *err)
+{
+    Shard *shard = &write->shards[number];
+    if (!shard->run)
+        shard->run = run_new(&write->target, number);
+    Status status = run_append(shard->run, batch, scratch, err);
+    shard->rows = run_rows(shard->run);
+    if (status != OK) { /* its columns now differ in length, so no other slot may write it */
+        run_free(shard->run);
+        shard->run = NULL;
+        shard->rows = 0;
+    } else if (run_is_full(shard->run)) {
+        seal(write, shard);
+    }
+    pthread_mutex_unlock(&shard->lock);
+    return status;
+}
+
+/* Passes over shards that another slot is filling, and waits for them only in the last round. */
+static Status append_by_hash(Write *write, const Batch *in, Arena *scratch, Error *err)
+{
+    enum { ROUNDS = 3 };
+    const Table *table = write->target.table;
+    uint64_t *hashes = arena_alloc(scratch, in->rows * sizeof *hashes);
+    Selection *selections = arena_array(scratch, Selection, table->shard_count);
+    batch_hash(in, table->hash_columns.items, table->hash_columns.count, hashes, scratch);
+    selections_by_hash(hashes, in->rows, table->shard_count, selections, scratch);
+    for (unsigned round = 1; round <= ROUNDS; round++) {
+        for (uint32_t i = 0; i < table->shard_count; i++) {
+            pthread_mutex_t *lock = &write->shards[i].lock;
+            if (selections[i].count == 0 ||
+                (round < ROUNDS ? pthread_mutex_trylock(lock) : pthread_mutex_lock(lock)) != 0)
+                continue;
+            ArenaMark mark = arena_mark(scratch);
+            Batch part = batch_select(in, selections[i], scratch);
+            TRY(append_locked(write, i, &part, scratch, err));
+            arena_rewind(scratch, mark);
+            selections[i].count = 0;
+        }
+    }
+    return OK;
+}
+
+static Status consume(Sink *sink, unsigned slot, const Batch *in, Error *err)
+{
+    Write *write = CONTAINER_OF(sink, Write, sink);
+    const Table *table = write->target.table;
+    WriteSlot *own = &write->slots[slot];
+    TRY(check_nulls(table, in, err));
+    arena_reset(&own->scratch);
+    own->rows += in->rows;
+    if (table->hash_columns.count > 0 && table->shard_count > 1)
+        return append_by_hash(write, in, &own->scratch, err);
+    uint64_t stretch = own->rows / UNHASHED_ROWS_PER_SHARD * write->op->slots + slot;
+    uint32_t shard = (uint32_t)((write->first_shard + stretch) % table->shard_count);
+    pthread_mutex_lock(&write->shards[shard].lock);
+    return append_locked(write, shard, in, &own->scratch, err);
+}
+
+/* After the last row */
+
+static unsigned begin_drain(Step *step)
+{
+    Write *write = CONTAINER_OF(step, Write, drain);
+    uint64_t rows = 0;
+    for (size_t i = 0; i < write->op->slots; i++)
+        rows += write->slots[i].rows;
+    for (size_t i = 0; i < write->target.table->shard_count; i++)
+        seal(write, &write->shards[i]);
+    return rows < ROWS_WORTH_THREADS && write->sealed.count <= 1 ? 1 : write->op->slots;
+}
+
+static Status drain(Step *step, unsigned slot, Flow *flow, Error *err)
+{
+    Write *write = CONTAINER_OF(step, Write, drain);
+    Run *run;
+    uint32_t task;
+    WorkFound found = claim(write, true, &run, &task);
+    if (found == WORK_CLAIMED)
+        return work(write, slot, run, task, err);
+    *flow = found == WORK_NONE ? FLOW_DONE : FLOW_BLOCKED;
+    return OK;
+}
+
+static unsigned one_slot(Step *step)
+{
+    (void)step;
+    return 1;
+}
+
+static Status report(Step *step, unsigned slot, Flow *flow, Error *err)
+{
+    (void)slot;
+    RunTarget *target = &CONTAINER_OF(step, Write, report)->target;
+    *flow = FLOW_DONE;
+    return target->host->summarise(target->host, target->summaries, target->table->columns.count, err);
+}
+
+static void close_write(void *state)
+{
+    Write *write = state;
+    for (size_t i = 0; i < write->target.table->shard_count; i++) {
+        run_free(write->shards[i].run);
+        pthread_mutex_destroy(&write->shards[i].lock);
+    }
+    FOR_EACH (run, write->sealed)
+        run_free(*run);
+    for (size_t i = 0; i < write->op->slots; i++)
+        arena_free(&write->slots[i].scratch);
+    arena_free(&write->arena);
+    pthread_mutex_destroy(&write->lock);
+    pthread_mutex_destroy(&write->target.lock);
+}
+
+Status write_build(Operator *op, WriteHost *host, Error *err)
+{
+    const Table *table = op->plan->write.table;
+    Write *write = arena_new(op->arena, Write);
+    *write = (Write){
+        .sink = {.consume = consume, .ready = ready},
+        .drain = {.run = drain, .slots_wanted = begin_drain},
+        .report = {.run = report, .slots_wanted = one_slot},
+        .op = op,
+        .target = {.table = table,
+                   .budget = &op->budget,
+                   .host = host,
+                   .summaries = arena_array(op->arena, ColumnSummary, table->columns.count)},
+        .slots = operator_slots(op, WriteSlot),
+        .shards = arena_array(op->arena, Shard, table->shard_count),
+        .first_shard = hash_bucket(hash_u64((uint64_t)clock_monotonic()), table->shard_count),
+        .arena = arena_make(&op->budget),
+    };
+    pthread_mutex_init(&write->lock, NULL);
+    pthread_mutex_init(&write->target.lock, NULL);
+    for (size_t i = 0; i < table->shard_count; i++)
+        pthread_mutex_init(&write->shards[i].lock, NULL);
+    for (size_t i = 0; i < op->slots; i++)
+        write->slots[i].scratch = arena_make(&op->budget);
+    op->state = write;
+    op->close = close_write;
+
+    Stream input = {0};
+    TRY(operator_build_input(op, 0, &input, err));
+    stream_end(&input, op, &write->sink);
+    operator_add_step(op, &write->drain);
+    operator_add_step(op, &write->report);
+    return OK;
+}

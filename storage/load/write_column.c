@@ -1,0 +1,205 @@
+#include "storage/load/write_column.h"
+
+enum { TURN_ROWS = 32 * BATCH_ROWS };
+
+/* Repeats grow more common as rows come in, so the share that may be distinct shrinks. */
+static const struct {
+    size_t rows;
+    double distinct_share;
+} interning_limits[] = {{32768, 0.95}, {524288, 0.85}};
+#define DICTIONARY_SHARE 0.65
+
+void write_column_init(WriteColumn *column, Type type, Budget *budget)
+{
+    *column = (WriteColumn){.type = type, .budget = budget, .interning = type_is_text(type)};
+    column_buffer_init(&column->buffer, column->interning ? type_of(TYPE_INT) : type, budget);
+    column_buffer_init(&column->recoded, type_of(TYPE_INT), budget);
+    interner_init(&column->interner, budget);
+}
+
+void write_column_free(WriteColumn *column)
+{
+    column_buffer_free(&column->buffer);
+    column_buffer_free(&column->recoded);
+    interner_free(&column->interner);
+    order_free(column->entry_order);
+    column->entry_order = NULL;
+    memory_release(column->budget, &column->ranks);
+    memory_release(column->budget, &column->sorted_entries);
+}
+
+static Vector interned_texts(const WriteColumn *column)
+{
+    return (Vector){.values = column->interner.entries.data, .lane = LANE_TEXT, .stable = true};
+}
+
+/* Appends from[code] to *into for each of the rows [first, end), which stay NULL where they were. */
+static Status translate_codes(const WriteColumn *column, const Vector *from, size_t first, size_t end,
+                              ColumnBuffer *into, Arena *scratch, Error *err)
+{
+    for (size_t row = first; row < end; row += BATCH_ROWS) {
+        uint32_t rows = (uint32_t)MIN(end - row, BATCH_ROWS);
+        ArenaMark mark = arena_mark(scratch);
+        Vector codes = vector_slice(&column->buffer.vector, row);
+        Vector translated = vector_look_up(from, &codes, rows, scratch);
+        translated.nulls = codes.nulls;
+        TRY(column_buffer_append(into, &translated, rows, err));
+        arena_rewind(scratch, mark);
+    }
+    return OK;
+}
+
+static void replace_buffer(WriteColumn *column)
+{
+    column_buffer_free(&column->buffer);
+    column->buffer = column->recoded;
+    column_buffer_init(&column->recoded, type_of(TYPE_INT), column->budget);
+}
+
+static Status stop_interning(WriteColumn *column, Arena *scratch, Error *err)
+{
+    Vector texts = column->interner.count > 0
+                       ? interned_texts(column)
+                       : (Vector){.values = arena_new(scratch, Text), .lane = LANE_TEXT};
+    column_buffer_init(&column->recoded, column->type, column->budget);
+    TRY(translate_codes(column, &texts, 0, column->buffer.rows, &column->recoded, scratch, err));
+    replace_buffer(column);
+    interner_keep_only_bytes(&column->interner);
+    column->interning = false;
+    return OK;
+}
+
+static bool repeats_too_little(const WriteColumn *column)
+{
+    size_t rows = column->buffer.rows;
+    for (size_t i = 0; i < COUNT_OF(interning_limits); i++)
+        if (rows >= interning_limits[i].rows &&
+            column->interner.count > interning_limits[i].distinct_share * (double)rows)
+            return true;
+    return false;
+}
+
+Status write_column_append(WriteColumn *column, const Vector *vector, uint32_t rows, Arena *scratch,
+                           Error *err)
+{
+    column->nulls += vector->nulls ? mask_count(vector->nulls, rows) : 0;
+    if (!type_is_text(column->type))
+        return column_buffer_append(&column->buffer, vector, rows, err);
+
+    Vector flat = vector_flatten(vector, rows, scratch);
+    const Text *texts = flat.values;
+    for (size_t i = 0; i < rows; i++)
+        column->text_bytes += vector_is_null(&flat, i) ? 0 : texts[i].length;
+    if (!column->interning)
+        return column_buffer_append(&column->buffer, &flat, rows, err);
+
+    int32_t codes[BATCH_ROWS + MEMORY_PADDING];
+    TRY(interner_add(&column->interner, &flat, rows, codes, err));
+    Vector coded = {
+        .values = codes, .nulls = flat.nulls, .lane = LANE_I32, .max = MAX(column->interner.count, 1) - 1};
+    TRY(column_buffer_append(&column->buffer, &coded, rows, err));
+    return repeats_too_little(column) ? stop_interning(column, scratch, err) : OK;
+}
+
+Vector write_column_values(const WriteColumn *column)
+{
+    Vector values = column->buffer.vector;
+    if (column->interning)
+        values.dictionary = &column->dictionary;
+    return values;
+}
+
+/* Settling */
+
+static void enter(WriteColumn *column, SettleStage stage)
+{
+    column->stage = stage;
+    column->progress = 0;
+}
+
+static Status decide(WriteColumn *column, Arena *scratch, Error *err)
+{
+    uint32_t count = column->interner.count;
+    if (column->interning && (count == 0 || count > DICTIONARY_SHARE * (double)column->buffer.rows))
+        TRY(stop_interning(column, scratch, err));
+    enter(column, column->interning ? SETTLE_SORT : SETTLE_SUMMARISE);
+    if (!column->interning)
+        return OK;
+    OrderKey key = {.vector = interned_texts(column)};
+    return order_new(&key, 1, count, column->budget, &column->entry_order, err);
+}
+
+static Status sort_entries(WriteColumn *column, Error *err)
+{
+    if (!order_step(column->entry_order))
+        return OK;
+    uint32_t count = column->interner.count;
+    const uint32_t *order = order_rows(column->entry_order);
+    TRY(memory_acquire(column->budget, count * sizeof(int32_t), &column->ranks, err));
+    TRY(memory_acquire(column->budget, count * sizeof(Text), &column->sorted_entries, err));
+    const Text *entries = column->interner.entries.data;
+    for (uint32_t rank = 0; rank < count; rank++) {
+        ((int32_t *)column->ranks.data)[order[rank]] = (int32_t)rank;
+        ((Text *)column->sorted_entries.data)[rank] = entries[order[rank]];
+    }
+    column->dictionary = (Dictionary){.id = dictionary_new_id(),
+                                      .entries = column->sorted_entries.data,
+                                      .count = count,
+                                      .distinct = true,
+                                      .sorted = true};
+    order_free(column->entry_order);
+    column->entry_order = NULL;
+    enter(column, SETTLE_RECODE);
+    return OK;
+}
+
+static Status recode(WriteColumn *column, Arena *scratch, Error *err)
+{
+    Vector ranks = {.values = column->ranks.data, .lane = LANE_I32, .max = column->dictionary.count - 1};
+    size_t end = MIN(column->progress + TURN_ROWS, column->buffer.rows);
+    TRY(translate_codes(column, &ranks, column->progress, end, &column->recoded, scratch, err));
+    column->progress = end;
+    if (end == column->buffer.rows) {
+        replace_buffer(column);
+        memory_release(column->budget, &column->ranks);
+        enter(column, SETTLE_SUMMARISE);
+    }
+    return OK;
+}
+
+/* A dictionary's entries stand in for its rows; unsorted, they lie in order in memory. */
+static void summarise(WriteColumn *column, ColumnSummary *summary, Arena *scratch)
+{
+    Vector values = column->interning ? interned_texts(column) : column->buffer.vector;
+    size_t count = column->interning ? column->interner.count : column->buffer.rows;
+    for (size_t end = MIN(column->progress + TURN_ROWS, count); column->progress < end;) {
+        uint32_t rows = (uint32_t)MIN(end - column->progress, BATCH_ROWS);
+        ArenaMark mark = arena_mark(scratch);
+        Vector slice = vector_slice(&values, column->progress);
+        summary_add(summary, column->type, &slice, rows, scratch);
+        arena_rewind(scratch, mark);
+        column->progress += rows;
+    }
+    if (column->progress < count)
+        return;
+    summary->rows = column->buffer.rows;
+    summary->nulls = column->nulls;
+    summary->text_bytes = column->text_bytes;
+    interner_keep_only_bytes(&column->interner);
+    enter(column, SETTLE_DONE);
+}
+
+Status write_column_settle(WriteColumn *column, ColumnSummary *summary, Arena *scratch, bool *done,
+                           Error *err)
+{
+    if (column->stage == SETTLE_DECIDE)
+        TRY(decide(column, scratch, err));
+    if (column->stage == SETTLE_SORT)
+        TRY(sort_entries(column, err));
+    if (column->stage == SETTLE_RECODE)
+        TRY(recode(column, scratch, err));
+    if (column->stage == SETTLE_SUMMARISE)
+        summarise(column, summary, scratch);
+    *done = column->stage == SETTLE_DONE;
+    return OK;
+}

@@ -1,0 +1,21 @@
+/* storage/load/write_intern.h: numbers distinct texts as they first appear. One thread at a time. */
+#pragma once
+#include "sql/vector/vector.h"
+
+typedef struct {
+    Bytes entries; /* `count` Texts, whose bytes are in `bytes` */
+    uint32_t count;
+    Arena bytes;
+    Bytes slots;
+    unsigned slot_bits;
+} Interner;
+
+void interner_init(Interner *interner, Budget *budget);
+void interner_free(Interner *interner); /* leaves it empty */
+
+/* Takes a batch of flat text; a NULL row gets code 0 and makes no entry. Fails with ERR_MEMORY. */
+MUST_USE Status interner_add(Interner *interner, const Vector *texts, uint32_t rows, int32_t *codes,
+                             Error *err);
+
+/* Forgets the entries. Copies of them stay valid until interner_free. */
+void interner_keep_only_bytes(Interner *interner);

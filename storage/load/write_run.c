@@ -1,0 +1,222 @@
+#include "storage/load/write_run.h"
+#include "storage/load/write_column.h"
+#include "storage/segment/encoder.h"
+
+/* Large enough for dictionaries to pay, and small enough that encoding overlaps with reading. */
+#define RUN_ROWS (4 * MIB - BATCH_ROWS)
+#define RUN_TEXT_BYTES (768 * MIB) /* in any one column */
+
+typedef enum { TASK_FREE, TASK_CLAIMED, TASK_DONE } TaskState;
+
+typedef struct {
+    WriteColumn rows;
+    ColumnSummary *summary;
+    ColumnEncoder *encoder;
+    TaskState task;
+} RunColumn;
+
+struct Run {
+    Arena arena;
+    RunTarget *target;
+    WrittenFile file;
+    RunColumn *columns;
+    size_t phase;
+    uint32_t tasks_done;
+    Order *order;
+    const uint32_t *sorted_rows;
+    SegmentWriter *writer;
+};
+
+static size_t column_count(const Run *run)
+{
+    return run->target->table->columns.count;
+}
+
+Run *run_new(RunTarget *target, uint32_t shard)
+{
+    Arena arena = arena_make(target->budget);
+    Run *run = arena_new(&arena, Run);
+    *run = (Run){.target = target, .file.shard = shard};
+    run->columns = arena_array(&arena, RunColumn, column_count(run));
+    run->arena = arena;
+    for (size_t i = 0; i < column_count(run); i++)
+        write_column_init(&run->columns[i].rows, target->table->columns.items[i].type, target->budget);
+    return run;
+}
+
+static void free_column(RunColumn *column)
+{
+    encoder_free(column->encoder);
+    column->encoder = NULL;
+    write_column_free(&column->rows);
+}
+
+void run_free(Run *run)
+{
+    if (!run)
+        return;
+    for (size_t i = 0; i < column_count(run); i++)
+        free_column(&run->columns[i]);
+    order_free(run->order);
+    writer_free(run->writer);
+    Arena arena = run->arena;
+    arena_free(&arena);
+}
+
+Status run_append(Run *run, const Batch *batch, Arena *scratch, Error *err)
+{
+    for (size_t i = 0; i < column_count(run); i++)
+        TRY(write_column_append(&run->columns[i].rows, &batch->columns[i], batch->rows, scratch, err));
+    run->file.rows += batch->rows;
+    return OK;
+}
+
+size_t run_rows(const Run *run)
+{
+    return run->file.rows;
+}
+
+bool run_is_full(const Run *run)
+{
+    for (size_t i = 0; i < column_count(run); i++)
+        if (run->columns[i].rows.text_bytes >= RUN_TEXT_BYTES)
+            return true;
+    return run->file.rows >= RUN_ROWS;
+}
+
+/* Phases */
+
+typedef struct {
+    Run *run;
+    uint32_t task;
+    Arena *scratch;
+    bool done; /* starts true */
+} Turn;
+
+static Status make_summaries(Turn *turn, Error *err)
+{
+    Run *run = turn->run;
+    Bytes memory;
+    TRY(arena_bytes(&run->arena, column_count(run) * sizeof(ColumnSummary), &memory, err));
+    ColumnSummary *summaries = memset(memory.data, 0, column_count(run) * sizeof(ColumnSummary));
+    for (size_t i = 0; i < column_count(run); i++)
+        run->columns[i].summary = &summaries[i];
+    return OK;
+}
+
+static Status settle_column(Turn *turn, Error *err)
+{
+    RunColumn *column = &turn->run->columns[turn->task];
+    return write_column_settle(&column->rows, column->summary, turn->scratch, &turn->done, err);
+}
+
+static Status sort_rows(Turn *turn, Error *err)
+{
+    Run *run = turn->run;
+    size_t key_count = run->target->table->key_count;
+    if (key_count == 0 || run->file.rows == 1)
+        return OK;
+    if (!run->order) {
+        OrderKey *keys = arena_array(turn->scratch, OrderKey, key_count);
+        for (size_t i = 0; i < key_count; i++)
+            keys[i] = (OrderKey){.vector = write_column_values(&run->columns[i].rows), .nulls_first = true};
+        TRY(order_new(keys, key_count, run->file.rows, run->target->budget, &run->order, err));
+    }
+    turn->done = order_step(run->order);
+    if (turn->done)
+        run->sorted_rows = order_rows(run->order);
+    return OK;
+}
+
+static Status create_file(Turn *turn, Error *err)
+{
+    Run *run = turn->run;
+    RunTarget *target = run->target;
+    const char *path;
+    pthread_mutex_lock(&target->lock);
+    Status status =
+        target->host->name_file(target->host, run->file.shard, &run->arena, &run->file.id, &path, err);
+    pthread_mutex_unlock(&target->lock);
+    TRY(status);
+    return writer_create(path, (uint32_t)run->file.rows, (uint32_t)column_count(run), &run->writer, err);
+}
+
+static Status encode_column(Turn *turn, Error *err)
+{
+    Run *run = turn->run;
+    RunColumn *column = &run->columns[turn->task];
+    if (!column->encoder) {
+        ColumnSource source = {.column = &run->target->table->columns.items[turn->task],
+                               .position = turn->task,
+                               .values = write_column_values(&column->rows),
+                               .order = run->sorted_rows,
+                               .leads_key = turn->task == 0 && run->target->table->key_count > 0};
+        column->encoder = encoder_new(run->writer, source, run->target->budget);
+    }
+    TRY(encoder_step(column->encoder, &turn->done, err));
+    if (turn->done)
+        free_column(column);
+    return OK;
+}
+
+static Status finish_file(Turn *turn, Error *err)
+{
+    Run *run = turn->run;
+    RunTarget *target = run->target;
+    TRY(writer_finish(run->writer, &run->file.bytes, &run->file.checksum, err));
+    pthread_mutex_lock(&target->lock);
+    for (size_t i = 0; i < column_count(run); i++)
+        summary_merge(&target->summaries[i], run->columns[i].summary, target->table->columns.items[i].type);
+    Status status = target->host->file_written(target->host, &run->file, err);
+    pthread_mutex_unlock(&target->lock);
+    return status;
+}
+
+static const struct {
+    Status (*work)(Turn *turn, Error *err);
+    bool per_column;
+} phases[] = {
+    {make_summaries, false}, {settle_column, true}, {sort_rows, false},
+    {create_file, false},    {encode_column, true}, {finish_file, false},
+};
+
+static uint32_t task_count(const Run *run)
+{
+    return phases[run->phase].per_column ? (uint32_t)column_count(run) : 1;
+}
+
+/* Text takes longest, so it starts first. */
+bool run_claim(Run *run, uint32_t *task)
+{
+    bool found = false;
+    for (uint32_t i = 0; i < task_count(run); i++) {
+        const RunColumn *column = &run->columns[i];
+        if (column->task == TASK_FREE &&
+            (!found || column->rows.text_bytes > run->columns[*task].rows.text_bytes)) {
+            *task = i;
+            found = true;
+        }
+    }
+    if (found)
+        run->columns[*task].task = TASK_CLAIMED;
+    return found;
+}
+
+bool run_yield(Run *run, uint32_t task, bool done)
+{
+    run->columns[task].task = done ? TASK_DONE : TASK_FREE;
+    run->tasks_done += done;
+    if (run->tasks_done < task_count(run))
+        return false;
+    for (; run->tasks_done > 0; run->tasks_done--)
+        run->columns[run->tasks_done - 1].task = TASK_FREE;
+    return ++run->phase == COUNT_OF(phases);
+}
+
+Status run_work(Run *run, uint32_t task, Arena *scratch, bool *done, Error *err)
+{
+    Turn turn = {.run = run, .task = task, .scratch = scratch, .done = true};
+    TRY(phases[run->phase].work(&turn, err));
+    *done = turn.done;
+    return OK;
+}

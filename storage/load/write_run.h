@@ -1,0 +1,31 @@
+/* storage/load/write_run.h: the rows of one shard that will make one segment. A run first collects rows,
+ * on one thread at a time. Then it is written in phases, each made of tasks that may run at once. */
+#pragma once
+#include "storage/load/write.h"
+#include <pthread.h>
+
+typedef struct Run Run;
+
+/* What all the runs of one load share. */
+typedef struct {
+    const Table *table;
+    Budget *budget;
+    WriteHost *host;
+    pthread_mutex_t lock;     /* held to call the host, and for `summaries` */
+    ColumnSummary *summaries; /* of the finished runs */
+} RunTarget;
+
+Run *run_new(RunTarget *target, uint32_t shard);
+void run_free(Run *run); /* deletes an unfinished file; NULL is fine */
+
+MUST_USE Status run_append(Run *run, const Batch *batch, Arena *scratch, Error *err);
+size_t run_rows(const Run *run);
+bool run_is_full(const Run *run);
+
+/* The caller serialises these two. Claim is false if no task is free just now. Yield gives a task back
+ * after a turn, and is true if that was the run's last. */
+bool run_claim(Run *run, uint32_t *task);
+bool run_yield(Run *run, uint32_t task, bool done);
+
+/* One turn of a claimed task. */
+MUST_USE Status run_work(Run *run, uint32_t task, Arena *scratch, bool *done, Error *err);

@@ -1,0 +1,157 @@
+#include "storage/scan/range.h"
+#include "sql/kernels/vector_kernels.h"
+
+/* `inward` is 1 for a low end and -1 for a high one. */
+static void tighten(RangeEnd *end, RangeEnd other, int inward, Type type)
+{
+    if (other.value.null)
+        return;
+    int order = end->value.null ? 1 : value_compare(type, other.value, end->value) * inward;
+    if (order > 0 || (order == 0 && other.open))
+        *end = other;
+}
+
+void range_intersect(ValueRange *range, const ValueRange *other, Type type)
+{
+    assert(!range->outside && !other->outside);
+    tighten(&range->low, other->low, 1, type);
+    tighten(&range->high, other->high, -1, type);
+    range->keeps_nulls &= other->keeps_nulls;
+}
+
+/* Raises *low to the first integer up to high + 1 whose value is above `bound`, or equal unless `strictly`.
+ */
+static Status seek(ColumnReader *reader, Type type, Value bound, bool strictly, i128 *low, i128 high,
+                   Arena *scratch, Error *err)
+{
+    while (*low <= high) {
+        i128 middle = *low + (high - *low) / 2;
+        ArenaMark mark = arena_mark(scratch);
+        Value value;
+        TRY(reader_value(reader, middle, scratch, &value, err));
+        if (value_compare(type, value, bound) < (strictly ? 1 : 0))
+            *low = middle + 1;
+        else
+            high = middle - 1;
+        arena_rewind(scratch, mark);
+    }
+    return OK;
+}
+
+static Status search_ends(const ValueRange *range, Type type, ColumnReader *reader, Arena *scratch,
+                          StoredRange *out, Error *err)
+{
+    if (!range->low.value.null)
+        TRY(seek(reader, type, range->low.value, range->low.open, &out->low, out->high, scratch, err));
+    if (range->high.value.null || out->low > out->high)
+        return OK;
+    i128 beyond = out->low;
+    TRY(seek(reader, type, range->high.value, !range->high.open, &beyond, out->high, scratch, err));
+    out->high = beyond - 1;
+    return OK;
+}
+
+static void take_integer_ends(const ValueRange *range, StoredRange *out)
+{
+    const RangeEnd *low = &range->low, *high = &range->high;
+    if ((!low->value.null && __builtin_add_overflow(low->value.integer, (i128)low->open, &out->low)) ||
+        (!high->value.null && __builtin_sub_overflow(high->value.integer, (i128)high->open, &out->high))) {
+        out->low = 1;
+        out->high = 0;
+    }
+}
+
+Status range_translate(const ValueRange *range, Type type, bool sorted, ColumnReader *reader, Arena *scratch,
+                       StoredRange *out, Error *err)
+{
+    const ColumnHeader *header = reader->column->header;
+    *out = (StoredRange){I128_MIN, I128_MAX, .outside = range->outside, .keeps_nulls = range->keeps_nulls};
+    if (header->coding == CODING_INTEGER || (range->low.value.null && range->high.value.null)) {
+        take_integer_ends(range, out);
+        return OK;
+    }
+    if (header->coding == CODING_TEXT && !sorted) {
+        out->outside = false;
+        out->loose = true;
+        return OK;
+    }
+    out->of_rows = header->coding == CODING_TEXT;
+    out->low = out->of_rows ? header->null_count : header->min;
+    out->high = out->of_rows ? (i128)segment_rows(reader->column->segment) - 1 : header->max;
+    return search_ends(range, type, reader, scratch, out, err);
+}
+
+static Outlook judge_values(const StoredRange *range, i128 min, i128 max)
+{
+    if (MAX(range->low, min) > MIN(range->high, max))
+        return range->outside ? PASS_ALL : PASS_NONE;
+    if (range->low <= min && max <= range->high)
+        return range->outside ? PASS_NONE : PASS_ALL;
+    return PASS_SOME;
+}
+
+Outlook range_judge(const StoredRange *range, Zone zone)
+{
+    Outlook nulls = range->keeps_nulls ? PASS_ALL : PASS_NONE;
+    Outlook outlook = zone.null_count == zone.rows ? nulls
+                      : range->of_rows ? judge_values(range, zone.first_row, zone.first_row + zone.rows - 1)
+                                       : judge_values(range, zone.min, zone.max);
+    if ((zone.null_count > 0 && outlook != nulls) || (outlook == PASS_ALL && range->loose))
+        return PASS_SOME;
+    return outlook;
+}
+
+/* Whether the rows are between the ends, whatever `outside` says. */
+static void test_offsets(const StoredRange *range, BlockRows rows, uint8_t *pass)
+{
+    const BlockHeader *block = rows.block;
+    i128 low = MAX(range->low, block->min), high = MIN(range->high, block->max);
+    uint64_t first = 1, last = 0;
+    if (low <= high) {
+        uint64_t above_min = (uint64_t)(low - block->min);
+        first = above_min / block->factor + (above_min % block->factor != 0);
+        last = (uint64_t)(high - block->min) / block->factor;
+    }
+    if (first > last || (low == block->min && high == block->max)) {
+        memset(pass, first <= last, rows.count);
+        return;
+    }
+    Offsets offsets;
+    block_read_offsets(rows, &offsets);
+    block_kernels(block)->test_range(&offsets, rows.count, first, last - first, pass);
+}
+
+static void test_row_numbers(const StoredRange *range, BlockRows rows, uint32_t first_row, uint8_t *pass)
+{
+    int64_t low = (int64_t)range->low - first_row, high = (int64_t)range->high - first_row;
+    if (rows.rows) {
+        for (size_t i = 0; i < rows.count; i++)
+            pass[i] = low <= rows.rows[i] && rows.rows[i] <= high;
+        return;
+    }
+    low = MAX(low, 0);
+    high = MIN(high, (int64_t)rows.count - 1);
+    memset(pass, 0, rows.count);
+    if (low <= high)
+        memset(pass + low, 1, (size_t)(high - low + 1));
+}
+
+void range_test(const StoredRange *range, BlockRows rows, uint32_t first_row, uint8_t *pass)
+{
+    if (range->of_rows)
+        test_row_numbers(range, rows, first_row, pass);
+    else
+        test_offsets(range, rows, pass);
+    if (range->outside)
+        vector_kernels()->mask_not(pass, pass, rows.count);
+    if (rows.block->null_count > 0) {
+        uint8_t nulls[BLOCK_ROWS + STRIPE_BYTES];
+        block_read_nulls(rows, nulls);
+        settle_nulls(pass, nulls, rows.count, range->keeps_nulls);
+    }
+}
+
+void settle_nulls(uint8_t *pass, const uint8_t *nulls, uint32_t count, bool keeps_nulls)
+{
+    (keeps_nulls ? vector_kernels()->mask_or : vector_kernels()->mask_and_not)(pass, nulls, pass, count);
+}

@@ -1,0 +1,258 @@
+/* Row groups are the morsels. A slot takes a segment of its own while any is unstarted, so that whatever
+ * is worked out per dictionary is worked out once; after that it helps with the others'. */
+#include "storage/scan/scan.h"
+#include "storage/scan/output.h"
+
+enum { ROWS_WORTH_THREADS = 2 * BLOCK_ROWS };
+
+typedef struct {
+    Segment *segment;
+    uint32_t groups;
+    atomic_uint next_group, groups_done;
+    Verdicts *verdicts; /* for each check */
+} ScanSegment;
+
+typedef struct {
+    _Alignas(CACHE_LINE) Arena arena;
+    DictionaryPins pins;
+    ColumnReader *readers;
+    Sieve *sieve;
+    Output output;
+    uint64_t rows_examined;
+
+    ScanSegment *segment; /* that the readers are on */
+    size_t helped;        /* segments found to have no groups left, once all were started */
+    bool in_group;
+    uint32_t next_block, end_block;
+    Survivors held; /* a whole batch that waits for the gathered rows before it */
+} ScanSlot;
+
+typedef struct {
+    Source source;
+    Operator *op;
+    Checks checks;
+    const uint32_t *output_positions;
+    ScanSegment *segments;
+    size_t segment_count;
+    atomic_size_t next_segment;
+    ScanSlot *slots;
+    ScanCounters *counters;
+} Scan;
+
+static ScanSlot *open_slot(Scan *scan, unsigned index)
+{
+    ScanSlot *slot = &scan->slots[index];
+    if (slot->sieve)
+        return slot;
+    Operator *op = scan->op;
+    slot->arena = arena_make(&op->budget);
+    slot->pins.arena = &slot->arena;
+    slot->readers = arena_array(&slot->arena, ColumnReader, op->plan->scan.read.count);
+    slot->sieve = sieve_new(op, scan->checks, slot->readers, &slot->arena);
+    slot->output = (Output){
+        .readers = slot->readers,
+        .positions = scan->output_positions,
+        .column_count = (uint32_t)op->plan->columns.count,
+        .arena = arena_make(&op->budget),
+        .lists = scan->checks.count ? arena_alloc(&slot->arena, BATCH_ROWS * sizeof(uint16_t)) : NULL,
+    };
+    return slot;
+}
+
+/* Morsels */
+
+static Status enter_segment(Scan *scan, ScanSlot *slot, ScanSegment *segment, bool *possible, Error *err)
+{
+    const ScanPlan *plan = &scan->op->plan->scan;
+    for (size_t i = 0; i < plan->read.count; i++) {
+        const TableColumn *column = &plan->table->columns.items[plan->positions.items[i]];
+        ColumnReader *reader = &slot->readers[i];
+        *reader = (ColumnReader){.pins = &slot->pins, .bytes_read = reader->bytes_read};
+        TRY(segment_find_column(segment->segment, column->field, column->type, &reader->column, err));
+    }
+    TRY(sieve_enter_segment(slot->sieve, segment->segment, segment->verdicts, possible, err));
+    if (!*possible)
+        segment->next_group = segment->groups;
+    return OK;
+}
+
+static bool has_groups_left(const ScanSegment *segment)
+{
+    return segment && segment->next_group < segment->groups;
+}
+
+/* NULL once every group has been claimed. */
+static ScanSegment *choose_segment(Scan *scan, ScanSlot *slot)
+{
+    while (scan->next_segment < scan->segment_count) {
+        size_t index = scan->next_segment++;
+        if (index < scan->segment_count && has_groups_left(&scan->segments[index]))
+            return &scan->segments[index];
+    }
+    for (; slot->helped < scan->segment_count; slot->helped++)
+        if (has_groups_left(&scan->segments[slot->helped]))
+            return &scan->segments[slot->helped];
+    return NULL;
+}
+
+static void free_verdicts(Scan *scan, ScanSegment *segment)
+{
+    for (size_t i = 0; i < scan->checks.count; i++)
+        verdicts_free(&segment->verdicts[i], &scan->op->budget);
+}
+
+static void leave_group(Scan *scan, ScanSlot *slot)
+{
+    slot->in_group = false;
+    if (++slot->segment->groups_done == slot->segment->groups)
+        free_verdicts(scan, slot->segment);
+}
+
+/* Claims the current segment's next group in which some row may pass, if there is one. */
+static Status claim_group(Scan *scan, ScanSlot *slot, Error *err)
+{
+    ScanSegment *segment = slot->segment;
+    for (uint32_t group; !slot->in_group && (group = segment->next_group++) < segment->groups;) {
+        TRY(sieve_enter_group(slot->sieve, group, &slot->in_group, err));
+        if (!slot->in_group)
+            leave_group(scan, slot);
+        slot->next_block = group * GROUP_BLOCKS;
+        slot->end_block =
+            MIN(slot->next_block + GROUP_BLOCKS, blocks_for((uint32_t)segment_rows(segment->segment)));
+    }
+    return OK;
+}
+
+/* Leaves the slot outside any group only at the end of the scan. */
+static Status find_group(Scan *scan, ScanSlot *slot, Error *err)
+{
+    while (!slot->in_group) {
+        bool possible = true;
+        if (!has_groups_left(slot->segment)) {
+            slot->segment = choose_segment(scan, slot);
+            if (!slot->segment)
+                return OK;
+            TRY(enter_segment(scan, slot, slot->segment, &possible, err));
+        }
+        if (possible)
+            TRY(claim_group(scan, slot, err));
+    }
+    return OK;
+}
+
+/* Counts the groups that the zone maps leave, until there are enough for every slot. */
+static unsigned slots_wanted(Source *source)
+{
+    Scan *scan = CONTAINER_OF(source, Scan, source);
+    ScanSlot *slot = open_slot(scan, 0);
+    unsigned groups = 0, slots = scan->op->slots;
+    uint64_t rows = 0;
+    Error ignored; /* the scan itself will meet it again */
+    for (size_t i = 0; slots > 1 && i < scan->segment_count; i++) {
+        ScanSegment *segment = &scan->segments[i];
+        bool possible;
+        if (enter_segment(scan, slot, segment, &possible, &ignored) != OK)
+            return 1;
+        for (uint32_t group = segment->next_group; group < segment->groups; group++) {
+            if (sieve_enter_group(slot->sieve, group, &possible, &ignored) != OK || !possible)
+                continue;
+            rows += MIN(segment_rows(segment->segment) - (uint64_t)group * GROUP_ROWS, GROUP_ROWS);
+            if (++groups >= slots && rows >= ROWS_WORTH_THREADS)
+                return slots;
+        }
+    }
+    return rows >= ROWS_WORTH_THREADS ? groups : 1;
+}
+
+/* Batches */
+
+/* Sifts blocks until one is a batch by itself, enough rows are gathered, or the group ends. */
+static Status sift_blocks(ScanSlot *slot, Error *err)
+{
+    for (bool full = false; !full && slot->next_block < slot->end_block;) {
+        Survivors survivors;
+        TRY(sieve_sift(slot->sieve, slot->next_block++, &survivors, err));
+        slot->rows_examined += survivors.block_rows;
+        if (survivors.set.count == 0)
+            continue;
+        if (!output_should_gather(&survivors) || slot->output.column_count == 0) {
+            slot->held = survivors;
+            return OK;
+        }
+        sieve_list(slot->sieve, &survivors);
+        full = output_gather(&slot->output, survivors.set);
+    }
+    return OK;
+}
+
+static Status next(Source *source, unsigned index, Batch *out, Flow *flow, Error *err)
+{
+    Scan *scan = CONTAINER_OF(source, Scan, source);
+    ScanSlot *slot = open_slot(scan, index);
+    if (slot->held.set.count == 0) {
+        if (slot->in_group && slot->next_block == slot->end_block)
+            leave_group(scan, slot);
+        TRY(slot->in_group ? sieve_refresh(slot->sieve, err) : find_group(scan, slot, err));
+        if (!slot->in_group) {
+            *flow = FLOW_DONE;
+            return OK;
+        }
+        TRY(sift_blocks(slot, err));
+    }
+    if (slot->output.gathered_rows > 0)
+        return output_flush(&slot->output, out, err);
+    Survivors survivors = slot->held;
+    slot->held = (Survivors){0};
+    return survivors.set.count > 0 ? output_block(&slot->output, &survivors, out, err) : OK;
+}
+
+static void close_slot(Scan *scan, ScanSlot *slot)
+{
+    if (!slot->sieve)
+        return;
+    if (scan->counters) {
+        uint64_t bytes = 0;
+        for (size_t i = 0; i < scan->op->plan->scan.read.count; i++)
+            bytes += slot->readers[i].bytes_read;
+        scan->counters->bytes += bytes;
+        scan->counters->rows += slot->rows_examined;
+    }
+    sieve_free(slot->sieve);
+    dictionary_release_all(&slot->pins);
+    arena_free(&slot->output.arena);
+    arena_free(&slot->arena);
+}
+
+static void close_scan(void *state)
+{
+    Scan *scan = state;
+    for (size_t i = 0; i < scan->op->slots; i++)
+        close_slot(scan, &scan->slots[i]);
+    for (size_t i = 0; i < scan->segment_count; i++) {
+        free_verdicts(scan, &scan->segments[i]);
+        segment_release(scan->segments[i].segment);
+    }
+}
+
+Status scan_build(Operator *op, Segment *const *segments, size_t count, ScanCounters *counters, Stream *out,
+                  Error *err)
+{
+    (void)err;
+    Scan *scan = arena_new(op->arena, Scan);
+    *scan = (Scan){.source = {.next = next, .slots_wanted = slots_wanted},
+                   .op = op,
+                   .checks = checks_of_scan(op),
+                   .output_positions = operator_positions(op, op->plan->columns, op->plan->scan.read),
+                   .segments = arena_array(op->arena, ScanSegment, count),
+                   .segment_count = count,
+                   .slots = operator_slots(op, ScanSlot),
+                   .counters = counters};
+    for (size_t i = 0; i < count; i++)
+        scan->segments[i] = (ScanSegment){.segment = segment_retain(segments[i]),
+                                          .groups = groups_for((uint32_t)segment_rows(segments[i])),
+                                          .verdicts = arena_array(op->arena, Verdicts, scan->checks.count)};
+    op->state = scan;
+    op->close = close_scan;
+    stream_add_source(out, op, &scan->source);
+    return OK;
+}

@@ -1,0 +1,387 @@
+#include "storage/scan/sieve.h"
+#include "sql/kernels/vector_kernels.h"
+#include <time.h>
+
+enum {
+    REVIEW_BLOCKS = 8, /* between reorderings */
+    REST_BLOCKS = 128, /* that a runtime filter sits out after proving useless */
+    TRIAL_ROWS = 4 * BLOCK_ROWS,
+};
+#define USELESS_PASS_RATE 0.9
+
+/* How a check is run on a block. */
+typedef enum { BY_RANGE, BY_VERDICTS, BY_FILTER, BY_PROGRAM } Method;
+
+static const struct {
+    double nanos;      /* per row, where it is not measured */
+    double list_below; /* the share of surviving rows under which it pays to test only those */
+} methods[] = {
+    [BY_RANGE] = {0.1, 1.0 / 24},
+    [BY_VERDICTS] = {0.4, 1.0 / 3},
+    [BY_FILTER] = {1, 0.5},
+    [BY_PROGRAM] = {5, 0.5},
+};
+
+/* A check, and what this slot knows about it. */
+typedef struct {
+    const Check *check;
+    ColumnReader *reader; /* of its first column */
+    Program *program;
+    Verdicts *verdicts; /* set while the segment has a dictionary that it could be evaluated on */
+    bool has_range;
+    StoredRange range;
+    Outlook in_group, in_block;
+
+    Method method;                /* the last one used */
+    double tested, passed, nanos; /* recent totals */
+    uint64_t rests_until;         /* a count of blocks */
+} Trial;
+
+struct Sieve {
+    Operator *op;
+    ColumnReader *readers;
+    Trial *trials;
+    Trial **order;
+    size_t count;
+    uint32_t segment_rows;
+    uint64_t blocks_sifted;
+    Arena scratch;
+    uint8_t *keep;
+    uint16_t *list;
+};
+
+Sieve *sieve_new(Operator *op, Checks checks, ColumnReader *readers, Arena *arena)
+{
+    Sieve *sieve = arena_new(arena, Sieve);
+    *sieve = (Sieve){.op = op,
+                     .readers = readers,
+                     .trials = arena_array(arena, Trial, checks.count),
+                     .order = arena_array(arena, Trial *, checks.count),
+                     .count = checks.count,
+                     .scratch = arena_make(&op->budget)};
+    for (size_t i = 0; i < checks.count; i++) {
+        const Check *check = &checks.items[i];
+        sieve->trials[i] = (Trial){.check = check,
+                                   .reader = check->columns.count ? &readers[check->positions[0]] : NULL,
+                                   .method = check->exact    ? BY_RANGE
+                                             : check->filter ? BY_FILTER
+                                                             : BY_PROGRAM};
+        sieve->order[i] = &sieve->trials[i];
+    }
+    if (checks.count > 0) {
+        sieve->keep = arena_alloc(arena, BLOCK_ROWS);
+        sieve->list = arena_alloc(arena, BLOCK_ROWS * sizeof *sieve->list + KERNEL_OVERRUN);
+    }
+    return sieve;
+}
+
+void sieve_free(Sieve *sieve)
+{
+    if (!sieve)
+        return;
+    for (size_t i = 0; i < sieve->count; i++)
+        program_free(sieve->trials[i].program);
+    arena_free(&sieve->scratch);
+}
+
+/* Zones */
+
+static ValueRange range_of_filter(RuntimeFilter *filter, bool *exact)
+{
+    FilterBounds bounds;
+    ValueRange range = ANY_VALUE;
+    *exact = true;
+    if (!runtime_filter_bounds(filter, &bounds))
+        return range;
+    range.keeps_nulls = bounds.keeps_nulls;
+    range.outside = bounds.empty;
+    if (!bounds.empty) {
+        range.low.value = bounds.min;
+        range.high.value = bounds.max;
+        *exact = !runtime_filter_has_set(filter);
+    }
+    return range;
+}
+
+static Status translate(Sieve *sieve, Trial *trial, Error *err)
+{
+    const Check *check = trial->check;
+    const ScanPlan *plan = &sieve->op->plan->scan;
+    bool exact = check->exact;
+    bool sorted = plan->table->key_count > 0 && plan->positions.items[check->positions[0]] == 0;
+    ValueRange range = check->filter ? range_of_filter(check->filter, &exact) : check->range;
+    TRY(range_translate(&range, check->columns.items[0].type, sorted, trial->reader, &sieve->scratch,
+                        &trial->range, err));
+    trial->range.loose |= !exact;
+    return OK;
+}
+
+static bool has_verdicts(const Trial *trial)
+{
+    return trial->verdicts && trial->verdicts->complete;
+}
+
+static Outlook judge(const Trial *trial, Zone zone)
+{
+    if (has_verdicts(trial))
+        return range_judge(&trial->verdicts->range, zone);
+    if (!trial->has_range)
+        return PASS_SOME;
+    Outlook outlook = range_judge(&trial->range, zone);
+    bool nulls_matter = zone.null_count > 0 && trial->range.keeps_nulls;
+    if (outlook == PASS_SOME && trial->range.loose && !nulls_matter &&
+        trial->reader->column->header->coding == CODING_INTEGER &&
+        !check_overlaps(trial->check, zone.min, zone.max))
+        return PASS_NONE;
+    return outlook;
+}
+
+static bool uses_zones(const Trial *trial)
+{
+    return trial->has_range || has_verdicts(trial);
+}
+
+Status sieve_enter_segment(Sieve *sieve, const Segment *segment, Verdicts *verdicts, bool *possible,
+                           Error *err)
+{
+    sieve->segment_rows = (uint32_t)segment_rows(segment);
+    *possible = true;
+    for (size_t i = 0; i < sieve->count && *possible; i++) {
+        Trial *trial = &sieve->trials[i];
+        if (!trial->reader)
+            continue;
+        const ColumnHeader *header = trial->reader->column->header;
+        trial->verdicts =
+            trial->check->per_entry && header->coding == CODING_DICTIONARY ? &verdicts[i] : NULL;
+        trial->has_range = trial->check->has_range;
+        if (trial->has_range)
+            TRY(translate(sieve, trial, err));
+        Zone zone = {header->min, header->max, .rows = sieve->segment_rows, .null_count = header->null_count};
+        *possible = judge(trial, zone) != PASS_NONE;
+    }
+    return OK;
+}
+
+/* A filter with a set comes from a finished join, and will not change again. */
+Status sieve_refresh(Sieve *sieve, Error *err)
+{
+    for (size_t i = 0; i < sieve->count; i++) {
+        Trial *trial = &sieve->trials[i];
+        if (trial->check->filter && !runtime_filter_has_set(trial->check->filter)) {
+            TRY(translate(sieve, trial, err));
+            trial->in_group = PASS_SOME;
+        }
+    }
+    return OK;
+}
+
+Status sieve_enter_group(Sieve *sieve, uint32_t group, bool *possible, Error *err)
+{
+    TRY(sieve_refresh(sieve, err));
+    *possible = true;
+    for (size_t i = 0; i < sieve->count && *possible; i++) {
+        Trial *trial = &sieve->trials[i];
+        trial->in_group = PASS_SOME;
+        if (uses_zones(trial)) {
+            const ChunkHeader *chunk = &trial->reader->column->chunks[group];
+            trial->in_group = judge(
+                trial, (Zone){chunk->min, chunk->max, group * GROUP_ROWS, chunk->rows, chunk->null_count});
+        }
+        *possible = trial->in_group != PASS_NONE;
+    }
+    return OK;
+}
+
+static Status judge_block(Sieve *sieve, uint32_t number, bool *possible, Error *err)
+{
+    *possible = true;
+    for (size_t i = 0; i < sieve->count && *possible; i++) {
+        Trial *trial = sieve->order[i];
+        trial->in_block = trial->in_group;
+        if (trial->in_group == PASS_SOME && uses_zones(trial)) {
+            const BlockHeader *block;
+            TRY(column_block(trial->reader->column, number, &block, err));
+            trial->in_block = judge(
+                trial, (Zone){block->min, block->max, number * BLOCK_ROWS, block->rows, block->null_count});
+        }
+        *possible = trial->in_block != PASS_NONE;
+    }
+    return OK;
+}
+
+/* Testing rows */
+
+static const StoredRange *range_of_trial(const Trial *trial)
+{
+    return has_verdicts(trial) ? &trial->verdicts->range : trial->has_range ? &trial->range : NULL;
+}
+
+static Program *program_of(Sieve *sieve, Trial *trial)
+{
+    const Check *check = trial->check;
+    if (!trial->program)
+        trial->program =
+            program_new(check->conditions, check->columns, sieve->op->context, &sieve->op->budget);
+    return trial->program;
+}
+
+static Method choose_method(const Trial *trial)
+{
+    const StoredRange *range = range_of_trial(trial);
+    if (range && !range->loose) {
+        const ColumnHeader *header = trial->reader->column->header;
+        if (header->min > header->max || (u128)header->max - (u128)header->min <= UINT64_MAX)
+            return BY_RANGE;
+    }
+    return has_verdicts(trial) ? BY_VERDICTS : trial->check->filter ? BY_FILTER : BY_PROGRAM;
+}
+
+static Status test_values(Sieve *sieve, Trial *trial, RowSet set, const uint8_t **pass, Error *err)
+{
+    const Check *check = trial->check;
+    Arena *scratch = &sieve->scratch;
+    Vector *columns = arena_alloc(scratch, check->columns.count * sizeof *columns);
+    for (size_t i = 0; i < check->columns.count; i++)
+        TRY(reader_read(&sieve->readers[check->positions[i]], &set, 1, scratch, &columns[i], err));
+    if (check->filter) {
+        uint8_t *keep = arena_alloc(scratch, set.count);
+        runtime_filter_test(check->filter, &columns[0], set.count, keep, scratch);
+        *pass = keep;
+        return OK;
+    }
+    if (trial->verdicts) /* or the program would start a table of its own */
+        columns[0] = vector_flatten(&columns[0], set.count, scratch);
+    Batch batch = {.columns = columns, .column_count = (uint32_t)check->columns.count, .rows = set.count};
+    return program_test(program_of(sieve, trial), &batch, pass, err);
+}
+
+static int64_t nanos_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+static Status test_rows(Sieve *sieve, Trial *trial, RowSet set, const uint8_t **pass, Error *err)
+{
+    if (trial->method >= BY_FILTER) {
+        int64_t started = nanos_now();
+        TRY(test_values(sieve, trial, set, pass, err));
+        trial->nanos += (double)(nanos_now() - started);
+        return OK;
+    }
+    trial->nanos += methods[trial->method].nanos * set.count;
+    if (trial->method == BY_VERDICTS)
+        return verdicts_test(trial->verdicts, trial->reader, set, &sieve->scratch, pass, err);
+    BlockRows rows;
+    uint8_t *found = arena_alloc(&sieve->scratch, set.count);
+    TRY(reader_locate(trial->reader, set, &rows, err));
+    range_test(range_of_trial(trial), rows, set.block * BLOCK_ROWS, found);
+    *pass = found;
+    return OK;
+}
+
+void sieve_list(Sieve *sieve, Survivors *survivors)
+{
+    if (!survivors->keep)
+        return;
+    vector_kernels()->mask_select(survivors->keep, sieve->list, survivors->block_rows);
+    survivors->set.rows = sieve->list;
+    survivors->keep = NULL;
+}
+
+static void keep_passing(Sieve *sieve, Survivors *survivors, const uint8_t *pass)
+{
+    uint32_t kept = 0, rows = survivors->block_rows;
+    if (survivors->set.rows) {
+        for (size_t i = 0; i < survivors->set.count; i++) {
+            sieve->list[kept] = sieve->list[i];
+            kept += pass[i];
+        }
+    } else {
+        vector_kernels()->mask_and(survivors->keep ? survivors->keep : pass, pass, sieve->keep, rows);
+        kept = mask_count(sieve->keep, rows);
+        survivors->keep = kept < rows ? sieve->keep : NULL;
+    }
+    survivors->set.count = kept;
+}
+
+/* With `strictly`, no row is tested that has already failed. */
+static Status apply(Sieve *sieve, Trial *trial, bool strictly, Survivors *survivors, Error *err)
+{
+    uint32_t before = survivors->set.count;
+    if (trial->in_block == PASS_ALL || before == 0 || sieve->blocks_sifted < trial->rests_until)
+        return OK;
+    arena_reset(&sieve->scratch);
+    if (trial->verdicts && !trial->verdicts->complete)
+        verdicts_advance(trial->verdicts, before, program_of(sieve, trial), trial->reader, &sieve->scratch);
+
+    Method method = choose_method(trial);
+    if (method != trial->method)
+        trial->nanos = methods[method].nanos * trial->tested;
+    trial->method = method;
+    if (strictly || before < methods[method].list_below * survivors->block_rows)
+        sieve_list(sieve, survivors);
+    RowSet set = survivors->set;
+    set.count = set.rows ? set.count : survivors->block_rows;
+
+    const uint8_t *pass;
+    TRY(test_rows(sieve, trial, set, &pass, err));
+    keep_passing(sieve, survivors, pass);
+    trial->tested += set.count;
+    trial->passed += (double)set.count * survivors->set.count / before;
+    return OK;
+}
+
+/* Adapting */
+
+/* Time spent for each row removed. One imagined row stands in until there are measurements. */
+static double rank_of(const Trial *trial)
+{
+    return (trial->nanos + methods[trial->method].nanos) / (trial->tested - trial->passed + 0.5);
+}
+
+static void review(Sieve *sieve)
+{
+    for (size_t i = 0; i < sieve->count; i++) {
+        Trial *trial = sieve->order[i];
+        size_t at = i;
+        for (; at > 0 && rank_of(sieve->order[at - 1]) > rank_of(trial); at--)
+            sieve->order[at] = sieve->order[at - 1];
+        sieve->order[at] = trial;
+    }
+    for (Trial *trial = sieve->trials; trial < sieve->trials + sieve->count; trial++) {
+        if (trial->tested < TRIAL_ROWS)
+            continue;
+        if (trial->check->filter && trial->passed > USELESS_PASS_RATE * trial->tested)
+            trial->rests_until = sieve->blocks_sifted + REST_BLOCKS;
+        double fade = TRIAL_ROWS / 2.0 / trial->tested;
+        trial->tested *= fade;
+        trial->passed *= fade;
+        trial->nanos *= fade;
+    }
+}
+
+Status sieve_sift(Sieve *sieve, uint32_t block, Survivors *out, Error *err)
+{
+    uint32_t rows = block_size(sieve->segment_rows, block);
+    const Survivors all = {.set = {.block = block, .count = rows}, .block_rows = rows};
+    bool possible;
+    TRY(judge_block(sieve, block, &possible, err));
+    *out = possible ? all : (Survivors){0};
+    if (!possible)
+        return OK;
+    if (sieve->blocks_sifted++ % REVIEW_BLOCKS == 0)
+        review(sieve);
+
+    Status status = OK;
+    for (size_t i = 0; i < sieve->count && status == OK; i++)
+        status = apply(sieve, sieve->order[i], false, out, err);
+    if (status == OK)
+        return OK;
+    /* The query may rely on one condition to keep such rows from another, so try it as it was written. */
+    *out = all;
+    for (size_t i = 0; i < sieve->count; i++)
+        TRY(apply(sieve, &sieve->trials[i], true, out, err));
+    return OK;
+}

@@ -1,0 +1,37 @@
+/* storage/segment/block.h: reads one block of a verified chunk. Keeps no state; any thread. */
+#pragma once
+#include "storage/segment/pack_kernels.h"
+#include "storage/segment/symbols.h"
+
+/* Some of a block's rows, ascending. */
+typedef struct {
+    const BlockHeader *block;
+    const uint16_t *rows; /* absent for all of them */
+    uint32_t count;
+} BlockRows;
+
+static inline BlockRows block_all_rows(const BlockHeader *block)
+{
+    return (BlockRows){.block = block, .count = block->rows};
+}
+
+static inline const LaneKernels *block_kernels(const BlockHeader *block)
+{
+    return pack_kernels()->lanes[block->lane];
+}
+
+/* In the block's own lane. Not for LAYOUT_WIDE. */
+void block_read_offsets(BlockRows rows, Offsets *out);
+
+/* `lane` holds the block's min and max. STRIPE_BYTES past the result may be written. */
+void block_read_integers(BlockRows rows, Lane lane, void *out);
+
+/* A byte per row; 8 more may be written. */
+void block_read_nulls(BlockRows rows, uint8_t *out);
+
+/* Without `symbols`, long texts point into the block. Fails with ERR_MEMORY. */
+MUST_USE Status block_read_texts(BlockRows rows, const SymbolTable *symbols, Arena *arena, Text *out,
+                                 Error *err);
+
+/* As block_read_texts for all rows, decoding into `room`: text_bytes and MEMORY_PADDING more. */
+void block_read_all_texts(const BlockHeader *block, const SymbolTable *symbols, char *room, Text *out);

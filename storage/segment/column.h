@@ -1,0 +1,32 @@
+/* storage/segment/column.h: one column of an open segment, as stored. It lasts as long as its segment.
+ * Any thread. Calls that reach a chunk verify it the first time, and fail with ERR_CORRUPT. */
+#pragma once
+#include "storage/segment/block.h"
+#include "storage/segment/segment.h"
+
+typedef struct CachedDictionary CachedDictionary;
+
+typedef struct {
+    const Segment *segment;
+    const ColumnHeader *header;
+    const ChunkHeader *chunks; /* the first ones are the row groups */
+    atomic_bool *verified;     /* for each chunk */
+
+    /* These belong to dictionary_cache.c, under its lock. */
+    CachedDictionary *cached;
+    uint64_t uncached_reads;
+    bool being_decoded;
+} SegmentColumn;
+
+/* Fails with ERR_CORRUPT unless the segment has this field, with this type. */
+MUST_USE Status segment_find_column(Segment *segment, uint32_t field, Type type, SegmentColumn **out,
+                                    Error *err);
+
+/* Blocks are numbered through the whole segment: those of its rows, and those of a dictionary's entries. */
+MUST_USE Status column_block(const SegmentColumn *column, uint32_t block, const BlockHeader **out,
+                             Error *err);
+MUST_USE Status column_entry_block(const SegmentColumn *column, uint32_t block, const BlockHeader **out,
+                                   Error *err);
+
+/* *out is NULL if the column's text is not compressed. */
+MUST_USE Status column_symbols(const SegmentColumn *column, const SymbolTable **out, Error *err);

@@ -1,0 +1,194 @@
+#include "storage/segment/reader.h"
+
+/* The rows that one vector is made of. */
+typedef struct {
+    BlockRows parts[GROUP_BLOCKS];
+    size_t count;
+    uint32_t rows;
+} Parts;
+
+Status reader_locate(ColumnReader *reader, RowSet set, BlockRows *out, Error *err)
+{
+    const ChunkHeader *chunk = &reader->column->chunks[set.block / GROUP_BLOCKS];
+    reader->bytes_read += (uint64_t)chunk->size * set.count / chunk->rows;
+    *out = (BlockRows){.rows = set.rows, .count = set.count};
+    return column_block(reader->column, set.block, &out->block, err);
+}
+
+/* With room for kernels to overrun. */
+static void *allocate_slots(Arena *arena, size_t size)
+{
+    return arena_alloc(arena, size + STRIPE_BYTES);
+}
+
+static const uint8_t *read_nulls(const Parts *parts, Arena *arena)
+{
+    bool any = false;
+    for (size_t i = 0; i < parts->count; i++)
+        any |= parts->parts[i].block->null_count > 0;
+    if (!any)
+        return NULL;
+    uint8_t *nulls = allocate_slots(arena, parts->rows);
+    for (size_t i = 0, at = 0; i < parts->count; at += parts->parts[i++].count)
+        block_read_nulls(parts->parts[i], nulls + at);
+    return nulls;
+}
+
+static Vector read_stored(const Parts *parts, Lane narrowest, Arena *arena)
+{
+    Vector vector = {.min = I128_MAX, .max = I128_MIN};
+    for (size_t i = 0; i < parts->count; i++) {
+        vector.min = MIN(vector.min, parts->parts[i].block->min);
+        vector.max = MAX(vector.max, parts->parts[i].block->max);
+    }
+    Lane needed = lane_for_range(vector.min, vector.max);
+    vector.lane = MAX(narrowest, needed);
+    vector.constant = vector.min == vector.max;
+    size_t size = lane_size(vector.lane);
+    char *values = allocate_slots(arena, parts->rows * size);
+    for (size_t i = 0, at = 0; i < parts->count; at += parts->parts[i++].count)
+        block_read_integers(parts->parts[i], vector.lane, values + at * size);
+    vector.values = values;
+    return vector;
+}
+
+static Vector as_reals(const ColumnHeader *header, const int64_t *stored, uint32_t rows, Arena *arena)
+{
+    double *values = allocate_slots(arena, rows * sizeof *values);
+    pack_kernels()->decode_reals(header, stored, rows, values);
+    return (Vector){.values = values, .lane = LANE_F64};
+}
+
+static Status read_texts(const SegmentColumn *column, const Parts *parts, Arena *arena, Vector *out,
+                         Error *err)
+{
+    const SymbolTable *symbols;
+    TRY(column_symbols(column, &symbols, err));
+    Text *texts = allocate_slots(arena, parts->rows * sizeof *texts);
+    for (size_t i = 0, at = 0; i < parts->count; at += parts->parts[i++].count)
+        TRY(block_read_texts(parts->parts[i], symbols, arena, texts + at, err));
+    *out = (Vector){.values = texts, .lane = LANE_TEXT, .stable = !symbols};
+    return OK;
+}
+
+static Status want_dictionary(ColumnReader *reader, size_t reads, Error *err)
+{
+    return reader->dictionary
+               ? OK
+               : dictionary_acquire(reader->column, reads, reader->pins, &reader->dictionary, err);
+}
+
+static Status fetch_entry(const SegmentColumn *column, uint32_t code, Arena *arena, Text *out, Error *err)
+{
+    const SymbolTable *symbols;
+    uint16_t row = code % BLOCK_ROWS;
+    BlockRows entry = {.rows = &row, .count = 1};
+    TRY(column_symbols(column, &symbols, err));
+    TRY(column_entry_block(column, code / BLOCK_ROWS, &entry.block, err));
+    return block_read_texts(entry, symbols, arena, out, err);
+}
+
+/* Turns a vector of codes into one of text. */
+static Status resolve_codes(ColumnReader *reader, uint32_t rows, Arena *arena, Vector *vector, Error *err)
+{
+    TRY(want_dictionary(reader, rows, err));
+    if (reader->dictionary) {
+        vector->dictionary = reader->dictionary;
+        vector->stable = true;
+        return OK;
+    }
+    Text *texts = allocate_slots(arena, rows * sizeof *texts);
+    for (uint32_t i = 0, last = 0; i < rows; i++) {
+        uint32_t code = (uint32_t)lane_get(vector->lane, vector->values, i);
+        if (i > 0 && code == last)
+            texts[i] = texts[i - 1];
+        else
+            TRY(fetch_entry(reader->column, code, arena, &texts[i], err));
+        last = code;
+    }
+    *vector = (Vector){.values = texts, .lane = LANE_TEXT, .stable = !reader->column->header->compressed};
+    return OK;
+}
+
+static Status read_values(ColumnReader *reader, const Parts *parts, Arena *arena, Vector *out, Error *err)
+{
+    const ColumnHeader *header = reader->column->header;
+    switch (header->coding) {
+    case CODING_TEXT:
+        return read_texts(reader->column, parts, arena, out, err);
+    case CODING_DICTIONARY:
+        *out = read_stored(parts, LANE_I8, arena);
+        return resolve_codes(reader, parts->rows, arena, out, err);
+    case CODING_INTEGER:
+        *out = read_stored(parts, LANE_I8, arena);
+        return OK;
+    default:
+        *out = as_reals(header, read_stored(parts, LANE_I64, arena).values, parts->rows, arena);
+        return OK;
+    }
+}
+
+Status reader_read(ColumnReader *reader, const RowSet *sets, size_t set_count, Arena *arena, Vector *out,
+                   Error *err)
+{
+    assert(set_count > 0 && set_count <= GROUP_BLOCKS);
+    Parts parts;
+    parts.count = set_count;
+    parts.rows = 0;
+    for (size_t i = 0; i < set_count; i++) {
+        TRY(reader_locate(reader, sets[i], &parts.parts[i], err));
+        parts.rows += sets[i].count;
+    }
+    TRY(read_values(reader, &parts, arena, out, err));
+    out->nulls = read_nulls(&parts, arena);
+    out->constant &= !out->nulls;
+    return OK;
+}
+
+static Status text_value(ColumnReader *reader, uint32_t stored, Arena *arena, Value *out, Error *err)
+{
+    Vector one;
+    if (reader->column->header->coding == CODING_TEXT) {
+        RowSet row = {.block = stored / BLOCK_ROWS, .count = 1, .rows = &(uint16_t){stored % BLOCK_ROWS}};
+        TRY(reader_read(reader, &row, 1, arena, &one, err));
+    } else {
+        one = (Vector){.values = &stored, .lane = LANE_I32};
+        TRY(resolve_codes(reader, 1, arena, &one, err));
+    }
+    *out = (Value){.text = text_str(vector_text(&one, 0))};
+    return OK;
+}
+
+Status reader_value(ColumnReader *reader, i128 stored, Arena *arena, Value *out, Error *err)
+{
+    const ColumnHeader *header = reader->column->header;
+    if (header->coding == CODING_TEXT || header->coding == CODING_DICTIONARY)
+        return text_value(reader, (uint32_t)stored, arena, out, err);
+    *out = (Value){.integer = stored};
+    if (header->coding != CODING_INTEGER)
+        pack_kernels()->decode_reals(header, &(int64_t){(int64_t)stored}, 1, &out->real);
+    return OK;
+}
+
+Status reader_codes(ColumnReader *reader, RowSet set, Arena *arena, Vector *out, Error *err)
+{
+    Parts parts = {.count = 1, .rows = set.count};
+    TRY(reader_locate(reader, set, &parts.parts[0], err));
+    *out = read_stored(&parts, LANE_I8, arena);
+    out->nulls = read_nulls(&parts, arena);
+    return OK;
+}
+
+Status reader_entries(ColumnReader *reader, uint32_t block, Arena *arena, Vector *out, Error *err)
+{
+    uint32_t count = block_size(reader->column->header->entry_count, block);
+    TRY(want_dictionary(reader, count, err));
+    if (reader->dictionary) {
+        const Text *entries = reader->dictionary->entries + (size_t)block * BLOCK_ROWS;
+        *out = (Vector){.values = entries, .lane = LANE_TEXT, .stable = true};
+        return OK;
+    }
+    Parts parts = {.parts[0].count = count, .count = 1, .rows = count};
+    TRY(column_entry_block(reader->column, block, &parts.parts[0].block, err));
+    return read_texts(reader->column, &parts, arena, out, err);
+}

@@ -1,0 +1,35 @@
+/* storage/segment/reader.h: turns a column's blocks into vectors, for one thread. Results live in the
+ * arena given, the segment and the reader's pins. Fails with ERR_CORRUPT or ERR_MEMORY. */
+#pragma once
+#include "storage/segment/dictionary_cache.h"
+
+typedef struct {
+    SegmentColumn *column;
+    DictionaryPins *pins;
+    const Dictionary *dictionary; /* starts NULL; set once the reader has pinned it */
+    uint64_t bytes_read;          /* an estimate, for its owner to collect */
+} ColumnReader;
+
+/* Some rows of the block with this number, in whichever column. */
+typedef struct {
+    uint32_t block;
+    uint32_t count;
+    const uint16_t *rows; /* ascending; absent for all of the block's */
+} RowSet;
+
+/* The sets' rows one after another: 1 to BATCH_ROWS in all, from at most GROUP_BLOCKS sets. The
+ * vector's values and NULLs are the caller's to overwrite. */
+MUST_USE Status reader_read(ColumnReader *reader, const RowSet *sets, size_t set_count, Arena *arena,
+                            Vector *out, Error *err);
+
+/* Finds a set's block, and counts its rows as read. */
+MUST_USE Status reader_locate(ColumnReader *reader, RowSet set, BlockRows *out, Error *err);
+
+/* The value that an integer between the column's min and max stands for; for CODING_TEXT, the value of
+ * the row with that number. */
+MUST_USE Status reader_value(ColumnReader *reader, i128 stored, Arena *arena, Value *out, Error *err);
+
+/* These two are for CODING_DICTIONARY: the codes of some rows, with their NULLs, and one block of the
+ * entries as flat text. */
+MUST_USE Status reader_codes(ColumnReader *reader, RowSet set, Arena *arena, Vector *out, Error *err);
+MUST_USE Status reader_entries(ColumnReader *reader, uint32_t block, Arena *arena, Vector *out, Error *err);

@@ -1,0 +1,187 @@
+#include "storage/segment/column.h"
+#include "storage/segment/dictionary_cache.h"
+#include "storage/segment/reals.h"
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct Segment {
+    atomic_size_t references;
+    char *path;
+    const char *map;
+    size_t size;
+    uint32_t rows, column_count;
+    SegmentColumn *columns;
+    atomic_bool *verified;
+};
+
+static Status corrupt(const Segment *segment, const char *fault, Error *err)
+{
+    return fail(err, ERR_CORRUPT, "segment %s is corrupt: %s", segment->path, fault);
+}
+
+static Status map_descriptor(Segment *segment, int fd, Error *err)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return fail_errno(err, "cannot read %s", segment->path);
+    size_t size = (size_t)status.st_size;
+    if (size % STRIPE_BYTES != sizeof(Trailer))
+        return corrupt(segment, "it is cut short", err);
+    void *map = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+    if (map == MAP_FAILED)
+        return fail_errno(err, "cannot map %s", segment->path);
+    segment->map = map;
+    segment->size = size;
+    return OK;
+}
+
+static Status map_file(Segment *segment, Error *err)
+{
+    int fd = open(segment->path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return fail_errno(err, "cannot open %s", segment->path);
+    Status status = map_descriptor(segment, fd, err);
+    close(fd);
+    return status;
+}
+
+static Status verify_footer(const Segment *segment, const Trailer *trailer, Error *err)
+{
+    if (trailer->magic != SEGMENT_MAGIC)
+        return corrupt(segment, "it is cut short, or is not a segment", err);
+    if (trailer->version != SEGMENT_VERSION)
+        return fail(err, ERR_CORRUPT,
+                    "segment %s has format version %" PRIu32 "; this build reads version %d", segment->path,
+                    trailer->version, SEGMENT_VERSION);
+    size_t headers =
+        trailer->chunk_count * sizeof(ChunkHeader) + trailer->column_count * sizeof(ColumnHeader);
+    if (headers > segment->size - sizeof *trailer ||
+        hash_bytes((const char *)trailer - headers, headers + offsetof(Trailer, checksum)) !=
+            trailer->checksum)
+        return corrupt(segment, "its footer has a bad checksum", err);
+    return OK;
+}
+
+static Status read_footer(Segment *segment, Error *err)
+{
+    const Trailer *trailer = (const Trailer *)(segment->map + segment->size) - 1;
+    TRY(verify_footer(segment, trailer, err));
+    const ColumnHeader *columns = (const ColumnHeader *)trailer - trailer->column_count;
+    const ChunkHeader *chunks = (const ChunkHeader *)columns - trailer->chunk_count;
+    size_t data_size = (size_t)((const char *)chunks - segment->map), first = 0;
+    for (size_t i = 0; i < trailer->chunk_count; i++)
+        if (chunks[i].offset > data_size || chunks[i].size > data_size - chunks[i].offset)
+            return corrupt(segment, "a chunk lies outside it", err);
+
+    segment->rows = trailer->rows;
+    segment->verified = heap_new(trailer->chunk_count * sizeof *segment->verified);
+    segment->columns = heap_new(trailer->column_count * sizeof *segment->columns);
+    for (uint32_t i = 0; i < trailer->column_count; i++) {
+        size_t count = column_chunk_count(&columns[i], trailer->rows);
+        if (count > trailer->chunk_count - first || columns[i].coding >= CODING_COUNT ||
+            columns[i].exponent > REAL_EXPONENT_MAX)
+            return corrupt(segment, "a column's header is invalid", err);
+        segment->columns[segment->column_count++] = (SegmentColumn){.segment = segment,
+                                                                    .header = &columns[i],
+                                                                    .chunks = chunks + first,
+                                                                    .verified = segment->verified + first};
+        first += count;
+    }
+    return OK;
+}
+
+Status segment_open(const char *path, Segment **out, Error *err)
+{
+    Segment *segment = heap_new(sizeof *segment);
+    size_t path_size = strlen(path) + 1;
+    segment->path = memcpy(heap_new(path_size), path, path_size);
+    atomic_init(&segment->references, 1);
+    Status status = map_file(segment, err);
+    if (status == OK)
+        status = read_footer(segment, err);
+    if (status != OK) {
+        segment_release(segment);
+        return status;
+    }
+    *out = segment;
+    return OK;
+}
+
+Segment *segment_retain(Segment *segment)
+{
+    atomic_fetch_add_explicit(&segment->references, 1, memory_order_relaxed);
+    return segment;
+}
+
+void segment_release(Segment *segment)
+{
+    if (!segment || atomic_fetch_sub(&segment->references, 1) > 1)
+        return;
+    for (size_t i = 0; i < segment->column_count; i++)
+        dictionary_forget(&segment->columns[i]);
+    if (segment->map)
+        munmap((void *)segment->map, segment->size);
+    free(segment->columns);
+    free(segment->verified);
+    free(segment->path);
+    free(segment);
+}
+
+uint64_t segment_rows(const Segment *segment)
+{
+    return segment->rows;
+}
+
+uint64_t segment_bytes(const Segment *segment)
+{
+    return segment->size;
+}
+
+Status segment_find_column(Segment *segment, uint32_t field, Type type, SegmentColumn **out, Error *err)
+{
+    for (size_t i = 0; i < segment->column_count; i++) {
+        *out = &segment->columns[i];
+        if ((*out)->header->field == field && (*out)->header->type == type.id)
+            return OK;
+    }
+    return corrupt(segment, "it lacks one of its table's columns", err);
+}
+
+/* Two threads may both verify a chunk; that is cheaper than making one wait. */
+static Status open_chunk(const SegmentColumn *column, size_t index, const void **out, Error *err)
+{
+    const ChunkHeader *chunk = &column->chunks[index];
+    *out = column->segment->map + chunk->offset;
+    if (LIKELY(atomic_load_explicit(&column->verified[index], memory_order_relaxed)))
+        return OK;
+    if (hash_bytes(*out, chunk->size) != chunk->checksum)
+        return fail(err, ERR_CORRUPT, "segment %s is corrupt: bad checksum at byte %" PRIu64,
+                    column->segment->path, chunk->offset);
+    atomic_store_explicit(&column->verified[index], true, memory_order_relaxed);
+    return OK;
+}
+
+Status column_block(const SegmentColumn *column, uint32_t block, const BlockHeader **out, Error *err)
+{
+    const void *chunk;
+    TRY(open_chunk(column, block / GROUP_BLOCKS, &chunk, err));
+    *out = (const BlockHeader *)chunk + block % GROUP_BLOCKS;
+    return OK;
+}
+
+Status column_entry_block(const SegmentColumn *column, uint32_t block, const BlockHeader **out, Error *err)
+{
+    return column_block(column, groups_for(column->segment->rows) * GROUP_BLOCKS + block, out, err);
+}
+
+Status column_symbols(const SegmentColumn *column, const SymbolTable **out, Error *err)
+{
+    const void *chunk = NULL;
+    if (column->header->compressed)
+        TRY(open_chunk(column, column_chunk_count(column->header, column->segment->rows) - 1, &chunk, err));
+    *out = chunk;
+    return OK;
+}

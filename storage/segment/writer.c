@@ -1,0 +1,131 @@
+#include "storage/segment/writer.h"
+#include "sql/base/file.h"
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* Whole, aligned huge pages: a page cache that has large folios can then map them with few faults. */
+#define WRITE_BYTES (2 * MIB)
+
+struct SegmentWriter {
+    Arena arena;
+    const char *path;
+    int fd;
+    bool finished;
+    uint32_t rows, column_count;
+    ColumnHeader *columns;
+    Buffer *chunk_headers; /* for each column */
+
+    pthread_mutex_t lock; /* guards the rest */
+    XXH3_state_t *checksum;
+    uint64_t written;
+    Buffer pending;
+};
+
+Status writer_create(const char *path, uint32_t rows, uint32_t column_count, SegmentWriter **out, Error *err)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return fail_errno(err, "cannot create %s", path);
+    SegmentWriter *writer = heap_new(sizeof *writer);
+    *writer =
+        (SegmentWriter){.fd = fd, .rows = rows, .column_count = column_count, .checksum = XXH3_createState()};
+    writer->path = str_copy(&writer->arena, str_of(path)).data;
+    writer->columns = arena_array(&writer->arena, ColumnHeader, column_count);
+    writer->chunk_headers = arena_array(&writer->arena, Buffer, column_count);
+    pthread_mutex_init(&writer->lock, NULL);
+    if (XXH3_64bits_reset(writer->checksum) != XXH_OK) {
+        writer_free(writer);
+        return fail(err, ERR_MEMORY, "out of memory while creating %s", path);
+    }
+    *out = writer;
+    return OK;
+}
+
+void writer_free(SegmentWriter *writer)
+{
+    if (!writer)
+        return;
+    close(writer->fd);
+    if (!writer->finished)
+        unlink(writer->path);
+    for (size_t i = 0; i < writer->column_count; i++)
+        buffer_free(&writer->chunk_headers[i]);
+    buffer_free(&writer->pending);
+    XXH3_freeState(writer->checksum);
+    pthread_mutex_destroy(&writer->lock);
+    arena_free(&writer->arena);
+    free(writer);
+}
+
+uint32_t writer_rows(const SegmentWriter *writer)
+{
+    return writer->rows;
+}
+
+static Status flush(SegmentWriter *writer, size_t size, Error *err)
+{
+    TRY(file_write_all(writer->fd, (Str){writer->pending.data, size}, writer->path, err));
+    XXH3_64bits_update(writer->checksum, writer->pending.data, size);
+    /* Only a head start for fsync, which reports any failure. */
+    (void)sync_file_range(writer->fd, (off_t)writer->written, (off_t)size, SYNC_FILE_RANGE_WRITE);
+    writer->written += size;
+    buffer_drop_front(&writer->pending, size);
+    return OK;
+}
+
+Status writer_add_chunk(SegmentWriter *writer, uint32_t position, ChunkHeader header, Str data, Error *err)
+{
+    static const char zeros[STRIPE_BYTES];
+    header.size = (uint32_t)data.length;
+    header.checksum = hash_bytes(data.data, data.length);
+
+    pthread_mutex_lock(&writer->lock);
+    header.offset = writer->written + writer->pending.length;
+    buffer_append_str(&writer->pending, data);
+    buffer_append(&writer->pending, zeros, -data.length % STRIPE_BYTES);
+    size_t whole = writer->pending.length / WRITE_BYTES * WRITE_BYTES;
+    Status status = whole > 0 ? flush(writer, whole, err) : OK;
+    pthread_mutex_unlock(&writer->lock);
+
+    buffer_append(&writer->chunk_headers[position], &header, sizeof header);
+    return status;
+}
+
+void writer_set_column(SegmentWriter *writer, uint32_t position, ColumnHeader header)
+{
+    writer->columns[position] = header;
+}
+
+static void append_footer(SegmentWriter *writer)
+{
+    Buffer *out = &writer->pending;
+    size_t start = out->length;
+    for (size_t i = 0; i < writer->column_count; i++)
+        buffer_append_str(out, buffer_str(&writer->chunk_headers[i]));
+    Trailer trailer = {.rows = writer->rows,
+                       .column_count = writer->column_count,
+                       .chunk_count = (uint32_t)((out->length - start) / sizeof(ChunkHeader)),
+                       .version = SEGMENT_VERSION,
+                       .magic = SEGMENT_MAGIC};
+    buffer_append(out, writer->columns, writer->column_count * sizeof(ColumnHeader));
+    buffer_append(out, &trailer, offsetof(Trailer, checksum));
+    trailer.checksum = hash_bytes(out->data + start, out->length - start);
+    out->length -= offsetof(Trailer, checksum);
+    buffer_append(out, &trailer, sizeof trailer);
+}
+
+Status writer_finish(SegmentWriter *writer, uint64_t *size, uint64_t *checksum, Error *err)
+{
+    append_footer(writer);
+    TRY(flush(writer, writer->pending.length, err));
+    if (fdatasync(writer->fd) != 0)
+        return fail_errno(err, "cannot sync %s", writer->path);
+    writer->finished = true;
+    *size = writer->written;
+    *checksum = XXH3_64bits_digest(writer->checksum);
+    return OK;
+}

@@ -1,0 +1,24 @@
+/* storage/segment/writer.h: a segment file being written. Its columns are encoded independently
+ * (encoder.h), on any threads at once. Blocks on disk: workers only. Failures are ERR_IO. */
+#pragma once
+#include "storage/segment/format.h"
+
+typedef struct SegmentWriter SegmentWriter;
+
+/* The file must not exist. */
+MUST_USE Status writer_create(const char *path, uint32_t rows, uint32_t column_count, SegmentWriter **out,
+                              Error *err);
+
+/* Adds the footer and fsyncs, once every column is encoded. *checksum is hash_bytes of the whole file. */
+MUST_USE Status writer_finish(SegmentWriter *writer, uint64_t *size, uint64_t *checksum, Error *err);
+
+/* Deletes the file unless it was finished. NULL is fine. */
+void writer_free(SegmentWriter *writer);
+
+/* For encoders. */
+uint32_t writer_rows(const SegmentWriter *writer);
+
+/* Adds a column's next chunk, and fills in where it lies. */
+MUST_USE Status writer_add_chunk(SegmentWriter *writer, uint32_t position, ChunkHeader header, Str data,
+                                 Error *err);
+void writer_set_column(SegmentWriter *writer, uint32_t position, ColumnHeader header);
