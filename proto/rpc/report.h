@@ -1,6 +1,6 @@
 /* proto/rpc/report.h: what a backend tells the frontend about itself in each heartbeat. Plain data. */
 #pragma once
-#include "sql/base/codec.h"
+#include "sql/base/base.h"
 
 /* Totals since the backend started. */
 typedef enum {
@@ -20,8 +20,6 @@ typedef struct {
     uint64_t data_bytes, disk_available, disk_total;
     uint64_t memory_used, memory_limit;
     uint64_t running_queries;
-    uint64_t files_missing; /* that it should hold and is yet to fetch */
+    uint64_t files_missing; /* found damaged, and not yet replaced */
     uint64_t work[WORK_COUNTER_COUNT];
 } BackendReport;
-
-void backend_report_codec(Codec *codec, BackendReport *report);

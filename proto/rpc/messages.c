@@ -1,0 +1,202 @@
+#include "proto/rpc/messages.h"
+
+const char *const work_counter_names[WORK_COUNTER_COUNT] = {
+    [WORK_FRAGMENTS_RUN] = "fragmentsRun", [WORK_ROWS_SCANNED] = "rowsScanned",
+    [WORK_BYTES_SCANNED] = "bytesScanned", [WORK_BYTES_EXCHANGED] = "bytesExchanged",
+    [WORK_ROWS_LOADED] = "rowsLoaded",     [WORK_FILES_RECEIVED] = "filesReceived",
+};
+
+void id_message(Codec *codec, void *message)
+{
+    codec_u64(codec, message);
+}
+
+void id_list_message(Codec *codec, void *message)
+{
+    IdList *ids = message;
+    CODEC_LIST(codec, ids);
+    FOR_EACH (id, *ids)
+        codec_u64(codec, id);
+}
+
+void heartbeat_message(Codec *codec, void *message)
+{
+    BackendReport *report = message;
+    codec_u64(codec, &report->sequence);
+    codec_u64(codec, &report->data_bytes);
+    codec_u64(codec, &report->disk_available);
+    codec_u64(codec, &report->disk_total);
+    codec_u64(codec, &report->memory_used);
+    codec_u64(codec, &report->memory_limit);
+    codec_u64(codec, &report->running_queries);
+    codec_u64(codec, &report->files_missing);
+    for (size_t i = 0; i < WORK_COUNTER_COUNT; i++)
+        codec_u64(codec, &report->work[i]);
+}
+
+void registration_message(Codec *codec, void *message)
+{
+    Registration *registration = message;
+    codec_u64(codec, &registration->cluster);
+    codec_u64(codec, &registration->identity);
+    codec_str(codec, &registration->host);
+    codec_u16(codec, &registration->port);
+    codec_u16(codec, &registration->http_port);
+    codec_str(codec, &registration->tag);
+    codec_u32(codec, &registration->cores);
+    codec_i64(codec, &registration->started_at);
+    heartbeat_message(codec, &registration->report);
+    codec_require(codec, registration->identity != 0);
+}
+
+void welcome_message(Codec *codec, void *message)
+{
+    Welcome *welcome = message;
+    codec_u64(codec, &welcome->cluster);
+    codec_u64(codec, &welcome->backend);
+}
+
+void peers_message(Codec *codec, void *message)
+{
+    PeerAddresses *peers = message;
+    CODEC_LIST(codec, peers);
+    FOR_EACH (peer, *peers) {
+        codec_u64(codec, &peer->backend);
+        codec_str(codec, &peer->host);
+        codec_u16(codec, &peer->port);
+    }
+}
+
+static void file_ref_codec(Codec *codec, FileRef *file)
+{
+    codec_u64(codec, &file->id);
+    codec_u64(codec, &file->bytes);
+    codec_raw(codec, &file->checksum, sizeof file->checksum);
+}
+
+void file_sets_message(Codec *codec, void *message)
+{
+    FileSets *sets = message;
+    CODEC_LIST(codec, sets);
+    FOR_EACH (set, *sets) {
+        CODEC_LIST(codec, &set->files);
+        FOR_EACH (file, set->files)
+            file_ref_codec(codec, file);
+        id_list_message(codec, &set->holders);
+    }
+}
+
+void shard_file_message(Codec *codec, void *message)
+{
+    ShardFile *written = message;
+    file_ref_codec(codec, &written->file);
+    codec_u32(codec, &written->shard);
+    codec_u64(codec, &written->rows);
+}
+
+static void fragment_order_codec(Codec *codec, FragmentOrder *fragment)
+{
+    codec_str(codec, &fragment->plan);
+    CODEC_LIST(codec, &fragment->scans);
+    FOR_EACH (scan, fragment->scans) {
+        codec_u32(codec, &scan->plan_id);
+        file_sets_message(codec, &scan->shards);
+    }
+    CODEC_LIST(codec, &fragment->receives);
+    FOR_EACH (receive, fragment->receives) {
+        codec_u32(codec, &receive->exchange);
+        codec_u64(codec, &receive->first_link);
+        id_list_message(codec, &receive->senders);
+    }
+    codec_u64(codec, &fragment->link);
+    id_list_message(codec, &fragment->receivers);
+}
+
+void run_message(Codec *codec, void *message)
+{
+    RunOrder *order = message;
+    eval_context_codec(codec, &order->context);
+    codec_u64(codec, &order->memory_limit);
+    CODEC_ENUM(codec, order->format, ROW_FORMAT_COUNT);
+    codec_bool(codec, &order->analyze);
+    codec_bool(codec, &order->takes_text);
+    codec_u64(codec, &order->load);
+    CODEC_LIST(codec, &order->fragments);
+    FOR_EACH (fragment, order->fragments)
+        fragment_order_codec(codec, fragment);
+    codec_require(codec, order->fragments.count > 0);
+}
+
+void outcome_message(Codec *codec, void *message)
+{
+    Outcome *outcome = message;
+    codec_error(codec, &outcome->error);
+    codec_u64(codec, &outcome->culprit);
+    id_list_message(codec, &outcome->files);
+    CODEC_LIST(codec, &outcome->profiles);
+    FOR_EACH (profile, outcome->profiles) {
+        codec_u32(codec, &profile->plan_id);
+        codec_u64(codec, &profile->rows);
+        codec_u64(codec, &profile->micros);
+        codec_u64(codec, &profile->peak_bytes);
+        codec_u64(codec, &profile->spilled_bytes);
+    }
+    codec_u64(codec, &outcome->rows_rejected);
+    codec_str(codec, &outcome->first_rejection);
+    codec_str(codec, &outcome->summaries);
+}
+
+Status message_read(Str body, MessageCodec *codec, Arena *arena, void *out, Error *err)
+{
+    Codec reader = codec_reader(body, arena);
+    codec(&reader, out);
+    return codec_finish(&reader, "a message from another node", err);
+}
+
+Buffer message_write(MessageCodec *codec, const void *message)
+{
+    Buffer body = {0};
+    Codec writer = codec_writer(&body);
+    if (codec)
+        codec(&writer, (void *)message);
+    return body;
+}
+
+void message_open(RpcStream *stream, Channel *channel, const StreamEvents *events, MessageType type,
+                  MessageCodec *codec, const void *message)
+{
+    Buffer body = message_write(codec, message);
+    rpc_open(stream, channel, events, type, buffer_str(&body));
+    buffer_free(&body);
+}
+
+void message_send(RpcStream *stream, MessageType type, MessageCodec *codec, const void *message)
+{
+    Buffer body = message_write(codec, message);
+    rpc_send(stream, type, buffer_str(&body));
+    buffer_free(&body);
+}
+
+void message_finish(RpcStream *stream, const Outcome *outcome)
+{
+    Buffer body = message_write(outcome_message, outcome);
+    rpc_finish(stream, MESSAGE_DONE, buffer_str(&body));
+    buffer_free(&body);
+}
+
+void message_refuse(Channel *channel, const Error *error)
+{
+    RpcStream stream = {0};
+    rpc_accept(&stream, channel, NULL);
+    message_finish(&stream, &(Outcome){.error = *error});
+}
+
+void outcome_read(Message message, Arena *arena, Outcome *out)
+{
+    Error err;
+    *out = (Outcome){0};
+    if (message.type != MESSAGE_DONE)
+        error_set(&out->error, ERR_PROTOCOL, "another node sent an unexpected message (%u)", message.type);
+    else if (message_read(message.body, outcome_message, arena, out, &err) != OK)
+        *out = (Outcome){.error = err};
+}

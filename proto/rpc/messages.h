@@ -1,0 +1,139 @@
+/* proto/rpc/messages.h: what nodes say to each other. README.md shows the conversations. A message that
+ * is read lives in the arena given. Any thread. */
+#pragma once
+#include "proto/mysql/rows.h"
+#include "proto/rpc/channel.h"
+#include "proto/rpc/report.h"
+#include "sql/exec/execution.h"
+
+/* A change here, or in a structure below, needs a new RPC_VERSION. */
+typedef enum {
+    MESSAGE_DONE, /* Outcome */
+
+    /* On the stream that a backend keeps open to the frontend. */
+    MESSAGE_REGISTER,  /* Registration */
+    MESSAGE_WELCOME,   /* Welcome */
+    MESSAGE_HEARTBEAT, /* BackendReport */
+    MESSAGE_PEERS,     /* PeerAddresses: the backends that are alive */
+
+    /* From the frontend, each on a stream of its own, and answered by DONE. */
+    MESSAGE_RUN,    /* RunOrder */
+    MESSAGE_FETCH,  /* FileSets. Outcome.files are those that it could not get */
+    MESSAGE_DELETE, /* IdList */
+    MESSAGE_LIST,   /* nothing. Outcome.files are those that it holds */
+
+    /* Within a RUN. */
+    MESSAGE_FILE_WRITTEN, /* ShardFile */
+    MESSAGE_END,          /* of the client's file; between backends, of an exchange or of a wish for more */
+    MESSAGE_DATA,         /* row packets, the client's file, batches or a file's bytes */
+
+    /* Between backends. */
+    MESSAGE_EXCHANGE, /* the link's id */
+    MESSAGE_READ,     /* the file's id */
+    MESSAGE_TYPE_COUNT
+} MessageType;
+
+typedef LIST(uint64_t) IdList;
+
+typedef struct {
+    uint64_t cluster; /* 0 if it has never joined one */
+    uint64_t identity;
+    Str host;
+    uint16_t port, http_port;
+    Str tag;
+    uint32_t cores;
+    int64_t started_at;
+    BackendReport report;
+} Registration;
+
+typedef struct {
+    uint64_t cluster, backend;
+} Welcome;
+
+typedef struct {
+    uint64_t backend;
+    Str host;
+    uint16_t port;
+} PeerAddress;
+typedef LIST(PeerAddress) PeerAddresses;
+
+/* A file's id is its load's id, followed by its number within the load. */
+enum { FILE_NUMBER_BITS = 24 };
+
+typedef struct {
+    uint64_t id, bytes, checksum;
+} FileRef;
+
+typedef struct {
+    LIST(FileRef) files;
+    IdList holders; /* the backends to ask for one that is lacking, best first */
+} FileSet;
+typedef LIST(FileSet) FileSets;
+
+typedef struct {
+    FileRef file;
+    uint32_t shard;
+    uint64_t rows;
+} ShardFile;
+
+typedef struct {
+    uint32_t plan_id;
+    FileSets shards;
+} ScanOrder;
+
+/* A link is one backend's output to an exchange. senders[i] has the link `first_link` + i. */
+typedef struct {
+    uint32_t exchange;
+    uint64_t first_link;
+    IdList senders;
+} ReceiveOrder;
+
+typedef struct {
+    Str plan; /* by plan_codec */
+    LIST(ScanOrder) scans;
+    LIST(ReceiveOrder) receives;
+    uint64_t link; /* of a SEND, as are `receivers` */
+    IdList receivers;
+} FragmentOrder;
+
+/* One backend's part in a query. */
+typedef struct {
+    EvalContext context;
+    uint64_t memory_limit; /* 0 for the backend's own */
+    RowFormat format;
+    bool analyze;    /* time the operators, and drop the rows */
+    bool takes_text; /* the client's file follows */
+    uint64_t load;   /* of a WRITE */
+    LIST(FragmentOrder) fragments;
+} RunOrder;
+
+typedef struct {
+    Error error;
+    uint64_t culprit; /* with ERR_UNAVAILABLE: a backend to avoid in another attempt, or 0 */
+    IdList files;
+    OperatorProfiles profiles;
+    uint64_t rows_rejected;
+    Str first_rejection;
+    Str summaries; /* of the columns written, each by summary_codec; empty if there are none */
+} Outcome;
+
+/* Each of these takes a pointer to the structure that it is named for. */
+typedef void MessageCodec(Codec *codec, void *message);
+MessageCodec id_message, id_list_message, registration_message, welcome_message, heartbeat_message,
+    peers_message, file_sets_message, shard_file_message, run_message, outcome_message;
+
+/* *out starts zeroed. Fails with ERR_CORRUPT. */
+MUST_USE Status message_read(Str body, MessageCodec *codec, Arena *arena, void *out, Error *err);
+Buffer message_write(MessageCodec *codec, const void *message);
+
+/* As rpc_open, rpc_send and rpc_finish, on the loop. */
+void message_open(RpcStream *stream, Channel *channel, const StreamEvents *events, MessageType type,
+                  MessageCodec *codec, const void *message);
+void message_send(RpcStream *stream, MessageType type, MessageCodec *codec, const void *message);
+void message_finish(RpcStream *stream, const Outcome *outcome);
+
+/* Within a channel's `opened`: answers with an error instead of accepting. */
+void message_refuse(Channel *channel, const Error *error);
+
+/* Reads a DONE. If it is anything else, the outcome's error says so. */
+void outcome_read(Message message, Arena *arena, Outcome *out);

@@ -1,0 +1,147 @@
+#include "sql/base/clock.h"
+#include "sql/base/file.h"
+#include "sql/base/log.h"
+#include "storage/agent/exchange.h"
+#include "storage/agent/peers.h"
+#include "storage/agent/uplink.h"
+#include <sys/statvfs.h>
+#include <uv.h>
+
+enum { DISK_THREADS = 8 };
+#define HOUSEKEEPING_MICROS (2 * MICROS_PER_SECOND)
+
+/* Of the memory limit, left for what no budget counts: code, stacks, sockets and the allocator's slack. */
+#define UNCOUNTED_BYTES_MAX (512 * MIB)
+enum { UNCOUNTED_SHARE = 8, CACHE_SHARE = 4 };
+
+typedef struct {
+    Node node;
+    Arena arena;
+    Timer timer;
+    Errand housekeeping;
+    struct statvfs disk;
+} Agent;
+
+static StreamHandler *const handlers[MESSAGE_TYPE_COUNT] = {
+    [MESSAGE_RUN] = run_accept,   [MESSAGE_FETCH] = fetch_accept,    [MESSAGE_DELETE] = delete_accept,
+    [MESSAGE_LIST] = list_accept, [MESSAGE_EXCHANGE] = inlet_accept, [MESSAGE_READ] = upload_accept,
+};
+
+void node_dispatch(Node *node, Channel *channel, Message message)
+{
+    StreamHandler *handler = message.type < MESSAGE_TYPE_COUNT ? handlers[message.type] : NULL;
+    Error err;
+    if (handler && handler(node, channel, message.body, &err) != OK)
+        message_refuse(channel, &err);
+}
+
+static void keep_house(Errand *errand)
+{
+    Agent *agent = CONTAINER_OF(errand, Agent, housekeeping);
+    memory_trim();
+    if (statvfs(agent->node.options.directory, &agent->disk) != 0)
+        agent->disk = (struct statvfs){0};
+}
+
+static void house_kept(Errand *errand)
+{
+    Agent *agent = CONTAINER_OF(errand, Agent, housekeeping);
+    agent->node.disk_available = (uint64_t)agent->disk.f_bavail * agent->disk.f_frsize;
+    agent->node.disk_total = (uint64_t)agent->disk.f_blocks * agent->disk.f_frsize;
+}
+
+static void on_timer(Timer *timer)
+{
+    Agent *agent = CONTAINER_OF(timer, Agent, timer);
+    inlets_expire(&agent->node, clock_monotonic() - INLET_PATIENCE_MICROS);
+    if (!agent->housekeeping.away)
+        errand_send(&agent->housekeeping, agent->node.loop, agent->node.disk, keep_house, house_kept);
+    timer_start(agent->node.loop, timer, HOUSEKEEPING_MICROS);
+}
+
+static size_t default_memory_limit(void)
+{
+    uint64_t machine = uv_get_total_memory(), container = uv_get_constrained_memory();
+    return (container && container < machine ? container : machine) / 5 * 4;
+}
+
+static void set_limits(Node *node)
+{
+    AgentOptions *options = &node->options;
+    options->threads = options->threads ? options->threads : uv_available_parallelism();
+    options->memory_limit = options->memory_limit ? options->memory_limit : default_memory_limit();
+    size_t counted =
+        options->memory_limit - MIN(options->memory_limit / UNCOUNTED_SHARE, UNCOUNTED_BYTES_MAX);
+    budget_init(&node->budget, NULL, "the backend", counted);
+    budget_init(&node->cache_budget, &node->budget, "the segment cache", counted / CACHE_SHARE);
+    memory_set_limit(counted);
+    segment_cache_set_budget(&node->cache_budget);
+}
+
+static Status start(Agent *agent, Error *err)
+{
+    Node *node = &agent->node;
+    const char *directory = node->options.directory;
+    set_limits(node);
+    node->spill_directory = str_format(&agent->arena, "%s/spill", directory).data;
+    TRY(directory_make(node->spill_directory, err));
+    TRY(directory_lock(directory, err));
+    TRY(loop_new(&node->loop, err));
+    TRY(store_open(directory, &node->store, err));
+    TRY(tls_context_with_token(node->options.token, &node->tls, err));
+    TRY(scheduler_start(node->options.threads, &node->workers, err));
+    TRY(scheduler_start(DISK_THREADS, &node->disk, err));
+    keep_house(&agent->housekeeping);
+    house_kept(&agent->housekeeping);
+    timer_start(node->loop, &agent->timer, HOUSEKEEPING_MICROS);
+    TRY(peers_start(node, err));
+    return uplink_start(node, err);
+}
+
+static bool is_quiet(void *context)
+{
+    const Agent *agent = context;
+    const Node *node = &agent->node;
+    return !agent->housekeeping.away &&
+           node->runs + node->uploads + node->chores + node->transfers.count == 0 &&
+           peers_are_quiet(node->peers) && uplink_is_quiet(node->uplink);
+}
+
+/* Closing the channels breaks every stream, and all work belongs to some stream. */
+static void stop(Agent *agent)
+{
+    Node *node = &agent->node;
+    if (node->loop) {
+        timer_stop(node->loop, &agent->timer);
+        uplink_stop(node->uplink);
+        peers_stop(node->peers);
+        loop_run_until(node->loop, is_quiet, agent);
+        inlets_expire(node, INT64_MAX);
+    }
+    if (node->workers)
+        scheduler_stop(node->workers);
+    if (node->disk)
+        scheduler_stop(node->disk);
+    if (node->loop)
+        loop_free(node->loop);
+    uplink_free(node->uplink);
+    peers_free(node->peers);
+    id_map_free(&node->inlets);
+    id_map_free(&node->transfers);
+    store_close(node->store);
+    tls_context_free(node->tls);
+    arena_free(&agent->arena);
+}
+
+Status agent_run(const AgentOptions *options, Error *err)
+{
+    Agent agent = {.node.options = *options, .timer.fire = on_timer};
+    Status status = start(&agent, err);
+    if (status == OK) {
+        log_info("backend serving on %s:%u with %u threads and %zu MB", options->host, options->port,
+                 agent.node.options.threads, agent.node.options.memory_limit / MIB);
+        loop_run(agent.node.loop);
+    }
+    stop(&agent);
+    return status;
+}

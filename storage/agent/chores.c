@@ -1,0 +1,105 @@
+/* storage/agent/chores.c: what the frontend asks about files: to fetch, delete or list them. */
+#include "storage/agent/fetch.h"
+#include <stdlib.h>
+
+typedef struct {
+    Node *node;
+    Arena arena;
+    RpcStream stream;
+    IdList ids;
+    Fetch fetch;
+    Errand errand;
+    Outcome outcome;
+} Chore;
+
+static void chore_free(Chore *chore)
+{
+    chore->node->chores--;
+    arena_free(&chore->arena);
+    free(chore);
+}
+
+static Chore *chore_new(Node *node)
+{
+    Chore *chore = heap_new(sizeof *chore);
+    *chore = (Chore){.node = node, .arena = arena_make(&node->budget)};
+    node->chores++;
+    return chore;
+}
+
+static void on_broken(RpcStream *stream, const Error *reason)
+{
+    (void)reason;
+    Chore *chore = CONTAINER_OF(stream, Chore, stream);
+    fetch_cancel(&chore->fetch);
+    if (!chore->errand.away)
+        chore_free(chore);
+}
+
+/* Frees the chore if it fails. */
+static Status accept_chore(Chore *chore, Channel *channel, Str body, MessageCodec *codec, void *request,
+                           Error *err)
+{
+    static const StreamEvents events = {.broken = on_broken};
+    if (codec && message_read(body, codec, &chore->arena, request, err) != OK) {
+        chore_free(chore);
+        return err->status;
+    }
+    rpc_accept(&chore->stream, channel, &events);
+    return OK;
+}
+
+static void answer(Errand *errand)
+{
+    Chore *chore = CONTAINER_OF(errand, Chore, errand);
+    message_finish(&chore->stream, &chore->outcome);
+    chore_free(chore);
+}
+
+static void fetched(Fetch *fetch)
+{
+    Chore *chore = CONTAINER_OF(fetch, Chore, fetch);
+    chore->outcome = (Outcome){.error = fetch->error, .files = fetch->failed};
+    answer(&chore->errand);
+}
+
+Status fetch_accept(Node *node, Channel *channel, Str body, Error *err)
+{
+    Chore *chore = chore_new(node);
+    chore->fetch = (Fetch){.node = node, .arena = &chore->arena, .done = fetched};
+    TRY(accept_chore(chore, channel, body, file_sets_message, &chore->fetch.sets, err));
+    if (!fetch_start(&chore->fetch))
+        fetched(&chore->fetch);
+    return OK;
+}
+
+static void delete_files(Errand *errand)
+{
+    Chore *chore = CONTAINER_OF(errand, Chore, errand);
+    Error err;
+    FOR_EACH (id, chore->ids)
+        if (store_delete(chore->node->store, *id, &err) != OK)
+            chore->outcome.error = err;
+}
+
+Status delete_accept(Node *node, Channel *channel, Str body, Error *err)
+{
+    Chore *chore = chore_new(node);
+    TRY(accept_chore(chore, channel, body, id_list_message, &chore->ids, err));
+    errand_send(&chore->errand, node->loop, node->disk, delete_files, answer);
+    return OK;
+}
+
+static void list_files(Errand *errand)
+{
+    Chore *chore = CONTAINER_OF(errand, Chore, errand);
+    chore->outcome.files = store_list(chore->node->store, &chore->arena);
+}
+
+Status list_accept(Node *node, Channel *channel, Str body, Error *err)
+{
+    Chore *chore = chore_new(node);
+    TRY(accept_chore(chore, channel, body, NULL, NULL, err));
+    errand_send(&chore->errand, node->loop, node->disk, list_files, answer);
+    return OK;
+}

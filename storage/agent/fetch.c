@@ -1,0 +1,224 @@
+#include "storage/agent/fetch.h"
+#include "sql/base/file.h"
+#include "storage/agent/peers.h"
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Lets the network run ahead of the disk. */
+#define EXTRA_CREDIT (3 * MIB)
+
+struct Transfer {
+    Node *node;
+    Arena arena;
+    FileRef file;
+    const char *path;
+    IdList sources; /* the holders, then everyone else: the catalog does not know where all copies are */
+    size_t tried;
+    Fetch *waiters;
+
+    RpcStream stream;
+    Buffer arrived;
+    Error source_error; /* how the stream ended, once it is closed */
+
+    /* The errand's while it is away. */
+    Errand errand;
+    Buffer writing;
+    bool last;
+    int fd;
+    Error error;
+};
+
+static bool try_next_source(Transfer *transfer);
+
+static void note_failure(Fetch *fetch, uint64_t id, const Error *cause)
+{
+    LIST_PUSH(fetch->arena, &fetch->failed, id);
+    if (fetch->error.status == OK)
+        error_set(&fetch->error, ERR_UNAVAILABLE,
+                  "file %016" PRIx64 " is %s on backend %" PRIu64 ", and no other supplied it: %s", id,
+                  store_is_damaged(fetch->node->store, id) ? "corrupt" : "missing", fetch->node->id,
+                  cause->message);
+}
+
+static void transfer_free(Transfer *transfer)
+{
+    buffer_free(&transfer->arrived);
+    buffer_free(&transfer->writing);
+    arena_free(&transfer->arena);
+    free(transfer);
+}
+
+static void transfer_end(Transfer *transfer)
+{
+    Node *node = transfer->node;
+    id_map_remove(&node->transfers, transfer->file.id);
+    node->work[WORK_FILES_RECEIVED] += transfer->error.status == OK;
+    while (transfer->waiters) {
+        Fetch *fetch = transfer->waiters;
+        transfer->waiters = fetch->next_waiter;
+        fetch->awaited = NULL;
+        if (transfer->error.status != OK)
+            note_failure(fetch, transfer->file.id, &transfer->error);
+        if (!fetch_start(fetch))
+            fetch->done(fetch);
+    }
+    transfer_free(transfer);
+}
+
+static Status write_arrived(Transfer *transfer, Error *err)
+{
+    if (transfer->fd < 0)
+        transfer->fd = open(transfer->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (transfer->fd < 0)
+        return fail_errno(err, "cannot create %s", transfer->path);
+    TRY(file_write_all(transfer->fd, buffer_str(&transfer->writing), transfer->path, err));
+    return transfer->last ? store_add_incoming(transfer->node->store, transfer->file, err) : OK;
+}
+
+static void write_errand(Errand *errand)
+{
+    Transfer *transfer = CONTAINER_OF(errand, Transfer, errand);
+    bool failed = transfer->error.status != OK || write_arrived(transfer, &transfer->error) != OK;
+    if ((failed || transfer->last) && transfer->fd >= 0) {
+        close(transfer->fd);
+        transfer->fd = -1;
+        if (failed)
+            unlink(transfer->path);
+    }
+}
+
+static void write_soon(Transfer *transfer);
+
+static void written(Errand *errand)
+{
+    Transfer *transfer = CONTAINER_OF(errand, Transfer, errand);
+    if (transfer->error.status != OK) {
+        rpc_close(&transfer->stream);
+        if (!try_next_source(transfer))
+            transfer_end(transfer);
+    } else if (transfer->last) {
+        transfer_end(transfer);
+    } else {
+        rpc_grant(&transfer->stream, transfer->writing.length);
+        write_soon(transfer);
+    }
+}
+
+static void write_soon(Transfer *transfer)
+{
+    bool last = !rpc_is_open(&transfer->stream);
+    if (transfer->errand.away || (!last && transfer->arrived.length < RPC_WINDOW / 2))
+        return;
+    Buffer spare = transfer->writing;
+    transfer->writing = transfer->arrived;
+    transfer->arrived = spare;
+    transfer->arrived.length = 0;
+    transfer->last = last;
+    if (last)
+        transfer->error = transfer->source_error;
+    errand_send(&transfer->errand, transfer->node->loop, transfer->node->disk, write_errand, written);
+}
+
+static void on_received(RpcStream *stream, Message message)
+{
+    Transfer *transfer = CONTAINER_OF(stream, Transfer, stream);
+    if (message.type == MESSAGE_DATA) {
+        buffer_append_str(&transfer->arrived, message.body);
+    } else {
+        Outcome outcome;
+        outcome_read(message, &transfer->arena, &outcome);
+        transfer->source_error = outcome.error;
+        rpc_close(stream);
+    }
+    write_soon(transfer);
+}
+
+static void on_broken(RpcStream *stream, const Error *reason)
+{
+    Transfer *transfer = CONTAINER_OF(stream, Transfer, stream);
+    transfer->source_error = *reason;
+    write_soon(transfer);
+}
+
+static bool try_next_source(Transfer *transfer)
+{
+    static const StreamEvents events = {.received = on_received, .broken = on_broken};
+    Channel *channel = NULL;
+    while (!channel && transfer->tried < transfer->sources.count)
+        channel = peers_channel(transfer->node->peers, transfer->sources.items[transfer->tried++]);
+    if (!channel)
+        return false;
+    transfer->arrived.length = 0;
+    transfer->error.status = transfer->source_error.status = OK;
+    message_open(&transfer->stream, channel, &events, MESSAGE_READ, id_message, &transfer->file.id);
+    rpc_grant(&transfer->stream, transfer->file.bytes > RPC_WINDOW ? EXTRA_CREDIT : 0);
+    return true;
+}
+
+static void add_source(Transfer *transfer, uint64_t backend)
+{
+    FOR_EACH (known, transfer->sources)
+        if (*known == backend)
+            return;
+    if (backend != transfer->node->id)
+        LIST_PUSH(&transfer->arena, &transfer->sources, backend);
+}
+
+/* NULL if there is nobody to ask. */
+static Transfer *transfer_start(Node *node, FileRef file, IdList holders)
+{
+    Transfer *transfer = heap_new(sizeof *transfer);
+    *transfer = (Transfer){.node = node, .file = file, .fd = -1};
+    transfer->path = store_incoming_path(node->store, file.id, &transfer->arena);
+    FOR_EACH (holder, holders)
+        add_source(transfer, *holder);
+    PeerAddresses alive = peers_list(node->peers);
+    FOR_EACH (peer, alive)
+        add_source(transfer, peer->backend);
+    if (!try_next_source(transfer)) {
+        transfer_free(transfer);
+        return NULL;
+    }
+    id_map_put(&node->transfers, file.id, transfer);
+    return transfer;
+}
+
+static bool await_file(Fetch *fetch, FileRef file, IdList holders)
+{
+    Transfer *transfer = id_map_get(&fetch->node->transfers, file.id);
+    if (!transfer)
+        transfer = transfer_start(fetch->node, file, holders);
+    if (!transfer) {
+        note_failure(fetch, file.id, &(Error){ERR_UNAVAILABLE, "none is alive"});
+        return false;
+    }
+    fetch->awaited = transfer;
+    fetch->next_waiter = transfer->waiters;
+    transfer->waiters = fetch;
+    return true;
+}
+
+bool fetch_start(Fetch *fetch)
+{
+    for (; fetch->set < fetch->sets.count; fetch->set++, fetch->file = 0) {
+        const FileSet *set = &fetch->sets.items[fetch->set];
+        while (fetch->file < set->files.count) {
+            FileRef file = set->files.items[fetch->file++];
+            if (!store_has(fetch->node->store, file) && await_file(fetch, file, set->holders))
+                return true;
+        }
+    }
+    return false;
+}
+
+void fetch_cancel(Fetch *fetch)
+{
+    if (!fetch->awaited)
+        return;
+    Fetch **at = &fetch->awaited->waiters;
+    while (*at != fetch)
+        at = &(*at)->next_waiter;
+    *at = fetch->next_waiter;
+    fetch->awaited = NULL;
+}

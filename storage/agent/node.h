@@ -1,0 +1,39 @@
+/* storage/agent/node.h: the state that the parts of a running backend share. It belongs to the loop, but
+ * for what never changes after start-up and what is atomic. */
+#pragma once
+#include "proto/rpc/errand.h"
+#include "sql/base/id_map.h"
+#include "storage/agent/agent.h"
+#include "storage/scan/scan.h"
+#include "storage/store/store.h"
+
+typedef struct Node {
+    AgentOptions options;
+    Loop *loop;
+    TlsContext *tls;
+    Scheduler *workers; /* run queries */
+    Scheduler *disk;    /* everything else that blocks */
+    Budget budget, cache_budget;
+    Store *store;
+    const char *spill_directory;
+
+    uint64_t id; /* in the catalog; 0 until the frontend has said */
+    struct Uplink *uplink;
+    struct Peers *peers;
+    IdMap inlets;    /* exchange.c, by link */
+    IdMap transfers; /* fetch.c, by file */
+    size_t runs, uploads, chores;
+
+    uint64_t disk_available, disk_total;
+    ScanCounters scanned;
+    _Atomic uint64_t work[WORK_COUNTER_COUNT]; /* but for those in `scanned` */
+} Node;
+
+/* For a channel's `opened`: each kind of stream has one of these. If it fails, it has accepted nothing,
+ * and the peer is sent the error. */
+typedef Status StreamHandler(Node *node, Channel *channel, Str body, Error *err);
+
+StreamHandler run_accept, fetch_accept, delete_accept, list_accept, inlet_accept, upload_accept;
+
+/* Hands a new stream to its handler. */
+void node_dispatch(Node *node, Channel *channel, Message message);

@@ -1,0 +1,13 @@
+/* storage/agent/uplink.h: a backend's connection to the frontend. It registers, sends heartbeats, and
+ * connects again whenever the connection is lost. All on the loop. */
+#pragma once
+#include "storage/agent/node.h"
+
+typedef struct Uplink Uplink;
+
+MUST_USE Status uplink_start(Node *node, Error *err); /* sets node->uplink */
+
+/* NULL is fine for these. Free it once it is stopped and quiet. */
+void uplink_stop(Uplink *uplink);
+bool uplink_is_quiet(const Uplink *uplink);
+void uplink_free(Uplink *uplink);

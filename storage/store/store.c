@@ -1,0 +1,283 @@
+#include "storage/store/store.h"
+#include "sql/base/file.h"
+#include "sql/base/id_map.h"
+#include "sql/base/log.h"
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/queue.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define FINISHED ".segment"
+#define INCOMING ".incoming"
+
+/* Each is a mapping, of which Linux allows a process 65530. */
+enum { OPEN_SEGMENTS_MAX = 16384 };
+
+typedef struct Entry {
+    uint64_t id, bytes;
+    bool damaged;
+    Segment *segment;
+    TAILQ_ENTRY(Entry) recency; /* while it has a segment */
+} Entry;
+
+struct Store {
+    Arena arena;
+    const char *directory;
+
+    pthread_mutex_t lock; /* over what follows; never held across a system call */
+    IdMap entries;
+    StoreUsage usage;
+    TAILQ_HEAD(, Entry) open; /* least recently used first */
+    size_t open_count;
+};
+
+typedef struct {
+    char text[PATH_MAX];
+} Path;
+
+static const char *name_file(const Store *store, uint64_t id, const char *suffix, Path *path)
+{
+    snprintf(path->text, sizeof path->text, "%s/%016" PRIx64 "%s", store->directory, id, suffix);
+    return path->text;
+}
+
+const char *store_path(const Store *store, uint64_t id, Arena *arena)
+{
+    Path path;
+    return str_copy(arena, str_of(name_file(store, id, FINISHED, &path))).data;
+}
+
+const char *store_incoming_path(const Store *store, uint64_t id, Arena *arena)
+{
+    Path path;
+    return str_copy(arena, str_of(name_file(store, id, INCOMING, &path))).data;
+}
+
+/* With the lock held. The caller releases the result once it has let go of the lock. */
+static Segment *uncache(Store *store, Entry *entry)
+{
+    Segment *segment = entry->segment;
+    if (segment) {
+        TAILQ_REMOVE(&store->open, entry, recency);
+        store->open_count--;
+    }
+    entry->segment = NULL;
+    return segment;
+}
+
+/* Puts `entry`, which may be NULL, in the place of whatever had this id. */
+static void replace_entry(Store *store, uint64_t id, Entry *entry)
+{
+    pthread_mutex_lock(&store->lock);
+    Entry *old = id_map_get(&store->entries, id);
+    Segment *stale = old ? uncache(store, old) : NULL;
+    if (old) {
+        store->usage.bytes -= old->bytes;
+        store->usage.damaged_files -= old->damaged;
+        id_map_remove(&store->entries, id);
+    }
+    if (entry) {
+        store->usage.bytes += entry->bytes;
+        store->usage.damaged_files += entry->damaged;
+        id_map_put(&store->entries, id, entry);
+    }
+    pthread_mutex_unlock(&store->lock);
+    segment_release(stale);
+    free(old);
+}
+
+static void note_file(Store *store, uint64_t id, uint64_t bytes, bool damaged)
+{
+    Entry *entry = heap_new(sizeof *entry);
+    *entry = (Entry){.id = id, .bytes = bytes, .damaged = damaged};
+    replace_entry(store, id, entry);
+}
+
+static Status find_files(Store *store, Error *err)
+{
+    DIR *listing = opendir(store->directory);
+    if (!listing)
+        return fail_errno(err, "cannot list %s", store->directory);
+    for (struct dirent *item; (item = readdir(listing));) {
+        char *suffix;
+        uint64_t id = strtoull(item->d_name, &suffix, 16);
+        struct stat info;
+        if (strcmp(suffix, INCOMING) == 0)
+            unlinkat(dirfd(listing), item->d_name, 0);
+        else if (strcmp(suffix, FINISHED) == 0 && fstatat(dirfd(listing), item->d_name, &info, 0) == 0)
+            note_file(store, id, (uint64_t)info.st_size, false);
+    }
+    closedir(listing);
+
+    /* A crash may have come between a file's arrival and the sync of its name. */
+    return directory_sync(store->directory, err);
+}
+
+Status store_open(const char *directory, Store **out, Error *err)
+{
+    Store *store = heap_new(sizeof *store);
+    pthread_mutex_init(&store->lock, NULL);
+    TAILQ_INIT(&store->open);
+    store->directory = str_format(&store->arena, "%s/data", directory).data;
+    if (directory_make(store->directory, err) != OK || directory_sync(directory, err) != OK ||
+        find_files(store, err) != OK) {
+        store_close(store);
+        return err->status;
+    }
+    *out = store;
+    return OK;
+}
+
+void store_close(Store *store)
+{
+    if (!store)
+        return;
+    size_t cursor = 0;
+    for (Entry *entry; (entry = id_map_next(&store->entries, &cursor));) {
+        segment_release(entry->segment);
+        free(entry);
+    }
+    id_map_free(&store->entries);
+    pthread_mutex_destroy(&store->lock);
+    arena_free(&store->arena);
+    free(store);
+}
+
+bool store_has(Store *store, FileRef file)
+{
+    pthread_mutex_lock(&store->lock);
+    const Entry *entry = id_map_get(&store->entries, file.id);
+    bool has = entry && !entry->damaged && entry->bytes == file.bytes;
+    pthread_mutex_unlock(&store->lock);
+    return has;
+}
+
+bool store_is_damaged(Store *store, uint64_t id)
+{
+    pthread_mutex_lock(&store->lock);
+    const Entry *entry = id_map_get(&store->entries, id);
+    bool damaged = entry && entry->damaged;
+    pthread_mutex_unlock(&store->lock);
+    return damaged;
+}
+
+StoreUsage store_usage(Store *store)
+{
+    pthread_mutex_lock(&store->lock);
+    StoreUsage usage = store->usage;
+    pthread_mutex_unlock(&store->lock);
+    return usage;
+}
+
+IdList store_list(Store *store, Arena *arena)
+{
+    IdList ids = {0};
+    size_t cursor = 0;
+    pthread_mutex_lock(&store->lock);
+    for (const Entry *entry; (entry = id_map_next(&store->entries, &cursor));)
+        if (!entry->damaged)
+            LIST_PUSH(arena, &ids, entry->id);
+    pthread_mutex_unlock(&store->lock);
+    return ids;
+}
+
+Status store_add(Store *store, FileRef file, Error *err)
+{
+    TRY(directory_sync(store->directory, err));
+    note_file(store, file.id, file.bytes, false);
+    return OK;
+}
+
+static Status check_open_file(int fd, const char *path, FileRef file, Error *err)
+{
+    struct stat info;
+    if (fstat(fd, &info) != 0)
+        return fail_errno(err, "cannot read %s", path);
+    if ((uint64_t)info.st_size != file.bytes)
+        return fail(err, ERR_CORRUPT, "%s has %jd bytes, not %" PRIu64, path, (intmax_t)info.st_size,
+                    file.bytes);
+    void *bytes = mmap(NULL, file.bytes, PROT_READ, MAP_SHARED, fd, 0);
+    if (bytes == MAP_FAILED)
+        return fail_errno(err, "cannot read %s", path);
+    uint64_t checksum = hash_bytes(bytes, file.bytes);
+    munmap(bytes, file.bytes);
+    if (checksum != file.checksum)
+        return fail(err, ERR_CORRUPT, "%s has a bad checksum", path);
+    return fsync(fd) == 0 ? OK : fail_errno(err, "cannot sync %s", path);
+}
+
+/* That it has the right bytes, and that they are on the disk. */
+static Status check_file(const char *path, FileRef file, Error *err)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT ? fail(err, ERR_CORRUPT, "%s is gone", path)
+                               : fail_errno(err, "cannot open %s", path);
+    Status status = check_open_file(fd, path, file, err);
+    close(fd);
+    return status;
+}
+
+Status store_add_incoming(Store *store, FileRef file, Error *err)
+{
+    Path from, to;
+    TRY(check_file(name_file(store, file.id, INCOMING, &from), file, err));
+    if (rename(from.text, name_file(store, file.id, FINISHED, &to)) != 0)
+        return fail_errno(err, "cannot rename %s", from.text);
+    return store_add(store, file, err);
+}
+
+Status store_delete(Store *store, uint64_t id, Error *err)
+{
+    Path path;
+    if (unlink(name_file(store, id, FINISHED, &path)) != 0 && errno != ENOENT)
+        return fail_errno(err, "cannot delete %s", path.text);
+    replace_entry(store, id, NULL);
+    return OK;
+}
+
+bool store_verify(Store *store, FileRef file)
+{
+    Path path;
+    Error err;
+    if (check_file(name_file(store, file.id, FINISHED, &path), file, &err) != ERR_CORRUPT)
+        return true;
+    log_error("%s: it will be replaced from another replica", err.message);
+    note_file(store, file.id, file.bytes, true);
+    return false;
+}
+
+/* Gives the cached segment, after caching `opened` if there is none. */
+static Segment *use_cache(Store *store, uint64_t id, Segment *opened)
+{
+    Segment *segment = NULL, *evicted = NULL;
+    pthread_mutex_lock(&store->lock);
+    Entry *entry = id_map_get(&store->entries, id);
+    if (entry && (entry->segment || opened)) {
+        segment = entry->segment ? uncache(store, entry) : segment_retain(opened);
+        entry->segment = segment_retain(segment);
+        TAILQ_INSERT_TAIL(&store->open, entry, recency);
+        if (++store->open_count > OPEN_SEGMENTS_MAX)
+            evicted = uncache(store, TAILQ_FIRST(&store->open));
+    }
+    pthread_mutex_unlock(&store->lock);
+    segment_release(evicted);
+    return segment;
+}
+
+Status store_segment(Store *store, uint64_t id, Segment **out, Error *err)
+{
+    *out = use_cache(store, id, NULL);
+    if (*out)
+        return OK;
+    Path path;
+    TRY(segment_open(name_file(store, id, FINISHED, &path), out, err));
+    segment_release(use_cache(store, id, *out));
+    return OK;
+}
