@@ -2,9 +2,10 @@
 #include "sql/base/clock.h"
 #include "sql/eval/node.h"
 #include "sql/types/convert.h"
+#include "sql/types/utf8.h"
 #include "sql/vector/compute.h"
 
-enum { QUOTED_BYTES_MAX = 128, EXACT_POWER_OF_TEN_MAX = 22 };
+enum { QUOTED_CHARACTERS_MAX = 100, EXACT_POWER_OF_TEN_MAX = 22 };
 #define EXACT_DOUBLE_MAX ((i128)1 << 53)
 
 static bool is_exact_number(Type type)
@@ -96,15 +97,11 @@ static bool cast_whole(const Vector *in, Type from, Type to, Frame *frame, Vecto
     return true;
 }
 
-/* At most QUOTED_BYTES_MAX, in whole characters. */
 static Str quote(Type type, Value value, char buffer[static VALUE_TEXT_MAX])
 {
     if (!type_is_text(type))
         return (Str){buffer, value_format(type, value, buffer)};
-    size_t length = MIN(value.text.length, QUOTED_BYTES_MAX);
-    while (length > 0 && length < value.text.length && (value.text.data[length] & 0xc0) == 0x80)
-        length--;
-    return (Str){value.text.data, length};
+    return utf8_head(value.text, QUOTED_CHARACTERS_MAX);
 }
 
 /* What becomes of a value that did not convert: an error, NULL, or text as it was cut. */

@@ -18,7 +18,7 @@ typedef struct {
 
 static Choice choice_start(Frame *frame)
 {
-    uint8_t *open = memset(arena_alloc(frame->scratch, frame->rows), 1, frame->rows);
+    uint8_t *open = mask_filled(true, frame->rows, frame->scratch);
     return (Choice){.frame = frame, .open = open, .open_count = frame->rows};
 }
 

@@ -112,9 +112,7 @@ Status evaluate_in(Node *node, Frame *frame, Vector *out, Error *err)
                 found, vector_between(&arg, run->low, run->high, false, rows, frame->scratch), found, rows);
     }
 
-    uint8_t *unknown = set->has_null ? arena_alloc(frame->scratch, rows) : NULL;
-    if (unknown)
-        vector_kernels()->mask_not(found, unknown, rows);
+    uint8_t *unknown = set->has_null ? mask_inverse(found, rows, frame->scratch) : NULL;
     *out = vector_of_mask(found, mask_union(arg.nulls, unknown, rows, frame->scratch));
     return OK;
 }

@@ -13,16 +13,6 @@ static const struct {
     [COMPARE_GE] = {.ordered = true, .flipped = true},
 };
 
-static Vector same_with_nulls(const uint8_t *equal, const Vector *a, const Vector *b, Frame *frame)
-{
-    uint8_t *same = arena_alloc(frame->scratch, frame->rows);
-    for (size_t row = 0; row < frame->rows; row++) {
-        bool left = vector_is_null(a, row), right = vector_is_null(b, row);
-        same[row] = left || right ? left && right : equal[row];
-    }
-    return vector_of_mask(same, NULL);
-}
-
 /* A bare NULL has no lane to agree on, so it stands in for both sides' values. */
 static void match_bare_null(const Node *node, Vector sides[static 2])
 {
@@ -45,21 +35,20 @@ Status evaluate_compare(Node *node, Frame *frame, Vector *out, Error *err)
     Comparison comparison = node->expr->comparison;
     bool swapped = comparisons[comparison].swapped;
     const Vector *a = &sides[swapped], *b = &sides[!swapped];
+    if (comparison == COMPARE_SAME) {
+        *out = vector_of_mask(vector_same(a, b, frame->rows, frame->scratch), NULL);
+        return OK;
+    }
     const uint8_t *mask = (comparisons[comparison].ordered ? vector_less : vector_equal)(
         a, b, comparisons[comparison].flipped, frame->rows, frame->scratch);
-    if (comparison == COMPARE_SAME && (a->nulls || b->nulls))
-        *out = same_with_nulls(mask, a, b, frame);
-    else
-        *out = vector_of_mask(mask, mask_union(a->nulls, b->nulls, frame->rows, frame->scratch));
+    *out = vector_of_mask(mask, mask_union(a->nulls, b->nulls, frame->rows, frame->scratch));
     return OK;
 }
 
 static Vector negate(const Vector *vector, Frame *frame)
 {
-    uint8_t *mask = arena_alloc(frame->scratch, frame->rows);
-    vector_kernels()->mask_not(vector_in_lane(vector, LANE_I8, frame->rows, frame->scratch).values, mask,
-                               frame->rows);
-    return vector_of_mask(mask, vector->nulls);
+    const uint8_t *mask = vector_in_lane(vector, LANE_I8, frame->rows, frame->scratch).values;
+    return vector_of_mask(mask_inverse(mask, frame->rows, frame->scratch), vector->nulls);
 }
 
 Status evaluate_not(Node *node, Frame *frame, Vector *out, Error *err)
@@ -85,7 +74,7 @@ Status evaluate_connective(Node *node, Frame *frame, Vector *out, Error *err)
     const VectorKernels *kernels = vector_kernels();
     bool is_and = node->expr->kind == EXPR_AND;
     uint32_t rows = frame->rows, open_count = rows;
-    uint8_t *open = memset(arena_alloc(frame->scratch, rows), 1, rows);
+    uint8_t *open = mask_filled(true, rows, frame->scratch);
     const uint8_t *any_null = NULL;
     for (size_t i = 0; i < node->arg_count && open_count > 0; i++) {
         Vector arg;
@@ -111,7 +100,7 @@ Status evaluate_connective(Node *node, Frame *frame, Vector *out, Error *err)
 Status evaluate_conditions(Node **conditions, size_t count, Frame *frame, const uint8_t **keep, Error *err)
 {
     uint32_t rows = frame->rows;
-    *keep = count > 0 ? NULL : memset(arena_alloc(frame->scratch, rows), 1, rows);
+    *keep = count > 0 ? NULL : mask_filled(true, rows, frame->scratch);
     for (size_t i = 0; i < count; i++) {
         uint32_t kept = *keep ? mask_count(*keep, rows) : rows;
         if (*keep && kept == 0)

@@ -114,15 +114,13 @@ static Status store(Memo *memo, const Vector *results, const uint32_t *codes, ui
     Lane lane = memo->table.lane;
     Vector plain = lane_is_integer(lane) ? vector_in_lane(results, lane, count, scratch)
                                          : vector_flatten(results, count, scratch);
-    size_t size = lane_size(lane);
+    if (lane == LANE_TEXT && !plain.stable) {
+        Text *texts = arena_copy(scratch, plain.values, count * sizeof *texts);
+        TRY(texts_keep(texts, count, &memo->arena, err));
+        plain.values = texts;
+    }
+    vector_kernels()->scatter[moving_lane(lane)](plain.values, codes, memo->values, count);
     for (size_t i = 0; i < count; i++) {
-        void *slot = (char *)memo->values + codes[i] * size;
-        if (size == 1)
-            *(int8_t *)slot = ((const int8_t *)plain.values)[i];
-        else
-            memcpy(slot, (const char *)plain.values + i * size, size);
-        if (lane == LANE_TEXT && !plain.stable)
-            TRY(texts_keep(slot, 1, &memo->arena, err));
         memo->nulls[codes[i]] = vector_is_null(&plain, i);
         memo->makes_nulls |= memo->nulls[codes[i]] && codes[i] != memo->null_code;
         memo->known_count += codes[i] != memo->null_code;

@@ -73,6 +73,8 @@ static void finish(Execution *execution)
             record->op.close(record->op.state);
         spill_file_close(record->spill_file);
     }
+    FOR_EACH (filter, execution->shared[SHARED_FILTER])
+        runtime_filter_close(filter->object);
     FOR_EACH (record, execution->operators)
         assert((*record)->op.budget.used == 0);
 

@@ -66,6 +66,13 @@ void stream_add_transform(Stream *stream, Operator *op, Transform *transform)
         LIST_PUSH(op->arena, &(*pipeline)->links, link);
 }
 
+void stream_add_step(Stream *stream, Operator *op, Step *step)
+{
+    Pipeline *stage = arena_new(op->arena, Pipeline);
+    *stage = (Pipeline){.owner = operator_record(op), .step = step};
+    LIST_PUSH(op->arena, &stream->pipelines, stage);
+}
+
 void stream_merge(Stream *stream, Operator *op, const Stream *other)
 {
     FOR_EACH (pipeline, other->pipelines)
@@ -84,9 +91,9 @@ void stream_end(Stream *stream, Operator *op, Sink *sink)
 
 void operator_add_step(Operator *op, Step *step)
 {
-    Pipeline *stage = arena_new(op->arena, Pipeline);
-    *stage = (Pipeline){.owner = operator_record(op), .step = step};
-    LIST_PUSH(op->arena, &op->execution->stages, stage);
+    Stream alone = {0};
+    stream_add_step(&alone, op, step);
+    stream_end(&alone, op, NULL);
 }
 
 void *operator_slot_states(Operator *op, size_t size)
@@ -112,10 +119,17 @@ void **operator_shared(Operator *op, SharedKind kind, uint32_t id)
     return &execution->shared[kind].items[execution->shared[kind].count - 1].object;
 }
 
-/* Leaves a quarter of the limit free, and room for what the operator holds to grow by doubling. */
+/* Growing by doubling takes as much again as the operator holds, for a moment. */
 bool operator_should_spill(const Operator *op)
 {
-    size_t held = op->budget.used, limit = budget_limit(&op->budget);
-    return op->execution->options.spill_directory && held >= limit / 16 &&
-           budget_available(&op->budget) < MAX(limit / 4, held);
+    return !operator_can_afford(op, 0) ||
+           (!operator_can_afford(op, op->budget.used) && budget_available(&op->budget) < op->budget.used);
+}
+
+/* A quarter of the limit stays free for those that cannot spill; small fry are left alone. */
+bool operator_can_afford(const Operator *op, size_t bytes)
+{
+    size_t limit = budget_limit(&op->budget);
+    return !op->execution->options.spill_directory || op->budget.used + bytes < limit / 16 ||
+           budget_available(&op->budget) >= limit / 4 + bytes;
 }

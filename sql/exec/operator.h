@@ -77,6 +77,7 @@ MUST_USE Status operator_build_input(Operator *op, size_t index, Stream *out, Er
 /* Starts a pipeline. It runs after those already in `stream`, and feeds whatever is added later. */
 void stream_add_source(Stream *stream, Operator *op, Source *source);
 void stream_add_transform(Stream *stream, Operator *op, Transform *transform);
+void stream_add_step(Stream *stream, Operator *op, Step *step); /* after the pipelines so far */
 void stream_merge(Stream *stream, Operator *op, const Stream *other);
 void stream_end(Stream *stream, Operator *op, Sink *sink);
 void operator_add_step(Operator *op, Step *step);
@@ -96,6 +97,9 @@ uint32_t *operator_positions(Operator *op, Columns wanted, Columns available);
 
 /* Whether an operator that can spill should do so now: memory is short, and it holds enough to help. */
 bool operator_should_spill(const Operator *op);
+
+/* Whether it may take `bytes` more, rather than spill. */
+bool operator_can_afford(const Operator *op, size_t bytes);
 
 /* Where the operators of one execution keep an object that they share under an id; NULL at first.
  * For use while building only, and only until the next call. */

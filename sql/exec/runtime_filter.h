@@ -25,3 +25,8 @@ void runtime_filter_test(RuntimeFilter *filter, const Vector *vector, uint32_t r
 
 /* For a top-N: values beyond `bound` (greater, or if `descending` less) no longer matter. */
 void runtime_filter_tighten(RuntimeFilter *filter, Type type, Value bound, bool descending, bool keeps_nulls);
+
+/* For a join, while no scan runs. `set` may be absent; it must last until the filter is withdrawn. */
+typedef struct KeySet KeySet;
+void runtime_filter_publish(RuntimeFilter *filter, Type type, FilterBounds bounds, const KeySet *set);
+void runtime_filter_withdraw_set(RuntimeFilter *filter);

@@ -85,4 +85,5 @@ unsigned stage_slots_wanted(const Pipeline *stage, unsigned available);
 /* One short piece of the stage's work. *flow is FLOW_MORE, FLOW_BLOCKED or FLOW_DONE. */
 MUST_USE Status stage_advance(const Pipeline *stage, Slot *slot, Flow *flow, Error *err);
 
+void runtime_filter_close(RuntimeFilter *filter);
 void spill_file_close(SpillFile *file); /* NULL is fine */

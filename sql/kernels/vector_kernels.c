@@ -100,6 +100,7 @@ const VectorKernels KERNELS_NAME(vector_kernels) = {
     .hash = {PER_INTEGER_LANE(hash_all)},
     .fill = {PER_INTEGER_LANE(fill)},
     .gather = {PER_INTEGER_LANE(gather)},
+    .scatter = {PER_INTEGER_LANE(scatter)},
     .look_up_bytes = look_up_bytes,
     .blend = {PER_INTEGER_LANE(blend)},
     .compact = {PER_INTEGER_LANE(compact)},

@@ -17,7 +17,10 @@ typedef struct {
     void (*gather[INTEGER_LANES])(const void *in, const void *rows, Lane row_lane, void *restrict out,
                                   size_t n);
 
-    /* The same on bytes, for a table of up to 128. */
+    /* out[rows[i]] = in[i] */
+    void (*scatter[INTEGER_LANES])(const void *in, const uint32_t *rows, void *restrict out, size_t n);
+
+    /* A gather of bytes, from a table of up to 128. */
     void (*look_up_bytes)(const uint8_t *table, size_t count, const uint8_t *codes, uint8_t *restrict out,
                           size_t n);
 

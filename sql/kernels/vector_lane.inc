@@ -71,6 +71,12 @@ static void NAME(gather)(const void *in, const void *rows, Lane row_lane, void *
             to[i] = v[((const uint32_t *)rows)[i]];
 }
 
+static void NAME(scatter)(const void *in, const uint32_t *rows, void *restrict out, size_t n)
+{
+    for (size_t i = 0; i < n; i++)
+        ((NAME(Slot) *)out)[rows[i]] = ((const NAME(Slot) *)in)[i];
+}
+
 static void NAME(blend)(const void *in, const uint8_t *take, void *restrict out, size_t n)
 {
     const NAME(Slot) *v = in;

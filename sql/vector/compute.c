@@ -6,8 +6,7 @@ static bool is_single_integer(const Vector *vector)
     return lane_is_integer(vector->lane) && !vector->dictionary && vector->min == vector->max;
 }
 
-const uint8_t *vector_between(const Vector *integers, i128 low, i128 high, bool flip, uint32_t rows,
-                              Arena *arena)
+uint8_t *vector_between(const Vector *integers, i128 low, i128 high, bool flip, uint32_t rows, Arena *arena)
 {
     uint8_t *mask = arena_alloc(arena, rows);
     low = MAX(low, integers->min);
@@ -63,6 +62,19 @@ const uint8_t *vector_less(const Vector *a, const Vector *b, bool flip, uint32_t
     for (size_t row = 0; row < rows; row++)
         mask[row] = (text_compare(&left[row], &right[row]) < 0) != flip;
     return mask;
+}
+
+const uint8_t *vector_same(const Vector *a, const Vector *b, uint32_t rows, Arena *arena)
+{
+    const uint8_t *equal = vector_equal(a, b, false, rows, arena);
+    if (!a->nulls && !b->nulls)
+        return equal;
+    uint8_t *same = arena_alloc(arena, rows);
+    for (size_t row = 0; row < rows; row++) {
+        bool left = vector_is_null(a, row), right = vector_is_null(b, row);
+        same[row] = left || right ? left && right : equal[row];
+    }
+    return same;
 }
 
 const uint8_t *vector_is_true(const Vector *vector, uint32_t rows, Arena *arena)

@@ -6,8 +6,10 @@
 /* These three give a mask and ignore NULLs. Operands are of comparable types. */
 const uint8_t *vector_equal(const Vector *a, const Vector *b, bool flip, uint32_t rows, Arena *arena);
 const uint8_t *vector_less(const Vector *a, const Vector *b, bool flip, uint32_t rows, Arena *arena);
-const uint8_t *vector_between(const Vector *integers, i128 low, i128 high, bool flip, uint32_t rows,
-                              Arena *arena);
+uint8_t *vector_between(const Vector *integers, i128 low, i128 high, bool flip, uint32_t rows, Arena *arena);
+
+/* Where both are NULL, or neither is and they are equal. */
+const uint8_t *vector_same(const Vector *a, const Vector *b, uint32_t rows, Arena *arena);
 
 /* A BOOLEAN vector over a mask. */
 static inline Vector vector_of_mask(const uint8_t *mask, const uint8_t *nulls)

@@ -66,7 +66,7 @@ Vector vector_constant(Type type, Value value, uint32_t rows, Arena *arena)
     store_value(out.lane, one, 0, value);
     vector_kernels()->fill[moving_lane(out.lane)](one, values, rows);
     out.values = values;
-    out.nulls = value.null ? memset(arena_alloc(arena, rows), 1, rows) : NULL;
+    out.nulls = value.null ? mask_filled(true, rows, arena) : NULL;
     return out;
 }
 
@@ -239,6 +239,20 @@ Selection mask_select(const uint8_t *mask, uint32_t rows, Arena *arena)
 {
     uint16_t *selected = arena_alloc(arena, rows * sizeof *selected + KERNEL_OVERRUN);
     return (Selection){selected, (uint32_t)vector_kernels()->mask_select(mask, selected, rows)};
+}
+
+uint8_t *mask_filled(bool value, uint32_t rows, Arena *arena)
+{
+    return memset(arena_alloc(arena, rows), value, rows);
+}
+
+uint8_t *mask_inverse(const uint8_t *mask, uint32_t rows, Arena *arena)
+{
+    if (!mask)
+        return mask_filled(true, rows, arena);
+    uint8_t *inverse = arena_alloc(arena, rows);
+    vector_kernels()->mask_not(mask, inverse, rows);
+    return inverse;
 }
 
 const uint8_t *mask_union(const uint8_t *a, const uint8_t *b, uint32_t rows, Arena *arena)

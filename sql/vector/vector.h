@@ -171,5 +171,7 @@ MUST_USE Status texts_keep(Text *texts, size_t count, Arena *arena, Error *err);
 /* Masks hold a byte per row, 0 or 1. */
 uint32_t mask_count(const uint8_t *mask, uint32_t rows);
 Selection mask_select(const uint8_t *mask, uint32_t rows, Arena *arena);
+uint8_t *mask_filled(bool value, uint32_t rows, Arena *arena);
+uint8_t *mask_inverse(const uint8_t *mask, uint32_t rows, Arena *arena); /* all 1 if `mask` is absent */
 const uint8_t *mask_union(const uint8_t *a, const uint8_t *b, uint32_t rows,
                           Arena *arena); /* either may be absent */

@@ -1,0 +1,188 @@
+/* LIKE. A pattern is cut at each % into pieces. The first must match at the start and the last at the
+ * end; those between take their earliest match, which never needs undoing. */
+#include "sql/functions/like.h"
+#include "sql/functions/function.h"
+#include "sql/types/utf8.h"
+#include "sql/vector/compute.h"
+
+/* `skips` characters of any kind, then a literal. */
+typedef struct {
+    size_t skips;
+    Str literal;
+} Part;
+
+typedef struct {
+    LIST(Part) parts; /* never empty */
+} Piece;
+
+typedef struct {
+    LIST(Piece) pieces; /* one more than there are % signs */
+} Pattern;
+
+#define NO_MATCH SIZE_MAX
+
+static Pattern *compile(Str source, Str escape, Arena *arena)
+{
+    Pattern *pattern = arena_new(arena, Pattern);
+    Piece piece = {0};
+    Part part = {.literal.data = arena_alloc(arena, source.length)};
+    char *literals = (char *)part.literal.data;
+    for (size_t at = 0; at < source.length; at++) {
+        bool escaped = escape.length > 0 && at + escape.length < source.length &&
+                       str_starts_with(str_slice(source, at, source.length), escape);
+        at += escaped ? escape.length : 0;
+        char byte = source.data[at];
+        if (escaped || (byte != '%' && byte != '_')) {
+            *literals++ = byte;
+            part.literal.length++;
+            continue;
+        }
+        if (byte == '%' || part.literal.length > 0) {
+            LIST_PUSH(arena, &piece.parts, part);
+            part = (Part){.literal.data = literals};
+        }
+        part.skips += byte == '_';
+        if (byte == '%') {
+            LIST_PUSH(arena, &pattern->pieces, piece);
+            piece = (Piece){0};
+        }
+    }
+    LIST_PUSH(arena, &piece.parts, part);
+    LIST_PUSH(arena, &pattern->pieces, piece);
+    return pattern;
+}
+
+static size_t skip_characters(Str text, size_t at, size_t count)
+{
+    for (; count > 0; count--) {
+        if (at == text.length)
+            return NO_MATCH;
+        while (++at < text.length && utf8_is_continuation(text.data[at]))
+            continue;
+    }
+    return at;
+}
+
+/* Where the parts from `first` on end, if they match at `at`. */
+static size_t match_at(const Piece *piece, size_t first, Str text, size_t at)
+{
+    for (const Part *part = piece->parts.items + first; part < piece->parts.items + piece->parts.count;
+         part++) {
+        at = skip_characters(text, at, part->skips);
+        if (at == NO_MATCH || !str_starts_with(str_slice(text, at, text.length), part->literal))
+            return NO_MATCH;
+        at += part->literal.length;
+    }
+    return at;
+}
+
+/* Where the piece's earliest match from `at` on ends. */
+static size_t match_anywhere(const Piece *piece, Str text, size_t at)
+{
+    Part head = piece->parts.items[0];
+    at = skip_characters(text, at, head.skips);
+    while (at != NO_MATCH && head.literal.length > 0) {
+        const char *found = expression_kernels()->find(str_slice(text, at, text.length), head.literal);
+        if (!found)
+            return NO_MATCH;
+        at = (size_t)(found - text.data);
+        size_t end = match_at(piece, 1, text, at + head.literal.length);
+        if (end != NO_MATCH)
+            return end;
+        at++;
+    }
+    return at;
+}
+
+static bool match_end(const Piece *piece, Str text)
+{
+    size_t start = text.length;
+    for (const Part *part = piece->parts.items + piece->parts.count; part-- > piece->parts.items;) {
+        if (part->literal.length > start)
+            return false;
+        start -= part->literal.length;
+        start = part->skips ? utf8_skip_back(str_slice(text, 0, start), part->skips) : start;
+    }
+    return match_at(piece, 0, text, start) == text.length;
+}
+
+static bool matches(const Pattern *pattern, Str text)
+{
+    const Piece *piece = pattern->pieces.items, *last = piece + pattern->pieces.count - 1;
+    size_t at = match_at(piece, 0, text, 0);
+    if (piece == last)
+        return at == text.length;
+    while (at != NO_MATCH && ++piece < last)
+        at = match_anywhere(piece, text, at);
+    return at != NO_MATCH && match_end(last, str_slice(text, at, text.length));
+}
+
+/* The longest literal: a text without it cannot match, and one search rules most texts out. */
+static Str required_literal(const Pattern *pattern)
+{
+    Str longest = {0};
+    for (size_t i = 1; i + 1 < pattern->pieces.count; i++)
+        FOR_EACH (part, pattern->pieces.items[i].parts)
+            longest = part->literal.length > longest.length ? part->literal : longest;
+    return longest;
+}
+
+static Status compile_row(const Call *call, size_t row, Arena *arena, Pattern **out, Error *err)
+{
+    Str escape = call->expr->args.count > 2 ? text_str(vector_text(&call->args[2], row)) : STR("\\");
+    if (utf8_length(escape) > 1)
+        return fail(err, ERR_ARGUMENT, "Incorrect arguments to ESCAPE: it takes one character");
+    *out = compile(text_str(vector_text(&call->args[1], row)), escape, arena);
+    return OK;
+}
+
+static Status like_constant(Call *call, Error *err)
+{
+    Pattern *pattern = call->state;
+    if (!pattern)
+        TRY(compile_row(call, 0, call->arena, &pattern, err));
+    call->state = pattern;
+
+    const Text *texts = call->args[0].values;
+    uint8_t *possible = mask_filled(true, call->rows, call->scratch);
+    Str required = required_literal(pattern);
+    if (required.length > 0)
+        expression_kernels()->contains(texts, required, possible, call->rows);
+    Selection candidates = mask_select(possible, call->rows, call->scratch);
+    for (const uint16_t *row = candidates.rows; row < candidates.rows + candidates.count; row++)
+        ((int64_t *)call->values)[*row] = matches(pattern, text_str(&texts[*row]));
+    return OK;
+}
+
+static Status like(Call *call, Error *err)
+{
+    Exprs args = call->expr->args;
+    if (args.items[1]->kind == EXPR_CONSTANT && args.items[args.count - 1]->kind == EXPR_CONSTANT)
+        return like_constant(call, err);
+    for (size_t row = 0; row < call->rows; row++) {
+        if (call->nulls[row])
+            continue;
+        ArenaMark mark = arena_mark(call->scratch);
+        Pattern *pattern;
+        TRY(compile_row(call, row, call->scratch, &pattern, err));
+        ((int64_t *)call->values)[row] = matches(pattern, text_str(vector_text(&call->args[0], row)));
+        arena_rewind(call->scratch, mark);
+    }
+    return OK;
+}
+
+bool like_matches(Str text, Str pattern, Arena *scratch)
+{
+    ArenaMark mark = arena_mark(scratch);
+    bool found = matches(compile(pattern, STR("\\"), scratch), text);
+    arena_rewind(scratch, mark);
+    return found;
+}
+
+static const Function functions[] = {
+    {"like", .min_args = 2, .max_args = 3, .params = {TYPE_STRING}, .result = TYPE_BOOLEAN, .eval = like,
+     .usage = "text LIKE pattern [ESCAPE c]",
+     .summary = "Whether it matches, with `%` for any run of characters and `_` for one. Case matters."},
+};
+
+const FunctionFamily like_functions = {"Patterns", functions, COUNT_OF(functions)};
