@@ -1,7 +1,7 @@
 /* fe/membership/membership.h: the frontend's side of the cluster port. Backends connect to it,
  * register in the catalog and send heartbeats. Only liveness is kept here, and only in memory. */
 #pragma once
-#include "proto/net/loop.h"
+#include "proto/rpc/channel.h"
 #include "proto/rpc/report.h"
 
 typedef struct Catalog Catalog;
@@ -27,6 +27,7 @@ typedef struct {
     bool alive;
     int64_t started_at, last_heartbeat; /* clock_wall() */
     uint32_t missed_heartbeats;
+    uint32_t registrations;
     uint32_t cores;
     char error[160]; /* why it is not alive */
     BackendReport report;
@@ -35,3 +36,6 @@ typedef struct {
 /* Any thread. `backend` is its id in the catalog. */
 BackendStatus membership_status(Membership *membership, uint64_t backend);
 bool membership_is_alive(Membership *membership, uint64_t backend);
+
+/* On the loop. NULL unless it is alive; streams opened on it break when it no longer is. */
+Channel *membership_channel(Membership *membership, uint64_t backend);

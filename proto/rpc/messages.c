@@ -200,3 +200,11 @@ void outcome_read(Message message, Arena *arena, Outcome *out)
     else if (message_read(message.body, outcome_message, arena, out, &err) != OK)
         *out = (Outcome){.error = err};
 }
+
+bool outcome_has_fetched(const Outcome *outcome, uint64_t file)
+{
+    FOR_EACH (failed, outcome->files)
+        if (*failed == file)
+            return false;
+    return outcome->error.status == OK || outcome->files.count > 0;
+}

@@ -137,3 +137,6 @@ void message_refuse(Channel *channel, const Error *error);
 
 /* Reads a DONE. If it is anything else, the outcome's error says so. */
 void outcome_read(Message message, Arena *arena, Outcome *out);
+
+/* For the answer to a FETCH that named this file. */
+bool outcome_has_fetched(const Outcome *outcome, uint64_t file);

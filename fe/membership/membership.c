@@ -1,0 +1,319 @@
+#include "fe/membership/membership.h"
+#include "fe/catalog/changes.h"
+#include "proto/rpc/messages.h"
+#include "sql/base/clock.h"
+#include "sql/base/id_map.h"
+#include "sql/base/log.h"
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { CONNECTIONS_MAX = 4096 };
+
+/* One connection from a backend. */
+typedef struct {
+    Membership *membership;
+    Arena arena;
+    Endpoint peer;
+    Channel *channel; /* NULL once closed */
+    RpcStream control;
+    Registration registration;
+    bool admitted;
+
+    /* The catalog's while `registering`. */
+    bool registering;
+    BackendRegistration record;
+    Error refusal;
+    Post recorded;
+} Member;
+
+struct Membership {
+    Loop *loop;
+    Catalog *catalog;
+    TlsContext *tls;
+    Listener *listener;
+    IdMap members; /* all of them, by address in memory */
+    IdMap alive;   /* by backend */
+
+    pthread_mutex_t lock;
+    IdMap statuses; /* by backend; written on the loop */
+};
+
+BackendStatus membership_status(Membership *membership, uint64_t backend)
+{
+    pthread_mutex_lock(&membership->lock);
+    const BackendStatus *known = id_map_get(&membership->statuses, backend);
+    BackendStatus status = known ? *known : (BackendStatus){0};
+    pthread_mutex_unlock(&membership->lock);
+    if (known && !status.alive)
+        status.missed_heartbeats = (uint32_t)MAX((clock_wall() - status.last_heartbeat) / RPC_TICK_MICROS, 1);
+    return status;
+}
+
+bool membership_is_alive(Membership *membership, uint64_t backend)
+{
+    pthread_mutex_lock(&membership->lock);
+    const BackendStatus *known = id_map_get(&membership->statuses, backend);
+    bool alive = known && known->alive;
+    pthread_mutex_unlock(&membership->lock);
+    return alive;
+}
+
+Channel *membership_channel(Membership *membership, uint64_t backend)
+{
+    Member *member = id_map_get(&membership->alive, backend);
+    return member ? member->channel : NULL;
+}
+
+static void publish(Membership *membership, uint64_t backend, BackendStatus status)
+{
+    pthread_mutex_lock(&membership->lock);
+    BackendStatus *known = id_map_get(&membership->statuses, backend);
+    if (!known)
+        id_map_put(&membership->statuses, backend, known = heap_new(sizeof *known));
+    *known = status;
+    pthread_mutex_unlock(&membership->lock);
+}
+
+/* This travels ahead of any query that relies on it, since both use the same connection. */
+static void announce_peers(Membership *membership)
+{
+    Arena arena = {0};
+    PeerAddresses peers = {0};
+    size_t cursor = 0;
+    for (Member *member; (member = id_map_next(&membership->alive, &cursor));)
+        LIST_PUSH(&arena, &peers, (PeerAddress){member->record.id, member->record.host, member->record.port});
+    cursor = 0;
+    for (Member *member; (member = id_map_next(&membership->alive, &cursor));)
+        message_send(&member->control, MESSAGE_PEERS, peers_message, &peers);
+    arena_free(&arena);
+}
+
+static void dismiss(Member *member, const char *why)
+{
+    Membership *membership = member->membership;
+    if (member->channel)
+        channel_close(member->channel);
+    if (!member->admitted)
+        return;
+    member->admitted = false;
+    id_map_remove(&membership->alive, member->record.id);
+    BackendStatus status = membership_status(membership, member->record.id);
+    status.alive = false;
+    snprintf(status.error, sizeof status.error, "%.*s", (int)sizeof status.error - 1, why);
+    publish(membership, member->record.id, status);
+    log_warning("backend %s:%u is gone: %s", member->record.host.data, member->record.port, why);
+    announce_peers(membership);
+}
+
+static void admit(Member *member)
+{
+    Membership *membership = member->membership;
+    uint64_t id = member->record.id;
+    Member *former = id_map_get(&membership->alive, id);
+    if (former)
+        dismiss(former, "it connected again");
+    member->admitted = true;
+    id_map_put(&membership->alive, id, member);
+    message_send(&member->control, MESSAGE_WELCOME, welcome_message,
+                 &(Welcome){member->registration.cluster, id});
+    announce_peers(membership);
+    publish(membership, id,
+            (BackendStatus){
+                .alive = true,
+                .started_at = member->registration.started_at,
+                .last_heartbeat = clock_wall(),
+                .registrations = membership_status(membership, id).registrations + 1,
+                .cores = member->registration.cores,
+                .report = member->registration.report,
+            });
+    log_info("backend %s:%u is alive", member->record.host.data, member->record.port);
+}
+
+static void release(Member *member)
+{
+    if (member->channel || member->registering)
+        return;
+    id_map_remove(&member->membership->members, (uintptr_t)member);
+    arena_free(&member->arena);
+    free(member);
+}
+
+static void on_recorded(Post *post)
+{
+    Member *member = CONTAINER_OF(post, Member, recorded);
+    member->registering = false;
+    if (member->refusal.status != OK)
+        message_finish(&member->control, &(Outcome){.error = member->refusal});
+    else if (rpc_is_open(&member->control))
+        admit(member);
+    release(member);
+}
+
+static void catalog_answered(void *owner, const Error *error)
+{
+    Member *member = owner;
+    if (error)
+        member->refusal = *error;
+    loop_post(member->membership->loop, &member->recorded);
+}
+
+static Status take_heartbeat(Member *member, Message message, Error *err)
+{
+    Membership *membership = member->membership;
+    if (!member->admitted || message.type != MESSAGE_HEARTBEAT)
+        return fail(err, ERR_PROTOCOL, "it sent an unexpected message");
+    const Snapshot *snapshot = catalog_snapshot(membership->catalog);
+    bool dropped = !snapshot_backend(snapshot, member->record.id);
+    snapshot_release(snapshot);
+    if (dropped)
+        return fail(err, ERR_INVALID, "it was dropped");
+
+    BackendStatus status = membership_status(membership, member->record.id);
+    TRY(message_read(message.body, heartbeat_message, NULL, &status.report, err));
+    status.last_heartbeat = clock_wall();
+    publish(membership, member->record.id, status);
+    return OK;
+}
+
+static void on_received(RpcStream *stream, Message message)
+{
+    Member *member = CONTAINER_OF(stream, Member, control);
+    Error err;
+    if (take_heartbeat(member, message, &err) != OK)
+        dismiss(member, err.message);
+}
+
+static void on_broken(RpcStream *stream, const Error *reason)
+{
+    dismiss(CONTAINER_OF(stream, Member, control), reason->message);
+}
+
+/* A directory stays with one address of one cluster; elsewhere its files would be taken for strays. */
+static Status check_directory(Member *member, const Snapshot *snapshot, Error *err)
+{
+    const BackendRegistration *record = &member->record;
+    if (member->registration.cluster != snapshot_cluster_id(snapshot))
+        return fail(err, ERR_INVALID, "its directory belongs to another cluster");
+    const Backend *here = snapshot_backend_at(snapshot, record->host, record->port);
+    if (here && here->identity != record->identity && id_map_get(&member->membership->alive, here->id))
+        return fail(err, ERR_INVALID, "another backend is alive as %s:%u", record->host.data, record->port);
+    Backends backends = snapshot_backends(snapshot, &member->arena);
+    FOR_EACH (other, backends)
+        if ((*other)->identity == record->identity && (!here || (*other)->id != here->id))
+            return fail(err, ERR_INVALID,
+                        "its directory belongs to backend %.*s:%u; use that address, or drop it",
+                        STR_ARG((*other)->host), (*other)->port);
+    return OK;
+}
+
+static Status take_registration(Member *member, const Snapshot *snapshot, Str body, Error *err)
+{
+    Registration *given = &member->registration;
+    arena_reset(&member->arena);
+    TRY(message_read(body, registration_message, &member->arena, given, err));
+    if (given->cluster == 0) {
+        Buffer welcome = message_write(welcome_message, &(Welcome){.cluster = snapshot_cluster_id(snapshot)});
+        rpc_finish(&member->control, MESSAGE_WELCOME, buffer_str(&welcome));
+        buffer_free(&welcome);
+        return OK;
+    }
+    bool listens_everywhere = str_is(given->host, "0.0.0.0") || str_is(given->host, "::");
+    member->record = (BackendRegistration){
+        .host = listens_everywhere ? str_of(member->peer.host) : given->host,
+        .port = given->port,
+        .http_port = given->http_port,
+        .tag = given->tag,
+        .identity = given->identity,
+    };
+    TRY(check_directory(member, snapshot, err));
+    member->registering = true;
+    member->refusal.status = OK;
+    catalog_submit(member->membership->catalog, change_register_backend, &member->record, catalog_answered,
+                   member);
+    return OK;
+}
+
+static void on_opened(void *owner, Channel *channel, Message message)
+{
+    static const StreamEvents events = {.received = on_received, .broken = on_broken};
+    Member *member = owner;
+    if (message.type != MESSAGE_REGISTER || member->registering || rpc_is_open(&member->control))
+        return;
+    rpc_accept(&member->control, channel, &events);
+    const Snapshot *snapshot = catalog_snapshot(member->membership->catalog);
+    Outcome refusal = {0};
+    if (take_registration(member, snapshot, message.body, &refusal.error) != OK)
+        message_finish(&member->control, &refusal);
+    snapshot_release(snapshot);
+}
+
+static void on_closed(void *owner, Channel *channel, const Error *reason)
+{
+    (void)channel;
+    Member *member = owner;
+    member->channel = NULL;
+    dismiss(member, reason->message);
+    release(member);
+}
+
+static void on_accepted(void *owner, Connection *connection)
+{
+    static const ChannelEvents events = {on_opened, on_closed};
+    Membership *membership = owner;
+    if (membership->members.count >= CONNECTIONS_MAX) {
+        connection_abort(connection);
+        return;
+    }
+    Member *member = heap_new(sizeof *member);
+    *member =
+        (Member){.membership = membership, .peer = connection_peer(connection), .recorded.run = on_recorded};
+    id_map_put(&membership->members, (uintptr_t)member, member);
+    member->channel = channel_accept(membership->loop, membership->tls, connection, &events, member);
+}
+
+Status membership_start(const MembershipOptions *options, Membership **out, Error *err)
+{
+    Membership *membership = heap_new(sizeof *membership);
+    *membership = (Membership){.loop = options->loop, .catalog = options->catalog};
+    pthread_mutex_init(&membership->lock, NULL);
+    if (tls_context_with_token(options->token, &membership->tls, err) != OK ||
+        listener_open(options->loop, options->host, options->port, on_accepted, membership,
+                      &membership->listener, err) != OK) {
+        membership_free(membership);
+        return err->status;
+    }
+    *out = membership;
+    return OK;
+}
+
+static bool has_no_members(void *context)
+{
+    return ((Membership *)context)->members.count == 0;
+}
+
+void membership_stop(Membership *membership)
+{
+    if (!membership)
+        return;
+    listener_close(membership->listener);
+    size_t cursor = 0;
+    for (Member *member; (member = id_map_next(&membership->members, &cursor));)
+        dismiss(member, "the frontend is stopping");
+    loop_run_until(membership->loop, has_no_members, membership);
+}
+
+void membership_free(Membership *membership)
+{
+    if (!membership)
+        return;
+    size_t cursor = 0;
+    for (BackendStatus *status; (status = id_map_next(&membership->statuses, &cursor));)
+        free(status);
+    id_map_free(&membership->statuses);
+    id_map_free(&membership->members);
+    id_map_free(&membership->alive);
+    tls_context_free(membership->tls);
+    pthread_mutex_destroy(&membership->lock);
+    free(membership);
+}

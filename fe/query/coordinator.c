@@ -1,0 +1,32 @@
+#include "fe/query/merge.h"
+#include "sql/base/clock.h"
+#include <stdlib.h>
+
+Status coordinator_start(Frontend *frontend, Coordinator **out, Error *err)
+{
+    (void)err;
+    Coordinator *coordinator = heap_new(sizeof *coordinator);
+    coordinator->frontend = coordinator->loads.frontend = frontend;
+    coordinator->next_link = hash_u64((uint64_t)clock_wall());
+    coordinator->upkeep = upkeep_start(&coordinator->loads);
+    *out = coordinator;
+    return OK;
+}
+
+static bool has_no_merges(void *context)
+{
+    return ((Coordinator *)context)->merges.count == 0;
+}
+
+void coordinator_stop(Coordinator *coordinator)
+{
+    if (!coordinator)
+        return;
+    coordinator->stopping = true;
+    merges_cancel(coordinator);
+    loop_run_until(coordinator->frontend->loop, has_no_merges, coordinator);
+    upkeep_stop(coordinator->upkeep);
+    id_map_free(&coordinator->merges);
+    id_map_free(&coordinator->loads.open);
+    free(coordinator);
+}

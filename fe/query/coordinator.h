@@ -1,0 +1,16 @@
+/* fe/query/coordinator.h: what a frontend's queries share. It belongs to the loop, but for what is atomic. */
+#pragma once
+#include "fe/query/query.h"
+#include "fe/txn/upkeep.h"
+
+struct Coordinator {
+    Frontend *frontend;
+    Loads loads;
+    Upkeep *upkeep;
+    IdMap merges; /* merge.c, by table */
+    bool stopping;
+
+    _Atomic uint64_t turn; /* for the router */
+    _Atomic uint64_t
+        next_link; /* starts from the clock, so that no earlier frontend's rows are taken for ours */
+};

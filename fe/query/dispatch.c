@@ -1,0 +1,202 @@
+#include "fe/query/dispatch.h"
+#include "fe/router/router.h"
+#include "fe/statements/resolver.h"
+#include "sql/plan/plan_codec.h"
+
+/* A query that generates more rows than this is real work, and goes to the caller's backends. */
+enum { FRONTEND_ROWS_MAX = 100000 };
+
+typedef struct {
+    IdMap shares; /* those already seen */
+    bool generates;
+    double rows; /* the most that any node is expected to give */
+} Weight;
+
+static void weigh(Plan *plan, Weight *weight)
+{
+    weight->rows = MAX(weight->rows, plan->kind == PLAN_NUMBERS ? (double)plan->numbers.count : plan->rows);
+    weight->generates |= plan->kind == PLAN_NUMBERS;
+    if (plan->kind == PLAN_SHARE && id_map_get(&weight->shares, plan->share.id))
+        return;
+    if (plan->kind == PLAN_SHARE)
+        id_map_put(&weight->shares, plan->share.id, plan);
+    FOR_EACH (input, plan->inputs)
+        weigh(*input, weight);
+}
+
+static bool suits_frontend(const Workload *work)
+{
+    if (work->plan.scans.count > 0 || workload_target(work))
+        return false;
+    Weight weight = {0};
+    weigh(work->plan.root, &weight);
+    id_map_free(&weight.shares);
+    return !weight.generates || weight.rows <= FRONTEND_ROWS_MAX;
+}
+
+const CatalogTable *workload_target(const Workload *work)
+{
+    const Plan *root = work->plan.root;
+    return root->kind == PLAN_WRITE ? catalog_table_of(root->write.table) : NULL;
+}
+
+static uint32_t number_backend(Dispatch *dispatch, const Backend *backend, Arena *arena)
+{
+    for (uint32_t i = 0; i < dispatch->backends.count; i++)
+        if (dispatch->backends.items[i]->id == backend->id)
+            return i;
+    LIST_PUSH(arena, &dispatch->backends, backend);
+    return (uint32_t)dispatch->backends.count - 1;
+}
+
+static Status place_scans(const Workload *work, const Routing *routing, Dispatch *dispatch, Error *err)
+{
+    Arena *arena = routing->arena;
+    size_t count = work->plan.scans.count;
+    ScanRoute *routes = arena_array(arena, ScanRoute, count);
+    for (size_t i = 0; i < count; i++) {
+        const ScanPlan *scan = &work->plan.scans.items[i]->scan;
+        routes[i] = (ScanRoute){scan->table, scan->shards.items, scan->shards.count, NULL};
+    }
+    if (count > 0)
+        TRY(route_scans(routing, routes, count, err));
+
+    uint32_t **numbers = dispatch->shards = arena_array(arena, uint32_t *, count);
+    for (size_t i = 0; i < count; i++) {
+        numbers[i] = arena_array(arena, uint32_t, routes[i].table->shard_count);
+        FOR_EACH (shard, work->plan.scans.items[i]->scan.shards)
+            numbers[i][*shard] = number_backend(dispatch, routes[i].backends[*shard], arena);
+    }
+    return OK;
+}
+
+static Status choose_home(const Workload *work, const Routing *routing, Dispatch *dispatch, Error *err)
+{
+    const CatalogTable *target = workload_target(work);
+    const Backend *home;
+    if (target) {
+        TRY(route_load(routing, &target->schema, &home, err));
+        TRY(load_check_quorum(work->coordinator->frontend, work->snapshot, target, err));
+    } else if (dispatch->backends.count > 0) {
+        home = dispatch->backends.items[hash_u64(routing->turn) % dispatch->backends.count];
+    } else {
+        TRY(route_any(routing, &home, err));
+    }
+    dispatch->home = number_backend(dispatch, home, routing->arena);
+    return OK;
+}
+
+Status dispatch_place(const Workload *work, Ids avoid, Arena *arena, Dispatch *out, Error *err)
+{
+    *out = (Dispatch){0};
+    if (!suits_frontend(work)) {
+        Routing routing = {
+            .snapshot = work->snapshot,
+            .user = work->user,
+            .liveness = frontend_liveness(work->coordinator->frontend),
+            .avoid = avoid,
+            .turn = work->coordinator->turn++,
+            .arena = arena,
+        };
+        TRY(place_scans(work, &routing, out, err));
+        TRY(choose_home(work, &routing, out, err));
+    }
+    ScanPlacement placement = {(const uint32_t *const *)out->shards, out->home};
+    out->fragments = plan_distribute(&work->plan, placement, arena);
+    return OK;
+}
+
+static FileSet shard_files(const Workload *work, const Table *table, uint32_t shard, Arena *arena)
+{
+    const Tablet *tablet = &catalog_table_of(table)->partition.tablets.items[shard];
+    DataFiles files = work->replaced.count ? work->replaced : snapshot_files(work->snapshot, tablet, arena);
+    FileSet set = {.holders = tablet_holders(tablet, arena)};
+    FOR_EACH (file, files)
+        if ((*file)->shard == shard)
+            LIST_PUSH(arena, &set.files, file_ref(*file));
+    return set;
+}
+
+static ScanOrder order_scan(const Workload *work, const Dispatch *dispatch, FragmentScan scan,
+                            uint32_t backend, Arena *arena)
+{
+    ScanOrder order = {.plan_id = scan.plan->id};
+    FOR_EACH (shard, scan.plan->scan.shards) {
+        if (dispatch->shards[scan.index][*shard] != backend)
+            continue;
+        FileSet set = shard_files(work, scan.plan->scan.table, *shard, arena);
+        if (set.files.count > 0)
+            LIST_PUSH(arena, &order.shards, set);
+    }
+    return order;
+}
+
+static IdList backend_ids(const Dispatch *dispatch, BackendNumbers numbers, Arena *arena)
+{
+    IdList ids = {0};
+    FOR_EACH (number, numbers)
+        LIST_PUSH(arena, &ids, dispatch->backends.items[*number]->id);
+    return ids;
+}
+
+/* What all of each fragment's backends are told alike. `link` is the first of its links. */
+static FragmentOrder *order_fragments(const Workload *work, const Dispatch *dispatch, Arena *arena)
+{
+    Fragments fragments = dispatch->fragments;
+    FragmentOrder *orders = arena_array(arena, FragmentOrder, fragments.count);
+    for (size_t i = 0; i < fragments.count; i++) {
+        Fragment *fragment = &fragments.items[i];
+        Buffer plan = {0};
+        Codec codec = codec_writer(&plan);
+        plan_codec(&codec, &fragment->root);
+        orders[i].plan = buffer_finish(&plan, arena);
+        if (fragment->root->kind != PLAN_SEND)
+            continue;
+        orders[i].link = atomic_fetch_add(&work->coordinator->next_link, fragment->backends.count);
+        orders[i].receivers = backend_ids(dispatch, fragments.items[fragment->receiver].backends, arena);
+        ReceiveOrder receive = {fragment->root->exchange.id, orders[i].link,
+                                backend_ids(dispatch, fragment->backends, arena)};
+        LIST_PUSH(arena, &orders[fragment->receiver].receives, receive);
+    }
+    return orders;
+}
+
+Status dispatch_write_orders(const Workload *work, Arena *arena, Dispatch *dispatch, Error *err)
+{
+    size_t count = dispatch->backends.count;
+    if (count == 0)
+        return OK;
+    if (workload_target(work))
+        TRY(catalog_new_id(work->coordinator->frontend->catalog, &dispatch->load, err));
+
+    RunOrder *runs = arena_array(arena, RunOrder, count);
+    const FragmentOrder *common = order_fragments(work, dispatch, arena);
+    FOR_EACH (fragment, dispatch->fragments) {
+        FragmentOrder next = *common++;
+        FOR_EACH (backend, fragment->backends) {
+            FragmentOrder order = next;
+            next.link++;
+            FOR_EACH (scan, fragment->scans)
+                LIST_PUSH(arena, &order.scans, order_scan(work, dispatch, *scan, *backend, arena));
+            LIST_PUSH(arena, &runs[*backend].fragments, order);
+        }
+    }
+
+    dispatch->orders = arena_array(arena, Buffer, count);
+    for (uint32_t i = 0; i < count; i++) {
+        RunOrder run = work->settings;
+        run.fragments = runs[i].fragments;
+        run.load = i == dispatch->home ? dispatch->load : 0;
+        if (run.fragments.count > 0)
+            dispatch->orders[i] = message_write(run_message, &run);
+        if (dispatch->orders[i].length > RPC_MESSAGE_MAX)
+            return fail(err, ERR_PACKET_TOO_LARGE, "the plan takes more than %zu bytes", RPC_MESSAGE_MAX);
+    }
+    return OK;
+}
+
+void dispatch_free_orders(Dispatch *dispatch)
+{
+    for (size_t i = 0; dispatch->orders && i < dispatch->backends.count; i++)
+        buffer_free(&dispatch->orders[i]);
+}

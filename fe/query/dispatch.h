@@ -1,0 +1,34 @@
+/* fe/query/dispatch.h: turns an optimised plan into orders for the backends that the router picks. It
+ * may block briefly, so not on the loop. */
+#pragma once
+#include "fe/query/coordinator.h"
+#include "sql/plan/distribute.h"
+
+/* What is to be run, and for whom. The same in every attempt. */
+typedef struct {
+    Coordinator *coordinator;
+    const Snapshot *snapshot;
+    AccountName user;
+    OptimisedPlan plan;
+    RunOrder settings;  /* all but its load and fragments */
+    DataFiles replaced; /* for a merge: the only files to read, and those that the write replaces */
+} Workload;
+
+typedef struct {
+    Backends backends; /* by backend number; none if it runs in the frontend */
+    uint32_t **shards; /* as in ScanPlacement */
+    Fragments fragments;
+    uint32_t home;  /* the number of the backend with the last fragment */
+    uint64_t load;  /* the id for a write */
+    Buffer *orders; /* a RunOrder for each backend; empty for one that has no part */
+} Dispatch;
+
+/* Decides where each fragment runs. *out lives in `arena`. */
+MUST_USE Status dispatch_place(const Workload *work, Ids avoid, Arena *arena, Dispatch *out, Error *err);
+
+/* Then writes the orders. Whether it fails or not, dispatch_free_orders must follow. */
+MUST_USE Status dispatch_write_orders(const Workload *work, Arena *arena, Dispatch *dispatch, Error *err);
+void dispatch_free_orders(Dispatch *dispatch);
+
+/* The table that it writes, or NULL. */
+const CatalogTable *workload_target(const Workload *work);

@@ -1,0 +1,257 @@
+#include "fe/query/job.h"
+#include "fe/membership/membership.h"
+
+enum { ATTEMPTS_MAX = 4 };
+
+static Frontend *frontend_of(const Job *job)
+{
+    return job->work.coordinator->frontend;
+}
+
+static Participant *home_of(Job *job)
+{
+    return &job->participants[job->dispatch.home];
+}
+
+Status job_prepare(Job *job, Error *err)
+{
+    TRY(dispatch_place(&job->work, job->avoid, &job->arena, &job->dispatch, err));
+    return dispatch_write_orders(&job->work, &job->arena, &job->dispatch, err);
+}
+
+/* Closing its stream is what stops a backend. */
+static void dismiss_participants(Job *job)
+{
+    for (size_t i = 0; job->participants && i < job->dispatch.backends.count; i++)
+        rpc_close(&job->participants[i].stream);
+}
+
+static void end_attempt(Job *job)
+{
+    dismiss_participants(job);
+    load_end(job->load);
+    job->load = NULL;
+}
+
+static void finish(Job *job, const Error *error)
+{
+    if (error != &job->error)
+        job->error = *error;
+    end_attempt(job);
+    job->events->finished(job, &job->error);
+}
+
+static void prepare_again(Errand *errand)
+{
+    Job *job = CONTAINER_OF(errand, Job, errand);
+    if (job_prepare(job, &job->retry_error) == OK)
+        job->retry_error.status = OK;
+}
+
+static void prepared_again(Errand *errand)
+{
+    Job *job = CONTAINER_OF(errand, Job, errand);
+    if (job->cancelled) {
+        finish(job, &job->error);
+    } else if (job->retry_error.status != OK) {
+        Error both;
+        error_set(&both, job->retry_error.status, "%s (after: %s)", job->retry_error.message,
+                  job->error.message);
+        finish(job, &both);
+    } else {
+        job_start(job);
+    }
+}
+
+static void fail_attempt(Job *job, const Error *error, uint64_t culprit)
+{
+    job->error = *error;
+    if (error->status != ERR_UNAVAILABLE || job->streamed || job->attempts == ATTEMPTS_MAX) {
+        /* Clients take that status for trouble with their own connection. */
+        job->error.status = error->status == ERR_UNAVAILABLE ? ERR_INVALID : error->status;
+        finish(job, &job->error);
+        return;
+    }
+    end_attempt(job);
+    dispatch_free_orders(&job->dispatch);
+    job->participants = NULL;
+    if (culprit)
+        LIST_PUSH(&job->arena, &job->avoid, culprit);
+    errand_send(&job->errand, frontend_of(job)->loop, frontend_of(job)->statements, prepare_again,
+                prepared_again);
+}
+
+static void lose_backend(Participant *participant, const char *why)
+{
+    Job *job = participant->job;
+    const Backend *backend = job->dispatch.backends.items[participant - job->participants];
+    Error error;
+    error_set(&error, ERR_UNAVAILABLE, "lost backend %.*s:%u: %s", STR_ARG(backend->host), backend->port,
+              why);
+    fail_attempt(job, &error, backend->id);
+}
+
+static void committed(void *owner, const Error *error)
+{
+    finish(owner, error);
+}
+
+static bool is_complete(Job *job)
+{
+    for (size_t i = 0; job->work.settings.analyze && i < job->dispatch.backends.count; i++)
+        if (!job->participants[i].answered)
+            return false;
+    return home_of(job)->answered;
+}
+
+static void take_outcome(Participant *participant, Message message)
+{
+    Job *job = participant->job;
+    Outcome outcome;
+    outcome_read(message, &job->arena, &outcome);
+    if (outcome.error.status != OK) {
+        fail_attempt(job, &outcome.error, outcome.culprit);
+        return;
+    }
+    participant->answered = true;
+    participant->profiles = outcome.profiles;
+    if (participant == home_of(job))
+        job->outcome = outcome;
+    if (!is_complete(job))
+        return;
+    if (!job->load) {
+        finish(job, &outcome.error);
+        return;
+    }
+    dismiss_participants(job);
+    job->rows_written = load_rows(job->load);
+    load_commit(job->load, job->outcome.summaries, committed, job);
+}
+
+static void take_rows(Job *job, Str packets)
+{
+    job->streamed = true;
+    job->owed += packets.length;
+    job->paused |= !job->events->rows(job, packets);
+    if (!job->paused)
+        job_resume(job);
+}
+
+void job_resume(Job *job)
+{
+    job->paused = false;
+    if (job->participants)
+        rpc_grant(&home_of(job)->stream, job->owed);
+    job->owed = 0;
+}
+
+static void take_file(Job *job, Str body)
+{
+    ShardFile file = {0};
+    Error err;
+    if (message_read(body, shard_file_message, NULL, &file, &err) != OK ||
+        load_add_file(job->load, file, &err) != OK)
+        fail_attempt(job, &err, 0);
+}
+
+static void on_received(RpcStream *stream, Message message)
+{
+    Participant *participant = CONTAINER_OF(stream, Participant, stream);
+    Job *job = participant->job;
+    if (message.type == MESSAGE_DATA && participant == home_of(job) && !job->load)
+        take_rows(job, message.body);
+    else if (message.type == MESSAGE_FILE_WRITTEN && job->load)
+        take_file(job, message.body);
+    else
+        take_outcome(participant, message);
+}
+
+/* Returns what there was no credit for. The reader's window is exact, so it is never overdrawn. */
+static Str send_text(Job *job, Str text)
+{
+    RpcStream *stream = job->participants ? &home_of(job)->stream : NULL;
+    size_t size = stream ? MIN(text.length, rpc_credit(stream)) : 0;
+    if (size > 0) {
+        job->streamed = true;
+        rpc_send_data(stream, MESSAGE_DATA, str_slice(text, 0, size));
+        text = str_slice(text, size, text.length);
+    }
+    if (stream && text.length == 0 && job->text_ended) {
+        job->streamed = true;
+        job->text_ended = false;
+        rpc_send(stream, MESSAGE_END, (Str){0});
+    }
+    return text;
+}
+
+static void send_waiting_text(Job *job)
+{
+    bool waiting = job->text.length > 0;
+    size_t left = send_text(job, buffer_str(&job->text)).length;
+    if (waiting)
+        buffer_drop_front(&job->text, job->text.length - left);
+    if (waiting && left == 0)
+        job->events->hungry(job);
+}
+
+bool job_give_text(Job *job, Str text)
+{
+    job->text_ended = text.length == 0;
+    buffer_append_str(&job->text, job->text.length ? text : send_text(job, text));
+    return job->text.length == 0;
+}
+
+static void on_credited(RpcStream *stream)
+{
+    send_waiting_text(CONTAINER_OF(stream, Participant, stream)->job);
+}
+
+static void on_broken(RpcStream *stream, const Error *reason)
+{
+    lose_backend(CONTAINER_OF(stream, Participant, stream), reason->message);
+}
+
+void job_start(Job *job)
+{
+    static const StreamEvents events = {on_received, on_credited, on_broken};
+    Dispatch *dispatch = &job->dispatch;
+    job->attempts++;
+    job->participants = arena_array(&job->arena, Participant, dispatch->backends.count);
+    if (dispatch->load)
+        job->load =
+            load_begin(&job->work.coordinator->loads,
+                       (LoadOptions){dispatch->load, job->work.snapshot, workload_target(&job->work),
+                                     dispatch->backends.items[dispatch->home]->id, job->work.replaced});
+
+    for (size_t i = 0; i < dispatch->backends.count; i++) {
+        Participant *participant = &job->participants[i];
+        *participant = (Participant){.job = job, .answered = dispatch->orders[i].length == 0};
+        Channel *channel = membership_channel(frontend_of(job)->membership, dispatch->backends.items[i]->id);
+        if (participant->answered)
+            continue;
+        if (!channel) {
+            lose_backend(participant, "it is not alive");
+            return;
+        }
+        rpc_open(&participant->stream, channel, &events, MESSAGE_RUN, buffer_str(&dispatch->orders[i]));
+    }
+    dispatch_free_orders(dispatch);
+    send_waiting_text(job);
+}
+
+void job_cancel(Job *job, const Error *reason)
+{
+    if (job->errand.away) {
+        job->error = *reason;
+        job->cancelled = true;
+    } else if (!load_is_committing(job->load)) {
+        finish(job, reason);
+    }
+}
+
+void job_free(Job *job)
+{
+    dispatch_free_orders(&job->dispatch);
+    buffer_free(&job->text);
+    arena_free(&job->arena);
+}

@@ -1,0 +1,66 @@
+/* fe/query/job.h: follows one plan while backends run it, holding no thread. It tries again elsewhere if a
+ * backend is lost before the client has seen anything, and commits a write. On the loop, but for
+ * job_prepare. */
+#pragma once
+#include "fe/query/dispatch.h"
+#include "proto/rpc/errand.h"
+
+typedef struct Job Job;
+
+typedef struct {
+    /* Row packets. False asks for no more until job_resume; some may still come. */
+    bool (*rows)(Job *job, Str packets);
+
+    /* The job can take text again, after job_give_text said no. */
+    void (*hungry)(Job *job);
+
+    /* The last event, perhaps from within job_start or job_cancel. The job may be freed in it. */
+    void (*finished)(Job *job, const Error *error);
+} JobEvents;
+
+typedef struct {
+    Job *job;
+    RpcStream stream;
+    bool answered;
+    OperatorProfiles profiles;
+} Participant;
+
+/* Its owner embeds it, zeroed but for the first three fields. */
+struct Job {
+    Workload work;
+    const JobEvents *events;
+    Arena arena;
+
+    /* For the owner to read once it has finished. */
+    Dispatch dispatch;
+    Participant *participants; /* by backend number */
+    Outcome outcome;           /* of the last fragment's backend */
+    uint64_t rows_written;
+
+    Load *load;
+    Ids avoid;
+    unsigned attempts;
+    bool streamed; /* rows or text have passed, so it cannot start again */
+    bool paused;
+    size_t owed; /* credit for rows that were taken while paused */
+    Buffer text; /* that waits for credit */
+    bool text_ended;
+    Errand errand;
+    Error error, retry_error;
+    bool cancelled;
+};
+
+/* Off the loop. If dispatch.backends is then empty, the plan is for local.h instead. */
+MUST_USE Status job_prepare(Job *job, Error *err);
+
+void job_start(Job *job);
+void job_resume(Job *job);
+
+/* The next piece of the client's file, and last an empty one. False asks for no more until `hungry`. */
+bool job_give_text(Job *job, Str text);
+
+/* It finishes with `reason`, unless its commit is already under way. */
+void job_cancel(Job *job, const Error *reason);
+
+/* Once finished, or if never started. Any thread. */
+void job_free(Job *job);

@@ -1,0 +1,187 @@
+#include "fe/membership/membership.h"
+#include "fe/query/statement.h"
+#include "fe/statements/registry.h"
+#include "fe/statements/resolver.h"
+#include "sql/base/clock.h"
+#include <unistd.h>
+
+/* Backends take a moment to find a frontend that has just started, so until then a statement waits for them.
+ */
+#define WARM_UP_MICROS (2 * MICROS_PER_SECOND)
+#define WARM_UP_POLL_MICROS (10 * MICROS_PER_MILLI)
+
+static Query *query_new(Request *request)
+{
+    Frontend *frontend = request->frontend;
+    Query *query = arena_new(request->arena, Query);
+    query->request = request;
+    query->job.arena = arena_make(&frontend->budget);
+    query->job.work = (Workload){
+        .coordinator = frontend->coordinator,
+        .snapshot = catalog_snapshot(frontend->catalog),
+        .user = request_account(request),
+        .settings = {.context = request->context,
+                     .memory_limit = request->settings->exec_mem_limit,
+                     .format = request->format},
+    };
+    return query;
+}
+
+void query_release(Query *query)
+{
+    job_free(&query->job);
+    snapshot_release(query->job.work.snapshot);
+}
+
+static Status bind_statement(Query *query, Parser *parser, Error *err)
+{
+    Arena *arena = query->request->arena;
+    BindHost host = statement_bind_host(query->request, query->job.work.snapshot);
+    AstInsert *insert = parser_peek(parser, "INSERT") ? parse_insert(parser) : NULL;
+    AstLoad *load = !insert && parser_peek(parser, "LOAD") ? parse_load(parser) : NULL;
+    AstQuery *select = !insert && !load ? parse_query(parser) : NULL;
+    TRY(parser_finish(parser));
+    query->job.work.settings.takes_text = load;
+    if (insert)
+        return bind_insert(&host, insert, arena, &query->bound, err);
+    if (load)
+        return bind_load(&host, load, arena, &query->bound, err);
+    return bind_query(&host, select, arena, &query->bound, err);
+}
+
+/* The names are copied, since the snapshot that they came from is released before the request is. */
+static ResultColumns result_columns(const Bound *bound, Arena *arena)
+{
+    ResultColumns columns = {0};
+    FOR_EACH (output, bound->outputs)
+        LIST_PUSH(arena, &columns,
+                  (ResultColumn){
+                      .name = str_copy(arena, output->name),
+                      .type = output->type,
+                      .nullable = output->nullable,
+                      .database = str_copy(arena, output->database),
+                      .table = str_copy(arena, output->table_alias),
+                      .original_table = str_copy(arena, output->table),
+                      .original_name = str_copy(arena, output->column),
+                  });
+    return columns;
+}
+
+static void declare_result(Query *query)
+{
+    Request *request = query->request;
+    ResultColumn line = {.name = STR("Explain String"), .type = type_of(TYPE_STRING)};
+    if (query->explaining)
+        request_table(request, (ResultColumns){arena_copy(request->arena, &line, sizeof line), 1, 1});
+    else if (query->bound.plan->kind == PLAN_RESULT)
+        request_table(request, result_columns(&query->bound, request->arena));
+}
+
+static void apply_select_limit(Query *query)
+{
+    Plan *root = query->bound.plan;
+    uint64_t count = query->request->settings->sql_select_limit;
+    if (root->kind != PLAN_RESULT || query->bound.has_limit || count == NO_LIMIT)
+        return;
+    Plan *limit = plan_new(query->request->arena, PLAN_LIMIT, root->inputs.items[0], NULL);
+    limit->columns = LIST_COPY(query->request->arena, root->inputs.items[0]->columns);
+    limit->limit.count = count;
+    root->inputs.items[0] = limit;
+}
+
+static bool awaits_backends(Query *query)
+{
+    Frontend *frontend = query->request->frontend;
+    int64_t uptime = clock_wall() - frontend->started;
+    if (uptime < 0 || uptime >= WARM_UP_MICROS)
+        return false;
+    Backends backends = snapshot_backends(query->job.work.snapshot, query->request->arena);
+    FOR_EACH (backend, backends)
+        if ((*backend)->identity &&
+            membership_status(frontend->membership, (*backend)->id).registrations == 0)
+            return true;
+    return false;
+}
+
+static Status prepare_job(Query *query, Error *err)
+{
+    for (;;) {
+        bool patient = awaits_backends(query);
+        Status status = job_prepare(&query->job, err);
+        if (status == OK || !patient)
+            return status;
+        dispatch_free_orders(&query->job.dispatch);
+        usleep(WARM_UP_POLL_MICROS);
+    }
+}
+
+/* Sets *runs unless the request has been answered without running anything. */
+static Status plan_statement(Query *query, Parser *parser, bool *runs, Error *err)
+{
+    Request *request = query->request;
+    Workload *work = &query->job.work;
+    TRY(bind_statement(query, parser, err));
+    if (query->explaining == EXPLAIN_ANALYZE && query->bound.plan->kind == PLAN_WRITE)
+        return fail(err, ERR_UNSUPPORTED, "EXPLAIN ANALYZE of a write is not supported");
+    declare_result(query);
+    if (request->preparing)
+        return OK;
+
+    apply_select_limit(query);
+    work->settings.analyze = query->explaining == EXPLAIN_ANALYZE;
+    TRY(plan_optimise(query->bound.plan, query->bound.next_column, &request->context, request->arena,
+                      &work->plan, err));
+    TRY(budget_check(request->arena->budget, err));
+    TRY(request_check_cancelled(request, err));
+    TRY(prepare_job(query, err));
+    *runs = query->explaining != EXPLAIN_PLAN;
+    if (!*runs)
+        query_explain(query);
+    return OK;
+}
+
+static Status run_statement(Query *query, Parser *parser, Error *err)
+{
+    bool runs = false;
+    Status status = plan_statement(query, parser, &runs, err);
+    if (status != OK && query->undo)
+        query->undo(query->request, query->undo_context);
+    if (runs)
+        query_launch(query);
+    else
+        query_release(query);
+    return status;
+}
+
+Status query_statement(Request *request, Error *err)
+{
+    Parser *parser = request->parser;
+    Query *query = query_new(request);
+    if (parser_accept(parser, "EXPLAIN") || parser_accept(parser, "DESCRIBE") ||
+        parser_accept(parser, "DESC")) {
+        query->explaining = parser_accept(parser, "ANALYZE") ? EXPLAIN_ANALYZE : EXPLAIN_PLAN;
+        parser_accept(parser, "VERBOSE");
+    }
+    return run_statement(query, parser, err);
+}
+
+Status query_describe(Request *request, Str select, ResultColumns *out, Error *err)
+{
+    Parser parser = parser_make(select, request->settings->sql_mode, request->arena, err);
+    Query *query = query_new(request);
+    Status status = bind_statement(query, &parser, err);
+    if (status == OK)
+        *out = result_columns(&query->bound, request->arena);
+    query_release(query);
+    return status;
+}
+
+Status query_insert(Request *request, Str insert, void (*undo)(Request *request, void *context),
+                    void *context, Error *err)
+{
+    Parser parser = parser_make(insert, request->settings->sql_mode, request->arena, err);
+    Query *query = query_new(request);
+    query->undo = undo;
+    query->undo_context = context;
+    return run_statement(query, &parser, err);
+}

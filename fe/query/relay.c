@@ -1,0 +1,154 @@
+/* fe/query/relay.c: joins a running job to its client: rows one way, a file the other, and the answer. */
+#include "fe/query/merge.h"
+#include "fe/query/statement.h"
+#include "sql/plan/explain.h"
+
+void query_explain(Query *query)
+{
+    Job *job = &query->job;
+    Backends backends = job->dispatch.backends;
+    ExplainedBackend *explained = arena_array(&job->arena, ExplainedBackend, MAX(backends.count, 1));
+    explained[0] = (ExplainedBackend){STR("the frontend"), query->local.profiles};
+    for (size_t i = 0; i < backends.count; i++) {
+        const Backend *backend = backends.items[i];
+        explained[i].name = str_format(&job->arena, "%.*s:%u (%.*s)", STR_ARG(backend->host), backend->port,
+                                       STR_ARG(backend->tag));
+        if (job->participants)
+            explained[i].profiles = job->participants[i].profiles;
+    }
+
+    Buffer text = {0};
+    plan_explain(job->dispatch.fragments, explained, &text);
+    for (Str rest = {text.data, text.length - 1}, line; str_split(&rest, '\n', &line);)
+        request_row(query->request, &(Value){.text = line});
+    buffer_free(&text);
+}
+
+static Str describe_load(Query *query)
+{
+    const Job *job = &query->job;
+    uint64_t rejected = job->outcome.rows_rejected;
+    if (rejected > 0)
+        request_warn(query->request, ERR_BAD_FIELD, "%" PRIu64 " rows were left out; the first: %.*s",
+                     rejected, STR_ARG(job->outcome.first_rejection));
+    size_t warnings = query->bound.warnings.count + (rejected > 0);
+    return str_format(query->request->arena,
+                      "Records: %" PRIu64 "  Deleted: 0  Skipped: %" PRIu64 "  Warnings: %zu",
+                      job->rows_written + rejected, rejected, warnings);
+}
+
+static Str describe_insert(Query *query)
+{
+    Arena *arena = query->request->arena;
+    uint64_t id = query->job.dispatch.load;
+    Str label = query->bound.label;
+    if (label.length > 0)
+        request_warn(query->request, ERR_UNSUPPORTED,
+                     "labels are not checked for reuse, so a repeat inserts again");
+    else
+        label = str_format(arena, "insert_%" PRIu64, id);
+    return str_format(arena, "{'label':'%.*s', 'status':'VISIBLE', 'txnId':'%" PRIu64 "'}", STR_ARG(label),
+                      id);
+}
+
+static void report_write(Query *query, const CatalogTable *target)
+{
+    Workload *work = &query->job.work;
+    FOR_EACH (warning, query->bound.warnings)
+        request_warn(query->request, ERR_INVALID, "%.*s", STR_ARG(*warning));
+    request_ok(query->request, query->job.rows_written,
+               work->settings.takes_text ? describe_load(query) : describe_insert(query));
+    request_committed(query->request);
+    merge_consider(work->coordinator, &target->schema, work->user);
+}
+
+static void answer(Errand *errand)
+{
+    Query *query = CONTAINER_OF(errand, Query, undoing);
+    query_release(query);
+    request_finish(query->request, &query->job.error);
+}
+
+static void undo(Errand *errand)
+{
+    Query *query = CONTAINER_OF(errand, Query, undoing);
+    query->undo(query->request, query->undo_context);
+}
+
+static void on_finished(Job *job, const Error *error)
+{
+    Query *query = CONTAINER_OF(job, Query, job);
+    Frontend *frontend = query->request->frontend;
+    const CatalogTable *target = workload_target(&job->work);
+    query->finished = true;
+    if (error->status != OK && query->undo) {
+        errand_send(&query->undoing, frontend->loop, frontend->statements, undo, answer);
+        return;
+    }
+    if (error->status == OK && query->explaining)
+        query_explain(query);
+    else if (error->status == OK && target)
+        report_write(query, target);
+    answer(&query->undoing);
+}
+
+static bool on_rows(Job *job, Str packets)
+{
+    return request_send_rows(CONTAINER_OF(job, Query, job)->request, packets);
+}
+
+static void on_hungry(Job *job)
+{
+    request_pause_file(CONTAINER_OF(job, Query, job)->request, false);
+}
+
+static void on_start(void *owner)
+{
+    Query *query = owner;
+    Job *job = &query->job;
+    if (query->bound.timeout_seconds)
+        request_set_timeout(query->request, query->bound.timeout_seconds);
+    if (job->work.settings.takes_text &&
+        request_read_file(query->request, query->bound.file, &job->error) != OK)
+        on_finished(job, &job->error);
+    else if (query->is_local)
+        local_start(&query->local, job);
+    else
+        job_start(job);
+}
+
+static void on_cancel(void *owner, const Error *reason)
+{
+    Query *query = owner;
+    if (query->finished)
+        return;
+    if (query->is_local)
+        local_cancel(&query->local, reason);
+    else
+        job_cancel(&query->job, reason);
+}
+
+static void on_writable(void *owner)
+{
+    Query *query = owner;
+    if (query->is_local)
+        local_resume(&query->local);
+    else
+        job_resume(&query->job);
+}
+
+static void on_file_data(void *owner, Str data)
+{
+    Query *query = owner;
+    if (!query->finished && !job_give_text(&query->job, data) && data.length > 0)
+        request_pause_file(query->request, true);
+}
+
+void query_launch(Query *query)
+{
+    static const JobEvents job_events = {on_rows, on_hungry, on_finished};
+    static const RequestEvents request_events = {on_start, on_cancel, on_writable, on_file_data};
+    query->job.events = &job_events;
+    query->is_local = query->job.dispatch.backends.count == 0;
+    request_continue(query->request, &request_events, query);
+}

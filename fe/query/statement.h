@@ -1,0 +1,28 @@
+/* fe/query/statement.h: a query, INSERT or LOAD DATA between its planning (query.c, on a statement thread)
+ * and its answer (relay.c, on the loop). It lives in its request's arena. */
+#pragma once
+#include "fe/query/local.h"
+#include "sql/bind/bind.h"
+
+typedef enum { EXPLAIN_NOTHING, EXPLAIN_PLAN, EXPLAIN_ANALYZE } Explaining;
+
+typedef struct {
+    Request *request;
+    Explaining explaining;
+    Bound bound;
+    Job job;
+    LocalRun local;
+    bool is_local, finished;
+
+    void (*undo)(Request *request, void *context);
+    void *undo_context;
+    Errand undoing;
+} Query;
+
+/* Moves the request to the loop, which runs the prepared job and answers. */
+void query_launch(Query *query);
+
+/* Records the plan as the answer, with what its operators did if it has run. */
+void query_explain(Query *query);
+
+void query_release(Query *query);

@@ -1,0 +1,284 @@
+#include "fe/txn/load.h"
+#include "fe/membership/membership.h"
+#include "sql/base/clock.h"
+#include <stdlib.h>
+
+/* How long a commit that has its quorum waits for the other replicas. */
+#define GRACE_MICROS (250 * MICROS_PER_MILLI)
+
+typedef LIST(uint32_t) FileNumbers; /* positions in the commit */
+
+/* Gets one backend its files, with one request out at a time. */
+typedef struct {
+    Load *load;
+    uint64_t backend;
+    RpcStream stream;
+    FileNumbers queued, asked;
+} Copier;
+
+struct Load {
+    Loads *loads;
+    LoadOptions options;
+    Arena arena;
+    uint32_t quorum;
+    uint64_t rows;
+    LIST(Copier *) copiers;
+    Error copy_error; /* the latest */
+    bool littered;
+
+    LoadCommit commit;
+    enum { LOAD_WRITING, LOAD_COPYING, LOAD_COMMITTING, LOAD_OVER } state;
+    Timer timer;
+    bool waited;
+    Post answered;
+    Error result;
+    void (*done)(void *owner, const Error *error);
+    void *owner;
+};
+
+FileRef file_ref(const DataFile *file)
+{
+    return (FileRef){file->id, file->bytes, file->checksum};
+}
+
+IdList tablet_holders(const Tablet *tablet, Arena *arena)
+{
+    IdList holders = {0};
+    FOR_EACH (replica, tablet->replicas)
+        if (replica->version >= tablet->version)
+            LIST_PUSH(arena, &holders, replica->backend);
+    FOR_EACH (replica, tablet->replicas)
+        if (replica->version < tablet->version)
+            LIST_PUSH(arena, &holders, replica->backend);
+    return holders;
+}
+
+static Status fail_quorum(const CatalogTable *table, uint32_t shard, size_t alive, uint32_t quorum,
+                          const Error *cause, Error *err)
+{
+    return fail(err, ERR_INVALID,
+                "tablet %" PRIu64
+                " of table %.*s.%.*s: alive replica num %zu < load required replica num %u%s%s",
+                table->partition.tablets.items[shard].id, STR_ARG(table->schema.database),
+                STR_ARG(table->schema.name), alive, quorum, cause ? ": " : "", cause ? cause->message : "");
+}
+
+Status load_check_quorum(Frontend *frontend, const Snapshot *snapshot, const CatalogTable *table, Error *err)
+{
+    uint32_t quorum = load_quorum(snapshot, table);
+    for (uint32_t shard = 0; shard < table->partition.tablets.count; shard++) {
+        size_t alive = 0;
+        FOR_EACH (replica, table->partition.tablets.items[shard].replicas)
+            alive += membership_is_alive(frontend->membership, replica->backend);
+        if (alive < quorum)
+            return fail_quorum(table, shard, alive, quorum, NULL, err);
+    }
+    return OK;
+}
+
+static void conclude(Post *post)
+{
+    Load *load = CONTAINER_OF(post, Load, answered);
+    load->state = LOAD_OVER;
+    load->done(load->owner, &load->result);
+}
+
+static void catalog_answered(void *owner, const Error *error)
+{
+    Load *load = owner;
+    if (error)
+        load->result = *error;
+    loop_post(load->loads->frontend->loop, &load->answered);
+}
+
+/* A backend carries on with the file that it has begun, and the upkeep brings it the rest. */
+static void stop_copying(Load *load)
+{
+    timer_stop(load->loads->frontend->loop, &load->timer);
+    FOR_EACH (copier, load->copiers)
+        rpc_close(&(*copier)->stream);
+}
+
+static const NewFile *find_short_file(const Load *load)
+{
+    FOR_EACH (file, load->commit.files)
+        if (file->holders.count < load->quorum)
+            return file;
+    return NULL;
+}
+
+static void decide(Load *load)
+{
+    if (load->state != LOAD_COPYING)
+        return;
+    Frontend *frontend = load->loads->frontend;
+    bool copying = false;
+    FOR_EACH (copier, load->copiers)
+        copying |= rpc_is_open(&(*copier)->stream);
+    const NewFile *short_file = find_short_file(load);
+    if (copying && !short_file && !load->timer.slot && !load->waited)
+        timer_start(frontend->loop, &load->timer, GRACE_MICROS);
+    if (copying && (short_file || !load->waited))
+        return;
+
+    stop_copying(load);
+    load->state = LOAD_COMMITTING;
+    if (short_file)
+        fail_quorum(load->options.table, short_file->shard, short_file->holders.count, load->quorum,
+                    load->copy_error.status == OK ? NULL : &load->copy_error, &load->result);
+    if (load->result.status != OK || (load->commit.files.count == 0 && !load->options.table->pending))
+        loop_post(frontend->loop, &load->answered);
+    else
+        catalog_submit(frontend->catalog, change_commit_load, &load->commit, catalog_answered, load);
+}
+
+static void grace_ended(Timer *timer)
+{
+    Load *load = CONTAINER_OF(timer, Load, timer);
+    load->waited = true;
+    decide(load);
+}
+
+static void copy_queued(Copier *copier);
+
+static void on_copied(RpcStream *stream, Message message)
+{
+    Copier *copier = CONTAINER_OF(stream, Copier, stream);
+    Load *load = copier->load;
+    Outcome outcome;
+    outcome_read(message, &load->arena, &outcome);
+    rpc_close(stream);
+    if (outcome.error.status != OK)
+        load->copy_error = outcome.error;
+    FOR_EACH (number, copier->asked) {
+        NewFile *file = &load->commit.files.items[*number];
+        if (outcome_has_fetched(&outcome, file->id))
+            LIST_PUSH(&load->arena, &file->holders, copier->backend);
+    }
+    copy_queued(copier);
+    decide(load);
+}
+
+static void on_broken(RpcStream *stream, const Error *reason)
+{
+    Copier *copier = CONTAINER_OF(stream, Copier, stream);
+    copier->load->copy_error = *reason;
+    decide(copier->load);
+}
+
+static void copy_queued(Copier *copier)
+{
+    static const StreamEvents events = {.received = on_copied, .broken = on_broken};
+    Load *load = copier->load;
+    Channel *channel = membership_channel(load->loads->frontend->membership, copier->backend);
+    if (!channel || rpc_is_open(&copier->stream) || copier->queued.count == 0)
+        return;
+    copier->asked = copier->queued;
+    copier->queued = (FileNumbers){0};
+    FileSet set = {.holders = {&load->options.writer, 1, 1}};
+    FOR_EACH (number, copier->asked) {
+        const NewFile *file = &load->commit.files.items[*number];
+        LIST_PUSH(&load->arena, &set.files, (FileRef){file->id, file->bytes, file->checksum});
+    }
+    message_open(&copier->stream, channel, &events, MESSAGE_FETCH, file_sets_message,
+                 &(FileSets){&set, 1, 1});
+}
+
+static Copier *copier_for(Load *load, uint64_t backend)
+{
+    FOR_EACH (copier, load->copiers)
+        if ((*copier)->backend == backend)
+            return *copier;
+    Copier *copier = arena_new(&load->arena, Copier);
+    *copier = (Copier){.load = load, .backend = backend};
+    LIST_PUSH(&load->arena, &load->copiers, copier);
+    return copier;
+}
+
+Load *load_begin(Loads *loads, LoadOptions options)
+{
+    Load *load = heap_new(sizeof *load);
+    *load = (Load){
+        .loads = loads,
+        .options = options,
+        .arena = arena_make(&loads->frontend->budget),
+        .quorum = load_quorum(options.snapshot, options.table),
+        .commit = {.table = options.table, .replaced = options.replaced},
+        .timer.fire = grace_ended,
+        .answered.run = conclude,
+    };
+    id_map_put(&loads->open, options.id, load);
+    return load;
+}
+
+Status load_add_file(Load *load, ShardFile written, Error *err)
+{
+    const Partition *partition = &load->options.table->partition;
+    if (written.shard >= partition->tablets.count ||
+        written.file.id >> FILE_NUMBER_BITS != load->options.id || load->state != LOAD_WRITING)
+        return fail(err, ERR_PROTOCOL, "a backend reported a file that is not this load's");
+    uint32_t number = (uint32_t)load->commit.files.count;
+    NewFile file = {.id = written.file.id,
+                    .shard = written.shard,
+                    .rows = written.rows,
+                    .bytes = written.file.bytes,
+                    .checksum = written.file.checksum};
+    const Tablet *tablet = &partition->tablets.items[written.shard];
+    if (tablet_replica(tablet, load->options.writer))
+        LIST_PUSH(&load->arena, &file.holders, load->options.writer);
+    else
+        load->littered = true;
+    LIST_PUSH(&load->arena, &load->commit.files, file);
+    load->rows += written.rows;
+
+    FOR_EACH (replica, tablet->replicas)
+        if (replica->backend != load->options.writer) {
+            Copier *copier = copier_for(load, replica->backend);
+            LIST_PUSH(&load->arena, &copier->queued, number);
+            copy_queued(copier);
+        }
+    return OK;
+}
+
+uint64_t load_rows(const Load *load)
+{
+    return load->rows;
+}
+
+static const ColumnSummary *read_summaries(Load *load, Str bytes)
+{
+    const Table *table = &load->options.table->schema;
+    if (bytes.length == 0 || load->options.replaced.count > 0)
+        return NULL;
+    ColumnSummary *summaries = arena_array(&load->arena, ColumnSummary, table->columns.count);
+    Codec codec = codec_reader(bytes, &load->arena);
+    for (size_t i = 0; i < table->columns.count; i++)
+        summary_codec(&codec, table->columns.items[i].type, &summaries[i]);
+    return codec_finish(&codec, "a load's statistics", &load->result) == OK ? summaries : NULL;
+}
+
+void load_commit(Load *load, Str summaries, void (*done)(void *owner, const Error *error), void *owner)
+{
+    load->done = done;
+    load->owner = owner;
+    load->commit.summaries = read_summaries(load, summaries);
+    load->state = LOAD_COPYING;
+    decide(load);
+}
+
+bool load_is_committing(const Load *load)
+{
+    return load && load->state == LOAD_COMMITTING;
+}
+
+void load_end(Load *load)
+{
+    if (!load)
+        return;
+    assert(load->state != LOAD_COMMITTING);
+    stop_copying(load);
+    load->loads->litter += load->littered || load->state != LOAD_OVER || load->result.status != OK;
+    id_map_remove(&load->loads->open, load->options.id);
+    arena_free(&load->arena);
+    free(load);
+}

@@ -1,0 +1,104 @@
+#include "fe/txn/survey.h"
+
+/* A survey's snapshot keeps garbage from being deleted, so one does not start much more copying than this. */
+#define FETCH_BYTES_MAX (4 * GIB)
+
+typedef struct {
+    const SurveyInput *input;
+    Arena *arena;
+    IdMap strays; /* held, and not yet accounted for */
+    uint64_t fetch_bytes;
+    Survey out;
+} Surveyor;
+
+static bool is_safe_elsewhere(const Surveyor *surveyor, const Tablet *tablet, const DataFile *file)
+{
+    FOR_EACH (replica, tablet->replicas)
+        if (replica->version < file->version || !ids_contain(surveyor->input->alive, replica->backend))
+            return false;
+    return tablet->replicas.count > 0;
+}
+
+/* A load's writer keeps a copy even where it is no replica. That goes once the replicas have theirs. */
+static void survey_foreign_tablet(Surveyor *surveyor, const Tablet *tablet)
+{
+    DataFiles files = snapshot_files(surveyor->input->snapshot, tablet, surveyor->arena);
+    FOR_EACH (file, files)
+        if (id_map_get(&surveyor->strays, (*file)->id) && !is_safe_elsewhere(surveyor, tablet, *file))
+            id_map_remove(&surveyor->strays, (*file)->id);
+}
+
+static void survey_replica(Surveyor *surveyor, const CatalogTable *table, uint32_t shard,
+                           const Replica *replica)
+{
+    const SurveyInput *input = surveyor->input;
+    const Tablet *tablet = &table->partition.tablets.items[shard];
+    FileSet set = {0};
+    uint64_t bytes = 0;
+    DataFiles files = snapshot_files(input->snapshot, tablet, surveyor->arena);
+    FOR_EACH (file, files) {
+        if ((*file)->version > replica->version ||
+            (input->audit && !id_map_get(&surveyor->strays, (*file)->id))) {
+            LIST_PUSH(surveyor->arena, &set.files, file_ref(*file));
+            bytes += (*file)->bytes;
+        }
+        id_map_remove(&surveyor->strays, (*file)->id);
+    }
+    if (set.files.count == 0 && replica->version >= tablet->version)
+        return;
+    if (surveyor->fetch_bytes > FETCH_BYTES_MAX) {
+        surveyor->out.incomplete = true;
+        return;
+    }
+    surveyor->fetch_bytes += bytes;
+    set.holders = tablet_holders(tablet, surveyor->arena);
+    LIST_PUSH(surveyor->arena, &surveyor->out.fetch, set);
+    LIST_PUSH(surveyor->arena, &surveyor->out.replicas, (CaughtUp){table, shard, input->backend});
+}
+
+static void survey_table(Surveyor *surveyor, const CatalogTable *table)
+{
+    for (uint32_t shard = 0; shard < table->partition.tablets.count; shard++) {
+        const Tablet *tablet = &table->partition.tablets.items[shard];
+        const Replica *replica = tablet_replica(tablet, surveyor->input->backend);
+        if (replica && (surveyor->input->audit || replica->version < tablet->version))
+            survey_replica(surveyor, table, shard, replica);
+        else if (!replica && surveyor->strays.count > 0)
+            survey_foreign_tablet(surveyor, tablet);
+    }
+}
+
+static void survey_garbage(Surveyor *surveyor)
+{
+    GarbageList records =
+        snapshot_garbage(surveyor->input->snapshot, surveyor->input->backend, surveyor->arena);
+    FOR_EACH (record, records) {
+        bool due = (*record)->version <= surveyor->input->oldest_version;
+        surveyor->out.incomplete |= !due;
+        if (due)
+            LIST_PUSH(surveyor->arena, &surveyor->out.garbage, *record);
+        FOR_EACH (id, (*record)->files) {
+            id_map_remove(&surveyor->strays, *id);
+            if (due)
+                LIST_PUSH(surveyor->arena, &surveyor->out.doomed, *id);
+        }
+    }
+}
+
+Survey survey_backend(const SurveyInput *input, Arena *arena)
+{
+    Surveyor surveyor = {.input = input, .arena = arena};
+    FOR_EACH (id, input->held)
+        id_map_put(&surveyor.strays, *id, id);
+    CatalogTables tables = snapshot_tables(input->snapshot, (Str){0}, arena);
+    FOR_EACH (table, tables)
+        survey_table(&surveyor, *table);
+    survey_garbage(&surveyor);
+
+    size_t cursor = 0;
+    for (const uint64_t *id; (id = id_map_next(&surveyor.strays, &cursor));)
+        if (!ids_contain(input->open_loads, *id >> FILE_NUMBER_BITS))
+            LIST_PUSH(arena, &surveyor.out.doomed, *id);
+    id_map_free(&surveyor.strays);
+    return surveyor.out;
+}

@@ -1,0 +1,280 @@
+/* Each backend has a keeper, which makes one round at a time: list (for an audit), survey, delete, fetch,
+ * record. So a backend that is slow or frozen holds up no other. */
+#include "fe/txn/upkeep.h"
+#include "fe/membership/membership.h"
+#include "fe/txn/survey.h"
+#include "proto/rpc/errand.h"
+#include "sql/base/clock.h"
+#include "sql/base/log.h"
+#include <stdlib.h>
+
+#define TICK_MICROS (250 * MICROS_PER_MILLI)
+#define RETRY_MICROS (2 * MICROS_PER_SECOND)
+#define AUDIT_MICROS (60 * MICROS_PER_SECOND)
+
+/* A keeper rests this many times as long as its survey took, so a large catalog is surveyed less often. */
+enum { REST_FACTOR = 100 };
+
+/* What a round has seen. Another is due when it differs. */
+typedef struct {
+    uint64_t version;
+    uint64_t litter, registrations; /* a change in these calls for an audit */
+} Sight;
+
+typedef struct Keeper {
+    Upkeep *upkeep;
+    uint64_t backend;
+    Sight seen;
+    int64_t rested_at, audit_at;
+    bool busy, unfinished;
+
+    /* The round. */
+    Arena arena;
+    SurveyInput input;
+    Survey survey;
+    int64_t survey_micros;
+    Outcome outcome;
+    bool failed;
+    RpcStream stream;
+    Errand errand;
+    void (*next)(struct Keeper *keeper);
+} Keeper;
+
+struct Upkeep {
+    Frontend *frontend;
+    Loads *loads;
+    Timer timer;
+    IdMap keepers;
+    size_t busy;
+    bool stopping;
+};
+
+static void end_round(Keeper *keeper)
+{
+    int64_t now = clock_monotonic();
+    keeper->unfinished = keeper->failed || keeper->survey.incomplete;
+    keeper->rested_at = now + MAX(keeper->survey_micros * REST_FACTOR, keeper->failed ? RETRY_MICROS : 0);
+    if (keeper->input.audit)
+        keeper->audit_at = keeper->failed ? now : now + AUDIT_MICROS;
+    snapshot_release(keeper->input.snapshot);
+    arena_free(&keeper->arena);
+    keeper->busy = false;
+    keeper->upkeep->busy--;
+}
+
+static void on_answer(RpcStream *stream, Message message)
+{
+    Keeper *keeper = CONTAINER_OF(stream, Keeper, stream);
+    outcome_read(message, &keeper->arena, &keeper->outcome);
+    rpc_close(stream);
+    if (keeper->outcome.error.status != OK) {
+        if (!keeper->unfinished)
+            log_warning("backend %" PRIu64 ": %s", keeper->backend, keeper->outcome.error.message);
+        keeper->failed = true;
+    }
+    keeper->next(keeper);
+}
+
+static void on_broken(RpcStream *stream, const Error *reason)
+{
+    (void)reason;
+    Keeper *keeper = CONTAINER_OF(stream, Keeper, stream);
+    keeper->failed = true;
+    end_round(keeper);
+}
+
+static void ask(Keeper *keeper, MessageType type, MessageCodec *codec, const void *message,
+                void (*next)(Keeper *keeper))
+{
+    static const StreamEvents events = {.received = on_answer, .broken = on_broken};
+    Upkeep *upkeep = keeper->upkeep;
+    Channel *channel = membership_channel(upkeep->frontend->membership, keeper->backend);
+    keeper->next = next;
+    if (channel && !upkeep->stopping)
+        message_open(&keeper->stream, channel, &events, type, codec, message);
+    else
+        on_broken(&keeper->stream, NULL);
+}
+
+static void come_back(Errand *errand)
+{
+    Keeper *keeper = CONTAINER_OF(errand, Keeper, errand);
+    keeper->next(keeper);
+}
+
+static void run_off_loop(Keeper *keeper, ErrandStep *work, void (*next)(Keeper *keeper))
+{
+    Frontend *frontend = keeper->upkeep->frontend;
+    keeper->next = next;
+    errand_send(&keeper->errand, frontend->loop, frontend->statements, work, come_back);
+}
+
+static bool has_fetched_all(const Outcome *outcome, const FileSet *set)
+{
+    FOR_EACH (file, set->files)
+        if (!outcome_has_fetched(outcome, file->id))
+            return false;
+    return true;
+}
+
+/* One catalog change for the whole round. */
+static Status change_record_round(Edit *edit, void *argument, Error *err)
+{
+    Keeper *keeper = argument;
+    Survey *survey = &keeper->survey;
+    if (survey->garbage.count > 0)
+        TRY(change_forget_garbage(edit, &survey->garbage, err));
+    for (size_t i = 0; i < survey->fetch.count; i++)
+        if (has_fetched_all(&keeper->outcome, &survey->fetch.items[i]))
+            TRY(change_replica_caught_up(edit, &survey->replicas.items[i], err));
+    return OK;
+}
+
+static void record(Errand *errand)
+{
+    Keeper *keeper = CONTAINER_OF(errand, Keeper, errand);
+    Error err;
+    if (catalog_change(keeper->upkeep->frontend->catalog, change_record_round, keeper, &err) != OK) {
+        log_warning("cannot record the files of backend %" PRIu64 ": %s", keeper->backend, err.message);
+        keeper->failed = true;
+    }
+}
+
+static void after_fetching(Keeper *keeper)
+{
+    if (keeper->survey.garbage.count + keeper->survey.fetch.count > 0)
+        run_off_loop(keeper, record, end_round);
+    else
+        end_round(keeper);
+}
+
+static void after_deleting(Keeper *keeper)
+{
+    if (keeper->failed)
+        keeper->survey.garbage.count = 0;
+    if (keeper->survey.fetch.count > 0)
+        ask(keeper, MESSAGE_FETCH, file_sets_message, &keeper->survey.fetch, after_fetching);
+    else
+        after_fetching(keeper);
+}
+
+static void after_surveying(Keeper *keeper)
+{
+    if (keeper->survey.doomed.count > 0)
+        ask(keeper, MESSAGE_DELETE, id_list_message, &keeper->survey.doomed, after_deleting);
+    else
+        after_deleting(keeper);
+}
+
+static void survey(Errand *errand)
+{
+    Keeper *keeper = CONTAINER_OF(errand, Keeper, errand);
+    Frontend *frontend = keeper->upkeep->frontend;
+    SurveyInput *input = &keeper->input;
+    int64_t began = clock_monotonic();
+    input->snapshot = catalog_snapshot(frontend->catalog);
+    input->oldest_version = catalog_oldest_version(frontend->catalog);
+    Backends backends = snapshot_backends(input->snapshot, &keeper->arena);
+    FOR_EACH (backend, backends)
+        if (membership_is_alive(frontend->membership, (*backend)->id))
+            LIST_PUSH(&keeper->arena, &input->alive, (*backend)->id);
+    if (ids_contain(input->alive, keeper->backend))
+        keeper->survey = survey_backend(input, &keeper->arena);
+    keeper->survey_micros = clock_monotonic() - began;
+}
+
+static void after_listing(Keeper *keeper)
+{
+    if (keeper->failed) {
+        end_round(keeper);
+        return;
+    }
+    keeper->input.held = keeper->outcome.files;
+    const IdMap *open = &keeper->upkeep->loads->open;
+    for (const IdSlot *slot = open->slots; slot && slot < open->slots + open->capacity; slot++)
+        if (slot->value)
+            LIST_PUSH(&keeper->arena, &keeper->input.open_loads, slot->id);
+    run_off_loop(keeper, survey, after_surveying);
+}
+
+static void consider(Keeper *keeper, uint64_t version)
+{
+    Upkeep *upkeep = keeper->upkeep;
+    BackendStatus status = membership_status(upkeep->frontend->membership, keeper->backend);
+    Sight sight = {version, upkeep->loads->litter, status.registrations};
+    int64_t now = clock_monotonic();
+    bool is_new = sight.registrations != keeper->seen.registrations;
+    bool audit = is_new || sight.litter != keeper->seen.litter || now >= keeper->audit_at ||
+                 status.report.files_missing > 0;
+    bool due = audit || keeper->unfinished || version != keeper->seen.version;
+    if (!due || !status.alive || keeper->busy || (now < keeper->rested_at && !is_new))
+        return;
+
+    keeper->seen = sight;
+    keeper->busy = true;
+    upkeep->busy++;
+    keeper->failed = false;
+    keeper->input = (SurveyInput){.backend = keeper->backend, .audit = audit};
+    keeper->survey = (Survey){0};
+    keeper->outcome = (Outcome){0};
+    if (audit)
+        ask(keeper, MESSAGE_LIST, NULL, NULL, after_listing);
+    else
+        after_listing(keeper);
+}
+
+static Keeper *keeper_for(Upkeep *upkeep, uint64_t backend)
+{
+    Keeper *keeper = id_map_get(&upkeep->keepers, backend);
+    if (!keeper) {
+        keeper = heap_new(sizeof *keeper);
+        *keeper =
+            (Keeper){.upkeep = upkeep, .backend = backend, .arena = arena_make(&upkeep->frontend->budget)};
+        id_map_put(&upkeep->keepers, backend, keeper);
+    }
+    return keeper;
+}
+
+static void on_tick(Timer *timer)
+{
+    Upkeep *upkeep = CONTAINER_OF(timer, Upkeep, timer);
+    const Snapshot *snapshot = catalog_snapshot(upkeep->frontend->catalog);
+    Arena arena = {0};
+    Backends backends = snapshot_backends(snapshot, &arena);
+    FOR_EACH (backend, backends)
+        consider(keeper_for(upkeep, (*backend)->id), snapshot_version(snapshot));
+    arena_free(&arena);
+    snapshot_release(snapshot);
+    timer_start(upkeep->frontend->loop, timer, TICK_MICROS);
+}
+
+Upkeep *upkeep_start(Loads *loads)
+{
+    Upkeep *upkeep = heap_new(sizeof *upkeep);
+    *upkeep = (Upkeep){.frontend = loads->frontend, .loads = loads, .timer.fire = on_tick};
+    timer_start(upkeep->frontend->loop, &upkeep->timer, TICK_MICROS);
+    return upkeep;
+}
+
+static bool is_idle(void *context)
+{
+    return ((Upkeep *)context)->busy == 0;
+}
+
+void upkeep_stop(Upkeep *upkeep)
+{
+    upkeep->stopping = true;
+    timer_stop(upkeep->frontend->loop, &upkeep->timer);
+    size_t cursor = 0;
+    for (Keeper *keeper; (keeper = id_map_next(&upkeep->keepers, &cursor));)
+        if (rpc_is_open(&keeper->stream)) {
+            rpc_close(&keeper->stream);
+            end_round(keeper);
+        }
+    loop_run_until(upkeep->frontend->loop, is_idle, upkeep);
+    cursor = 0;
+    for (Keeper *keeper; (keeper = id_map_next(&upkeep->keepers, &cursor));)
+        free(keeper);
+    id_map_free(&upkeep->keepers);
+    free(upkeep);
+}
