@@ -2,7 +2,6 @@
 #include "fe/catalog/access.h"
 #include "fe/catalog/catalog.h"
 #include "fe/session/session.h"
-#include "sql/base/clock.h"
 
 Status session_use_database(Session *session, Str name, Error *err)
 {
@@ -79,9 +78,8 @@ static void statistics(Session *session, Str arguments)
     const Sessions *sessions = session->sessions;
     Reply reply = reply_begin(session);
     size_t begin = packet_begin(reply.out);
-    buffer_printf(reply.out, "Uptime: %" PRId64 "  Threads: %zu  Questions: %" PRIu64,
-                  (clock_wall() - session->frontend->started) / MICROS_PER_SECOND, sessions->count,
-                  sessions->questions);
+    buffer_printf(reply.out, "Uptime: %" PRIu64 "  Threads: %zu  Questions: %" PRIu64,
+                  sessions_uptime(sessions), sessions->count, sessions->questions);
     packet_end(reply.out, begin);
     reply_end(session, reply);
 }

@@ -142,6 +142,7 @@ static inline bool session_shares_user(const Session *session, const Session *ot
 /* ---- sessions.c ---- */
 
 Session *sessions_find(const Sessions *sessions, uint64_t id); /* or NULL */
+uint64_t sessions_uptime(const Sessions *sessions);            /* seconds */
 void session_close(Session *session, const Error *reason);     /* cancels its statement too */
 void session_free(Session *session);
 void session_reset(Session *session); /* to how it was at login, but for the database */

@@ -167,6 +167,11 @@ Session *sessions_find(const Sessions *sessions, uint64_t id)
     return session;
 }
 
+uint64_t sessions_uptime(const Sessions *sessions)
+{
+    return (uint64_t)MAX(clock_wall() - sessions->frontend->started, 0) / MICROS_PER_SECOND;
+}
+
 static uint32_t new_id(Sessions *sessions)
 {
     do

@@ -1,0 +1,167 @@
+/* The SHOW statements about sessions. Each parser stands at the word SHOW. */
+#include "fe/session/session.h"
+#include "fe/statements/listing.h"
+#include "sql/base/clock.h"
+#include "sql/types/utf8.h"
+
+/* SHOW [GLOBAL | SESSION] word [LIKE ... | WHERE ...] */
+static Status parse_scoped(Parser *parser, const char *word, bool *global, ListingFilter *filter)
+{
+    parser_expect(parser, "SHOW");
+    *global = parser_accept(parser, "GLOBAL");
+    parser_accept(parser, "SESSION");
+    parser_expect(parser, word);
+    *filter = parse_listing_filter(parser);
+    return parser_finish(parser);
+}
+
+Status show_variables(Request *request, Error *err)
+{
+    bool global;
+    ListingFilter filter;
+    TRY(parse_scoped(request->parser, "VARIABLES", &global, &filter));
+    Listing listing = listing_make(request->arena, "Variable_name Value");
+    for (size_t i = 0; i < system_variable_count; i++) {
+        const SystemVariable *variable = &system_variables[i];
+        listing_text(&listing, str_of(variable->name));
+        listing_text(&listing,
+                     variables_text(&request->session->variables, variable, global, request->arena));
+    }
+    return listing_send(&listing, filter, request, err);
+}
+
+static void add_counter(Listing *listing, const char *name, uint64_t value)
+{
+    listing_text(listing, str_of(name));
+    listing_number(listing, value);
+}
+
+static Status list_status(Session *session, void *listing, Error *err)
+{
+    (void)err;
+    const Sessions *sessions = session->sessions;
+    uint64_t running = 0;
+    for (const Session *other = sessions->first; other; other = other->next)
+        running += other->phase == PHASE_BUSY;
+    const char *cipher = session->connection ? connection_cipher(session->connection) : NULL;
+    add_counter(listing, "Aborted_connects", sessions->refusals);
+    add_counter(listing, "Connections", sessions->connections);
+    add_counter(listing, "Memory_used", session->frontend->budget.used);
+    add_counter(listing, "Questions", sessions->questions);
+    listing_text(listing, STR("Ssl_cipher"));
+    listing_text(listing, str_of(cipher ? cipher : ""));
+    add_counter(listing, "Threads_connected", sessions->count);
+    add_counter(listing, "Threads_running", running);
+    add_counter(listing, "Uptime", sessions_uptime(sessions));
+    return OK;
+}
+
+Status show_status(Request *request, Error *err)
+{
+    bool global;
+    ListingFilter filter;
+    TRY(parse_scoped(request->parser, "STATUS", &global, &filter));
+    Listing listing = listing_make(request->arena, "Variable_name Value");
+    TRY(session_call_loop(request->session, list_status, &listing, err));
+    return listing_send(&listing, filter, request, err);
+}
+
+typedef struct {
+    const char *title;
+    TypeId type;
+} Heading;
+
+/* Not a Listing, since clients compute with some of these columns. */
+static void begin_table(Request *request, const Heading *headings, size_t count)
+{
+    ResultColumns columns = {0};
+    for (size_t i = 0; i < count; i++)
+        LIST_PUSH(request->arena, &columns,
+                  (ResultColumn){.name = str_of(headings[i].title),
+                                 .type = type_of(headings[i].type),
+                                 .nullable = true});
+    request_table(request, columns);
+}
+
+typedef struct {
+    bool everyone;
+    size_t characters; /* of each statement */
+} ProcessFilter;
+
+static bool may_hold_password(Str text)
+{
+    Lexer lexer = lexer_make(text, (SqlMode){0});
+    for (Token token, last = {0}; (token = lexer_next(&lexer)).kind != TOKEN_END; last = token)
+        if ((str_is(last.text, "IDENTIFIED") && token.kind == TOKEN_WORD) ||
+            (str_is(last.text, "SET") && str_is(token.text, "PASSWORD")))
+            return true;
+    return false;
+}
+
+static void add_process(Request *request, const Session *session, size_t characters)
+{
+    bool busy = session->phase == PHASE_BUSY;
+    Str text = busy ? utf8_head(session->run.text, characters) : STR("");
+    request_row(
+        request,
+        (Value[]){
+            {.integer = session->id},
+            {.text = buffer_str(&session->user)},
+            {.text = str_format(request->arena, "%s:%u", session->peer.host, session->peer.port)},
+            {.null = session->database.length == 0, .text = buffer_str(&session->database)},
+            {.text = !busy                    ? STR("Sleep")
+                     : session->run.cancelled ? STR("Killed")
+                                              : STR("Query")},
+            {.integer = (clock_monotonic() - session->phase_since) / MICROS_PER_SECOND},
+            {.text = busy ? STR("executing") : STR("")},
+            {.null = !busy, .text = may_hold_password(text) ? STR("(hidden: it may hold a password)") : text},
+        });
+}
+
+static Status list_processes(Session *session, void *argument, Error *err)
+{
+    (void)err;
+    const ProcessFilter *filter = argument;
+    for (const Session *other = session->sessions->first; other; other = other->next)
+        if (filter->everyone ? session_is_logged_in(other) : session_shares_user(session, other))
+            add_process(&session->run.request, other, filter->characters);
+    return OK;
+}
+
+Status show_processlist(Request *request, Error *err)
+{
+    enum { BRIEF = 100, FULL = 16384 };
+    Parser *parser = request->parser;
+    parser_expect(parser, "SHOW");
+    ProcessFilter filter = {request_is_admin(request), parser_accept(parser, "FULL") ? FULL : BRIEF};
+    parser_expect(parser, "PROCESSLIST");
+    TRY(parser_finish(parser));
+
+    static const Heading HEADINGS[] = {
+        {"Id", TYPE_BIGINT},      {"User", TYPE_STRING}, {"Host", TYPE_STRING},  {"db", TYPE_STRING},
+        {"Command", TYPE_STRING}, {"Time", TYPE_BIGINT}, {"State", TYPE_STRING}, {"Info", TYPE_STRING}};
+    begin_table(request, HEADINGS, COUNT_OF(HEADINGS));
+    return session_call_loop(request->session, list_processes, &filter, err);
+}
+
+Status show_warnings(Request *request, Error *err)
+{
+    (void)err;
+    Parser *parser = request->parser;
+    parser_expect(parser, "SHOW");
+    bool errors_only = str_is(parser_take(parser), "ERRORS");
+    uint64_t limit = parser_accept(parser, "LIMIT") ? parse_unsigned(parser) : UINT64_MAX;
+    TRY(parser_finish(parser));
+
+    static const Heading HEADINGS[] = {{"Level", TYPE_STRING}, {"Code", TYPE_INT}, {"Message", TYPE_STRING}};
+    begin_table(request, HEADINGS, COUNT_OF(HEADINGS));
+    FOR_EACH (warning, request->session->warnings.kept) {
+        Str level = str_of(warning->level);
+        if (limit == 0 || (errors_only && !str_is(level, "Error")))
+            continue;
+        limit--;
+        request_row(request,
+                    (Value[]){{.text = level}, {.integer = warning->code}, {.text = warning->message}});
+    }
+    return OK;
+}
