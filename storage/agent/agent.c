@@ -87,7 +87,7 @@ static Status start(Agent *agent, Error *err)
     TRY(directory_make(node->spill_directory, err));
     TRY(directory_lock(directory, err));
     TRY(loop_new(&node->loop, err));
-    TRY(store_open(directory, &node->store, err));
+    TRY(file_store_open(directory, &node->store, err));
     TRY(tls_context_with_token(node->options.token, &node->tls, err));
     TRY(scheduler_start(node->options.threads, &node->workers, err));
     TRY(scheduler_start(DISK_THREADS, &node->disk, err));
@@ -128,7 +128,7 @@ static void stop(Agent *agent)
     peers_free(node->peers);
     id_map_free(&node->inlets);
     id_map_free(&node->transfers);
-    store_close(node->store);
+    file_store_close(node->store);
     tls_context_free(node->tls);
     arena_free(&agent->arena);
 }

@@ -78,7 +78,7 @@ static void delete_files(Errand *errand)
     Chore *chore = CONTAINER_OF(errand, Chore, errand);
     Error err;
     FOR_EACH (id, chore->ids)
-        if (store_delete(chore->node->store, *id, &err) != OK)
+        if (file_store_delete(chore->node->store, *id, &err) != OK)
             chore->outcome.error = err;
 }
 
@@ -93,7 +93,7 @@ Status delete_accept(Node *node, Channel *channel, Str body, Error *err)
 static void list_files(Errand *errand)
 {
     Chore *chore = CONTAINER_OF(errand, Chore, errand);
-    chore->outcome.files = store_list(chore->node->store, &chore->arena);
+    chore->outcome.files = file_store_list(chore->node->store, &chore->arena);
 }
 
 Status list_accept(Node *node, Channel *channel, Str body, Error *err)

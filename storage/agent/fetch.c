@@ -37,7 +37,7 @@ static void note_failure(Fetch *fetch, uint64_t id, const Error *cause)
     if (fetch->error.status == OK)
         error_set(&fetch->error, ERR_UNAVAILABLE,
                   "file %016" PRIx64 " is %s on backend %" PRIu64 ", and no other supplied it: %s", id,
-                  store_is_damaged(fetch->node->store, id) ? "corrupt" : "missing", fetch->node->id,
+                  file_store_is_damaged(fetch->node->store, id) ? "corrupt" : "missing", fetch->node->id,
                   cause->message);
 }
 
@@ -73,7 +73,7 @@ static Status write_arrived(Transfer *transfer, Error *err)
     if (transfer->fd < 0)
         return fail_errno(err, "cannot create %s", transfer->path);
     TRY(file_write_all(transfer->fd, buffer_str(&transfer->writing), transfer->path, err));
-    return transfer->last ? store_add_incoming(transfer->node->store, transfer->file, err) : OK;
+    return transfer->last ? file_store_add_incoming(transfer->node->store, transfer->file, err) : OK;
 }
 
 static void write_errand(Errand *errand)
@@ -170,7 +170,7 @@ static Transfer *transfer_start(Node *node, FileRef file, IdList holders)
 {
     Transfer *transfer = heap_new(sizeof *transfer);
     *transfer = (Transfer){.node = node, .file = file, .fd = -1};
-    transfer->path = store_incoming_path(node->store, file.id, &transfer->arena);
+    transfer->path = file_store_incoming_path(node->store, file.id, &transfer->arena);
     FOR_EACH (holder, holders)
         add_source(transfer, *holder);
     PeerAddresses alive = peers_list(node->peers);
@@ -205,7 +205,7 @@ bool fetch_start(Fetch *fetch)
         const FileSet *set = &fetch->sets.items[fetch->set];
         while (fetch->file < set->files.count) {
             FileRef file = set->files.items[fetch->file++];
-            if (!store_has(fetch->node->store, file) && await_file(fetch, file, set->holders))
+            if (!file_store_has(fetch->node->store, file) && await_file(fetch, file, set->holders))
                 return true;
         }
     }

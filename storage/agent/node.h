@@ -14,7 +14,7 @@ typedef struct Node {
     Scheduler *workers; /* run queries */
     Scheduler *disk;    /* everything else that blocks */
     Budget budget, cache_budget;
-    Store *store;
+    FileStore *store;
     const char *spill_directory;
 
     uint64_t id; /* in the catalog; 0 until the frontend has said */

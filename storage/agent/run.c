@@ -6,7 +6,7 @@
 #include "sql/plan/plan_codec.h"
 #include "storage/agent/exchange.h"
 #include "storage/agent/fetch.h"
-#include "storage/agent/writer.h"
+#include "storage/agent/loader.h"
 #include <stdlib.h>
 
 /* Longer plans, as of a bulk INSERT, are read off the loop. */
@@ -37,7 +37,7 @@ struct Run {
     size_t running;
     Exchanges exchanges;
     Fetch fetch;
-    Writer *writer;
+    Loader *loader;
     Pipe rows;
     Waker rows_waker;
 
@@ -68,7 +68,7 @@ static Status build_scan(Part *part, Operator *op, Stream *out, Error *err)
     FOR_EACH (shard, scan->shards)
         FOR_EACH (file, shard->files) {
             Segment *segment;
-            if (status == OK && (status = store_segment(node->store, file->id, &segment, err)) == OK)
+            if (status == OK && (status = file_store_segment(node->store, file->id, &segment, err)) == OK)
                 LIST_PUSH(op->arena, &segments, segment);
         }
     if (status == OK)
@@ -100,7 +100,7 @@ static Status build(void *host, Operator *op, Stream *out, Error *err)
     case PLAN_RESULT:
         return result_build(op, run->order.format, run->order.analyze ? NULL : &run->rows, err);
     default:
-        return writer_build(run->writer, op, out, err);
+        return loader_build(run->loader, op, out, err);
     }
 }
 
@@ -134,7 +134,7 @@ static void verify_files(Errand *errand)
     Run *run = CONTAINER_OF(errand, Run, errand);
     FOR_EACH (set, run->fetch.sets)
         FOR_EACH (file, set->files)
-            if (!store_verify(run->node->store, *file))
+            if (!file_store_verify(run->node->store, *file))
                 run->errand_error.status = ERR_UNAVAILABLE;
 }
 
@@ -177,8 +177,8 @@ static void part_ended(Post *post)
         fail_run(run, &part->outcome, 0);
     } else if (part->plan->kind != PLAN_SEND && !run->stopping) {
         run->rows.ended = true;
-        if (run->writer)
-            writer_conclude(run->writer, &run->outcome);
+        if (run->loader)
+            loader_conclude(run->loader, &run->outcome);
         if (!run->order.analyze)
             stop(run);
     }
@@ -308,7 +308,7 @@ static void run_free(Run *run)
     for (size_t i = 0; run->parts && i < run->order.fragments.count; i++)
         if (run->parts[i].waker.execution)
             execution_free(run->parts[i].waker.execution);
-    writer_free(run->writer);
+    loader_free(run->loader);
     pipe_destroy(&run->rows);
     arena_free(&run->arena);
     run->node->runs--;
@@ -349,7 +349,7 @@ static void on_received(RpcStream *stream, Message message)
 {
     Run *run = CONTAINER_OF(stream, Run, stream);
     Error err;
-    if (!run->stopping && writer_take_text(run->writer, message, &err) != OK)
+    if (!run->stopping && loader_take_text(run->loader, message, &err) != OK)
         fail_run(run, &err, 0);
     settle(run);
 }
@@ -372,7 +372,7 @@ static void take_order(Run *run)
                 LIST_PUSH(&run->arena, &run->fetch.sets, *shard);
     }
     if (run->order.load)
-        run->writer = writer_new(node, &run->order, &run->stream, &run->budget);
+        run->loader = loader_new(node, &run->order, &run->stream, &run->budget);
 }
 
 Status run_accept(Node *node, Channel *channel, Str body, Error *err)

@@ -30,7 +30,7 @@ struct Uplink {
 static BackendReport make_report(Uplink *uplink)
 {
     Node *node = uplink->node;
-    StoreUsage usage = store_usage(node->store);
+    StoreUsage usage = file_store_usage(node->store);
     BackendReport report = {
         .sequence = ++uplink->heartbeats,
         .data_bytes = usage.bytes,

@@ -92,7 +92,7 @@ Status upload_accept(Node *node, Channel *channel, Str body, Error *err)
     TRY(message_read(body, id_message, NULL, &id, err));
     Upload *upload = heap_new(sizeof *upload);
     *upload = (Upload){.node = node, .fd = -1};
-    upload->path = store_path(node->store, id, &upload->arena);
+    upload->path = file_store_path(node->store, id, &upload->arena);
     node->uploads++;
     rpc_accept(&upload->stream, channel, &events);
     proceed(upload);

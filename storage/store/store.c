@@ -26,7 +26,7 @@ typedef struct Entry {
     TAILQ_ENTRY(Entry) recency; /* while it has a segment */
 } Entry;
 
-struct Store {
+struct FileStore {
     Arena arena;
     const char *directory;
 
@@ -41,26 +41,26 @@ typedef struct {
     char text[PATH_MAX];
 } Path;
 
-static const char *name_file(const Store *store, uint64_t id, const char *suffix, Path *path)
+static const char *name_file(const FileStore *store, uint64_t id, const char *suffix, Path *path)
 {
     snprintf(path->text, sizeof path->text, "%s/%016" PRIx64 "%s", store->directory, id, suffix);
     return path->text;
 }
 
-const char *store_path(const Store *store, uint64_t id, Arena *arena)
+const char *file_store_path(const FileStore *store, uint64_t id, Arena *arena)
 {
     Path path;
     return str_copy(arena, str_of(name_file(store, id, FINISHED, &path))).data;
 }
 
-const char *store_incoming_path(const Store *store, uint64_t id, Arena *arena)
+const char *file_store_incoming_path(const FileStore *store, uint64_t id, Arena *arena)
 {
     Path path;
     return str_copy(arena, str_of(name_file(store, id, INCOMING, &path))).data;
 }
 
 /* With the lock held. The caller releases the result once it has let go of the lock. */
-static Segment *uncache(Store *store, Entry *entry)
+static Segment *uncache(FileStore *store, Entry *entry)
 {
     Segment *segment = entry->segment;
     if (segment) {
@@ -72,7 +72,7 @@ static Segment *uncache(Store *store, Entry *entry)
 }
 
 /* Puts `entry`, which may be NULL, in the place of whatever had this id. */
-static void replace_entry(Store *store, uint64_t id, Entry *entry)
+static void replace_entry(FileStore *store, uint64_t id, Entry *entry)
 {
     pthread_mutex_lock(&store->lock);
     Entry *old = id_map_get(&store->entries, id);
@@ -92,14 +92,14 @@ static void replace_entry(Store *store, uint64_t id, Entry *entry)
     free(old);
 }
 
-static void note_file(Store *store, uint64_t id, uint64_t bytes, bool damaged)
+static void note_file(FileStore *store, uint64_t id, uint64_t bytes, bool damaged)
 {
     Entry *entry = heap_new(sizeof *entry);
     *entry = (Entry){.id = id, .bytes = bytes, .damaged = damaged};
     replace_entry(store, id, entry);
 }
 
-static Status find_files(Store *store, Error *err)
+static Status find_files(FileStore *store, Error *err)
 {
     DIR *listing = opendir(store->directory);
     if (!listing)
@@ -119,22 +119,22 @@ static Status find_files(Store *store, Error *err)
     return directory_sync(store->directory, err);
 }
 
-Status store_open(const char *directory, Store **out, Error *err)
+Status file_store_open(const char *directory, FileStore **out, Error *err)
 {
-    Store *store = heap_new(sizeof *store);
+    FileStore *store = heap_new(sizeof *store);
     pthread_mutex_init(&store->lock, NULL);
     TAILQ_INIT(&store->open);
     store->directory = str_format(&store->arena, "%s/data", directory).data;
     if (directory_make(store->directory, err) != OK || directory_sync(directory, err) != OK ||
         find_files(store, err) != OK) {
-        store_close(store);
+        file_store_close(store);
         return err->status;
     }
     *out = store;
     return OK;
 }
 
-void store_close(Store *store)
+void file_store_close(FileStore *store)
 {
     if (!store)
         return;
@@ -149,7 +149,7 @@ void store_close(Store *store)
     free(store);
 }
 
-bool store_has(Store *store, FileRef file)
+bool file_store_has(FileStore *store, FileRef file)
 {
     pthread_mutex_lock(&store->lock);
     const Entry *entry = id_map_get(&store->entries, file.id);
@@ -158,7 +158,7 @@ bool store_has(Store *store, FileRef file)
     return has;
 }
 
-bool store_is_damaged(Store *store, uint64_t id)
+bool file_store_is_damaged(FileStore *store, uint64_t id)
 {
     pthread_mutex_lock(&store->lock);
     const Entry *entry = id_map_get(&store->entries, id);
@@ -167,7 +167,7 @@ bool store_is_damaged(Store *store, uint64_t id)
     return damaged;
 }
 
-StoreUsage store_usage(Store *store)
+StoreUsage file_store_usage(FileStore *store)
 {
     pthread_mutex_lock(&store->lock);
     StoreUsage usage = store->usage;
@@ -175,7 +175,7 @@ StoreUsage store_usage(Store *store)
     return usage;
 }
 
-IdList store_list(Store *store, Arena *arena)
+IdList file_store_list(FileStore *store, Arena *arena)
 {
     IdList ids = {0};
     size_t cursor = 0;
@@ -187,7 +187,7 @@ IdList store_list(Store *store, Arena *arena)
     return ids;
 }
 
-Status store_add(Store *store, FileRef file, Error *err)
+Status file_store_add(FileStore *store, FileRef file, Error *err)
 {
     TRY(directory_sync(store->directory, err));
     note_file(store, file.id, file.bytes, false);
@@ -224,16 +224,16 @@ static Status check_file(const char *path, FileRef file, Error *err)
     return status;
 }
 
-Status store_add_incoming(Store *store, FileRef file, Error *err)
+Status file_store_add_incoming(FileStore *store, FileRef file, Error *err)
 {
     Path from, to;
     TRY(check_file(name_file(store, file.id, INCOMING, &from), file, err));
     if (rename(from.text, name_file(store, file.id, FINISHED, &to)) != 0)
         return fail_errno(err, "cannot rename %s", from.text);
-    return store_add(store, file, err);
+    return file_store_add(store, file, err);
 }
 
-Status store_delete(Store *store, uint64_t id, Error *err)
+Status file_store_delete(FileStore *store, uint64_t id, Error *err)
 {
     Path path;
     if (unlink(name_file(store, id, FINISHED, &path)) != 0 && errno != ENOENT)
@@ -242,7 +242,7 @@ Status store_delete(Store *store, uint64_t id, Error *err)
     return OK;
 }
 
-bool store_verify(Store *store, FileRef file)
+bool file_store_verify(FileStore *store, FileRef file)
 {
     Path path;
     Error err;
@@ -254,7 +254,7 @@ bool store_verify(Store *store, FileRef file)
 }
 
 /* Gives the cached segment, after caching `opened` if there is none. */
-static Segment *use_cache(Store *store, uint64_t id, Segment *opened)
+static Segment *use_cache(FileStore *store, uint64_t id, Segment *opened)
 {
     Segment *segment = NULL, *evicted = NULL;
     pthread_mutex_lock(&store->lock);
@@ -271,7 +271,7 @@ static Segment *use_cache(Store *store, uint64_t id, Segment *opened)
     return segment;
 }
 
-Status store_segment(Store *store, uint64_t id, Segment **out, Error *err)
+Status file_store_segment(FileStore *store, uint64_t id, Segment **out, Error *err)
 {
     *out = use_cache(store, id, NULL);
     if (*out)

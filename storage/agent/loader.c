@@ -1,0 +1,123 @@
+#include "storage/agent/loader.h"
+#include <stdlib.h>
+
+struct Loader {
+    Node *node;
+    RpcStream *stream;
+    uint64_t load;
+    TextInput *text;
+    TextCounts counts;
+    Waker waker;
+    atomic_size_t text_consumed;
+    Pipe finished; /* ShardFiles, as they lie in memory */
+
+    /* The workers', one at a time. */
+    WriteHost host;
+    const Table *table;
+    uint32_t files_named;
+    Buffer summaries;
+};
+
+static void report_progress(Waker *waker)
+{
+    Loader *loader = CONTAINER_OF(waker, Loader, waker);
+    rpc_grant(loader->stream, atomic_exchange(&loader->text_consumed, 0));
+    for (Buffer chunk = {0}; pipe_take(&loader->finished, &chunk);)
+        message_send(loader->stream, MESSAGE_FILE_WRITTEN, shard_file_message, chunk.data);
+}
+
+static void text_consumed(void *context, size_t bytes)
+{
+    Loader *loader = context;
+    loader->text_consumed += bytes;
+    waker_wake(&loader->waker);
+}
+
+static Status name_file(WriteHost *host, uint32_t shard, Arena *arena, uint64_t *id, const char **path,
+                        Error *err)
+{
+    (void)shard;
+    Loader *loader = CONTAINER_OF(host, Loader, host);
+    if (loader->files_named >> FILE_NUMBER_BITS)
+        return fail(err, ERR_INVALID, "one load may write at most %u files", 1U << FILE_NUMBER_BITS);
+    *id = loader->load << FILE_NUMBER_BITS | loader->files_named++;
+    *path = file_store_path(loader->node->store, *id, arena);
+    return OK;
+}
+
+static Status file_written(WriteHost *host, const WrittenFile *file, Error *err)
+{
+    Loader *loader = CONTAINER_OF(host, Loader, host);
+    ShardFile written = {{file->id, file->bytes, file->checksum}, file->shard, file->rows};
+    TRY(file_store_add(loader->node->store, written.file, err));
+    loader->node->work[WORK_ROWS_LOADED] += file->rows;
+    pipe_write(&loader->finished, (Str){(const char *)&written, sizeof written});
+    return OK;
+}
+
+static Status summarise(WriteHost *host, const ColumnSummary *summaries, size_t count, Error *err)
+{
+    (void)err;
+    Loader *loader = CONTAINER_OF(host, Loader, host);
+    Codec codec = codec_writer(&loader->summaries);
+    for (size_t i = 0; i < count; i++)
+        summary_codec(&codec, loader->table->columns.items[i].type, (ColumnSummary *)&summaries[i]);
+    return OK;
+}
+
+Loader *loader_new(Node *node, const RunOrder *order, RpcStream *stream, Budget *budget)
+{
+    Loader *loader = heap_new(sizeof *loader);
+    *loader = (Loader){.node = node, .stream = stream, .load = order->load};
+    loader->host = (WriteHost){name_file, file_written, summarise};
+    loader->waker = (Waker){.loop = node->loop, .woken = report_progress};
+    pipe_init(&loader->finished, NULL, 0);
+    loader->finished.reader = &loader->waker;
+    if (order->takes_text) {
+        loader->text = text_input_new(budget, text_consumed, loader);
+        rpc_grant(stream, TEXT_INPUT_WINDOW - RPC_WINDOW);
+    }
+    return loader;
+}
+
+void loader_free(Loader *loader)
+{
+    if (!loader)
+        return;
+    text_input_free(loader->text);
+    pipe_destroy(&loader->finished);
+    buffer_free(&loader->summaries);
+    free(loader);
+}
+
+Status loader_take_text(Loader *loader, Message message, Error *err)
+{
+    if (!loader || !loader->text)
+        return fail(err, ERR_PROTOCOL, "text was sent to a query that reads none");
+    if (message.type == MESSAGE_DATA)
+        return text_input_push(loader->text, message.body, err);
+    text_input_end(loader->text);
+    return OK;
+}
+
+Status loader_build(Loader *loader, Operator *op, Stream *out, Error *err)
+{
+    if (!loader || (op->plan->kind == PLAN_TEXT && !loader->text))
+        return fail(err, ERR_PROTOCOL, "a fragment loads data, but its query is not a load");
+    if (op->plan->kind == PLAN_TEXT)
+        return text_source_build(loader->text, op, out, err);
+    loader->table = op->plan->write.table;
+    return write_build(op, &loader->host, err);
+}
+
+void loader_conclude(Loader *loader, Outcome *out)
+{
+    report_progress(&loader->waker);
+    out->summaries = buffer_str(&loader->summaries);
+    if (!loader->text)
+        return;
+    loader->counts = text_input_counts(loader->text);
+    out->rows_rejected = loader->counts.rows_rejected;
+    if (out->rows_rejected)
+        out->first_rejection = str_of(loader->counts.first_rejection.message);
+}
