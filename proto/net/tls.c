@@ -142,9 +142,6 @@ Status tls_context_with_token(Str token, TlsContext **out, Error *err)
     }
     SSL_CTX_set_psk_use_session_callback(context->ssl, offer_token);
     SSL_CTX_set_psk_find_session_callback(context->ssl, expect_token);
-    /* No authority is trusted, so a peer that shows a certificate instead of the token is refused. */
-    SSL_CTX_set_verify(context->ssl, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
-    SSL_CTX_set_session_id_context(context->ssl, PSK_IDENTITY, sizeof PSK_IDENTITY - 1);
     *out = context;
     return OK;
 }
@@ -226,10 +223,13 @@ TlsStream *tls_stream_new(TlsContext *context, TlsRole role, Buffer *wire)
     BIO_set_data(bio, stream);
     BIO_set_init(bio, 1);
     SSL_set_bio(stream->ssl, bio, bio);
-    if (role == TLS_SERVER)
+    if (role == TLS_SERVER) {
         SSL_set_accept_state(stream->ssl);
-    else
+    } else {
+        /* No authority is trusted, so a server that shows a certificate instead of the token is refused. */
+        SSL_set_verify(stream->ssl, SSL_VERIFY_PEER, NULL);
         SSL_set_connect_state(stream->ssl);
+    }
     return stream;
 }
 

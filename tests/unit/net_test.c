@@ -3,6 +3,8 @@
 #include "sql/base/hash.h"
 #include "tests/unit/test.h"
 #include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 static int make_loop(void **state)
 {
@@ -171,20 +173,24 @@ static void accept_receiver(void *owner, Connection *connection)
 static const ConnectionEvents SENDER_EVENTS = {
     .ready = send_piece, .drained = send_piece, .closed = sender_closed};
 
-/* NULL tokens mean no TLS. */
-static Transfer run_transfer(Loop *loop, const char *client_token, const char *server_token)
+static TlsContext *token(const char *text)
 {
-    Transfer transfer = {.loop = loop, .resume.fire = resume_receiver, .open = 2};
-    TlsContext *client_tls = NULL;
+    TlsContext *context;
+    Error err;
+    assert_ok(tls_context_with_token(str_of(text), &context, &err));
+    return context;
+}
+
+/* Frees the contexts, which may be NULL. */
+static Transfer run_transfer(Loop *loop, TlsContext *client_tls, TlsContext *server_tls)
+{
+    Transfer transfer = {.loop = loop, .resume.fire = resume_receiver, .open = 2, .server_tls = server_tls};
     Listener *listener;
     Error err;
     assert_ok(listener_open(loop, "127.0.0.1", 0, accept_receiver, &transfer, &listener, &err));
     transfer.sender = connection_open(loop, "localhost", listener_port(listener), &SENDER_EVENTS, &transfer);
-    if (client_token) {
-        assert_ok(tls_context_with_token(str_of(client_token), &client_tls, &err));
-        assert_ok(tls_context_with_token(str_of(server_token), &transfer.server_tls, &err));
+    if (client_tls)
         connection_start_tls(transfer.sender, client_tls, TLS_CLIENT);
-    }
     loop_run_until(loop, is_zero, &transfer.open);
     listener_close(listener);
     tls_context_free(client_tls);
@@ -195,15 +201,35 @@ static Transfer run_transfer(Loop *loop, const char *client_token, const char *s
 static void a_stream_arrives_whole_through_pauses(void **state)
 {
     assert_int_equal(run_transfer(*state, NULL, NULL).received, STREAM_BYTES);
-    assert_int_equal(run_transfer(*state, "the token", "the token").received, STREAM_BYTES);
+    assert_int_equal(run_transfer(*state, token("the token"), token("the token")).received, STREAM_BYTES);
+}
+
+static void assert_refused(Transfer transfer)
+{
+    assert_int_equal(transfer.sender_end, ERR_HANDSHAKE);
+    assert_int_equal(transfer.sent, 0);
+    assert_int_equal(transfer.received, 0);
 }
 
 static void a_wrong_token_gets_nothing(void **state)
 {
-    Transfer transfer = run_transfer(*state, "the token", "another");
-    assert_int_equal(transfer.sender_end, ERR_HANDSHAKE);
-    assert_int_equal(transfer.sent, 0);
-    assert_int_equal(transfer.received, 0);
+    assert_refused(run_transfer(*state, token("the token"), token("another")));
+}
+
+static void a_certificate_does_not_pass_for_the_token(void **state)
+{
+    char directory[] = "/tmp/bulkhead-net-XXXXXX";
+    assert_non_null(mkdtemp(directory));
+    Arena arena = {0};
+    const char *certificate = str_format(&arena, "%s/cert", directory).data;
+    const char *key = str_format(&arena, "%s/key", directory).data;
+    TlsContext *impostor;
+    Error err;
+    assert_ok(tls_make_certificate(certificate, key, "localhost", &err));
+    assert_ok(tls_context_with_certificate(certificate, key, &impostor, &err));
+    assert_true(unlink(certificate) == 0 && unlink(key) == 0 && rmdir(directory) == 0);
+    arena_free(&arena);
+    assert_refused(run_transfer(*state, token("the token"), impostor));
 }
 
 static void addresses_parse(void **state)
@@ -226,6 +252,7 @@ int main(void)
         cmocka_unit_test(posts_keep_each_threads_order),
         cmocka_unit_test(a_stream_arrives_whole_through_pauses),
         cmocka_unit_test(a_wrong_token_gets_nothing),
+        cmocka_unit_test(a_certificate_does_not_pass_for_the_token),
         cmocka_unit_test(addresses_parse),
     };
     return cmocka_run_group_tests(tests, make_loop, free_loop);
