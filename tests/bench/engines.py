@@ -1,0 +1,110 @@
+"""The engines under comparison. Each loads the same delimited text and answers the same SQL."""
+
+import json
+import os
+import subprocess
+import threading
+from pathlib import Path
+
+import duckdb
+import MySQLdb
+
+from harness.cluster import Cluster
+from workloads import HERE, HOME, Table
+
+QUERY_LIMIT_S = 60
+
+
+class DuckDB:
+    name = "duckdb"
+
+    def __init__(self, scratch: Path) -> None:
+        self.file = scratch / "peer.duckdb"
+        self.db = duckdb.connect(self.file)
+        self.db.execute("SET default_null_order = 'nulls_first_on_asc_last_on_desc'; SET enable_progress_bar = false")
+
+    def load(self, table: Table, text: Path) -> None:
+        self.db.execute(f"""
+            CREATE TABLE {table.name} AS
+            FROM read_csv('{text}', delim='\t', quote='', nullstr='\\N', auto_detect=false,
+                          columns={dict(table.columns)})
+            ORDER BY {table.key};
+            CHECKPOINT""")
+
+    def query(self, sql: str) -> list[tuple]:
+        timer = threading.Timer(QUERY_LIMIT_S, self.db.interrupt)
+        timer.start()
+        try:
+            return self.db.execute(sql.replace("char_length(", "length(")).fetchall()
+        finally:
+            timer.cancel()
+
+    def disk_bytes(self) -> int:
+        return self.file.stat().st_size
+
+
+class ClickHouse:
+    name = "clickhouse"
+
+    def __init__(self, scratch: Path) -> None:
+        self.process = subprocess.Popen(["node", HERE / "clickhouse.js", scratch / "clickhouse"], text=True,
+                                        env={**os.environ, "NODE_PATH": str(HOME / "node/node_modules")},
+                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.query("SET join_use_nulls = 1, group_by_use_nulls = 1, aggregate_functions_null_for_empty = 1,"
+                   " union_default_mode = 'DISTINCT', intersect_default_mode = 'DISTINCT',"
+                   " except_default_mode = 'DISTINCT', use_query_condition_cache = 0,"
+                   f" max_execution_time = {QUERY_LIMIT_S}, max_memory_usage = 8e9")
+
+    def load(self, table: Table, text: Path) -> None:
+        columns = ", ".join(f"{name} {kind}{' NULL' if name in table.nullable else ''}" for name, kind in table.columns)
+        self.query(f"CREATE TABLE {table.name} ({columns}) ENGINE = MergeTree ORDER BY ({table.key})"
+                   " SETTINGS allow_nullable_key = 1")
+        self.query(f"INSERT INTO {table.name} FROM INFILE '{text}' FORMAT TSV")
+
+    def settle(self, table: Table) -> None:
+        self.query(f"OPTIMIZE TABLE {table.name} FINAL")
+
+    def query(self, sql: str) -> list[tuple]:
+        print(json.dumps(sql), file=self.process.stdin, flush=True)
+        answer = json.loads(self.process.stdout.readline())
+        if "error" in answer:
+            raise RuntimeError(answer["error"])
+        return [tuple(None if cell == "ᴺᵁᴸᴸ" else cell for cell in json.loads(line))
+                for line in answer["text"].splitlines()]
+
+    def disk_bytes(self) -> int:
+        return int(self.query("SELECT sum(bytes_on_disk) FROM system.parts WHERE active")[0][0])
+
+
+class Bulkhead:
+    name = "bulkhead"
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.connection = MySQLdb.connect(host="127.0.0.1", port=cluster.port, user="root", password=cluster.password,
+                                          charset="utf8mb4", local_infile=True, autocommit=True, conv={})
+        for statement in ("CREATE DATABASE bench", "USE bench"):
+            self.query(statement)
+
+    def layout(self, table: Table) -> str:
+        group = f', "colocate_with" = "{table.group}"' if table.group else ""
+        return (f"DUPLICATE KEY({table.key}) DISTRIBUTED BY HASH({table.hash_column}) BUCKETS 4"
+                f' PROPERTIES ("replication_num" = "1"{group})')
+
+    def load(self, table: Table, text: Path) -> None:
+        types = {"VARCHAR": "VARCHAR(500)", "TIMESTAMP": "DATETIME"}
+        columns = ", ".join(f"`{name}` {types.get(kind, kind)}{'' if name in table.nullable else ' NOT NULL'}"
+                            for name, kind in table.columns)
+        self.query(f"CREATE TABLE {table.name} ({columns}) {self.layout(table)}")
+        self.query(f"LOAD DATA LOCAL INFILE '{text}' INTO TABLE {table.name}")
+
+    def query(self, sql: str) -> list[tuple]:
+        self.connection.query(sql)
+        result = self.connection.store_result()
+        return list(result.fetch_row(0)) if result else []
+
+    def disk_bytes(self) -> int:
+        return sum(node.disk_bytes() for node in self.cluster.backends)
+
+
+Engine = DuckDB | ClickHouse | Bulkhead
