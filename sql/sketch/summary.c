@@ -1,4 +1,5 @@
 #include "sql/sketch/summary.h"
+#include "sql/kernels/vector_kernels.h"
 
 static bool has_values(const ColumnSummary *summary)
 {
@@ -24,7 +25,8 @@ static SummaryBound bound_of(Value value, Type type)
     return bound;
 }
 
-void summary_widen(ColumnSummary *summary, Type type, Value min, Value max)
+/* Before the values are counted in `rows`. */
+static void widen(ColumnSummary *summary, Type type, Value min, Value max)
 {
     if (!has_values(summary) || value_compare(type, min, bound_value(&summary->min, type)) < 0)
         summary->min = bound_of(min, type);
@@ -32,26 +34,57 @@ void summary_widen(ColumnSummary *summary, Type type, Value min, Value max)
         summary->max = bound_of(max, type);
 }
 
+/* The rows are not NULL. */
+static void widen_by_rows(ColumnSummary *summary, Type type, const Vector *vector, uint32_t rows)
+{
+    size_t least = 0, most = 0;
+    if (vector->lane == LANE_TEXT) {
+        const Text *texts = vector->values;
+        for (size_t row = 0; row < rows; row++) {
+            least = text_compare(&texts[row], &texts[least]) < 0 ? row : least;
+            most = text_compare(&texts[row], &texts[most]) > 0 ? row : most;
+            summary->text_bytes += texts[row].length;
+        }
+    } else if (vector->lane == LANE_F64) {
+        const double *reals = vector->values;
+        for (size_t row = 0; row < rows; row++) {
+            least = reals[row] < reals[least] ? row : least;
+            most = reals[row] > reals[most] ? row : most;
+        }
+    } else {
+        Vector measured = vector_wrap(vector->lane, vector->values, NULL, rows);
+        widen(summary, type, (Value){.integer = measured.min}, (Value){.integer = measured.max});
+        return;
+    }
+    widen(summary, type, vector_value(vector, least), vector_value(vector, most));
+}
+
 void summary_add(ColumnSummary *summary, Type type, const Vector *vector, uint32_t rows, Arena *scratch)
 {
-    uint64_t *hashes = arena_alloc(scratch, rows * sizeof *hashes);
-    vector_hash(vector, rows, hashes, scratch);
-    for (uint32_t row = 0; row < rows; row++, summary->rows++) {
-        Value value = vector_value(vector, row);
-        if (value.null) {
-            summary->nulls++;
-            continue;
-        }
-        summary_widen(summary, type, value, value);
-        summary->text_bytes += type_is_text(type) ? value.text.length : 0;
-        hll_add(summary->distinct, SUMMARY_PRECISION, hashes[row]);
+    Vector values = vector_flatten(vector, rows, scratch);
+    uint32_t count = rows;
+    if (values.nulls) {
+        uint8_t *present = arena_alloc(scratch, rows);
+        vector_kernels()->mask_not(values.nulls, present, rows);
+        count = mask_count(present, rows);
+        values.nulls = NULL;
+        values = vector_compact(&values, present, rows, count, scratch);
     }
+    if (count > 0) {
+        widen_by_rows(summary, type, &values, count);
+        uint64_t *hashes = arena_alloc(scratch, count * sizeof *hashes);
+        vector_hash(&values, count, hashes, scratch);
+        for (size_t row = 0; row < count; row++)
+            hll_add(summary->distinct, SUMMARY_PRECISION, hashes[row]);
+    }
+    summary->rows += rows;
+    summary->nulls += rows - count;
 }
 
 void summary_merge(ColumnSummary *into, const ColumnSummary *from, Type type)
 {
     if (has_values(from))
-        summary_widen(into, type, bound_value(&from->min, type), bound_value(&from->max, type));
+        widen(into, type, bound_value(&from->min, type), bound_value(&from->max, type));
     into->rows += from->rows;
     into->nulls += from->nulls;
     into->text_bytes += from->text_bytes;

@@ -26,10 +26,6 @@ typedef struct {
 /* Adds at most BATCH_ROWS rows. */
 void summary_add(ColumnSummary *summary, Type type, const Vector *vector, uint32_t rows, Arena *scratch);
 
-/* For a caller that counts rows and fills `distinct` itself: takes in the least and greatest of some
- * values. Call it before those values are counted in `rows`. */
-void summary_widen(ColumnSummary *summary, Type type, Value min, Value max);
-
 void summary_merge(ColumnSummary *into, const ColumnSummary *from, Type type);
 
 /* A few bytes for a few rows, and about 4 KB at most. */
