@@ -96,6 +96,18 @@ void operator_add_step(Operator *op, Step *step)
     stream_end(&alone, op, NULL);
 }
 
+unsigned source_in_one_slot(Source *source)
+{
+    (void)source;
+    return 1;
+}
+
+unsigned step_in_one_slot(Step *step)
+{
+    (void)step;
+    return 1;
+}
+
 void *operator_slot_states(Operator *op, size_t size)
 {
     return arena_lines(op->arena, op->slots * size);

@@ -46,6 +46,10 @@ typedef struct Step {
     unsigned (*slots_wanted)(struct Step *step); /* optional, as for a source; 0 skips the step */
 } Step;
 
+/* For slots_wanted. */
+unsigned source_in_one_slot(Source *source);
+unsigned step_in_one_slot(Step *step);
+
 /* What the executor keeps for each plan node. It stays put until the execution is freed. */
 struct Operator {
     const Plan *plan;

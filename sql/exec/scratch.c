@@ -5,6 +5,7 @@ void scratch_free(Scratch *scratch)
     for (unsigned slot = 0; slot < scratch->op->slots; slot++) {
         arena_free(&scratch->slots[slot].arena);
         program_free(scratch->slots[slot].program);
+        scratch->slots[slot].program = NULL;
     }
 }
 

@@ -8,12 +8,6 @@ typedef struct {
     uint64_t next_row;
 } ValuesSource;
 
-static unsigned one_slot(Source *source)
-{
-    (void)source;
-    return 1;
-}
-
 static Status next(Source *source, unsigned slot, Batch *out, Flow *flow, Error *err)
 {
     (void)err;
@@ -39,7 +33,7 @@ Status values_build(Operator *op, Stream *out, Error *err)
 {
     (void)err;
     ValuesSource *self = arena_new(op->arena, ValuesSource);
-    self->source = (Source){.next = next, .slots_wanted = one_slot};
+    self->source = (Source){.next = next, .slots_wanted = source_in_one_slot};
     scratch_init(&self->scratch, op);
     stream_add_source(out, op, &self->source);
     return OK;

@@ -198,11 +198,10 @@ static bool needs_decimal(Expr *call, Arena *arena)
 
 static unsigned whole_digits(const Expr *arg)
 {
-    if (arg->type.id == TYPE_DECIMAL)
-        return arg->type.precision - arg->type.scale;
-    i128 largest = arg->kind == EXPR_CONSTANT && !arg->value.null ? arg->value.integer : type_max(arg->type);
+    if (arg->type.id == TYPE_DECIMAL || arg->kind != EXPR_CONSTANT || arg->value.null)
+        return type_whole_digits(arg->type);
     unsigned digits = 1;
-    while ((largest /= 10) != 0)
+    for (i128 rest = arg->value.integer / 10; rest != 0; rest /= 10)
         digits++;
     return digits;
 }

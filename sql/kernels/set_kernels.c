@@ -30,4 +30,15 @@ static void test_bloom(const uint64_t *words, unsigned shift, const uint64_t *ha
         keep[i] &= (bloom_bits(hashes[i]) & ~words[hashes[i] >> shift]) == 0;
 }
 
-const SetKernels KERNELS_NAME(set_kernels) = {.test_bitmap = test_bitmap, .test_bloom = test_bloom};
+static void rank(const uint64_t *words, const uint32_t *word_ranks, const uint32_t *offsets,
+                 uint32_t *restrict out, size_t n)
+{
+    for (size_t i = 0; i < n; i++) {
+        uint32_t word = offsets[i] / 64;
+        out[i] =
+            word_ranks[word] + (uint32_t)__builtin_popcountll(words[word] & ~(UINT64_MAX << offsets[i] % 64));
+    }
+}
+
+const SetKernels KERNELS_NAME(set_kernels) = {
+    .test_bitmap = test_bitmap, .test_bloom = test_bloom, .rank = rank};

@@ -1,5 +1,5 @@
-/* sql/kernels/set_kernels.h: membership tests. Each clears keep[i] for a row that is not in the set,
- * and looks only at rows whose keep[i] is 1. */
+/* sql/kernels/set_kernels.h: bitmaps and Bloom filters. A test clears keep[i] for a row that is not in the
+ * set, and looks only at rows whose keep[i] is 1. */
 #pragma once
 #include "sql/kernels/isa.h"
 
@@ -16,6 +16,10 @@ typedef struct {
                         uint8_t *restrict keep, size_t n);
     void (*test_bloom)(const uint64_t *words, unsigned shift, const uint64_t *hashes, uint8_t *restrict keep,
                        size_t n);
+
+    /* out[i] = how many bits are set before offsets[i], given that count for the start of each word. */
+    void (*rank)(const uint64_t *words, const uint32_t *word_ranks, const uint32_t *offsets,
+                 uint32_t *restrict out, size_t n);
 } SetKernels;
 
 KERNELS_DECLARE(SetKernels, set_kernels)

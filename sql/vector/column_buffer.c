@@ -96,11 +96,17 @@ size_t column_buffer_bytes(const ColumnBuffer *buffer)
     return buffer->values.size + buffer->nulls.size + buffer->texts.size;
 }
 
+void column_buffer_keep_only_texts(ColumnBuffer *buffer)
+{
+    Arena texts = buffer->texts;
+    memory_release(texts.budget, &buffer->values);
+    memory_release(texts.budget, &buffer->nulls);
+    start_empty(buffer, buffer->vector.lane, texts.budget);
+    buffer->texts = texts;
+}
+
 void column_buffer_free(ColumnBuffer *buffer)
 {
-    Budget *budget = buffer->texts.budget;
-    memory_release(budget, &buffer->values);
-    memory_release(budget, &buffer->nulls);
+    column_buffer_keep_only_texts(buffer);
     arena_free(&buffer->texts);
-    start_empty(buffer, buffer->vector.lane, budget);
 }

@@ -20,5 +20,8 @@ MUST_USE Status column_buffer_append(ColumnBuffer *buffer, const Vector *vector,
 
 size_t column_buffer_bytes(const ColumnBuffer *buffer);
 
+/* Leaves it empty, but the bytes of its texts stay until it is freed, for copies of its views. */
+void column_buffer_keep_only_texts(ColumnBuffer *buffer);
+
 /* Leaves it empty and ready for use. */
 void column_buffer_free(ColumnBuffer *buffer);

@@ -1,0 +1,141 @@
+#include "sql/exec/join/candidates.h"
+#include "sql/kernels/set_kernels.h"
+
+enum { PREFETCH_ROWS = 24, ROWS_VISITED_MAX = 64 * BATCH_ROWS };
+
+static void find_dense(Candidates *found, const Batch *batch, uint8_t *possible, Arena *arena)
+{
+    const JoinTable *table = found->table;
+    Vector offsets = {.lane = LANE_I32};
+    offsets.values =
+        packing_apply(&table->packing, batch, table->layout->left_keys, LANE_I32, possible, arena);
+    if (table->distinct < table->packing.span)
+        set_kernels()->test_bitmap(table->present.memory.data, 0, offsets.values, possible, batch->rows);
+    if (table->keys_only)
+        return;
+
+    Selection present = mask_select(possible, batch->rows, arena);
+    found->left = (uint16_t *)present.rows;
+    found->count = present.count;
+    found->next = arena_alloc(arena, present.count * sizeof *found->next);
+    offsets = vector_compact(&offsets, possible, batch->rows, present.count, arena);
+    join_table_rank(table, offsets.values, present.count, found->next);
+    if (table->unique)
+        return;
+    found->end = arena_alloc(arena, present.count * sizeof *found->end);
+    for (size_t i = 0; i < present.count; i++) {
+        const Bucket *bucket = &table->buckets[found->next[i]];
+        found->next[i] = bucket[0].start;
+        found->end[i] = bucket[1].start;
+    }
+}
+
+/* No branch depends on a bucket, so many cache misses are in flight at once. */
+static void find_hashed(Candidates *found, const Batch *batch, uint8_t *possible, Arena *arena)
+{
+    const JoinTable *table = found->table;
+    const uint64_t *hashes = join_table_hash(table, batch, table->layout->left_keys, possible, arena);
+    uint16_t *left = arena_alloc(arena, batch->rows * sizeof *left);
+    uint32_t *next = arena_alloc(arena, batch->rows * sizeof *next),
+             *end = arena_alloc(arena, batch->rows * sizeof *end);
+    const Bucket *buckets = table->buckets;
+    unsigned shift = table->shift;
+    uint32_t count = 0, rows = batch->rows;
+    for (uint32_t row = 0; row < rows; row++) {
+        __builtin_prefetch(&buckets[hashes[MIN(row + PREFETCH_ROWS, rows - 1)] >> shift]);
+        const Bucket *bucket = &buckets[hashes[row] >> shift];
+        left[count] = (uint16_t)row;
+        next[count] = bucket[0].start;
+        end[count] = bucket[1].start;
+        count += possible[row] & ((bucket_tag(hashes[row]) & ~bucket->tags) == 0);
+    }
+    *found = (Candidates){
+        .table = table, .hashes = hashes, .left = left, .next = next, .end = end, .count = count};
+}
+
+Candidates candidates_find(const JoinTable *table, const Batch *batch, Arena *arena)
+{
+    Candidates found = {.table = table};
+    if (table->rows == 0)
+        return found;
+    uint8_t *possible = mask_inverse(join_null_keys(table->layout, batch, table->layout->left_keys, arena),
+                                     batch->rows, arena);
+    (table->dense ? find_dense : find_hashed)(&found, batch, possible, arena);
+    found.possible = possible;
+    found.quota = join_wants_existence(table->layout) ? 2 : UINT32_MAX;
+    return found;
+}
+
+/* Drops the left rows that are through, and lets the others try more right rows each. Rounds keep a
+ * key with a million duplicates from costing a million pairs when the first would do. */
+static void next_round(Candidates *candidates, const uint8_t *settled)
+{
+    uint32_t kept = 0;
+    for (size_t i = 0; i < candidates->count; i++) {
+        bool open = (candidates->next[i] < candidates->end[i]) & !settled[candidates->left[i]];
+        candidates->left[kept] = candidates->left[i];
+        candidates->next[kept] = candidates->next[i];
+        candidates->end[kept] = candidates->end[i];
+        kept += open;
+    }
+    candidates->count = kept;
+    candidates->cursor = 0;
+    candidates->quota = MIN(candidates->quota, BATCH_ROWS) * 2;
+}
+
+/* A key's right rows are all marked together, so after the first time there is nothing to do. */
+static bool is_marked_already(const JoinTable *table, uint32_t row, uint64_t hash)
+{
+    return (table->dense || table->hashes[row] == hash) &&
+           atomic_load_explicit(&table->matched[row], memory_order_relaxed);
+}
+
+static ALWAYS_INLINE uint32_t enumerate(Candidates *candidates, bool hashed, uint16_t *left, uint32_t *right)
+{
+    const JoinTable *table = candidates->table;
+    const JoinLayout *layout = table->layout;
+    bool only_marks = join_tracks_right(layout) && !layout->emits.pairs && !join_has_residual(layout) &&
+                      table->packing.span;
+    uint32_t count = 0, visited = 0, i = candidates->cursor;
+    for (; i < candidates->count && visited < ROWS_VISITED_MAX; i++) {
+        uint16_t row = candidates->left[i];
+        uint64_t hash = hashed ? candidates->hashes[row] : 0;
+        uint32_t from = candidates->next[i], wanted = MIN(candidates->end[i] - from, candidates->quota);
+        if (hashed)
+            __builtin_prefetch(
+                &table->hashes[candidates->next[MIN(i + PREFETCH_ROWS, candidates->count - 1)]]);
+        if (only_marks && wanted > 0 && is_marked_already(table, from + wanted - 1, hash))
+            continue;
+        uint32_t to = from + MIN(wanted, BATCH_ROWS - count);
+        for (uint32_t at = from; at < to; at++) {
+            left[count] = row;
+            right[count] = at;
+            count += !hashed || table->hashes[at] == hash;
+        }
+        candidates->next[i] = to;
+        visited += to - from;
+        if (to - from < wanted)
+            break;
+    }
+    candidates->cursor = i;
+    return count;
+}
+
+Pairs candidates_next(Candidates *candidates, const uint8_t *settled, Arena *arena)
+{
+    const JoinTable *table = candidates->table;
+    if (table->unique) {
+        Pairs all = {candidates->left, candidates->next, candidates->count, candidates->possible};
+        candidates->count = 0;
+        return all;
+    }
+    if (candidates->cursor == candidates->count)
+        next_round(candidates, settled);
+    uint16_t *left = arena_alloc(arena, BATCH_ROWS * sizeof *left);
+    uint32_t *right = arena_alloc(arena, BATCH_ROWS * sizeof *right);
+    uint32_t count =
+        table->dense ? enumerate(candidates, false, left, right) : enumerate(candidates, true, left, right);
+    if (candidates->cursor == candidates->count && !join_wants_existence(table->layout))
+        candidates->count = 0;
+    return (Pairs){.left = left, .right = right, .count = count};
+}
