@@ -6,8 +6,9 @@
 #include "storage/load/write_run.h"
 
 enum { UNHASHED_ROWS_PER_SHARD = 1 << 20, ROWS_WORTH_THREADS = BATCH_ROWS };
-#define BUFFER_FLOOR (32 * MIB) /* not flushed early however short memory is: the files would be too small \
-                                 */
+#define BUFFER_FLOOR                                                                      \
+    (32 * MIB) /* not flushed early however short memory is: the files would be too small \
+                */
 
 typedef struct {
     _Alignas(CACHE_LINE) Arena scratch;
@@ -82,7 +83,7 @@ static WorkFound claim(Write *write, bool will_wait, Run **run, uint32_t *task)
     WorkFound found = write->sealed.count > 0 ? WORK_ALL_TAKEN : WORK_NONE;
     for (size_t i = 0; i < write->sealed.count && found != WORK_CLAIMED; i++) {
         *run = write->sealed.items[i];
-        if (run_claim(*run, task))
+        if (write_run_claim(*run, task))
             found = WORK_CLAIMED;
     }
     write->someone_waits |= will_wait && found == WORK_ALL_TAKEN;
@@ -103,17 +104,17 @@ static Status work(Write *write, unsigned slot, Run *run, uint32_t task, Error *
 {
     bool done;
     arena_reset(&write->slots[slot].scratch);
-    TRY(run_work(run, task, &write->slots[slot].scratch, &done, err));
+    TRY(write_run_work(run, task, &write->slots[slot].scratch, &done, err));
 
     pthread_mutex_lock(&write->lock);
-    bool finished = run_yield(run, task, done), wake = done && write->someone_waits;
+    bool finished = write_run_yield(run, task, done), wake = done && write->someone_waits;
     if (finished)
         remove_sealed(write, run);
     write->someone_waits &= !wake;
     pthread_mutex_unlock(&write->lock);
 
     if (finished)
-        run_free(run);
+        write_run_free(run);
     if (wake)
         execution_wake(write->op->execution);
     return OK;
@@ -156,14 +157,14 @@ static Status append_locked(Write *write, uint32_t number, const Batch *batch, A
 {
     Shard *shard = &write->shards[number];
     if (!shard->run)
-        shard->run = run_new(&write->target, number);
-    Status status = run_append(shard->run, batch, scratch, err);
-    shard->rows = run_rows(shard->run);
+        shard->run = write_run_new(&write->target, number);
+    Status status = write_run_append(shard->run, batch, scratch, err);
+    shard->rows = write_run_rows(shard->run);
     if (status != OK) { /* its columns now differ in length, so no other slot may write it */
-        run_free(shard->run);
+        write_run_free(shard->run);
         shard->run = NULL;
         shard->rows = 0;
-    } else if (run_is_full(shard->run)) {
+    } else if (write_run_is_full(shard->run)) {
         seal(write, shard);
     }
     pthread_mutex_unlock(&shard->lock);
@@ -254,11 +255,11 @@ static void close_write(void *state)
 {
     Write *write = state;
     for (size_t i = 0; i < write->target.table->shard_count; i++) {
-        run_free(write->shards[i].run);
+        write_run_free(write->shards[i].run);
         pthread_mutex_destroy(&write->shards[i].lock);
     }
     FOR_EACH (run, write->sealed)
-        run_free(*run);
+        write_run_free(*run);
     for (size_t i = 0; i < write->op->slots; i++)
         arena_free(&write->slots[i].scratch);
     arena_free(&write->arena);

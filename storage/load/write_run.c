@@ -32,7 +32,7 @@ static size_t column_count(const Run *run)
     return run->target->table->columns.count;
 }
 
-Run *run_new(RunTarget *target, uint32_t shard)
+Run *write_run_new(RunTarget *target, uint32_t shard)
 {
     Arena arena = arena_make(target->budget);
     Run *run = arena_new(&arena, Run);
@@ -51,7 +51,7 @@ static void free_column(RunColumn *column)
     write_column_free(&column->rows);
 }
 
-void run_free(Run *run)
+void write_run_free(Run *run)
 {
     if (!run)
         return;
@@ -63,7 +63,7 @@ void run_free(Run *run)
     arena_free(&arena);
 }
 
-Status run_append(Run *run, const Batch *batch, Arena *scratch, Error *err)
+Status write_run_append(Run *run, const Batch *batch, Arena *scratch, Error *err)
 {
     for (size_t i = 0; i < column_count(run); i++)
         TRY(write_column_append(&run->columns[i].rows, &batch->columns[i], batch->rows, scratch, err));
@@ -71,12 +71,12 @@ Status run_append(Run *run, const Batch *batch, Arena *scratch, Error *err)
     return OK;
 }
 
-size_t run_rows(const Run *run)
+size_t write_run_rows(const Run *run)
 {
     return run->file.rows;
 }
 
-bool run_is_full(const Run *run)
+bool write_run_is_full(const Run *run)
 {
     for (size_t i = 0; i < column_count(run); i++)
         if (run->columns[i].rows.text_bytes >= RUN_TEXT_BYTES)
@@ -186,7 +186,7 @@ static uint32_t task_count(const Run *run)
 }
 
 /* Text takes longest, so it starts first. */
-bool run_claim(Run *run, uint32_t *task)
+bool write_run_claim(Run *run, uint32_t *task)
 {
     bool found = false;
     for (uint32_t i = 0; i < task_count(run); i++) {
@@ -202,7 +202,7 @@ bool run_claim(Run *run, uint32_t *task)
     return found;
 }
 
-bool run_yield(Run *run, uint32_t task, bool done)
+bool write_run_yield(Run *run, uint32_t task, bool done)
 {
     run->columns[task].task = done ? TASK_DONE : TASK_FREE;
     run->tasks_done += done;
@@ -213,7 +213,7 @@ bool run_yield(Run *run, uint32_t task, bool done)
     return ++run->phase == COUNT_OF(phases);
 }
 
-Status run_work(Run *run, uint32_t task, Arena *scratch, bool *done, Error *err)
+Status write_run_work(Run *run, uint32_t task, Arena *scratch, bool *done, Error *err)
 {
     Turn turn = {.run = run, .task = task, .scratch = scratch, .done = true};
     TRY(phases[run->phase].work(&turn, err));

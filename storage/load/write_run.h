@@ -15,17 +15,17 @@ typedef struct {
     ColumnSummary *summaries; /* of the finished runs */
 } RunTarget;
 
-Run *run_new(RunTarget *target, uint32_t shard);
-void run_free(Run *run); /* deletes an unfinished file; NULL is fine */
+Run *write_run_new(RunTarget *target, uint32_t shard);
+void write_run_free(Run *run); /* deletes an unfinished file; NULL is fine */
 
-MUST_USE Status run_append(Run *run, const Batch *batch, Arena *scratch, Error *err);
-size_t run_rows(const Run *run);
-bool run_is_full(const Run *run);
+MUST_USE Status write_run_append(Run *run, const Batch *batch, Arena *scratch, Error *err);
+size_t write_run_rows(const Run *run);
+bool write_run_is_full(const Run *run);
 
 /* The caller serialises these two. Claim is false if no task is free just now. Yield gives a task back
  * after a turn, and is true if that was the run's last. */
-bool run_claim(Run *run, uint32_t *task);
-bool run_yield(Run *run, uint32_t task, bool done);
+bool write_run_claim(Run *run, uint32_t *task);
+bool write_run_yield(Run *run, uint32_t task, bool done);
 
 /* One turn of a claimed task. */
-MUST_USE Status run_work(Run *run, uint32_t task, Arena *scratch, bool *done, Error *err);
+MUST_USE Status write_run_work(Run *run, uint32_t task, Arena *scratch, bool *done, Error *err);
