@@ -23,7 +23,8 @@ import pymysql
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("BULKHEAD", ROOT / "build/bulkhead")).resolve()
-CLIENT_PATH = f"{os.environ['PATH']}:{os.environ.get('BENCH_HOME', Path.home() / '.cache/bulkhead-bench')}/mysql/bin"
+TOOLS = Path(os.environ.get("BENCH_HOME", Path.home() / ".cache/bulkhead-bench"))
+CLIENT_PATH = f"{TOOLS}/mysql/bin:{os.environ['PATH']}"  # Debian's own `mysql` is MariaDB's client
 FAULT = re.compile(r"Sanitizer|runtime error:|Assertion .* failed")
 LIBC = ctypes.CDLL(None)
 PR_SET_PDEATHSIG = 1
@@ -208,7 +209,7 @@ class Cluster:
         """Runs a real client, such as mysql or mariadb, with `script` as its input."""
         path = shutil.which(program, path=CLIENT_PATH)
         if not path:
-            raise RuntimeError(f"{program} is not installed: `make test` installs it")
+            raise RuntimeError(f"{program} is not installed: `./run test` installs it")
         command = [path, "--no-defaults", "--host=127.0.0.1", f"--port={self.port}", f"--user={user}", *options]
         return subprocess.run(command, input=script, env={**os.environ, "MYSQL_PWD": self.password},
                               capture_output=True, text=True, timeout=120, check=False)

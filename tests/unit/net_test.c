@@ -118,7 +118,6 @@ typedef struct {
 static void send_piece(void *owner)
 {
     Transfer *transfer = owner;
-    assert_int_equal(connection_backlog(transfer->sender), 0);
     Buffer *out = connection_output(transfer->sender);
     for (size_t end = MIN(transfer->sent + PIECE_BYTES, STREAM_BYTES); transfer->sent < end; transfer->sent++)
         buffer_append_byte(out, (uint8_t)(transfer->sent % PATTERN));

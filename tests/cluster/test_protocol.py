@@ -1,0 +1,208 @@
+"""The MySQL protocol, packet by packet."""
+
+import random
+import struct
+
+import pymysql
+import pytest
+
+import wire
+from harness.cluster import wait_for
+from wire import Refused, Wire, counted
+
+IN_TRANSACTION, AUTOCOMMIT, MORE_RESULTS = 1, 2, 8
+TINY, FLOAT, DOUBLE, BIGINT, DATE, TIME, DATETIME, DECIMAL, TEXT, UNSIGNED = 1, 4, 5, 8, 10, 11, 12, 246, 253, 0x8000
+
+
+@pytest.fixture(params=[0, wire.DEPRECATE_EOF], ids=["eof", "no_eof"])
+def client(request, cluster):
+    with Wire(cluster) as connection:
+        yield connection.login(flags=request.param | wire.MULTI_STATEMENTS | wire.LOCAL_FILES)
+
+
+def refusal(action, *arguments):
+    with pytest.raises(Refused) as caught:
+        action(*arguments)
+    return caught.value.code
+
+
+@pytest.mark.parametrize("plugin", [wire.NATIVE, wire.SHA2, b"sha256_password"])
+def test_each_plugin_takes_only_the_right_password(cluster, plugin):
+    with Wire(cluster) as right, Wire(cluster) as wrong, Wire(cluster) as stranger:
+        assert right.login(plugin=plugin).query("SELECT 1") == [b"\x011"]
+        wrong.password = "guess"
+        assert refusal(wrong.login, "root", plugin) == 1045
+        assert refusal(stranger.login, "nobody", plugin) == 1045
+        assert wrong.is_closed() and stranger.is_closed()
+
+
+def test_nothing_runs_before_login(cluster):
+    with Wire(cluster) as client:
+        client.send(b"\x03SELECT 1")
+        assert refusal(client.receive) == 1043
+    with Wire(cluster) as client:
+        client.socket.sendall(b"\xff\xff\x0f\x01")  # announces a megabyte
+        assert refusal(client.receive) == 1153
+        assert client.is_closed()
+
+
+def test_a_failed_change_of_user_keeps_no_rights(cluster, client):
+    client.query("SET @kept = 1")
+    change = b"root\0\0\0\x2d\0" + wire.SHA2 + b"\0"
+    client.command(wire.CHANGE_USER, change)
+    assert client.finish_login().query("SELECT @kept") == [b"\xfb"]
+    client.password = "guess"
+    client.command(wire.CHANGE_USER, change)
+    assert refusal(client.finish_login) == 1045
+    assert client.is_closed()
+
+
+def test_statements_run_in_turn_until_one_fails(client):
+    assert client.query("SELECT ';'; /* ; */ SET @a = 1; SELECT nope; SET @a = 2;") == [b"\x01;"]
+    assert client.status & MORE_RESULTS
+    assert client.result() == []
+    assert refusal(client.result) == 1054
+    assert client.query("SELECT @a; -- the end") == [b"\x011"]
+    assert not client.status & MORE_RESULTS
+
+
+def test_stacked_statements_need_the_flag(cluster):
+    with Wire(cluster) as client:
+        assert refusal(client.login().query, "SET @a = 1; SET @a = 2") == 1064
+        assert client.query("SELECT @a;") == [b"\xfb"]
+
+
+def test_probes_and_comments_keep_the_connection(client):
+    assert refusal(client.query, "select $$") == 1064
+    assert refusal(client.query, " ") == 1065
+    assert client.query("-- nothing") == client.query("/*!40101 SET NAMES utf8 */;") == []
+    client.command(200)
+    assert refusal(client.receive) == 1047
+    assert client.query("SELECT 1") == [b"\x011"]
+
+
+def test_status_bits_follow_the_transaction(client):
+    for sql, bits in [("BEGIN", IN_TRANSACTION | AUTOCOMMIT), ("COMMIT", AUTOCOMMIT), ("SET autocommit = OFF", 0)]:
+        client.query(sql)
+        assert client.status == bits
+    client.command(wire.RESET_CONNECTION)
+    client.result()
+    assert client.status == AUTOCOMMIT
+
+
+def test_commands_may_be_sent_ahead(client):
+    texts = [b"\x03SELECT %d" % number for number in range(50)]
+    client.socket.sendall(b"".join(struct.pack("<I", len(text)) + text for text in texts))
+    for number in range(50):
+        client.sequence = 1
+        assert client.result() == [counted(b"%d" % number)]
+
+
+def test_a_malformed_packet_ends_only_its_own_connection(cluster, client):
+    with Wire(cluster) as other:
+        other.login().socket.sendall(b"\x01\x00\x00\x07\x0e")
+        assert refusal(other.receive) == 1835
+        assert other.is_closed()
+    rng = random.Random(1)
+    for round_ in range(60):
+        with Wire(cluster) as other:
+            if round_ % 3:
+                other.login().prepare("SELECT ?, ?")
+                other.command(rng.choice([2, 3, 4, 17, 22, 23, 24, 25, 26, 27]), b"\1\0\0\0" + rng.randbytes(round_ // 2))
+            else:
+                other.send(rng.randbytes(round_ * 2))
+    assert client.query("SELECT 1") == [b"\x011"]
+    wait_for("end of the others", lambda: len(client.query("SHOW PROCESSLIST")) == 1)
+
+
+@pytest.mark.parametrize("length", [wire.FRAME_MAX - 4, wire.FRAME_MAX - 15, 20_000_000])
+def test_long_statements_and_rows(cluster, length):
+    """The first fills a row's frame exactly, and the second a statement's."""
+    text = ("0123456789" * (length // 10 + 1))[:length]
+    with cluster.connect(max_allowed_packet=1 << 30) as connection, connection.cursor() as cursor:
+        cursor.execute(f"SELECT '{text}' AS t")
+        assert cursor.fetchall() == ((text,),)
+
+
+def test_a_statement_past_the_limit_is_refused(cluster):
+    frame = b" " * wire.FRAME_MAX
+    with Wire(cluster) as client:
+        client.login()
+        for sequence in range(17):
+            client.socket.sendall(struct.pack("<I", wire.FRAME_MAX | sequence << 24) + frame)
+        client.socket.sendall(struct.pack("<I", 17 << 24))
+        assert refusal(client.receive) == 1153
+
+
+def test_column_definitions(cluster, database):
+    cluster.sql(f"CREATE TABLE {database}.t (a BIGINT NOT NULL, b VARCHAR(64), c DECIMAL(18, 2), d DOUBLE, "
+                "e DATE, f DATETIME(6))")
+    with cluster.connect(database=database) as connection, connection.cursor() as cursor:
+        cursor.execute("SELECT a AS k, b, c, d, e, f, a  + 1 FROM t x")
+        fields = cursor._result.fields
+    assert [(f.name, f.type_code, f.length, f.scale, f.charsetnr) for f in fields[:6]] == [
+        ("k", 8, 20, 0, 63), ("b", 253, 256, 0, 45), ("c", 246, 20, 2, 63), ("d", 5, 22, 31, 63),
+        ("e", 10, 10, 0, 63), ("f", 12, 26, 6, 63)]
+    assert (fields[0].table_name, fields[0].org_table, fields[0].org_name, fields[0].flags & 1) == ("x", "t", "a", 1)
+    assert fields[6].name == "a  + 1"
+
+
+def test_errors_carry_their_sql_state(client, database):
+    with pytest.raises(Refused) as caught:
+        client.query(f"SELECT * FROM {database}.missing")
+    assert (caught.value.code, caught.value.state) == (1146, "42S02")
+
+
+def test_parameters_of_every_type_come_back(client):
+    statement, columns, parameters = client.prepare("SELECT ? /* ? */")
+    assert (columns, parameters) == (1, 1)
+    for kind, value in [(BIGINT, struct.pack("<q", -(2**63))), (FLOAT, struct.pack("<f", 0.1)),
+                        (DOUBLE, struct.pack("<d", 1e300)), (DECIMAL, counted(b"-12.50")),
+                        (TEXT, counted("it's ü".encode())), (DATE, counted(struct.pack("<HBB", 2024, 2, 29))),
+                        (DATETIME, counted(struct.pack("<H5BI", 1969, 12, 31, 23, 59, 58, 5))),
+                        (TIME, counted(struct.pack("<BI3B", 1, 2, 3, 4, 5)))]:
+        assert client.execute(statement, (kind, value)) == [b"\0\0" + value]
+    assert client.execute(statement, (TEXT, None)) == [b"\0\4"]
+    assert client.execute(statement, (BIGINT | UNSIGNED, b"\xff" * 8)) == [b"\0\0" + counted(b"%d" % (2**64 - 1))]
+    assert client.execute(statement, (TINY, b"\xfe")) == [b"\0\0" + struct.pack("<q", -2)]
+    assert client.execute(statement, (TINY, b"\x05"), send_types=False) == [b"\0\0" + struct.pack("<q", 5)]
+    assert refusal(client.execute, statement, (DATE, counted(struct.pack("<HBB", 2023, 2, 29)))) == 1292
+    assert refusal(client.execute, statement, (DOUBLE, struct.pack("<d", float("nan")))) == 1292
+    assert refusal(client.execute, statement, (BIGINT, b"\1")) == 1835
+
+
+def test_prepared_statements_write_and_read_a_table(client, database):
+    client.query(f"CREATE TABLE {database}.t (k INT, v VARCHAR(20))")
+    insert, select = (client.prepare(sql)[0] for sql in (
+        f"INSERT INTO {database}.t VALUES (?, ?)", f"SELECT k, v FROM {database}.t WHERE k > ? ORDER BY k LIMIT ?"))
+    assert client.query(f"SELECT count(*) FROM {database}.t") == [b"\x010"]
+    for piece in (b"in ", b"pieces"):
+        client.command(wire.LONG_DATA, struct.pack("<IH", insert, 1) + piece)
+    client.execute(insert, (TINY, b"\1"), (TEXT, b""))
+    client.execute(insert, (TINY, b"\2"), (TEXT, None))
+    client.execute(insert, (TINY, b"\3"), (TEXT, counted(b"c")))
+    assert client.execute(select, (TINY, b"\0"), (TINY, b"\2")) == [b"\0\0\1\0\0\0\x09in pieces", b"\0\x08\2\0\0\0"]
+    client.command(wire.CLOSE, struct.pack("<I", select))
+    assert refusal(client.execute, select) == 1243
+    assert refusal(client.prepare, f"SELECT nope FROM {database}.t") == 1054
+
+
+def test_a_load_cut_short_commits_nothing(cluster, client, database):
+    cluster.sql(f"CREATE TABLE {database}.t (k INT)")
+    load = f"LOAD DATA LOCAL INFILE 'f' INTO TABLE {database}.t".encode()
+
+    client.command(wire.QUERY, load)
+    assert client.receive() == b"\xfbf"
+    for piece in [b"bad\n", *[b"1\n" * 50_000] * 40, b""]:
+        client.send(piece)
+    assert refusal(client.receive) == 1366
+
+    client.command(wire.QUERY, load)
+    client.receive()
+    client.send(b"1\n2\n")
+    client.close()
+    wait_for("end of the load", lambda: all(row[0] != client.id for row in cluster.sql("SHOW PROCESSLIST")))
+    assert cluster.sql(f"SELECT count(*) FROM {database}.t") == [(0,)]
+
+    with cluster.connect(local_infile=False) as connection, pytest.raises(pymysql.MySQLError, match="1148"):
+        connection.query(load)
