@@ -1,5 +1,6 @@
 # make             the server, as build/bulkhead
 # make MODE=asan   the same under ASan and UBSan, as build/asan/bulkhead
+# make bench       races it against DuckDB and ClickHouse; BENCH='weblog 10' picks the workload
 MODE ?= release
 OUT := $(if $(filter release,$(MODE)),build,build/$(MODE))
 
@@ -27,7 +28,7 @@ OBJECTS := $(patsubst %.c,$(OUT)/obj/%.o,$(filter-out $(KERNELS),$(SOURCES))) \
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(OUT)/unit/%,$(wildcard tests/unit/*_test.c))
 TEST_SUPPORT := $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard tests/unit/support/*.c))
 
-.PHONY: all unit clean
+.PHONY: all unit bench clean
 .SECONDARY:
 all: $(OUT)/bulkhead
 
@@ -57,6 +58,12 @@ $(OUT)/unit/%: $(OUT)/obj/tests/unit/%.o $(OUT)/libsupport.a $(OUT)/libbulkhead.
 
 unit: $(UNIT_TESTS)
 	@failed=0; for test in $^; do $$test || failed=1; done; exit $$failed
+
+BENCH ?= tpch 1
+BENCH_HOME ?= $(HOME)/.cache/bulkhead-bench
+bench: all
+	tests/bench/setup.sh
+	BULKHEAD=$(OUT)/bulkhead $(BENCH_HOME)/python/bin/python tests/bench/race.py $(BENCH)
 
 clean:
 	rm -rf build

@@ -108,7 +108,8 @@ def test_a_malformed_packet_ends_only_its_own_connection(cluster, client):
         with Wire(cluster) as other:
             if round_ % 3:
                 other.login().prepare("SELECT ?, ?")
-                other.command(rng.choice([2, 3, 4, 17, 22, 23, 24, 25, 26, 27]), b"\1\0\0\0" + rng.randbytes(round_ // 2))
+                code = rng.choice([2, 3, 4, 17, 22, 23, 24, 25, 26, 27])
+                other.command(code, b"\1\0\0\0" + rng.randbytes(round_ // 2))
             else:
                 other.send(rng.randbytes(round_ * 2))
     assert client.query("SELECT 1") == [b"\x011"]
@@ -145,6 +146,15 @@ def test_column_definitions(cluster, database):
         ("e", 10, 10, 0, 63), ("f", 12, 26, 6, 63)]
     assert (fields[0].table_name, fields[0].org_table, fields[0].org_name, fields[0].flags & 1) == ("x", "t", "a", 1)
     assert fields[6].name == "a  + 1"
+
+
+def test_field_list(client, database):
+    client.query(f"USE {database}")
+    client.query("CREATE TABLE t (k INT, v STRING)")
+    client.command(wire.FIELD_LIST, b"t\0")
+    assert b"\1k\1k" in client.receive() and b"\1v\1v" in client.receive() and client.receive()[0] == 0xFE
+    client.command(wire.FIELD_LIST, b"missing\0")
+    assert refusal(client.receive) == 1146
 
 
 def test_errors_carry_their_sql_state(client, database):

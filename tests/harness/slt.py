@@ -66,7 +66,8 @@ def wrong_rows(record: Record, rows: tuple) -> str | None:
     lines = [" ".join(row) for row in table]
     if record.expected in (values, lines, [f"{len(values)} values hashing to {digest}"]):
         return None
-    return "wrong answer\n  got:      {}\n  expected: {}".format(*(" | ".join(x)[:1500] for x in (lines, record.expected)))
+    got, expected = (" | ".join(part)[:1500] for part in (lines, record.expected))
+    return f"wrong answer\n  got:      {got}\n  expected: {expected}"
 
 
 def wrong_error(record: Record, code: int, message: str) -> str | None:
