@@ -49,20 +49,19 @@ static Status bind_statement(Query *query, Parser *parser, Error *err)
     return bind_query(&host, select, arena, &query->bound, err);
 }
 
-/* The names are copied, since the snapshot that they came from is released before the request is. */
 static ResultColumns result_columns(const Bound *bound, Arena *arena)
 {
     ResultColumns columns = {0};
     FOR_EACH (output, bound->outputs)
         LIST_PUSH(arena, &columns,
                   (ResultColumn){
-                      .name = str_copy(arena, output->name),
+                      .name = output->name,
                       .type = output->type,
                       .nullable = output->nullable,
-                      .database = str_copy(arena, output->database),
-                      .table = str_copy(arena, output->table_alias),
-                      .original_table = str_copy(arena, output->table),
-                      .original_name = str_copy(arena, output->column),
+                      .database = output->database,
+                      .table = output->table_alias,
+                      .original_table = output->table,
+                      .original_name = output->column,
                   });
     return columns;
 }
@@ -170,8 +169,12 @@ Status query_describe(Request *request, Str select, ResultColumns *out, Error *e
     Parser parser = parser_make(select, request->settings->sql_mode, request->arena, err);
     Query *query = query_new(request);
     Status status = bind_statement(query, &parser, err);
-    if (status == OK)
-        *out = result_columns(&query->bound, request->arena);
+    *out = (ResultColumns){0};
+    FOR_EACH (output, query->bound.outputs)
+        LIST_PUSH(request->arena, out,
+                  (ResultColumn){.name = str_copy(request->arena, output->name),
+                                 .type = output->type,
+                                 .nullable = output->nullable});
     query_release(query);
     return status;
 }

@@ -1,0 +1,65 @@
+"""What the tests of isolation, replication and cancellation share."""
+
+import json
+
+from harness.cluster import wait_for
+
+WORK = ("fragmentsRun", "rowsScanned", "bytesScanned", "bytesExchanged", "rowsLoaded", "filesReceived")
+
+
+def add_group(cluster, tag, size, *options):
+    """Starts tagged backends, and makes a user of the same name who runs on them."""
+    nodes = [cluster.add_backend("--tag", tag, *options) for _ in range(size)]
+    cluster.sql(f"CREATE USER {tag} IDENTIFIED BY '{cluster.password}'", f"GRANT ALL ON *.* TO {tag}",
+                f"SET PROPERTY FOR '{tag}' 'resource_tags.location' = '{tag}'")
+    return nodes
+
+
+def create_table(cluster, name, allocation, buckets=4, **properties):
+    """`allocation` maps tags to counts of replicas."""
+    properties["replication_allocation"] = ",".join(f"tag.location.{tag}:{n}" for tag, n in allocation.items())
+    listed = ", ".join(f"'{key}' = '{value}'" for key, value in properties.items())
+    cluster.sql("CREATE DATABASE IF NOT EXISTS d",
+                f"CREATE TABLE d.{name} (k BIGINT, v BIGINT) DISTRIBUTED BY HASH(k) BUCKETS {buckets} "
+                f"PROPERTIES ({listed})")
+
+
+def fill(cluster, name, first, count, user="root"):
+    cluster.sql(f"INSERT INTO d.{name} SELECT number + {first}, (number + {first}) % 1000 "
+                f"FROM numbers('number' = '{count}')", user=user)
+
+
+def holds_exactly(cluster, name, count, user="root"):
+    """Whether the table's keys add up to those of 0 to count - 1."""
+    [(rows, total)] = cluster.sql(f"SELECT count(*), sum(k) FROM d.{name}", user=user)
+    return (rows, int(total or 0)) == (count, count * (count - 1) // 2)
+
+
+def revive(cluster):
+    """Starts whatever has been killed."""
+    for node in cluster.nodes():
+        if node.process.poll() is not None:
+            node.start()
+    cluster.wait_until_ready()
+
+
+def statuses(cluster):
+    """Each backend's latest heartbeat, by port."""
+    return {int(row["HeartbeatPort"]): json.loads(row["Status"]) for row in cluster.sql("SHOW BACKENDS", named=True)}
+
+
+def work_counters(cluster, nodes):
+    """From heartbeats sent after this call began, so they count all that has been done."""
+    before = statuses(cluster)
+
+    def are_fresh():
+        now = statuses(cluster)
+        return all(now[node.port]["heartbeats"] >= before[node.port]["heartbeats"] + 2 for node in nodes)
+
+    wait_for("heartbeats", are_fresh)
+    after = statuses(cluster)
+    return {node: {name: after[node.port][name] for name in WORK} for node in nodes}
+
+
+def segment_files(node):
+    return {path.name for path in (node.folder / "data").iterdir()}

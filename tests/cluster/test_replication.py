@@ -1,0 +1,242 @@
+"""Acknowledged rows survive crashes, lagging or damaged replicas never answer wrongly, and files do not pile up."""
+
+import contextlib
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pymysql
+import pytest
+from groups import add_group, create_table, fill, holds_exactly, revive, segment_files
+
+from harness.cluster import Cluster, Node, free_port, wait_for
+
+TAGS = ("a", "b", "c")
+
+
+@pytest.fixture(scope="module")
+def running():
+    """One backend in each group, so that a user reads exactly one replica."""
+    with Cluster(0) as cluster:
+        for tag in TAGS:
+            add_group(cluster, tag, 1)
+        yield cluster
+
+
+@pytest.fixture
+def trio(running):
+    """With an empty table d.t on all three, and no files."""
+    revive(running)
+    running.sql("DROP DATABASE IF EXISTS d")
+    wait_for("dropped files to go", lambda: not any(segment_files(node) for node in running.backends))
+    create_table(running, "t", dict.fromkeys(TAGS, 1))
+    yield running
+    running.check()
+
+
+def wait_until_alike(cluster):
+    wait_for("equal files", lambda: len({frozenset(segment_files(node)) for node in cluster.backends}) == 1)
+
+
+@contextlib.contextmanager
+def load_in_progress(cluster, tmp_path, user):
+    """Gives the future of a LOAD DATA that has been sent some rows, and whose file ends on leaving."""
+    path = tmp_path / "rows"
+    os.mkfifo(path)
+    with ThreadPoolExecutor() as pool:
+        load = pool.submit(cluster.sql, f"LOAD DATA LOCAL INFILE '{path}' INTO TABLE d.t", user=user)
+        with contextlib.suppress(BrokenPipeError), open(path, "w") as file:
+            file.writelines(f"{-k}\t0\n" for k in range(1, 100_000))
+            yield load
+
+
+def test_acknowledged_rows_survive_the_killing_of_every_process(trio):
+    acknowledged = 0
+
+    def insert_until_killed():
+        nonlocal acknowledged
+        with contextlib.suppress(pymysql.MySQLError), trio.connect() as connection, connection.cursor() as cursor:
+            while True:
+                cursor.execute(f"INSERT INTO d.t VALUES ({acknowledged}, 0)")
+                acknowledged += 1
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(insert_until_killed)
+        try:
+            wait_for("inserts", lambda: acknowledged >= 60)
+        finally:
+            for node in reversed(trio.nodes()):
+                node.kill()
+    revive(trio)
+    for user in TAGS:  # the insert that was cut off may have committed
+        assert holds_exactly(trio, "t", acknowledged, user) or holds_exactly(trio, "t", acknowledged + 1, user)
+
+
+@pytest.mark.parametrize("victim", ["frontend", "writer"])
+def test_a_load_that_is_cut_off_leaves_nothing(trio, tmp_path, victim):
+    fill(trio, "t", 0, 100)
+    wait_until_alike(trio)
+    files = segment_files(trio.backends[0])
+    with load_in_progress(trio, tmp_path, "a") as load:
+        (trio.frontend if victim == "frontend" else trio.backends[0]).kill()
+    with pytest.raises(pymysql.MySQLError):
+        load.result()
+    revive(trio)
+    assert all(holds_exactly(trio, "t", 100, user) for user in TAGS)
+    wait_for("strays to go", lambda: all(segment_files(node) == files for node in trio.backends))
+
+
+def test_a_load_that_loses_its_quorum_fails_whole(trio, tmp_path):
+    with load_in_progress(trio, tmp_path, "a") as load:
+        trio.backends[1].kill()
+        trio.backends[2].kill()
+    with pytest.raises(pymysql.MySQLError, match="alive replica num 1 < load required replica num 2"):
+        load.result()
+    with pytest.raises(pymysql.MySQLError, match="alive replica num 1 < load required replica num 2"):
+        fill(trio, "t", 0, 10, user="a")
+    assert holds_exactly(trio, "t", 0, "a")
+    wait_for("strays to go", lambda: not segment_files(trio.backends[0]))
+
+
+def test_min_load_replica_num_replaces_the_majority(trio):
+    create_table(trio, "lenient", dict.fromkeys(TAGS, 1), min_load_replica_num=1)
+    create_table(trio, "strict", dict.fromkeys(TAGS, 1), min_load_replica_num=3)
+    trio.backends[2].kill()
+    with pytest.raises(pymysql.MySQLError, match="load required replica num 3"):
+        fill(trio, "strict", 0, 10, user="a")
+    trio.backends[1].kill()
+    fill(trio, "lenient", 0, 10, user="a")
+    assert holds_exactly(trio, "lenient", 10, "a")
+
+
+def test_a_replica_that_missed_loads_catches_up_by_itself(trio):
+    trio.backends[2].kill()
+    fill(trio, "t", 0, 1000, user="a")
+    trio.frontend.kill()
+    revive(trio)
+    wait_until_alike(trio)
+    trio.backends[0].kill()
+    trio.backends[1].kill()
+    assert holds_exactly(trio, "t", 1000, "c")
+
+
+def test_a_frozen_replica_holds_up_no_load_and_never_answers_stale(trio):
+    fill(trio, "t", 0, 1000)
+    with trio.backends[2].frozen():
+        fill(trio, "t", 1000, 1000, user="a")
+        assert trio.is_alive(trio.backends[2]), "the load committed before anyone gave up on it"
+    assert holds_exactly(trio, "t", 2000, "c")
+
+
+def test_a_replica_that_cannot_catch_up_fails_rather_than_answer(trio):
+    fill(trio, "t", 0, 1000)
+    trio.backends[2].kill()
+    fill(trio, "t", 1000, 1000, user="a")
+    trio.backends[0].kill()
+    trio.backends[1].kill()
+    trio.backends[2].start()
+    trio.wait_until_ready()
+    with pytest.raises(pymysql.MySQLError, match="is missing on backend"):
+        holds_exactly(trio, "t", 1000, "c")
+    revive(trio)
+    assert holds_exactly(trio, "t", 2000, "c")
+
+
+def damage_files(node):
+    node.stop()
+    for path in (node.folder / "data").iterdir():
+        data = bytearray(path.read_bytes())
+        data[::50] = bytes(byte ^ 0x55 for byte in data[::50])
+        path.write_bytes(data)
+    node.start()
+
+
+def test_a_corrupt_file_is_replaced_and_never_spreads(trio):
+    fill(trio, "t", 0, 10_000)
+    wait_until_alike(trio)
+    damage_files(trio.backends[0])
+    damage_files(trio.backends[1])
+    trio.backends[2].kill()
+    trio.wait_until_ready()
+    with pytest.raises(pymysql.MySQLError, match="is corrupt on backend"):
+        holds_exactly(trio, "t", 10_000, "a")
+    revive(trio)
+    assert holds_exactly(trio, "t", 10_000, "a")
+    assert holds_exactly(trio, "t", 10_000, "b")
+
+
+def test_a_wiped_backend_is_filled_again(trio):
+    fill(trio, "t", 0, 1000)
+    wiped = trio.backends[1]
+    wiped.kill()
+    shutil.rmtree(wiped.folder)
+    revive(trio)
+    wait_until_alike(trio)
+    assert segment_files(wiped)
+    assert holds_exactly(trio, "t", 1000, "b")
+
+
+def test_many_small_inserts_are_merged(trio):
+    trio.sql(*(f"INSERT INTO d.t VALUES ({k}, 0)" for k in range(100)), user="a")
+    wait_for("merging", lambda: all(len(segment_files(node)) < 4 * 8 for node in trio.backends))
+    assert all(holds_exactly(trio, "t", 100, user) for user in TAGS)
+
+
+def test_files_outlast_a_drop_while_a_query_holds_them(trio):
+    fill(trio, "t", 0, 2000)
+    wait_until_alike(trio)
+    create_table(trio, "later", dict.fromkeys(TAGS, 1))
+    files = segment_files(trio.backends[0])
+    with trio.connect("a") as connection, connection.cursor(pymysql.cursors.SSCursor) as cursor:
+        cursor.execute("SELECT repeat('x', 20000), k FROM d.t")
+        trio.sql("DROP TABLE d.t")
+        trio.backends[2].kill()
+        fill(trio, "later", 0, 10, user="a")
+        revive(trio)
+        wait_until_alike(trio)  # so the upkeep has been round since the drop
+        assert files < segment_files(trio.backends[0])
+        assert sum(k for _, k in cursor) == sum(range(2000))
+    wait_for("dropped files to go", lambda: not files & segment_files(trio.backends[0]))
+
+
+def test_replicas_follow_a_retag(start_cluster):
+    cluster = start_cluster(0)
+    [old], [new] = add_group(cluster, "a", 1), add_group(cluster, "b", 1)
+    create_table(cluster, "t", {"a": 1})
+    fill(cluster, "t", 0, 1000)
+    cluster.sql(f"ALTER SYSTEM MODIFY BACKEND '{new.address}' SET ('tag.location' = 'a')",
+                f"ALTER SYSTEM MODIFY BACKEND '{old.address}' SET ('tag.location' = 'b')")
+    assert holds_exactly(cluster, "t", 1000, "a")
+    wait_for("the old copies to go", lambda: not segment_files(old))
+    old.kill()
+    assert holds_exactly(cluster, "t", 1000, "a")
+
+
+def refusal(cluster, folder, token):
+    """Starts a backend that is to be refused, and returns its log once it says so."""
+    port = free_port()
+    arguments = ["be", "--port", port, "--http-port", free_port(), "--fe", f"127.0.0.1:{cluster.rpc_port}"]
+    node = Node(folder, port, [*arguments, "--token-file", token], cluster.env)
+    try:
+        wait_for("a refusal", lambda: "no connection to the frontend" in node.log())
+    finally:
+        node.stop()
+    assert not node.fault()
+    assert len(cluster.sql("SHOW BACKENDS")) == len(cluster.backends)
+    return node.log()
+
+
+def test_a_wrong_token_gets_nothing(trio, tmp_path):
+    token = tmp_path / "token"
+    token.write_text("x" * 43)
+    assert "token" in refusal(trio, tmp_path / "be", token)
+
+
+def test_a_directory_stays_with_its_backend_and_cluster(trio, tmp_path):
+    token = trio.folder / "fe/cluster.token"
+    shutil.copytree(trio.backends[0].folder, tmp_path / "moved")
+    assert f"belongs to backend {trio.backends[0].address}" in refusal(trio, tmp_path / "moved", token)
+
+    (tmp_path / "foreign").mkdir()
+    (tmp_path / "foreign/identity").write_text("backend 1\ncluster 2\n")
+    assert "belongs to another cluster" in refusal(trio, tmp_path / "foreign", token)
