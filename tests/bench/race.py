@@ -116,7 +116,7 @@ def race(workload: Workload, *, backends: int = 1, runs: int = 3, clickhouse: bo
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload", choices=WORKLOADS)
-    parser.add_argument("scale", type=float, help="TPC scale factor, or millions of weblog rows")
+    parser.add_argument("scale", type=float, help="TPC scale factor, or millions of rows")
     parser.add_argument("--backends", type=int, default=1, help="0 times the peers alone")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", help="query names, such as q1,q6")

@@ -5,6 +5,7 @@ import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -58,17 +59,27 @@ def tpc(name: str, scale: float) -> Workload:
     return Workload(folder.name, tables, json.loads((folder / "queries.json").read_text()))
 
 
-def weblog(name: str, scale: float) -> Workload:
-    """`scale` counts millions of rows."""
+def synthetic(name: str, scale: float, layouts: dict[str, dict[str, Any]]) -> Workload:
+    """Runs NAME_data.sql. `scale` counts millions of rows, and `layouts` has each table's arguments for Table."""
     folder = folder_for(name, scale)
-    parquet = folder / "views.parquet"
-    if not parquet.exists():
+    files = {table: folder / f"{table}.parquet" for table in layouts}
+    if not all(file.exists() for file in files.values()):
         db = duckdb.connect()
-        db.execute((HERE / "weblog_data.sql").read_text().replace("$rows", str(int(scale * 1e6))))
-        db.execute(f"COPY views TO '{folder}/partial' (FORMAT parquet, COMPRESSION zstd)")
-        (folder / "partial").rename(parquet)
-    table = Table(parquet, key_width=4, hash_column="user_id")
-    return Workload(folder.name, [table], read_queries(HERE / "weblog_queries.sql"))
+        db.execute((HERE / "macros.sql").read_text())
+        db.execute((HERE / f"{name}_data.sql").read_text().replace("$rows", str(int(scale * 1e6))))
+        for table, file in files.items():
+            db.execute(f"COPY {table} TO '{folder}/partial' (FORMAT parquet, COMPRESSION zstd)")
+            (folder / "partial").rename(file)
+    tables = [Table(files[table], **layout) for table, layout in layouts.items()]
+    return Workload(folder.name, tables, read_queries(HERE / f"{name}_queries.sql"))
 
 
-WORKLOADS = {"tpch": tpc, "tpcds": tpc, "weblog": weblog}
+def weblog(name: str, scale: float) -> Workload:
+    return synthetic(name, scale, {"views": {"key_width": 4, "hash_column": "user_id"}})
+
+
+def rides(name: str, scale: float) -> Workload:
+    return synthetic(name, scale, {table: {} for table in ("zones", "riders", "cars", "trips", "reviews")})
+
+
+WORKLOADS = {"tpch": tpc, "tpcds": tpc, "weblog": weblog, "rides": rides}
