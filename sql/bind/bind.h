@@ -11,7 +11,11 @@ enum {
     BIND_JOIN_TABLES_MAX = 128, /* in one FROM clause */
     BIND_RELATIONS_MAX = 4096,  /* tables, subqueries and SELECTs in one statement, views expanded */
     BIND_COLUMNS_MAX = 4096,    /* in one select list */
+    BIND_SUBQUERIES_MAX = 256,  /* in the expressions of one SELECT */
+    BIND_WINDOWS_MAX = 256,     /* calls in one SELECT */
+    BIND_ROW_WIDTH_MAX = 64,    /* of (a, b) = (c, d) */
     BIND_GROUPING_SETS_MAX = 4096,
+    BIND_TERMS_MAX = 4000000, /* columns, constants and operators in one statement, besides rows of VALUES */
 };
 
 /* Rows that the host holds in memory. Their text compares ignoring case. Column ids are ignored. */

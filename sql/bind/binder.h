@@ -1,0 +1,250 @@
+/* sql/bind/binder.h: what the files of the binder share. README.md explains how they fit. */
+#pragma once
+#include "sql/bind/bind.h"
+#include "sql/functions/window.h"
+#include "sql/parse/ast.h"
+
+/* A column as a query's names see it. */
+typedef struct {
+    Column column;
+    Str database, table; /* that qualify it */
+    Str origin_table, origin_column;
+    bool merged; /* by USING, so that only a qualified name finds it */
+} Field;
+typedef LIST(Field) Fields;
+
+/* The plan of a whole query delivers exactly its fields, in order; that of a FROM clause may deliver more. */
+typedef struct {
+    Plan *plan;
+    Fields fields;
+} Source;
+
+typedef struct {
+    const Expr *expr;
+    bool ignore_case;
+} Collated;
+
+typedef struct {
+    Str name;
+    Expr *value;            /* absent if the statement read the session's value */
+    const AstSelect *scope; /* that assigned it */
+} LocalVariable;
+
+typedef struct {
+    const BindHost *host;
+    Arena *arena;
+    Error *err;
+    ColumnId next_column;
+    uint32_t shares;
+    unsigned query_depth, expr_depth;
+    size_t relations, work;
+    bool reads_tables;
+    ColumnIds caseless;      /* text from in-memory rows, and what is made of it */
+    LIST(Collated) collated; /* operands of COLLATE and BINARY */
+    LIST(LocalVariable) variables;
+} Binder;
+
+typedef struct Scope Scope;
+typedef struct Cte Cte;
+typedef struct OpenView OpenView;
+
+/* What a query can see besides its own FROM clause. */
+typedef struct {
+    Binder *binder;
+    Scope *outer;
+    Cte *ctes; /* innermost first */
+    const OpenView *view;
+    Str database, definer;
+} Environment;
+
+typedef enum {
+    CLAUSE_VALUES,
+    CLAUSE_ON,
+    CLAUSE_WHERE,
+    CLAUSE_GROUP,
+    CLAUSE_SELECT, /* this and the later ones follow any grouping */
+    CLAUSE_HAVING,
+    CLAUSE_QUALIFY,
+    CLAUSE_ORDER,
+    CLAUSE_COUNT
+} Clause;
+
+/* A subquery, or a volatile value that is used twice. It joins the plan when its result is first needed. */
+typedef struct {
+    Columns results;
+    Exprs needs; /* what a subquery reads from its scope; or else the value */
+    Plan *subquery;
+    Expr *test;
+    JoinKind join;
+    bool attached;
+} Step;
+
+typedef struct {
+    Field field; /* its column has only a name, until the list is projected */
+    const AstExpr *ast;
+    Expr *expr; /* absent until it is bound */
+    bool binding, aggregates, windows;
+} Item;
+
+typedef struct {
+    Expr *expr;
+    Column input, output; /* these differ under grouping sets */
+} GroupKey;
+
+/* An aggregate or window call whose arguments are not columns yet. */
+typedef struct {
+    AggregateCall call;
+    Exprs args; /* then the keys of `order` */
+    AstOrders order;
+} PendingCall;
+
+typedef struct {
+    WindowCall call;
+    Exprs args, partition, keys;
+    AstOrders order;
+} PendingWindow;
+
+typedef struct {
+    bool given, built;
+    LIST(GroupKey) keys;
+    LIST(uint64_t) sets; /* none for a plain GROUP BY */
+    Column set_number;
+    LIST(PendingCall) calls;
+} Grouping;
+
+/* A CASE that is being bound, with its arguments so far. */
+typedef struct OpenCase {
+    const Exprs *args;
+    const struct OpenCase *outer;
+} OpenCase;
+
+/* One SELECT, or anything else that has expressions. */
+struct Scope {
+    Environment environment;
+    Binder *binder;
+    Arena *arena;
+    Error *err;
+    Plan *plan; /* so far */
+    Fields fields;
+    const AstSelect *select;
+    Clause clause;
+    bool in_aggregate, in_window;
+    size_t aggregates_seen, windows_seen;
+    const OpenCase *open_case;
+    LIST(Item) items;
+    LIST(Step) steps;
+    Exprs captured; /* by subqueries */
+    Grouping grouping;
+    LIST(PendingWindow) windows;
+};
+
+/* binder.c: limits and columns. */
+Binder binder_make(const BindHost *host, Arena *arena, Error *err);
+Environment binder_environment(Binder *binder);
+MUST_USE Status binder_spend(Binder *binder, size_t work);
+MUST_USE Status binder_count_relation(Binder *binder);
+MUST_USE Status binder_descend(Binder *binder); /* until the enclosing query is bound */
+Column binder_column(Binder *binder, Str name, Type type, bool nullable);
+Column binder_column_for(Binder *binder, Str name, const Expr *expr);
+Column binder_column_like(Binder *binder, Column column);
+bool binder_is_caseless(const Binder *binder, const Expr *expr);
+Bound binder_finish(const Binder *binder, Plan *root);
+
+/* nodes.c: plan nodes with their columns filled in. */
+Plan *node_over(Arena *arena, PlanKind kind, Plan *input); /* passes its input's columns on */
+Plan *node_single_row(Arena *arena);
+Plan *node_project(Arena *arena, Plan *input, bool keep_columns);
+void node_project_add(Arena *arena, Plan *project, Column column, Expr *expr);
+Plan *node_join(Arena *arena, JoinKind kind, Plan *left, Plan *right);
+Plan *node_distinct(Arena *arena, Plan *input);
+Exprs conjuncts_of(Arena *arena, Expr *condition);
+Exprs column_exprs(Arena *arena, Columns columns);
+SortKeys sort_keys(Arena *arena, const Column *columns, AstOrders order);
+
+/* scope.c: growing a scope's plan. */
+Scope scope_make(const Environment *environment, Source source, Clause clause);
+Environment scope_inner_environment(Scope *scope);
+const char *scope_clause_name(const Scope *scope);
+MUST_USE Status scope_add_step(Scope *scope, Step step);
+MUST_USE Status scope_attach(Scope *scope, Step *step);
+/* Call before using an expression `copies` more times. */
+MUST_USE Status scope_reuse(Scope *scope, Expr **expr, size_t copies);
+/* Rewrites *expr over the columns of the scope's plan, which grows to deliver them. */
+MUST_USE Status scope_prepare(Scope *scope, Expr **expr);
+MUST_USE Status scope_filter(Scope *scope, Expr *condition);
+MUST_USE Status scope_compute(Scope *scope, Exprs exprs, Columns *out); /* a column for each */
+
+/* names.c */
+MUST_USE Status bind_column(Scope *scope, const AstExpr *ast, Expr **out);
+bool scope_has_column(const Scope *scope, const AstColumn *name);
+bool field_is_in(const Field *field, const AstColumn *qualifier);
+Expr *scope_capture(Scope *scope, Expr *expr); /* for use inside one of its subqueries */
+MUST_USE Status bind_item(Scope *scope, Item *item);
+/* The item that an ordinal or a bare name in GROUP BY or ORDER BY means, or NULL. */
+MUST_USE Status scope_find_item(Scope *scope, const AstExpr *ast, Item **out);
+
+/* expr.c, conditional.c and variable.c */
+MUST_USE Status bind_expr(Scope *scope, const AstExpr *ast, Expr **out);
+MUST_USE Status bind_exprs(Scope *scope, AstExprs asts, Exprs *out);
+MUST_USE Status bind_condition(Scope *scope, const AstExpr *ast, Expr **out);
+MUST_USE Status bind_row(Scope *scope, const AstExpr *ast, Exprs *out);
+MUST_USE Status bind_value(Scope *scope, const AstExpr *ast, const char *what, Expr **out); /* a constant */
+MUST_USE Status bind_case(Scope *scope, const AstExpr *ast, Expr **out);
+MUST_USE Status bind_conditional(Scope *scope, const AstExpr *ast, Expr **out); /* NULL if it is not one */
+MUST_USE Status bind_variable(Scope *scope, const AstExpr *ast, Expr **out);
+MUST_USE Status bind_assignment(Scope *scope, const AstExpr *ast, Expr **out);
+
+/* coerce.c */
+bool expr_is_constant(const Expr *expr);
+MUST_USE Status fold_constant(Binder *binder, Expr **expr, Error *err); /* one that expr_is_constant */
+Expr *coerce_to(Arena *arena, Expr *expr, Type type); /* only if it is not held so already */
+Expr *coerce_to_condition(Arena *arena, Expr *expr);
+Expr *coerce_choice(Arena *arena, ExprKind kind, Exprs args);         /* CASE or COALESCE */
+MUST_USE Status coerce_case(Scope *scope, Expr **left, Expr **right); /* to lower case, if case is ignored */
+MUST_USE Status compare_values(Scope *scope, Comparison comparison, Expr *left, Expr *right, Expr **out);
+MUST_USE Status compare_rows(Scope *scope, Comparison comparison, Exprs left, Exprs right, Expr **out);
+
+/* subquery.c */
+MUST_USE Status bind_subquery_row(Scope *scope, const AstQuery *query, Exprs *out);
+MUST_USE Status bind_exists(Scope *scope, const AstExpr *ast, Expr **out);
+MUST_USE Status bind_quantified(Scope *scope, const AstExpr *ast, Expr **out);
+
+/* aggregate.c and grouping.c */
+MUST_USE Status bind_aggregate(Scope *scope, const AstExpr *ast, Expr **out);
+MUST_USE Status bind_aggregate_signature(Scope *scope, const AstExpr *ast, AggregateCall *call, Exprs *args);
+MUST_USE Status bind_group_by(Scope *scope);
+MUST_USE Status bind_grouping_call(Scope *scope, const AstExpr *ast, Expr **out);
+const GroupKey *grouping_find_key(const Grouping *grouping, const Expr *expr);
+Expr *grouping_replace_keys(Scope *scope, Expr *expr);
+MUST_USE Status grouping_build(Scope *scope);
+
+/* window.c */
+MUST_USE Status bind_window(Scope *scope, const AstExpr *ast, Expr **out);
+MUST_USE Status windows_build(Scope *scope);
+
+/* Queries: select.c, query.c, set_operation.c, values.c, from.c and relation.c. */
+MUST_USE Status bind_source(const Environment *environment, const AstQuery *query, Source *out);
+MUST_USE Status bind_select(const Environment *environment, const AstQuery *query, Source *out);
+MUST_USE Status bind_order_of(const Environment *environment, const AstQuery *query, Source *source);
+MUST_USE Status bind_compound(const Environment *environment, const AstQuery *query, Source *out);
+MUST_USE Status bind_values(const Environment *environment, const AstValues *values, Source *out);
+MUST_USE Status bind_from(const Environment *environment, const AstFrom *from, Source *out);
+MUST_USE Status bind_relation(const Environment *environment, const AstFrom *from, Source *out);
+MUST_USE Status resolve_relation(const Environment *environment, TableName name, bool write, Relation *out);
+MUST_USE Status source_rename(Binder *binder, Source *source, Str table, Names columns);
+Source source_of(Arena *arena, Plan *plan);
+
+Cte *cte_find(const Environment *environment, Str name);
+MUST_USE Status cte_use(Cte *cte, Source *out);
+
+/* Writes: write.c and values.c. */
+typedef LIST(const TableColumn *) Targets;
+MUST_USE Status bind_stored_values(const Environment *environment, const AstValues *values, Targets targets,
+                                   Source *out);
+MUST_USE Status bind_stored(Scope *scope, const AstExpr *ast, const TableColumn *target,
+                            Expr **out); /* or DEFAULT */
+MUST_USE Status resolve_target(const Environment *environment, TableName name, const Table **out);
+const TableColumn *table_find_column(const Table *table, Str name);
+MUST_USE Status targets_add(Binder *binder, const Table *table, Str name, Targets *targets);
+/* Puts a WRITE over the scope's plan. Other columns than `targets` take their defaults. */
+MUST_USE Status scope_write(Scope *scope, const Table *table, Targets targets, Exprs values, Bound *out);

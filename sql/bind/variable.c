@@ -1,0 +1,85 @@
+/* @user and @@system variables, which are constants for the length of a statement.
+ *
+ * MariaDB's ODBC driver assigns a variable in one column of a catalog query and reads it in the next. There,
+ * and only there, `@x := value` is taken as a name for the value in the rest of the row. */
+#include "sql/bind/binder.h"
+
+static LocalVariable *find_local(Binder *binder, Str name)
+{
+    FOR_EACH (variable, binder->variables)
+        if (str_equal_fold(variable->name, name))
+            return variable;
+    return NULL;
+}
+
+static Status refuse_assignment(Scope *scope, Str name)
+{
+    return fail(scope->err, ERR_UNSUPPORTED,
+                "Assigning @%.*s inside a query is not supported; use SET or a window function",
+                STR_ARG(name));
+}
+
+Status bind_variable(Scope *scope, const AstExpr *ast, Expr **out)
+{
+    Binder *binder = scope->binder;
+    VariableName name = ast->variable;
+    LocalVariable *local = name.scope == VARIABLE_USER ? find_local(binder, name.name) : NULL;
+    if (local && local->value) {
+        if (local->scope && local->scope != scope->select)
+            return refuse_assignment(scope, name.name);
+        TRY(scope_reuse(scope, &local->value, 1));
+        *out = local->value;
+        return OK;
+    }
+    if (!binder->host->variable || scope->environment.view)
+        return fail(scope->err, ERR_INVALID, "The variable '%.*s' cannot be used in a view or a default",
+                    STR_ARG(name.name));
+    if (!local && name.scope == VARIABLE_USER)
+        LIST_PUSH(scope->arena, &binder->variables, (LocalVariable){.name = name.name});
+    TRY(binder_spend(binder, binder->variables.count));
+    return binder->host->variable(binder->host->context, name, scope->arena, out, scope->err);
+}
+
+/* Whether a row reaches the part of a CASE that is being bound. */
+static Status is_reached(Scope *scope, const OpenCase *open, Expr **out)
+{
+    Arena *arena = scope->arena;
+    Exprs args = {0};
+    bool in_result = open->args->count % 2 == 1;
+    for (size_t i = 0; i < open->args->count; i += 2) {
+        TRY(scope_reuse(scope, &open->args->items[i], 1));
+        LIST_PUSH(arena, &args, open->args->items[i]);
+        LIST_PUSH(arena, &args, expr_integer(arena, TYPE_BOOLEAN, i + 1 == open->args->count));
+    }
+    LIST_PUSH(arena, &args, expr_integer(arena, TYPE_BOOLEAN, !in_result));
+    *out = coerce_choice(arena, EXPR_CASE, args);
+    return OK;
+}
+
+Status bind_assignment(Scope *scope, const AstExpr *ast, Expr **out)
+{
+    Binder *binder = scope->binder;
+    Arena *arena = scope->arena;
+    Str name = ast->variable.name;
+    TRY(bind_expr(scope, ast->args.items[0], out));
+    LocalVariable *local = find_local(binder, name);
+    bool is_catalog_query = binder->caseless.count > 0 && !binder->reads_tables;
+    if (!is_catalog_query || scope->clause != CLAUSE_SELECT || (local && local->scope != scope->select))
+        return refuse_assignment(scope, name);
+    if (!local) {
+        LIST_PUSH(arena, &binder->variables,
+                  (LocalVariable){name, expr_null(arena, type_of(TYPE_NULL)), scope->select});
+        local = &binder->variables.items[binder->variables.count - 1];
+    }
+    Exprs reached = {0};
+    for (const OpenCase *open = scope->open_case; open; open = open->outer) {
+        Expr *condition;
+        TRY(is_reached(scope, open, &condition));
+        LIST_PUSH(arena, &reached, condition);
+    }
+    TRY(scope_reuse(scope, out, 1));
+    TRY(binder_spend(binder, BIND_TERMS_MAX / SQL_EXPRESSION_HEIGHT_MAX)); /* each one deepens the value */
+    local->value =
+        coerce_choice(arena, EXPR_CASE, EXPRS(arena, expr_and(arena, reached), *out, local->value));
+    return OK;
+}
