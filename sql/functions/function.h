@@ -56,6 +56,8 @@ enum {
 
 enum { FUNCTION_PARAMS = 6, ANY_COUNT = UINT8_MAX };
 
+typedef struct Row Row;
+
 struct Function {
     const char *name;    /* lower case; unique */
     const char *aliases; /* separated by spaces */
@@ -70,6 +72,10 @@ struct Function {
     Status (*resolve)(Expr *call, Arena *arena, Error *err);
     void (*release)(void *state); /* optional */
     const char *usage, *summary;  /* for the reference: "left(text, n)", "The first n characters." */
+
+    /* For an `eval` that several functions share. */
+    int variant;
+    void (*each)(Row *row); /* see sql/functions/scalar/row.h */
 };
 
 /* By name or alias, ignoring case; NULL if there is none. */

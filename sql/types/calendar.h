@@ -37,6 +37,12 @@ static inline bool year_is_leap(int year)
     return year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
 }
 
+/* As MySQL reads one: 70 is 1970, and 69 is 2069. */
+static inline int year_from_two_digits(int year)
+{
+    return year + (year < 70 ? 2000 : 1900);
+}
+
 static inline int days_in_month(int year, int month)
 {
     return month == 2 ? 28 + year_is_leap(year) : 30 + ((month + (month >> 3)) & 1);

@@ -157,8 +157,7 @@ static int64_t digit_count(const Numeral *numeral)
     return (int64_t)(numeral->whole.length + numeral->fraction.length);
 }
 
-/* Counting from the first digit written, with zeros on both sides. */
-static unsigned digit_at(const Numeral *numeral, int64_t index)
+unsigned numeral_digit(const Numeral *numeral, int64_t index)
 {
     if (index < 0 || index >= digit_count(numeral))
         return 0;
@@ -173,12 +172,12 @@ Conversion numeral_to_exact(const Numeral *numeral, Type type, ExcessDigits exce
     for (int64_t i = 0; i < kept && (magnitude > 0 || i < digit_count(numeral)); i++) {
         if (magnitude > (u128)I128_MAX / 10)
             return CONVERT_OUT_OF_RANGE;
-        magnitude = magnitude * 10 + digit_at(numeral, i);
+        magnitude = magnitude * 10 + numeral_digit(numeral, i);
     }
     for (int64_t i = MAX(kept, 0); excess == EXCESS_IS_MALFORMED && i < digit_count(numeral); i++)
-        if (digit_at(numeral, i) != 0)
+        if (numeral_digit(numeral, i) != 0)
             return CONVERT_MALFORMED;
-    magnitude += excess == EXCESS_ROUNDS && digit_at(numeral, kept) >= 5;
+    magnitude += excess == EXCESS_ROUNDS && numeral_digit(numeral, kept) >= 5;
     if (magnitude > (numeral->negative ? -(u128)type_min(type) : (u128)type_max(type)))
         return CONVERT_OUT_OF_RANGE;
     *out = (i128)(numeral->negative ? -magnitude : magnitude);
@@ -205,7 +204,7 @@ static double numeral_value(const Numeral *numeral)
     /* Both operands are exact, so the one operation rounds correctly. */
     int64_t digits = 0;
     for (int64_t i = 0; i < digit_count(numeral); i++)
-        digits = digits * 10 + digit_at(numeral, i);
+        digits = digits * 10 + numeral_digit(numeral, i);
     double value = (double)(numeral->negative ? -digits : digits);
     return exponent < 0 ? value / exact_powers[-exponent] : value * exact_powers[exponent];
 }

@@ -30,6 +30,9 @@ typedef struct {
 /* False unless that is all of the text, but for white space around it. */
 bool numeral_scan(Str text, Numeral *out);
 
+/* Counting from the first digit written, with zeros on both sides. */
+unsigned numeral_digit(const Numeral *numeral, int64_t index);
+
 typedef enum { EXCESS_ROUNDS, EXCESS_DROPS, EXCESS_IS_MALFORMED } ExcessDigits;
 
 /* To an integer or DECIMAL type, and to FLOAT or DOUBLE. */

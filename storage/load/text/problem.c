@@ -1,4 +1,5 @@
 #include "storage/load/text/problem.h"
+#include "sql/base/str_search.h"
 #include "sql/types/scanner.h"
 #include "sql/types/utf8.h"
 #include "sql/vector/text.h"
@@ -35,11 +36,6 @@ static Shown show(Str text)
     return shown;
 }
 
-static bool contains(Str text, Str part)
-{
-    return text.length > 0 && memmem(text.data, text.length, part.data, part.length);
-}
-
 static Status check_signature(Str start, Error *err)
 {
     static const char wide[] =
@@ -68,10 +64,12 @@ static Status check_signature(Str start, Error *err)
 static Status check_line_ending(Str terminator, Str start, bool is_whole_file, Error *err)
 {
     bool by_line = str_equal(terminator, STR("\n")) || str_equal(terminator, STR("\r\n"));
-    if (!by_line || start.length == 0 || contains(start, terminator))
+    if (!by_line || start.length == 0 || str_contains(start, terminator))
         return OK;
     Str inside = str_slice(start, 0, start.length - (is_whole_file ? 1 : 0));
-    const char *found = contains(inside, STR("\n")) ? "\\n" : contains(inside, STR("\r")) ? "\\r" : NULL;
+    const char *found = str_contains(inside, STR("\n"))   ? "\\n"
+                        : str_contains(inside, STR("\r")) ? "\\r"
+                                                          : NULL;
     if (!found)
         return OK;
     return fail(err, ERR_BAD_FIELD, "The file's lines end with '%s', not '%s'; say LINES TERMINATED BY '%s'",
@@ -125,11 +123,10 @@ static Hint field_count_hint(const Syntax *syntax, uint64_t line, Str text, size
     if (better)
         snprintf(hint.text, sizeof hint.text, "; say FIELDS TERMINATED BY '%s'",
                  show((Str){&better, 1}).text);
-    else if (fields == wanted + 1 && content.length >= separator.length &&
-             str_equal(str_slice(content, content.length - separator.length, content.length), separator))
+    else if (fields == wanted + 1 && str_ends_with(content, separator))
         snprintf(hint.text, sizeof hint.text,
                  "; if all lines end with a separator, add a column such as @unused to the list");
-    else if (!syntax->format.enclose && contains(text, STR("\"")))
+    else if (!syntax->format.enclose && str_contains(text, STR("\"")))
         snprintf(hint.text, sizeof hint.text, "; if fields are quoted, say ENCLOSED BY '\"'");
     else if (line <= syntax->format.skip_lines + 1 && fields < wanted)
         snprintf(hint.text, sizeof hint.text,
@@ -185,7 +182,7 @@ static const char *malformed_hint(uint64_t line, const Column *column, Str value
                    : "; write a date of the calendar as YYYY-MM-DD, and a time after it as HH:MM:SS";
     if (!has_digit(value))
         return "; write NULL as \\N or an empty field, or map it with (@v) SET c = nullif(@v, 'NA')";
-    if (contains(value, STR(",")))
+    if (str_contains(value, STR(",")))
         return "; a comma may be a decimal point or group thousands. Say which with (@v) SET c = replace(@v, "
                "',', '.') "
                "or replace(@v, ',', '')";

@@ -1,0 +1,73 @@
+/* Bit operators, on two's complement. They are signed, as in Doris. */
+#include "sql/functions/scalar/row.h"
+
+enum { BIT_AND, BIT_OR, BIT_XOR, BIT_NOT };
+
+/* Every bit of a LARGEINT takes part; all else is a BIGINT. */
+static Status resolve_bitwise(Expr *call, Arena *arena, Error *err)
+{
+    (void)err;
+    FOR_EACH (arg, call->args) {
+        if ((*arg)->type.id == TYPE_LARGEINT)
+            call->type = (*arg)->type;
+        else
+            *arg = function_argument(arena, *arg, TYPE_BIGINT);
+    }
+    return OK;
+}
+
+static ALWAYS_INLINE void bitwise(Row *row)
+{
+    int op = row_variant(row);
+    i128 a = exact_arg(row, 0), b = op == BIT_NOT ? -1 : exact_arg(row, 1);
+    give_exact(row, op == BIT_AND ? a & b : op == BIT_OR ? a | b : a ^ b);
+}
+
+static Status eval_bitwise(Call *call, Error *err)
+{
+    return each_row(call, bitwise, err);
+}
+
+static void shift_left(Row *row)
+{
+    uint64_t value = (uint64_t)integer_arg(row, 0), by = (uint64_t)integer_arg(row, 1);
+    give_integer(row, by < 64 ? (int64_t)(value << by) : 0);
+}
+
+static void shift_right(Row *row)
+{
+    uint64_t value = (uint64_t)integer_arg(row, 0), by = (uint64_t)integer_arg(row, 1);
+    give_integer(row, by < 64 ? (int64_t)(value >> by) : 0);
+}
+
+static void bit_count(Row *row)
+{
+    give_integer(row, __builtin_popcountll((uint64_t)integer_arg(row, 0)));
+}
+
+static Status resolve_xor(Expr *call, Arena *arena, Error *err)
+{
+    (void)err;
+    *call = *expr_compare(arena, COMPARE_NE, call->args.items[0], call->args.items[1]);
+    return OK;
+}
+
+#define BITWISE(op) .result = TYPE_BIGINT, .eval = eval_bitwise, .resolve = resolve_bitwise, .variant = (op)
+
+/* clang-format off */
+static const Function functions[] = {
+    {"bitand", NULL, 2, 2, BITWISE(BIT_AND), .usage = "bitand(a, b)", "The bits set in both; also `a & b`."},
+    {"bitor", NULL, 2, 2, BITWISE(BIT_OR), .usage = "bitor(a, b)", "The bits set in either; also `a | b`."},
+    {"bitxor", NULL, 2, 2, BITWISE(BIT_XOR), .usage = "bitxor(a, b)", "The bits set in just one; also `a ^ b`."},
+    {"bitnot", NULL, 1, 1, BITWISE(BIT_NOT), .usage = "bitnot(a)", "Every bit inverted; also `~a`."},
+    {"bit_shift_left", NULL, 2, 2, {TYPE_BIGINT}, TYPE_BIGINT, BY_ROW(shift_left),
+     .usage = "bit_shift_left(a, n)", "The 64 bits moved up; also `a << n`."},
+    {"bit_shift_right", NULL, 2, 2, {TYPE_BIGINT}, TYPE_BIGINT, BY_ROW(shift_right),
+     .usage = "bit_shift_right(a, n)", "The 64 bits moved down, with zeros coming in; also `a >> n`."},
+    {"bit_count", NULL, 1, 1, {TYPE_BIGINT}, TYPE_TINYINT, BY_ROW(bit_count),
+     .usage = "bit_count(a)", "How many of the 64 bits are set."},
+    {"xor", NULL, 2, 2, {TYPE_BOOLEAN}, .resolve = resolve_xor, .usage = "a XOR b", "Whether just one is true."},
+};
+/* clang-format on */
+
+const FunctionFamily bit_functions = {"Bits", functions, COUNT_OF(functions)};

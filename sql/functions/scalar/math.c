@@ -1,0 +1,138 @@
+/* Functions of doubles. Outside its domain a function is NULL; an infinite result is an error. */
+#include "sql/functions/scalar/row.h"
+#include <math.h>
+
+static double natural_log(double x)
+{
+    return x > 0 ? log(x) : NAN;
+}
+
+static double binary_log(double x)
+{
+    return x > 0 ? log2(x) : NAN;
+}
+
+static double decimal_log(double x)
+{
+    return x > 0 ? log10(x) : NAN;
+}
+
+static double cotangent(double x)
+{
+    return 1 / tan(x);
+}
+
+static double degrees(double x)
+{
+    return x * (180 / M_PI);
+}
+
+static double radians(double x)
+{
+    return x * (M_PI / 180);
+}
+
+enum { SQRT, CBRT, EXP, LN, LOG2, LOG10, SIN, COS, TAN, COT, ASIN, ACOS, SINH, COSH, TANH, DEGREES, RADIANS };
+
+static ALWAYS_INLINE void unary(Row *row)
+{
+    static double (*const of[])(double) = {
+        [SQRT] = sqrt,         [CBRT] = cbrt,      [EXP] = exp,   [LN] = natural_log, [LOG2] = binary_log,
+        [LOG10] = decimal_log, [SIN] = sin,        [COS] = cos,   [TAN] = tan,        [COT] = cotangent,
+        [ASIN] = asin,         [ACOS] = acos,      [SINH] = sinh, [COSH] = cosh,      [TANH] = tanh,
+        [DEGREES] = degrees,   [RADIANS] = radians};
+    give_real(row, of[row_variant(row)](real_arg(row, 0)));
+}
+
+static Status eval_unary(Call *call, Error *err)
+{
+    return each_row(call, unary, err);
+}
+
+static void logarithm(Row *row)
+{
+    double first = natural_log(real_arg(row, 0));
+    give_real(row, arg_count(row) == 1 ? first : first == 0 ? NAN : natural_log(real_arg(row, 1)) / first);
+}
+
+static void power(Row *row)
+{
+    give_real(row, pow(real_arg(row, 0), real_arg(row, 1)));
+}
+
+static void arc_tangent(Row *row)
+{
+    give_real(row, arg_count(row) == 1 ? atan(real_arg(row, 0)) : atan2(real_arg(row, 0), real_arg(row, 1)));
+}
+
+static void pi(Row *row)
+{
+    give_real(row, M_PI);
+}
+
+static void e(Row *row)
+{
+    give_real(row, M_E);
+}
+
+static void sign(Row *row)
+{
+    give_integer(row, (real_arg(row, 0) > 0) - (real_arg(row, 0) < 0));
+}
+
+static void width_bucket(Row *row)
+{
+    double low = real_arg(row, 1), high = real_arg(row, 2), count = (double)integer_arg(row, 3);
+    double bucket = floor((real_arg(row, 0) - low) * count / (high - low));
+    if (count < 1 || count > INT32_MAX || low == high || isnan(bucket))
+        give_null(row);
+    else
+        give_integer(row, (int64_t)fmin(fmax(bucket, -1), count) + 1);
+}
+
+/* (a % b + b) % b, in whatever type the operators choose. */
+static Status resolve_pmod(Expr *call, Arena *arena, Error *err)
+{
+    Expr *divisor = call->args.items[1], *remainder, *shifted;
+    TRY(function_call(arena, STR("mod"), call->args, &remainder, err));
+    TRY(function_call(arena, STR("add"), EXPRS(arena, remainder, divisor), &shifted, err));
+    return become_call(call, "mod", EXPRS(arena, shifted, divisor), arena, err);
+}
+
+#define UNARY(which) 1, 1, {TYPE_DOUBLE}, TYPE_DOUBLE, FN_MAKES_NULLS, eval_unary, .variant = (which)
+
+/* clang-format off */
+static const Function functions[] = {
+    {"sign", NULL, 1, 1, {TYPE_DOUBLE}, TYPE_TINYINT, BY_ROW(sign), .usage = "sign(x)", "-1, 0 or 1."},
+    {"pmod", NULL, 2, 2, .resolve = resolve_pmod, .usage = "pmod(a, b)", "The remainder, with the sign of b."},
+    {"pow", "power dpow fpow", 2, 2, {TYPE_DOUBLE}, TYPE_DOUBLE, FN_MAKES_NULLS, BY_ROW(power),
+     .usage = "pow(x, y)", "x to the power y."},
+    {"sqrt", "dsqrt", UNARY(SQRT), .usage = "sqrt(x)", "The square root."},
+    {"cbrt", NULL, UNARY(CBRT), .usage = "cbrt(x)", "The cube root."},
+    {"exp", "dexp", UNARY(EXP), .usage = "exp(x)", "e to the power x."},
+    {"ln", NULL, UNARY(LN), .usage = "ln(x)", "The natural logarithm."},
+    {"log", NULL, 1, 2, {TYPE_DOUBLE}, TYPE_DOUBLE, FN_MAKES_NULLS, BY_ROW(logarithm),
+     .usage = "log([base, ]x)", "The logarithm, by default the natural one."},
+    {"log2", NULL, UNARY(LOG2), .usage = "log2(x)", "The logarithm to base 2."},
+    {"log10", "dlog10", UNARY(LOG10), .usage = "log10(x)", "The logarithm to base 10."},
+    {"sin", NULL, UNARY(SIN), .usage = "sin(x)", "The sine of x radians."},
+    {"cos", NULL, UNARY(COS), .usage = "cos(x)", "The cosine."},
+    {"tan", NULL, UNARY(TAN), .usage = "tan(x)", "The tangent."},
+    {"cot", NULL, UNARY(COT), .usage = "cot(x)", "The cotangent."},
+    {"asin", NULL, UNARY(ASIN), .usage = "asin(x)", "The arc sine."},
+    {"acos", NULL, UNARY(ACOS), .usage = "acos(x)", "The arc cosine."},
+    {"atan", "atan2", 1, 2, {TYPE_DOUBLE}, TYPE_DOUBLE, BY_ROW(arc_tangent),
+     .usage = "atan(y[, x])", "The arc tangent of y, or the angle of the point (x, y)."},
+    {"sinh", NULL, UNARY(SINH), .usage = "sinh(x)", "The hyperbolic sine."},
+    {"cosh", NULL, UNARY(COSH), .usage = "cosh(x)", "The hyperbolic cosine."},
+    {"tanh", NULL, UNARY(TANH), .usage = "tanh(x)", "The hyperbolic tangent."},
+    {"degrees", NULL, UNARY(DEGREES), .usage = "degrees(x)", "Radians to degrees."},
+    {"radians", NULL, UNARY(RADIANS), .usage = "radians(x)", "Degrees to radians."},
+    {"pi", NULL, 0, 0, .result = TYPE_DOUBLE, BY_ROW(pi), .usage = "pi()", "3.141592653589793."},
+    {"e", NULL, 0, 0, .result = TYPE_DOUBLE, BY_ROW(e), .usage = "e()", "2.718281828459045."},
+    {"width_bucket", NULL, 4, 4, {TYPE_DOUBLE, TYPE_DOUBLE, TYPE_DOUBLE, TYPE_BIGINT}, TYPE_BIGINT, FN_MAKES_NULLS, BY_ROW(width_bucket),
+     .usage = "width_bucket(x, low, high, n)", "Which of n equal buckets holds x: 0 below them, n + 1 above."},
+};
+/* clang-format on */
+
+const FunctionFamily math_functions = {"Mathematics", functions, COUNT_OF(functions)};

@@ -1,0 +1,145 @@
+/* Choosing among arguments of any type, and the functions whose results never repeat. */
+#include "sql/exec/scheduler.h"
+#include "sql/functions/scalar/row.h"
+#include <math.h>
+#include <sys/random.h>
+
+enum { SLEEP_SECONDS_MAX = 365 * 86400 };
+
+/* Text beside a date is read as one, and beside a number as a DOUBLE. */
+static Type cast_to_common_type(Expr *call, Arena *arena)
+{
+    Type texts = type_of(TYPE_NULL), others = texts;
+    FOR_EACH (arg, call->args) {
+        Type *kind = type_is_text((*arg)->type) ? &texts : &others;
+        *kind = type_common(*kind, (*arg)->type);
+    }
+    Type common = type_is_temporal(others) || type_is_number(others) ? others : type_common(texts, others);
+    FOR_EACH (arg, call->args) {
+        if (type_is_text((*arg)->type) && !type_is_text(common))
+            *arg = function_argument(arena, *arg,
+                                     type_is_number(common) ? TYPE_DOUBLE : MAX(common.id, TYPE_DATETIME));
+        common = type_common(common, (*arg)->type);
+    }
+    FOR_EACH (arg, call->args)
+        *arg = expr_cast(arena, *arg, common);
+    return common;
+}
+
+static ALWAYS_INLINE int compare_args(const Row *row, size_t a, size_t b)
+{
+    Lane lane = row->call->args[a].lane;
+    if (lane == LANE_TEXT)
+        return str_compare(text_arg(row, a), text_arg(row, b));
+    if (lane == LANE_F64)
+        return (real_arg(row, a) > real_arg(row, b)) - (real_arg(row, a) < real_arg(row, b));
+    return (exact_arg(row, a) > exact_arg(row, b)) - (exact_arg(row, a) < exact_arg(row, b));
+}
+
+static Status resolve_extreme(Expr *call, Arena *arena, Error *err)
+{
+    (void)err;
+    call->type = cast_to_common_type(call, arena);
+    return OK;
+}
+
+/* The variant is the sign of a comparison that a better argument wins. */
+static ALWAYS_INLINE void extreme(Row *row)
+{
+    size_t best = 0;
+    for (size_t i = 1; i < arg_count(row); i++)
+        best = (int64_t)compare_args(row, i, best) * row_variant(row) > 0 ? i : best;
+    const Vector *chosen = &row->call->args[best];
+    if (lane_size(chosen->lane) == sizeof(Text))
+        memcpy((Text *)row->call->values + row->index, (const Text *)chosen->values + row->index,
+               sizeof(Text));
+    else
+        memcpy((int64_t *)row->call->values + row->index, (const int64_t *)chosen->values + row->index,
+               sizeof(int64_t));
+}
+
+static Status eval_extreme(Call *call, Error *err)
+{
+    return each_row(call, extreme, err);
+}
+
+static Status resolve_field(Expr *call, Arena *arena, Error *err)
+{
+    (void)err;
+    cast_to_common_type(call, arena);
+    return OK;
+}
+
+static void field(Row *row)
+{
+    for (size_t i = 1; i < arg_count(row) && !arg_is_null(row, 0); i++)
+        if (!arg_is_null(row, i) && compare_args(row, 0, i) == 0) {
+            give_integer(row, (int64_t)i);
+            return;
+        }
+}
+
+/* Each thread has a generator of its own. */
+static uint64_t next_random(Row *row, const int64_t *seed)
+{
+    Call *call = row->call;
+    if (!call->state) {
+        call->state = seed ? arena_copy(call->arena, seed, sizeof *seed) : arena_new(call->arena, uint64_t);
+        if (!seed && getentropy(call->state, sizeof(uint64_t)) != 0)
+            row->status = fail_errno(row->err, "seeding %s()", call->expr->function->name);
+    }
+    return random_next(call->state);
+}
+
+static void random_fraction(Row *row)
+{
+    int64_t seed = integer_arg_or(row, 0, 0);
+    bool seeded = arg_count(row) > 0,
+         varies = seeded && row->call->expr->args.items[0]->kind != EXPR_CONSTANT;
+    uint64_t bits =
+        varies ? random_next(&(uint64_t){(uint64_t)seed}) : next_random(row, seeded ? &seed : NULL);
+    give_real(row, (double)(bits >> 11) * 0x1p-53);
+}
+
+static void uuid(Row *row)
+{
+    uint8_t bytes[16];
+    if (getentropy(bytes, sizeof bytes) != 0) {
+        row->status = fail_errno(row->err, "making a uuid");
+        return;
+    }
+    bytes[6] = (bytes[6] & 0x0F) | 0x40; /* version 4 */
+    bytes[8] = (bytes[8] & 0x3F) | 0x80;
+    for (size_t i = 0; i < sizeof bytes; i++) {
+        if (i >= 4 && i <= 10 && i % 2 == 0)
+            put_byte(row, '-');
+        put_byte(row, "0123456789abcdef"[bytes[i] >> 4]);
+        put_byte(row, "0123456789abcdef"[bytes[i] & 15]);
+    }
+}
+
+static void sleep_for(Row *row)
+{
+    if (real_arg(row, 0) < 0)
+        row_fail(row, ERR_ARGUMENT, "Incorrect arguments to sleep: the time is negative");
+    else
+        scheduler_request_pause((int64_t)(fmin(real_arg(row, 0), SLEEP_SECONDS_MAX) * MICROS_PER_SECOND));
+}
+
+/* clang-format off */
+static const Function functions[] = {
+    {"greatest", NULL, 1, ANY_COUNT, .eval = eval_extreme, resolve_extreme, .variant = 1,
+     .usage = "greatest(x, ...)", "The greatest argument, or NULL if any is."},
+    {"least", NULL, 1, ANY_COUNT, .eval = eval_extreme, resolve_extreme, .variant = -1,
+     .usage = "least(x, ...)", "The least argument, or NULL if any is."},
+    {"field", NULL, 2, ANY_COUNT, .result = TYPE_INT, FN_SEES_NULLS, BY_ROW(field), .resolve = resolve_field,
+     .usage = "field(x, value, ...)", "The place of x among the values, or 0."},
+    {"rand", "random", 0, 1, {TYPE_BIGINT}, TYPE_DOUBLE, FN_VOLATILE, BY_ROW(random_fraction),
+     .usage = "rand([seed])", "A random number from 0 up to 1. A constant seed starts the same sequence on each thread."},
+    {"uuid", NULL, 0, 0, .result = TYPE_STRING, FN_VOLATILE, BY_ROW(uuid), .usage = "uuid()", "A random UUID (version 4)."},
+    {"sleep", NULL, 1, 1, {TYPE_DOUBLE}, TYPE_TINYINT, FN_VOLATILE, BY_ROW(sleep_for),
+     .usage = "sleep(seconds)", "0, after a pause for each row. The query holds no thread meanwhile."},
+};
+/* clang-format on */
+
+const FunctionFamily other_functions = {"Other functions", functions, COUNT_OF(functions)};

@@ -1,0 +1,176 @@
+/* Functions that keep their argument's kind, so that integers and decimals stay exact. */
+#include "sql/functions/scalar/row.h"
+#include "sql/types/number_text.h"
+#include <math.h>
+
+typedef enum { ROUND_HALF_AWAY, ROUND_HALF_EVEN, ROUND_TO_ZERO, ROUND_DOWN, ROUND_UP } Rounding;
+enum { PLACES_MAX = 400, FORMAT_PLACES_MAX = 30 };
+
+static Type cast_to_number(Expr *call, Arena *arena)
+{
+    Expr **arg = &call->args.items[0];
+    if (!type_is_number((*arg)->type) || (*arg)->type.id == TYPE_FLOAT)
+        *arg = expr_cast(arena, *arg, type_of(TYPE_DOUBLE));
+    return type_is_integer((*arg)->type) ? type_common((*arg)->type, type_of(TYPE_BIGINT)) : (*arg)->type;
+}
+
+static Status resolve_abs(Expr *call, Arena *arena, Error *err)
+{
+    (void)err;
+    call->type = cast_to_number(call, arena);
+    return OK;
+}
+
+static ALWAYS_INLINE void absolute(Row *row)
+{
+    if (type_is_real(arg_type(row, 0)))
+        give_real(row, fabs(real_arg(row, 0)));
+    else if (exact_arg(row, 0) == I128_MIN)
+        fail_out_of_range(row);
+    else
+        give_exact(row, exact_arg(row, 0) < 0 ? -exact_arg(row, 0) : exact_arg(row, 0));
+}
+
+static Status eval_abs(Call *call, Error *err)
+{
+    return each_row(call, absolute, err);
+}
+
+/* A DECIMAL loses the places that a constant count rounds away, and may gain a digit by carrying. */
+static Status resolve_round(Expr *call, Arena *arena, Error *err)
+{
+    (void)err;
+    Type type = call->type = cast_to_number(call, arena);
+    Value places = {.integer = 0};
+    if (call->args.count > 1) {
+        call->args.items[1] = function_argument(arena, call->args.items[1], TYPE_BIGINT);
+        if (!constant_argument(call->args.items[1], arena, &places))
+            places = (Value){.integer = type.scale};
+    }
+    if (type.id == TYPE_DECIMAL) {
+        unsigned scale = (unsigned)MAX(0, MIN(places.integer, type.scale));
+        call->type =
+            type_decimal(MIN(type_whole_digits(type) + 1 + scale, (unsigned)DECIMAL_DIGITS_MAX), scale);
+    }
+    return OK;
+}
+
+/* Whether a magnitude goes up, given how what is dropped compares with zero and with a half. */
+static ALWAYS_INLINE bool rounds_away(Rounding mode, bool negative, bool odd, u128 dropped, u128 unit)
+{
+    switch (mode) {
+    case ROUND_HALF_AWAY:
+        return dropped >= unit - dropped;
+    case ROUND_HALF_EVEN:
+        return dropped + odd > unit - dropped;
+    case ROUND_TO_ZERO:
+        return false;
+    default:
+        return dropped > 0 && negative == (mode == ROUND_DOWN);
+    }
+}
+
+/* value / 10^digits */
+static ALWAYS_INLINE i128 drop_digits(i128 value, int digits, Rounding mode)
+{
+    u128 magnitude = value < 0 ? -(u128)value : (u128)value;
+    u128 unit = digits > DECIMAL_DIGITS_MAX ? ~(u128)0 : (u128)power_of_ten((unsigned)digits);
+    u128 kept = (magnitude | unit) >> 64 ? magnitude / unit : (uint64_t)magnitude / (uint64_t)unit;
+    kept += rounds_away(mode, value < 0, kept & 1, magnitude - kept * unit, unit) &&
+            (digits <= DECIMAL_DIGITS_MAX || mode >= ROUND_DOWN);
+    return (i128)(value < 0 ? -kept : kept);
+}
+
+static ALWAYS_INLINE int places_arg(const Row *row)
+{
+    int64_t places = integer_arg_or(row, 1, 0);
+    return (int)MAX(-PLACES_MAX, MIN(places, PLACES_MAX));
+}
+
+static ALWAYS_INLINE void round_exact(Row *row)
+{
+    int scale = arg_type(row, 0).scale, places = MIN(places_arg(row), scale);
+    int zeros = row->call->expr->type.scale - places;
+    i128 value = drop_digits(exact_arg(row, 0), scale - places, (Rounding)row_variant(row));
+    if (zeros > 0 && value != 0 &&
+        (zeros > DECIMAL_DIGITS_MAX || __builtin_mul_overflow(value, power_of_ten((unsigned)zeros), &value)))
+        fail_out_of_range(row);
+    else
+        give_exact(row, value);
+}
+
+static double round_to(double value, int places, Rounding mode)
+{
+    static double (*const whole[])(double) = {[ROUND_HALF_AWAY] = round,
+                                              [ROUND_HALF_EVEN] = nearbyint,
+                                              [ROUND_TO_ZERO] = trunc,
+                                              [ROUND_DOWN] = floor,
+                                              [ROUND_UP] = ceil};
+    unsigned digits = (unsigned)(places < 0 ? -places : places);
+    double unit = digits < 19 ? (double)(int64_t)power_of_ten(digits) : pow(10, digits);
+    if (places < 0)
+        return isinf(unit) ? 0 : whole[mode](value / unit) * unit;
+    return fabs(value * unit) < 0x1p52 ? whole[mode](value * unit) / unit : value;
+}
+
+static ALWAYS_INLINE void round_real(Row *row)
+{
+    give_real(row, round_to(real_arg(row, 0), places_arg(row), (Rounding)row_variant(row)));
+}
+
+static Status eval_round(Call *call, Error *err)
+{
+    return type_is_real(call->expr->type) ? each_row(call, round_real, err)
+                                          : each_row(call, round_exact, err);
+}
+
+static Status resolve_format(Expr *call, Arena *arena, Error *err)
+{
+    (void)err;
+    cast_to_number(call, arena);
+    call->args.items[1] = function_argument(arena, call->args.items[1], TYPE_BIGINT);
+    return OK;
+}
+
+static void format(Row *row)
+{
+    int places = MAX(0, MIN(places_arg(row), FORMAT_PLACES_MAX));
+    Type type = arg_type(row, 0);
+    Value value;
+    if (type_is_real(type)) {
+        value.real = round_to(real_arg(row, 0), places, ROUND_HALF_AWAY);
+    } else {
+        int dropped = MAX(type.scale - places, 0);
+        value.integer = drop_digits(exact_arg(row, 0), dropped, ROUND_HALF_AWAY);
+        type.scale = (uint8_t)(type.scale - dropped);
+    }
+    char text[VALUE_TEXT_MAX];
+    Numeral numeral;
+    numeral_scan((Str){text, value_format(type, value, text)}, &numeral);
+    int64_t point = (int64_t)numeral.whole.length + numeral.exponent;
+    put_text(row, numeral.negative ? STR("-") : STR(""));
+    for (int64_t i = MIN(0, point - 1); i < point + places; i++) {
+        if (i == point || (i > 0 && i < point && (point - i) % 3 == 0))
+            put_byte(row, i == point ? '.' : ',');
+        put_byte(row, (char)('0' + numeral_digit(&numeral, i)));
+    }
+}
+
+#define ROUNDS(mode) .eval = eval_round, .resolve = resolve_round, .variant = (mode)
+
+/* clang-format off */
+static const Function functions[] = {
+    {"abs", NULL, 1, 1, .eval = eval_abs, .resolve = resolve_abs, .usage = "abs(x)", "The absolute value."},
+    {"round", "dround", 1, 2, ROUNDS(ROUND_HALF_AWAY),
+     .usage = "round(x[, places])", "Rounded, with halves away from zero. Negative places round to tens, hundreds and so on."},
+    {"round_bankers", NULL, 1, 2, ROUNDS(ROUND_HALF_EVEN),
+     .usage = "round_bankers(x[, places])", "Rounded, with halves to the even neighbour."},
+    {"truncate", NULL, 1, 2, ROUNDS(ROUND_TO_ZERO), .usage = "truncate(x[, places])", "Rounded towards zero."},
+    {"floor", "dfloor", 1, 2, ROUNDS(ROUND_DOWN), .usage = "floor(x[, places])", "Rounded down."},
+    {"ceil", "ceiling dceil", 1, 2, ROUNDS(ROUND_UP), .usage = "ceil(x[, places])", "Rounded up."},
+    {"format", NULL, 2, 2, .result = TYPE_STRING, BY_ROW(format), .resolve = resolve_format,
+     .usage = "format(x, places)", "As text with commas between thousands: 1,234.50."},
+};
+/* clang-format on */
+
+const FunctionFamily rounding_functions = {"Rounding", functions, COUNT_OF(functions)};

@@ -1,0 +1,148 @@
+/* sql/functions/scalar/row.h: for functions that are written one row at a time.
+ *
+ * Such a function is `void each(Row *)`, and is not called for rows that are already NULL. It reads its
+ * arguments and then either gives a result, or puts the pieces of a text result. A failure sticks to
+ * the Row and ends the batch, so the pieces need no checks. */
+#pragma once
+#include "sql/base/str_search.h"
+#include "sql/functions/scalar/families.h"
+#include "sql/types/calendar.h"
+
+struct Row {
+    Call *call;
+    uint32_t index;
+    Status status;
+    Error *err;
+    char *start, *at, *end; /* the text being put together, and the room after it */
+};
+
+/* The rest of a table row for a function that is only an `each`. */
+#define BY_ROW(function) .eval = eval_by_row, .each = (function)
+Status eval_by_row(Call *call, Error *err);
+
+static inline size_t arg_count(const Row *row)
+{
+    return row->call->expr->args.count;
+}
+
+static inline Type arg_type(const Row *row, size_t arg)
+{
+    return row->call->expr->args.items[arg]->type;
+}
+
+static inline int row_variant(const Row *row)
+{
+    return row->call->expr->function->variant;
+}
+
+static inline bool arg_is_null(const Row *row, size_t arg)
+{
+    return vector_is_null(&row->call->args[arg], row->index);
+}
+
+/* Lasts as long as the result, which may therefore be a part of it. */
+static inline Str text_arg(const Row *row, size_t arg)
+{
+    return text_str((const Text *)row->call->args[arg].values + row->index);
+}
+
+static inline int64_t integer_arg(const Row *row, size_t arg)
+{
+    return ((const int64_t *)row->call->args[arg].values)[row->index];
+}
+
+static inline int64_t integer_arg_or(const Row *row, size_t arg, int64_t absent)
+{
+    return arg < arg_count(row) ? integer_arg(row, arg) : absent;
+}
+
+/* A number of characters or repetitions: a negative one is 0. */
+static inline size_t count_arg(const Row *row, size_t arg)
+{
+    return (size_t)MAX(integer_arg(row, arg), 0);
+}
+
+/* Of any integer or DECIMAL type. */
+static inline i128 exact_arg(const Row *row, size_t arg)
+{
+    const Vector *vector = &row->call->args[arg];
+    return vector->lane == LANE_I128 ? ((const i128 *)vector->values)[row->index] : integer_arg(row, arg);
+}
+
+static inline double real_arg(const Row *row, size_t arg)
+{
+    return ((const double *)row->call->args[arg].values)[row->index];
+}
+
+/* These two take a DATE or a DATETIME; the first also a TIME. */
+static inline int64_t micros_arg(const Row *row, size_t arg)
+{
+    return integer_arg(row, arg) * (arg_type(row, arg).id == TYPE_DATE ? MICROS_PER_DAY : 1);
+}
+
+static inline int32_t days_arg(const Row *row, size_t arg)
+{
+    int64_t value = integer_arg(row, arg);
+    return arg_type(row, arg).id == TYPE_DATE ? (int32_t)value : datetime_days(value);
+}
+
+static inline void give_null(Row *row)
+{
+    row->call->nulls[row->index] = 1;
+}
+
+static inline void give_integer(Row *row, int64_t value)
+{
+    ((int64_t *)row->call->values)[row->index] = value;
+}
+
+static inline void give_text(Row *row, Str text)
+{
+    ((Text *)row->call->values)[row->index] = text_of(text.data, text.length);
+}
+
+void give_exact(Row *row, i128 value);   /* fails if the result's type cannot hold it */
+void give_real(Row *row, double value);  /* NaN is NULL, and infinity fails */
+void give_micros(Row *row, i128 micros); /* as a DATE, DATETIME or TIME; NULL if out of range */
+void fail_out_of_range(Row *row);
+#define row_fail(row, ...) ((row)->status = fail((row)->err, __VA_ARGS__))
+
+bool row_grow(Row *row, size_t size);
+
+/* Whether `size` more bytes may be written at row->at. If not, the row has failed. */
+static inline bool row_reserve(Row *row, size_t size)
+{
+    return LIKELY(size < (size_t)(row->end - row->at)) || row_grow(row, size);
+}
+
+static inline void put_text(Row *row, Str text)
+{
+    if (text.length > 0 && row_reserve(row, text.length))
+        row->at = mempcpy(row->at, text.data, text.length);
+}
+
+static inline void put_byte(Row *row, char byte)
+{
+    if (row_reserve(row, 1))
+        *row->at++ = byte;
+}
+
+void put_repeated(Row *row, Str text, size_t times);
+void put_number(Row *row, uint64_t value, unsigned width); /* with zeros in front, up to `width` digits */
+
+/* A function that is hot calls this from an `eval` of its own, so that `each` is inlined. */
+static ALWAYS_INLINE Status each_row(Call *call, void (*each)(Row *row), Error *err)
+{
+    Row row = {.call = call, .err = err};
+    for (uint32_t rows = call->rows; row.index < rows && row.status == OK; row.index++) {
+        if (call->nulls[row.index])
+            continue;
+        each(&row);
+        if (row.at != row.start) {
+            size_t length = (size_t)(row.at - row.start);
+            give_text(&row, (Str){row.start, length});
+            row.start = row.at = length > TEXT_INLINE ? row.at : row.start;
+        }
+    }
+    return row.status;
+}

@@ -1,0 +1,227 @@
+/* Finding one text in another. All matches are bytewise. */
+#include "sql/functions/scalar/row.h"
+#include "sql/types/utf8.h"
+
+/* The variant is the argument that is searched. */
+static void locate(Row *row)
+{
+    size_t searched = (size_t)row_variant(row);
+    Str text = text_arg(row, searched), part = text_arg(row, 1 - searched);
+    int64_t start = integer_arg_or(row, 2, 1);
+    if (start < 1 || (start > 1 && (size_t)start - 1 > utf8_length(text)))
+        return;
+    text = str_from(text, utf8_skip(text, (size_t)start - 1));
+    size_t at = str_find(text, part);
+    if (at != SIZE_MAX)
+        give_integer(row, start + (int64_t)utf8_length(str_slice(text, 0, at)));
+}
+
+static void starts_with(Row *row)
+{
+    give_integer(row, str_starts_with(text_arg(row, 0), text_arg(row, 1)));
+}
+
+static void ends_with(Row *row)
+{
+    give_integer(row, str_ends_with(text_arg(row, 0), text_arg(row, 1)));
+}
+
+static void compare(Row *row)
+{
+    int order = str_compare(text_arg(row, 0), text_arg(row, 1));
+    give_integer(row, (order > 0) - (order < 0));
+}
+
+/* Takes the text up to the next delimiter off *rest, with the delimiter. False if there is none. */
+static bool take_part(Str *rest, Str delimiter, Str *part)
+{
+    size_t at = delimiter.length > 0 ? str_find(*rest, delimiter) : SIZE_MAX;
+    if (at == SIZE_MAX)
+        return false;
+    *part = str_slice(*rest, 0, at);
+    *rest = str_from(*rest, at + delimiter.length);
+    return true;
+}
+
+static int64_t count_delimiters(Str text, Str delimiter)
+{
+    int64_t count = 0;
+    for (Str part; take_part(&text, delimiter, &part);)
+        count++;
+    return count;
+}
+
+/* Passes `count` delimiters. False if there are fewer. */
+static bool skip_parts(Str *rest, Str delimiter, int64_t count)
+{
+    for (Str part; count > 0; count--)
+        if (!take_part(rest, delimiter, &part))
+            return false;
+    return true;
+}
+
+static void replace(Row *row)
+{
+    Str text = text_arg(row, 0), rest = text;
+    for (Str part; row->status == OK && take_part(&rest, text_arg(row, 1), &part);) {
+        put_text(row, part);
+        put_text(row, text_arg(row, 2));
+    }
+    if (rest.length == text.length)
+        give_text(row, text);
+    else
+        put_text(row, rest);
+}
+
+static void substring_index(Row *row)
+{
+    Str text = text_arg(row, 0), rest = text, delimiter = text_arg(row, 1);
+    int64_t count = integer_arg(row, 2);
+    if (count == 0 || delimiter.length == 0)
+        return;
+    if (count < 0)
+        skip_parts(&text, delimiter, count_delimiters(text, delimiter) + 1 + count);
+    else if (skip_parts(&rest, delimiter, count))
+        text.length -= rest.length + delimiter.length;
+    give_text(row, text);
+}
+
+static void split_part(Row *row)
+{
+    Str text = text_arg(row, 0), delimiter = text_arg(row, 1), part;
+    int64_t number = integer_arg(row, 2);
+    if (number < 0)
+        number += count_delimiters(text, delimiter) + 2;
+    if (number < 1 || !skip_parts(&text, delimiter, number - 1))
+        give_null(row);
+    else
+        give_text(row, take_part(&text, delimiter, &part) ? part : text);
+}
+
+static void count_substrings(Row *row)
+{
+    give_integer(row, count_delimiters(text_arg(row, 0), text_arg(row, 1)));
+}
+
+static void find_in_set(Row *row)
+{
+    Str wanted = text_arg(row, 0), list = text_arg(row, 1), part;
+    int64_t number = 1;
+    for (; take_part(&list, STR(","), &part); number++)
+        if (str_equal(part, wanted)) {
+            give_integer(row, number);
+            return;
+        }
+    if (str_equal(list, wanted) && (number > 1 || list.length > 0))
+        give_integer(row, number);
+}
+
+typedef enum {
+    URL_PROTOCOL,
+    URL_AUTHORITY,
+    URL_USERINFO,
+    URL_HOST,
+    URL_PORT,
+    URL_FILE,
+    URL_PATH,
+    URL_QUERY,
+    URL_REF,
+    URL_PARTS
+} UrlPart;
+
+/* Cuts *text at the first `mark`, and returns what followed it. */
+static Str cut_at(Str *text, Str mark)
+{
+    Str rest = *text;
+    return take_part(&rest, mark, text) ? rest : (Str){0};
+}
+
+/* A part that is absent has no data. */
+static void split_url(Str url, Str parts[static URL_PARTS])
+{
+    memset(parts, 0, URL_PARTS * sizeof *parts);
+    if (!take_part(&url, STR("://"), &parts[URL_PROTOCOL]))
+        return;
+    parts[URL_REF] = cut_at(&url, STR("#"));
+    Str host = url;
+    parts[URL_QUERY] = cut_at(&host, STR("?"));
+    size_t path_end = host.length;
+    cut_at(&host, STR("/"));
+    parts[URL_AUTHORITY] = host;
+    parts[URL_FILE] = str_from(url, host.length);
+    parts[URL_PATH] = str_slice(url, host.length, path_end);
+    take_part(&host, STR("@"), &parts[URL_USERINFO]);
+    size_t bracket = str_find(host, STR("]")), address = bracket == SIZE_MAX ? 0 : bracket;
+    Str tail = str_from(host, address);
+    parts[URL_PORT] = cut_at(&tail, STR(":"));
+    parts[URL_HOST] = str_slice(host, 0, address + tail.length);
+}
+
+static Str query_parameter(Str query, Str name)
+{
+    for (Str pair; query.data && str_split(&query, '&', &pair);) {
+        Str value = cut_at(&pair, STR("="));
+        if (str_equal(pair, name))
+            return value;
+    }
+    return (Str){0};
+}
+
+static void parse_url(Row *row)
+{
+    static const char *const names[URL_PARTS] = {"protocol", "authority", "userinfo", "host", "port",
+                                                 "file",     "path",      "query",    "ref"};
+    size_t wanted = 0;
+    while (wanted < URL_PARTS && !str_is(text_arg(row, 1), names[wanted]))
+        wanted++;
+    if (wanted == URL_PARTS) {
+        row_fail(row, ERR_ARGUMENT, "parse_url knows no part '%.*s'",
+                 STR_ARG(utf8_head(text_arg(row, 1), 64)));
+        return;
+    }
+    Str parts[URL_PARTS];
+    split_url(text_arg(row, 0), parts);
+    Str part = arg_count(row) > 2 ? query_parameter(parts[wanted], text_arg(row, 2)) : parts[wanted];
+    if (part.data)
+        give_text(row, part);
+    else
+        give_null(row);
+}
+
+static void extract_url_parameter(Row *row)
+{
+    Str url = text_arg(row, 0);
+    cut_at(&url, STR("#"));
+    give_text(row, query_parameter(cut_at(&url, STR("?")), text_arg(row, 1)));
+}
+
+/* clang-format off */
+static const Function functions[] = {
+    {"locate", "position", 2, 3, {TYPE_STRING, TYPE_STRING, TYPE_BIGINT}, TYPE_INT, BY_ROW(locate), .variant = 1,
+     .usage = "locate(part, text[, start])", "The position of the first match, or 0."},
+    {"instr", NULL, 2, 2, {TYPE_STRING}, TYPE_INT, BY_ROW(locate), .variant = 0,
+     .usage = "instr(text, part)", "The position of the first match, or 0."},
+    {"starts_with", NULL, 2, 2, {TYPE_STRING}, TYPE_BOOLEAN, BY_ROW(starts_with),
+     .usage = "starts_with(text, prefix)", "Whether the text begins so."},
+    {"ends_with", NULL, 2, 2, {TYPE_STRING}, TYPE_BOOLEAN, BY_ROW(ends_with),
+     .usage = "ends_with(text, suffix)", "Whether the text ends so."},
+    {"strcmp", NULL, 2, 2, {TYPE_STRING}, TYPE_TINYINT, BY_ROW(compare),
+     .usage = "strcmp(a, b)", "-1, 0 or 1, as a sorts before, with or after b."},
+    {"replace", NULL, 3, 3, {TYPE_STRING}, TYPE_STRING, BY_ROW(replace),
+     .usage = "replace(text, old, new)", "With every old replaced."},
+    {"substring_index", NULL, 3, 3, {TYPE_STRING, TYPE_STRING, TYPE_BIGINT}, TYPE_STRING, BY_ROW(substring_index),
+     .usage = "substring_index(text, delimiter, n)", "All before the nth delimiter, or for a negative n all after the nth from the end."},
+    {"split_part", NULL, 3, 3, {TYPE_STRING, TYPE_STRING, TYPE_BIGINT}, TYPE_STRING, FN_MAKES_NULLS, BY_ROW(split_part),
+     .usage = "split_part(text, delimiter, n)", "The nth part, or NULL; a negative n counts from the end."},
+    {"count_substrings", NULL, 2, 2, {TYPE_STRING}, TYPE_INT, BY_ROW(count_substrings),
+     .usage = "count_substrings(text, part)", "How many times part occurs, without overlapping."},
+    {"find_in_set", NULL, 2, 2, {TYPE_STRING}, TYPE_INT, BY_ROW(find_in_set),
+     .usage = "find_in_set(text, list)", "Its place in a list separated by commas, or 0."},
+    {"parse_url", NULL, 2, 3, {TYPE_STRING}, TYPE_STRING, FN_MAKES_NULLS, BY_ROW(parse_url),
+     .usage = "parse_url(url, part[, key])", "The PROTOCOL, AUTHORITY, USERINFO, HOST, PORT, FILE, PATH, QUERY or REF, or one key of the QUERY."},
+    {"extract_url_parameter", NULL, 2, 2, {TYPE_STRING}, TYPE_STRING, BY_ROW(extract_url_parameter),
+     .usage = "extract_url_parameter(url, key)", "The value of a key in the query, or an empty text."},
+};
+/* clang-format on */
+
+const FunctionFamily search_functions = {"Searching and splitting", functions, COUNT_OF(functions)};

@@ -1,0 +1,313 @@
+/* Measuring, cutting and building text. Positions and lengths count characters, from 1. */
+#include "sql/functions/scalar/row.h"
+#include "sql/types/utf8.h"
+#include <utf8proc.h>
+
+enum { UTF8_BYTES_MAX = 4 };
+
+static ALWAYS_INLINE void byte_length(Row *row)
+{
+    give_integer(row, (int64_t)text_arg(row, 0).length * row_variant(row));
+}
+
+static Status eval_length(Call *call, Error *err)
+{
+    return each_row(call, byte_length, err);
+}
+
+static ALWAYS_INLINE void char_length(Row *row)
+{
+    give_integer(row, (int64_t)utf8_length(text_arg(row, 0)));
+}
+
+static Status eval_char_length(Call *call, Error *err)
+{
+    return each_row(call, char_length, err);
+}
+
+static ALWAYS_INLINE void substring(Row *row)
+{
+    Str text = text_arg(row, 0);
+    int64_t position = integer_arg(row, 1);
+    if (position == 0 || (position < 0 && -(uint64_t)position > utf8_length(text)))
+        return;
+    text = str_from(text, position > 0 ? utf8_skip(text, (size_t)position - 1)
+                                       : utf8_skip_back(text, -(size_t)position));
+    give_text(row, arg_count(row) > 2 ? utf8_head(text, count_arg(row, 2)) : text);
+}
+
+static Status eval_substring(Call *call, Error *err)
+{
+    return each_row(call, substring, err);
+}
+
+static void left(Row *row)
+{
+    give_text(row, utf8_head(text_arg(row, 0), count_arg(row, 1)));
+}
+
+static void right(Row *row)
+{
+    Str text = text_arg(row, 0);
+    give_text(row, str_from(text, utf8_skip_back(text, count_arg(row, 1))));
+}
+
+enum { TRIM_FRONT = 1, TRIM_BACK = 2 };
+
+static void trim(Row *row)
+{
+    Str text = text_arg(row, 0), part = arg_count(row) > 1 ? text_arg(row, 1) : STR(" ");
+    int ends = part.length > 0 ? row_variant(row) : 0;
+    while (ends & TRIM_FRONT && str_starts_with(text, part))
+        text = str_from(text, part.length);
+    while (ends & TRIM_BACK && str_ends_with(text, part))
+        text.length -= part.length;
+    give_text(row, text);
+}
+
+static ALWAYS_INLINE void concat(Row *row)
+{
+    for (size_t i = 0; i < arg_count(row); i++)
+        put_text(row, text_arg(row, i));
+}
+
+static Status eval_concat(Call *call, Error *err)
+{
+    return each_row(call, concat, err);
+}
+
+static void concat_ws(Row *row)
+{
+    if (arg_is_null(row, 0)) {
+        give_null(row);
+        return;
+    }
+    Str separator = {0};
+    for (size_t i = 1; i < arg_count(row); i++) {
+        if (arg_is_null(row, i))
+            continue;
+        put_text(row, separator);
+        put_text(row, text_arg(row, i));
+        separator = text_arg(row, 0);
+    }
+}
+
+/* Takes one character off *text. A byte that is not UTF-8 gives a negative code. */
+static Str take_character(Str *text, int32_t *code)
+{
+    utf8proc_ssize_t size =
+        utf8proc_iterate((const uint8_t *)text->data, (utf8proc_ssize_t)text->length, code);
+    Str character = {text->data, size > 0 ? (size_t)size : 1};
+    *text = str_from(*text, character.length);
+    return character;
+}
+
+static void put_code(Row *row, int32_t code)
+{
+    if (row_reserve(row, UTF8_BYTES_MAX))
+        row->at += utf8proc_encode_char(code, (uint8_t *)row->at);
+}
+
+enum { CASE_LOWER, CASE_UPPER, CASE_INITIAL };
+
+static void put_ascii_case(Row *row, Str text, bool upper)
+{
+    if (!row_reserve(row, text.length))
+        return;
+    char *restrict out = row->at;
+    for (size_t i = 0; i < text.length; i++)
+        out[i] = (char)(text.data[i] ^ ((uint8_t)(text.data[i] - (upper ? 'a' : 'A')) < 26) << 5);
+    row->at += text.length;
+}
+
+static void change_case(Row *row)
+{
+    enum { SHARP_S = 0xDF }; /* whose capital is not in common use */
+    Str text = text_arg(row, 0);
+    int wanted = row_variant(row);
+    if (wanted != CASE_INITIAL && utf8_is_ascii(text)) {
+        put_ascii_case(row, text, wanted == CASE_UPPER);
+        return;
+    }
+    for (bool in_word = false; text.length > 0;) {
+        int32_t code;
+        Str character = take_character(&text, &code);
+        bool upper = wanted == CASE_UPPER || (wanted == CASE_INITIAL && !in_word);
+        if (code < 0 || code == SHARP_S)
+            put_text(row, character);
+        else
+            put_code(row, upper ? utf8proc_toupper(code) : utf8proc_tolower(code));
+        utf8proc_category_t category = utf8proc_category(code);
+        in_word = category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NO;
+    }
+}
+
+enum { PAD_LEFT, PAD_RIGHT };
+
+static void pad(Row *row)
+{
+    Str text = text_arg(row, 0), padding = arg_count(row) > 2 ? text_arg(row, 2) : STR(" ");
+    size_t wanted = count_arg(row, 1), length = utf8_length(text), unit = utf8_length(padding);
+    if (integer_arg(row, 1) < 0) {
+        give_null(row);
+    } else if (wanted <= length) {
+        give_text(row, utf8_head(text, wanted));
+    } else if (unit > 0) {
+        put_text(row, row_variant(row) == PAD_RIGHT ? text : STR(""));
+        put_repeated(row, padding, (wanted - length) / unit);
+        put_text(row, utf8_head(padding, (wanted - length) % unit));
+        put_text(row, row_variant(row) == PAD_LEFT ? text : STR(""));
+    }
+}
+
+static void repeat(Row *row)
+{
+    put_repeated(row, text_arg(row, 0), count_arg(row, 1));
+}
+
+static void space(Row *row)
+{
+    put_repeated(row, STR(" "), count_arg(row, 0));
+}
+
+static void reverse(Row *row)
+{
+    for (Str text = text_arg(row, 0); text.length > 0;) {
+        size_t last = utf8_skip_back(text, 1);
+        put_text(row, str_from(text, last));
+        text.length = last;
+    }
+}
+
+static void insert(Row *row)
+{
+    Str text = text_arg(row, 0);
+    Str before = utf8_head(text, count_arg(row, 1) - 1), rest = str_from(text, before.length);
+    put_text(row, before);
+    if (rest.length == 0)
+        return;
+    put_text(row, text_arg(row, 3));
+    put_text(row, str_from(rest, utf8_head(rest, (size_t)integer_arg(row, 2)).length));
+}
+
+static void translate(Row *row)
+{
+    Str from = text_arg(row, 1), to = text_arg(row, 2);
+    for (Str text = text_arg(row, 0); text.length > 0;) {
+        Str character = take_character(&text, &(int32_t){0});
+        size_t at = str_find(from, character);
+        if (at != SIZE_MAX)
+            character = utf8_head(str_from(to, utf8_skip(to, utf8_length(str_slice(from, 0, at)))), 1);
+        put_text(row, character);
+    }
+}
+
+/* The variant is how many bytes of the first character count. */
+static void leading_code(Row *row)
+{
+    Str character = utf8_head(text_arg(row, 0), 1);
+    int64_t code = 0;
+    for (size_t i = 0; i < MIN(character.length, (size_t)row_variant(row)); i++)
+        code = code << 8 | (uint8_t)character.data[i];
+    give_integer(row, code);
+}
+
+static void from_codes(Row *row)
+{
+    for (size_t i = 0; i < arg_count(row); i++) {
+        uint32_t code = (uint32_t)integer_arg(row, i);
+        for (unsigned bytes = arg_is_null(row, i) ? 0 : (bit_width(code | 1) + 7) / 8; bytes-- > 0;)
+            put_byte(row, (char)(code >> 8 * bytes));
+    }
+}
+
+static void elt(Row *row)
+{
+    size_t chosen = arg_is_null(row, 0) ? 0 : count_arg(row, 0);
+    if (chosen == 0 || chosen >= arg_count(row) || arg_is_null(row, chosen))
+        give_null(row);
+    else
+        give_text(row, text_arg(row, chosen));
+}
+
+static void quote(Row *row)
+{
+    static const char special[] = "'\\\0\x1a", escaped[] = "'\\0Z";
+    if (arg_is_null(row, 0)) {
+        give_text(row, STR("NULL"));
+        return;
+    }
+    Str text = text_arg(row, 0);
+    put_byte(row, '\'');
+    for (size_t i = 0; i < text.length; i++) {
+        const char *found = memchr(special, text.data[i], sizeof special - 1);
+        put_text(row, found ? (Str){(char[]){'\\', escaped[found - special]}, 2} : str_slice(text, i, i + 1));
+    }
+    put_byte(row, '\'');
+}
+
+static void null_or_empty(Row *row)
+{
+    give_integer(row, arg_is_null(row, 0) || text_arg(row, 0).length == 0);
+}
+
+/* clang-format off */
+static const Function functions[] = {
+    {"length", "octet_length", 1, 1, {TYPE_STRING}, TYPE_INT, .eval = eval_length, .variant = 1,
+     .usage = "length(text)", "The length in bytes."},
+    {"bit_length", NULL, 1, 1, {TYPE_STRING}, TYPE_INT, .eval = eval_length, .variant = 8,
+     .usage = "bit_length(text)", "The length in bits."},
+    {"char_length", "character_length", 1, 1, {TYPE_STRING}, TYPE_INT, .eval = eval_char_length,
+     .usage = "char_length(text)", "The length in characters."},
+    {"substring", "substr mid", 2, 3, {TYPE_STRING, TYPE_BIGINT}, TYPE_STRING, .eval = eval_substring,
+     .usage = "substring(text, position[, n])", "The n characters at a position; a negative one counts from the end."},
+    {"left", "strleft", 2, 2, {TYPE_STRING, TYPE_BIGINT}, TYPE_STRING, BY_ROW(left),
+     .usage = "left(text, n)", "The first n characters."},
+    {"right", "strright", 2, 2, {TYPE_STRING, TYPE_BIGINT}, TYPE_STRING, BY_ROW(right),
+     .usage = "right(text, n)", "The last n characters."},
+    {"trim", NULL, 1, 2, {TYPE_STRING}, TYPE_STRING, BY_ROW(trim), .variant = TRIM_FRONT | TRIM_BACK,
+     .usage = "trim(text[, part])", "Without spaces, or repeats of part, at either end."},
+    {"ltrim", NULL, 1, 2, {TYPE_STRING}, TYPE_STRING, BY_ROW(trim), .variant = TRIM_FRONT,
+     .usage = "ltrim(text[, part])", "As trim, at the start only."},
+    {"rtrim", NULL, 1, 2, {TYPE_STRING}, TYPE_STRING, BY_ROW(trim), .variant = TRIM_BACK,
+     .usage = "rtrim(text[, part])", "As trim, at the end only."},
+    {"concat", NULL, 1, ANY_COUNT, {TYPE_STRING}, TYPE_STRING, .eval = eval_concat,
+     .usage = "concat(text, ...)", "The texts joined."},
+    {"concat_ws", NULL, 2, ANY_COUNT, {TYPE_STRING}, TYPE_STRING, FN_SEES_NULLS, BY_ROW(concat_ws),
+     .usage = "concat_ws(separator, text, ...)", "The texts that are not NULL, with the separator between them."},
+    {"lower", "lcase", 1, 1, {TYPE_STRING}, TYPE_STRING, BY_ROW(change_case), .variant = CASE_LOWER,
+     .usage = "lower(text)", "In lower case."},
+    {"upper", "ucase", 1, 1, {TYPE_STRING}, TYPE_STRING, BY_ROW(change_case), .variant = CASE_UPPER,
+     .usage = "upper(text)", "In upper case."},
+    {"initcap", NULL, 1, 1, {TYPE_STRING}, TYPE_STRING, BY_ROW(change_case), .variant = CASE_INITIAL,
+     .usage = "initcap(text)", "In lower case, but for the first letter of each word."},
+    {"lpad", NULL, 2, 3, {TYPE_STRING, TYPE_BIGINT, TYPE_STRING}, TYPE_STRING, FN_MAKES_NULLS, BY_ROW(pad), .variant = PAD_LEFT,
+     .usage = "lpad(text, n[, padding])", "Cut, or padded on the left, to n characters."},
+    {"rpad", NULL, 2, 3, {TYPE_STRING, TYPE_BIGINT, TYPE_STRING}, TYPE_STRING, FN_MAKES_NULLS, BY_ROW(pad), .variant = PAD_RIGHT,
+     .usage = "rpad(text, n[, padding])", "Cut, or padded on the right, to n characters."},
+    {"repeat", NULL, 2, 2, {TYPE_STRING, TYPE_BIGINT}, TYPE_STRING, BY_ROW(repeat),
+     .usage = "repeat(text, n)", "The text n times."},
+    {"space", NULL, 1, 1, {TYPE_BIGINT}, TYPE_STRING, BY_ROW(space),
+     .usage = "space(n)", "n spaces."},
+    {"reverse", NULL, 1, 1, {TYPE_STRING}, TYPE_STRING, BY_ROW(reverse),
+     .usage = "reverse(text)", "The characters in reverse order."},
+    {"insert", "overlay", 4, 4, {TYPE_STRING, TYPE_BIGINT, TYPE_BIGINT, TYPE_STRING}, TYPE_STRING, BY_ROW(insert),
+     .usage = "insert(text, position, n, new)", "With the n characters at a position replaced."},
+    {"translate", NULL, 3, 3, {TYPE_STRING}, TYPE_STRING, BY_ROW(translate),
+     .usage = "translate(text, from, to)", "With each character of from replaced by the one at its place in to, or removed."},
+    {"ascii", NULL, 1, 1, {TYPE_STRING}, TYPE_INT, BY_ROW(leading_code), .variant = 1,
+     .usage = "ascii(text)", "The first byte, or 0."},
+    {"ord", NULL, 1, 1, {TYPE_STRING}, TYPE_BIGINT, BY_ROW(leading_code), .variant = UTF8_BYTES_MAX,
+     .usage = "ord(text)", "The bytes of the first character, as one number."},
+    {"char", NULL, 1, ANY_COUNT, {TYPE_BIGINT}, TYPE_STRING, FN_SEES_NULLS, BY_ROW(from_codes),
+     .usage = "char(n, ...)", "The text with these bytes; the inverse of ord."},
+    {"elt", NULL, 2, ANY_COUNT, {TYPE_BIGINT, TYPE_STRING}, TYPE_STRING, FN_SEES_NULLS | FN_MAKES_NULLS, BY_ROW(elt),
+     .usage = "elt(n, text, ...)", "The nth of the texts."},
+    {"quote", NULL, 1, 1, {TYPE_STRING}, TYPE_STRING, FN_SEES_NULLS, BY_ROW(quote),
+     .usage = "quote(text)", "As an SQL literal."},
+    {"null_or_empty", NULL, 1, 1, {TYPE_STRING}, TYPE_BOOLEAN, FN_SEES_NULLS, BY_ROW(null_or_empty),
+     .usage = "null_or_empty(text)", "Whether it is NULL or has no characters."},
+};
+/* clang-format on */
+
+const FunctionFamily string_functions = {"Strings", functions, COUNT_OF(functions)};

@@ -1,0 +1,45 @@
+/* sql/functions/scalar/units.h: the units of INTERVAL, EXTRACT and date_trunc. */
+#pragma once
+#include "sql/functions/function.h"
+
+typedef enum {
+    UNIT_MICROSECOND,
+    UNIT_MILLISECOND,
+    UNIT_SECOND,
+    UNIT_MINUTE,
+    UNIT_HOUR,
+    UNIT_DAY,
+    UNIT_WEEK,
+    UNIT_MONTH,
+    UNIT_QUARTER,
+    UNIT_YEAR,
+    UNIT_COUNT
+} Unit;
+
+typedef struct {
+    const char *name;
+    int64_t micros; /* or 0 for those that count months */
+    int months;
+    int digits; /* of its field in a compound unit; 0 if it is never one */
+} UnitInfo;
+
+extern const UnitInfo units[UNIT_COUNT];
+
+/* DAY_SECOND runs from UNIT_DAY to UNIT_SECOND; a simple unit from itself to itself. */
+typedef struct {
+    Unit largest, smallest;
+} UnitSpan;
+
+bool unit_span_find(Str name, UnitSpan *out);
+
+/* The name that a call's argument holds, which must be a constant. These fail with ERR_ARGUMENT. */
+MUST_USE Status unit_name_argument(const Expr *call, size_t arg, Arena *arena, Str *out, Error *err);
+MUST_USE Status unit_span_argument(const Expr *call, size_t arg, Arena *arena, UnitSpan *out, Error *err);
+MUST_USE Status unit_argument(const Expr *call, size_t arg, Arena *arena, Unit *out, Error *err);
+
+/* For what reads a time of day: a DATE, DATETIME or TIME as it is, and anything else as a TIME. */
+Expr *clock_argument(Arena *arena, Expr *arg);
+
+/* A number of seconds, as a BIGINT or a DECIMAL of at most six places; and its value in a row. */
+Expr *seconds_argument(Arena *arena, Expr *arg);
+i128 seconds_arg_micros(const Row *row, size_t arg);
