@@ -5,6 +5,10 @@
 #include <immintrin.h>
 #endif
 
+/* For each byte, where its set bits are, lowest first; in two widths. Filled before main starts. */
+extern uint16_t set_bit_positions[256][8];
+extern uint8_t set_bit_shuffles[256][8];
+
 /* Bit i is mask[i], for the first MIN(n, 64) bytes. Reads 64. */
 static ALWAYS_INLINE uint64_t mask_bits(const uint8_t *mask, size_t n)
 {

@@ -36,6 +36,7 @@ typedef struct {
     /* `out` may be either input. */
     void (*mask_or)(const uint8_t *a, const uint8_t *b, uint8_t *out, size_t n);
     void (*mask_and)(const uint8_t *a, const uint8_t *b, uint8_t *out, size_t n);
+    size_t (*mask_and_count)(const uint8_t *a, const uint8_t *b, uint8_t *out, size_t n);
     void (*mask_and_not)(const uint8_t *a, const uint8_t *b, uint8_t *out, size_t n);
     void (*mask_not)(const uint8_t *a, uint8_t *out, size_t n);
 } VectorKernels;

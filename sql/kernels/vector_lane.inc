@@ -101,6 +101,15 @@ static void NAME(compact)(const void *in, const uint8_t *keep, void *restrict ou
             }
             continue;
         }
+#elif defined(__AVX2__)
+        if (sizeof(T) <= sizeof(uint32_t) && n - at >= 64 && bits != 0 && bits != UINT64_MAX) {
+#pragma GCC unroll 8
+            for (size_t part = 0; part < 64; part += 8) {
+                compress_eight(sizeof(T), (uint8_t)(bits >> part), v + at + part, to);
+                to += __builtin_popcount((uint8_t)(bits >> part));
+            }
+            continue;
+        }
 #endif
         if (bits == UINT64_MAX) {
             memcpy(to, v + at, 64 * sizeof(T));

@@ -112,13 +112,10 @@ static void test_offsets(const StoredRange *range, BlockRows rows, uint8_t *pass
         first = above_min / block->factor + (above_min % block->factor != 0);
         last = (uint64_t)(high - block->min) / block->factor;
     }
-    if (first > last || (low == block->min && high == block->max)) {
+    if (first > last || (low == block->min && high == block->max))
         memset(pass, first <= last, rows.count);
-        return;
-    }
-    Offsets offsets;
-    block_read_offsets(rows, &offsets);
-    block_kernels(block)->test_range(&offsets, rows.count, first, last - first, pass);
+    else
+        block_test_offsets(rows, first, last, pass);
 }
 
 static void test_row_numbers(const StoredRange *range, BlockRows rows, uint32_t first_row, uint8_t *pass)
@@ -145,7 +142,7 @@ void range_test(const StoredRange *range, BlockRows rows, uint32_t first_row, ui
     if (range->outside)
         vector_kernels()->mask_not(pass, pass, rows.count);
     if (rows.block->null_count > 0) {
-        uint8_t nulls[BLOCK_ROWS + STRIPE_BYTES];
+        uint8_t nulls[BLOCK_ROWS + BLOCK_OVERRUN];
         block_read_nulls(rows, nulls);
         settle_nulls(pass, nulls, rows.count, range->keeps_nulls);
     }

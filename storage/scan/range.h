@@ -41,7 +41,7 @@ typedef enum { PASS_NONE, PASS_SOME, PASS_ALL } Outlook;
 
 Outlook range_judge(const StoredRange *range, Zone zone);
 
-/* Fills pass[0 .. rows.count), working on the packed offsets. Not for LAYOUT_WIDE. */
+/* Fills `pass`, which has BLOCK_OVERRUN to spare, from the packed offsets. Not for LAYOUT_WIDE. */
 void range_test(const StoredRange *range, BlockRows rows, uint32_t first_row, uint8_t *pass);
 
 /* Gives NULL rows the same answer as each other. */

@@ -274,7 +274,7 @@ static Status test_rows(Sieve *sieve, Trial *trial, RowSet set, const uint8_t **
     if (trial->method == BY_VERDICTS)
         return verdicts_test(trial->verdicts, trial->reader, set, &sieve->scratch, pass, err);
     BlockRows rows;
-    uint8_t *found = arena_alloc(&sieve->scratch, set.count);
+    uint8_t *found = arena_alloc(&sieve->scratch, set.count + BLOCK_OVERRUN);
     TRY(reader_locate(trial->reader, set, &rows, err));
     range_test(range_of_trial(trial), rows, set.block * BLOCK_ROWS, found);
     *pass = found;
@@ -299,8 +299,8 @@ static void keep_passing(Sieve *sieve, Survivors *survivors, const uint8_t *pass
             kept += pass[i];
         }
     } else {
-        vector_kernels()->mask_and(survivors->keep ? survivors->keep : pass, pass, sieve->keep, rows);
-        kept = mask_count(sieve->keep, rows);
+        kept = (uint32_t)vector_kernels()->mask_and_count(survivors->keep ? survivors->keep : pass, pass,
+                                                          sieve->keep, rows);
         survivors->keep = kept < rows ? sieve->keep : NULL;
     }
     survivors->set.count = kept;

@@ -30,6 +30,11 @@ static const uint8_t *text_of_block(const BlockHeader *block)
     return nulls_of(block) + (has_null_bitmap(block) ? bitmap_bytes(block->rows) : 0);
 }
 
+static const LaneKernels *kernels_of(const BlockHeader *block)
+{
+    return pack_kernels()->lanes[block->lane];
+}
+
 static size_t row_at(BlockRows rows, size_t i)
 {
     return rows.rows ? rows.rows[i] : i;
@@ -38,7 +43,7 @@ static size_t row_at(BlockRows rows, size_t i)
 /* Every row's offset, plus `add`. */
 static void unpack_block(const BlockHeader *block, uint64_t add, void *out)
 {
-    const LaneKernels *kernels = block_kernels(block);
+    const LaneKernels *kernels = kernels_of(block);
     if (block->layout == LAYOUT_PACKED) {
         kernels->unpack(data_of(block), block->rows, block->bits, add, out);
     } else if (block->layout == LAYOUT_DELTAS) {
@@ -47,7 +52,7 @@ static void unpack_block(const BlockHeader *block, uint64_t add, void *out)
     } else {
         Offsets runs;
         kernels->unpack(data_of(block), block->packed_count, block->bits, add, &runs);
-        kernels->expand_runs(&runs, run_starts_of(block), block->rows, out);
+        kernels->expand_runs(&runs, (const uint64_t *)run_starts_of(block), block->rows, out);
     }
 }
 
@@ -63,14 +68,19 @@ static void find_runs(BlockRows rows, uint16_t *runs)
     }
 }
 
-void block_read_offsets(BlockRows rows, Offsets *out)
+static bool are_few(BlockRows rows)
+{
+    return rows.count * FETCH_COST_BYTES <= (uint32_t)rows.block->rows << rows.block->lane;
+}
+
+static void read_offsets(BlockRows rows, Offsets *out)
 {
     const BlockHeader *block = rows.block;
-    const LaneKernels *kernels = block_kernels(block);
-    bool few = rows.count * FETCH_COST_BYTES <= (uint32_t)block->rows << block->lane;
+    const LaneKernels *kernels = kernels_of(block);
+
     if (!rows.rows) {
         unpack_block(block, 0, out);
-    } else if (!few || block->layout == LAYOUT_DELTAS) {
+    } else if (!are_few(rows) || block->layout == LAYOUT_DELTAS) {
         Offsets all;
         unpack_block(block, 0, &all);
         kernels->pick(&all, rows.rows, rows.count, out);
@@ -83,6 +93,23 @@ void block_read_offsets(BlockRows rows, Offsets *out)
     }
 }
 
+void block_test_offsets(BlockRows rows, uint64_t first, uint64_t last, uint8_t *pass)
+{
+    const BlockHeader *block = rows.block;
+    const LaneKernels *kernels = kernels_of(block);
+    Offsets offsets;
+    if (rows.rows || block->layout != LAYOUT_RUNS) {
+        read_offsets(rows, &offsets);
+        kernels->test_range(&offsets, rows.count, first, last - first, pass);
+        return;
+    }
+    uint8_t runs_pass[BLOCK_ROWS + BLOCK_OVERRUN];
+    kernels->unpack(data_of(block), block->packed_count, block->bits, 0, &offsets);
+    kernels->test_range(&offsets, block->packed_count, first, last - first, runs_pass);
+    pack_kernels()->lanes[LANE_I8]->expand_runs(runs_pass, (const uint64_t *)run_starts_of(block), rows.count,
+                                                pass);
+}
+
 static void read_widest(BlockRows rows, i128 *out)
 {
     const BlockHeader *block = rows.block;
@@ -93,8 +120,8 @@ static void read_widest(BlockRows rows, i128 *out)
     }
     Offsets offsets;
     uint64_t gains[BLOCK_ROWS];
-    block_read_offsets(rows, &offsets);
-    block_kernels(block)->widen[LANE_I64](&offsets, rows.count, 0, block->factor, gains);
+    read_offsets(rows, &offsets);
+    kernels_of(block)->widen[LANE_I64](&offsets, rows.count, 0, block->factor, gains);
     for (size_t i = 0; i < rows.count; i++)
         out[i] = block->min + gains[i];
 }
@@ -110,8 +137,8 @@ void block_read_integers(BlockRows rows, Lane lane, void *out)
         unpack_block(block, (uint64_t)block->min, out);
     } else {
         Offsets offsets;
-        block_read_offsets(rows, &offsets);
-        block_kernels(block)->widen[lane](&offsets, rows.count, (uint64_t)block->min, block->factor, out);
+        read_offsets(rows, &offsets);
+        kernels_of(block)->widen[lane](&offsets, rows.count, (uint64_t)block->min, block->factor, out);
     }
 }
 
@@ -144,7 +171,7 @@ static ALWAYS_INLINE Text padded_text(const char *data, uint32_t length)
 
 void block_read_all_texts(const BlockHeader *block, const SymbolTable *symbols, char *room, Text *out)
 {
-    uint32_t stored_ends[BLOCK_ROWS + STRIPE_BYTES], decoded_ends[BLOCK_ROWS];
+    uint32_t stored_ends[BLOCK_ROWS + BLOCK_OVERRUN], decoded_ends[BLOCK_ROWS];
     const uint32_t *ends = stored_ends;
     const char *bytes = (const char *)text_of_block(block);
     block_read_integers(block_all_rows(block), LANE_I32, stored_ends);
@@ -161,7 +188,7 @@ void block_read_all_texts(const BlockHeader *block, const SymbolTable *symbols, 
 static void find_texts(BlockRows rows, uint32_t *starts, uint32_t *ends)
 {
     if (rows.block->layout == LAYOUT_DELTAS) {
-        uint32_t all[1 + BLOCK_ROWS + STRIPE_BYTES];
+        uint32_t all[1 + BLOCK_ROWS + BLOCK_OVERRUN];
         all[0] = 0;
         block_read_integers(block_all_rows(rows.block), LANE_I32, all + 1);
         for (size_t i = 0; i < rows.count; i++) {
@@ -189,7 +216,7 @@ Status block_read_texts(BlockRows rows, const SymbolTable *symbols, Arena *arena
         return OK;
     }
 
-    uint32_t starts[BLOCK_ROWS + STRIPE_BYTES], ends[BLOCK_ROWS + STRIPE_BYTES];
+    uint32_t starts[BLOCK_ROWS + BLOCK_OVERRUN], ends[BLOCK_ROWS + BLOCK_OVERRUN];
     const uint8_t *bytes = text_of_block(rows.block);
     size_t stored = 0;
     find_texts(rows, starts, ends);

@@ -15,15 +15,11 @@ static inline BlockRows block_all_rows(const BlockHeader *block)
     return (BlockRows){.block = block, .count = block->rows};
 }
 
-static inline const LaneKernels *block_kernels(const BlockHeader *block)
-{
-    return pack_kernels()->lanes[block->lane];
-}
+/* pass[i] says whether the row's offset is between `first` and `last`; BLOCK_OVERRUN more may be written. Not
+ * for LAYOUT_WIDE. */
+void block_test_offsets(BlockRows rows, uint64_t first, uint64_t last, uint8_t *pass);
 
-/* In the block's own lane. Not for LAYOUT_WIDE. */
-void block_read_offsets(BlockRows rows, Offsets *out);
-
-/* `lane` holds the block's min and max. STRIPE_BYTES past the result may be written. */
+/* `lane` holds the block's min and max. BLOCK_OVERRUN bytes past the result may be written. */
 void block_read_integers(BlockRows rows, Lane lane, void *out);
 
 /* A byte per row; 8 more may be written. */

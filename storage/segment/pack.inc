@@ -4,6 +4,7 @@
  * the (i / PER_STRIPE)th run of bits; so one shift and mask yields a whole stripe of numbers, in order. */
 #define T PASTE(PASTE(uint, BITS), _t)
 #define NAME(name) PASTE(name##_, BITS)
+#define LANE PASTE(LANE_I, BITS)
 #define PER_STRIPE (STRIPE_BYTES / sizeof(T))
 
 typedef T NAME(Wide) __attribute__((vector_size(sizeof(Words)), aligned(1), may_alias));
@@ -11,7 +12,7 @@ typedef T NAME(Short) __attribute__((vector_size(sizeof(Sixteen)), aligned(1), m
 
 static void NAME(pack)(const uint64_t *numbers, size_t count, unsigned bits, void *packed)
 {
-    memset(packed, 0, packed_bytes((Lane)__builtin_ctz(sizeof(T)), count, bits));
+    memset(packed, 0, packed_bytes(LANE, count, bits));
     for (size_t first = 0, bit = 0; bits > 0 && first < count; first += PER_STRIPE, bit += bits) {
         T *restrict words = (T *)packed + bit / BITS * PER_STRIPE;
         const uint64_t *restrict from = numbers + first;
@@ -25,11 +26,12 @@ static void NAME(pack)(const uint64_t *numbers, size_t count, unsigned bits, voi
 }
 
 /* The shifts repeat every BITS stripes of output, so each is set up once and used for all of its turns.
- * Shifting whole 64-bit words and masking afterwards serves every lane, even bytes. */
+ * Shifting whole 64-bit words and masking afterwards serves every lane, even bytes. Meanwhile the next
+ * block is prefetched at the same pace, but in address order, which memory serves faster. */
 static void NAME(unpack)(const void *packed, size_t count, unsigned bits, uint64_t add, void *out)
 {
     size_t stripes = (count + PER_STRIPE - 1) / PER_STRIPE;
-    size_t next_block = (size_t)bits * BLOCK_ROWS / 8;
+    size_t next_block = round_up(count * bits, 8 * STRIPE_BYTES) / 8, bits_done = 0;
     NAME(Wide) addend = (NAME(Wide)){0} + (T)add;
     if (bits == 0) {
         for (size_t i = 0; i < stripes * STRIPE_VECTORS; i++)
@@ -43,7 +45,8 @@ static void NAME(unpack)(const void *packed, size_t count, unsigned bits, uint64
         const Words *from = (const Words *)packed + phase * bits / BITS * STRIPE_VECTORS;
         for (size_t stripe = phase; stripe < stripes; stripe += BITS, from += (size_t)bits * STRIPE_VECTORS) {
             NAME(Wide) *to = (NAME(Wide) *)out + stripe * STRIPE_VECTORS;
-            prefetch_ahead(from, next_block);
+            prefetch_ahead(packed, next_block + bits_done * PER_STRIPE / 8);
+            bits_done += bits;
             for (size_t i = 0; i < STRIPE_VECTORS; i++) {
                 Words numbers = from[i] >> shift & low;
                 if (low_bits < bits)
@@ -61,7 +64,7 @@ static void NAME(fetch)(const void *packed, unsigned bits, const uint16_t *posit
     for (size_t i = 0; i < count; i++) {
         size_t bit = positions[i] / PER_STRIPE * bits, shift = bit % BITS;
         const T *word = (const T *)packed + bit / BITS * PER_STRIPE + positions[i] % PER_STRIPE;
-        uint64_t rest = word[(shift + bits > BITS) * PER_STRIPE];
+        uint64_t rest = word[(shift + bits - (bits > 0)) / BITS * PER_STRIPE]; /* or the same word again */
         to[i] = (T)(((uint64_t)*word >> shift | rest << 1 << (BITS - 1 - shift)) & mask);
     }
 }
@@ -82,29 +85,29 @@ static void NAME(accumulate)(void *numbers, size_t count, uint64_t start)
     for (size_t i = 0; i * sizeof(Sixteen) < count * sizeof(T); i++) {
         NAME(Short) sums = vectors[i];
 #pragma GCC unroll 4
-        for (uint8_t bytes = sizeof(T); bytes < sizeof(Sixteen); bytes *= 2)
-            sums += (NAME(Short))shuffle((Sixteen)sums, BYTE_POSITIONS - bytes);
+        for (size_t bytes = sizeof(T); bytes < sizeof(Sixteen); bytes *= 2)
+            sums += (NAME(Short))shuffle((Sixteen)sums, BYTE_POSITIONS - (uint8_t)bytes);
         vectors[i] = sums + carry;
         carry += (NAME(Short))shuffle((Sixteen)sums, last);
     }
 }
 
 /* The runs of a few neighbouring rows lie within one vector, so a shuffle puts them in place. */
-static void NAME(expand_runs)(const void *runs, const uint8_t *starts, size_t count, void *out)
+static void NAME(expand_runs)(const void *runs, const uint64_t *starts, size_t count, void *out)
 {
     enum { AT_ONCE = BITS == 8 ? 8 : sizeof(Sixteen) / sizeof(T) };
+    const RunShuffle *shuffles = run_shuffles[LANE];
     size_t started = 0;
-    for (size_t row = 0; row < count; row += 8) {
-        uint64_t ranks = spread_byte(starts[row / 8]) * EVERY_BYTE;
-        Sixteen in_bytes = (Sixteen)(TwoWords){ranks * sizeof(T), 0};
-#pragma GCC unroll 4
-        for (uint8_t part = 0; part < 8; part += AT_ONCE) {
-            Sixteen own = shuffle(in_bytes, BYTE_POSITIONS / sizeof(T) + part);
-            Sixteen from = own - shuffle(own, (Sixteen){0}) + BYTE_POSITIONS % sizeof(T);
-            const T *window = (const T *)runs + (started + (uint8_t)(ranks >> 8 * part) - 1);
-            *(Sixteen *)((T *)out + row + part) = shuffle(*(const Sixteen *)window, from);
+    for (size_t first = 0; first < count; first += 64) {
+        uint64_t word = starts[first / 64];
+#pragma GCC unroll 16
+        for (size_t row = 0; row < 64; row += AT_ONCE) {
+            size_t bits = word >> row & low_mask(AT_ONCE);
+            const T *window = (const T *)runs + (started + (bits & 1) - 1);
+            *(Sixteen *)((T *)out + first + row) =
+                shuffle(*(const Sixteen *)window, *(const Sixteen *)shuffles[bits / 2]);
+            started += (size_t)__builtin_popcountll(bits);
         }
-        started += ranks >> 56;
     }
 }
 
@@ -152,6 +155,7 @@ static const LaneKernels NAME(lane) = {
 };
 
 #undef PER_STRIPE
+#undef LANE
 #undef NAME
 #undef T
 #undef BITS

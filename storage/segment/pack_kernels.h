@@ -1,16 +1,21 @@
 /* storage/segment/pack_kernels.h: the loops that pack, unpack and test a block's offsets. Offsets are
  * unsigned, in the lanes LANE_I8 to LANE_I64, and arithmetic on them wraps. Counts are at most
- * BLOCK_ROWS, and every array of offsets has room for STRIPE_BYTES more. */
+ * BLOCK_ROWS, and every array of offsets has room for BLOCK_OVERRUN bytes more. */
 #pragma once
 #include "sql/kernels/isa.h"
 #include "storage/segment/format.h"
 
-enum { OFFSET_LANES = LANE_I64 + 1 };
+enum { OFFSET_LANES = LANE_I64 + 1, BLOCK_OVERRUN = 64 * sizeof(uint64_t) };
 
 /* Room for one block's offsets in any lane. */
 typedef struct {
-    _Alignas(STRIPE_BYTES) unsigned char bytes[BLOCK_ROWS * sizeof(uint64_t) + STRIPE_BYTES];
+    _Alignas(STRIPE_BYTES) unsigned char bytes[BLOCK_ROWS * sizeof(uint64_t) + BLOCK_OVERRUN];
 } Offsets;
+
+/* Where the bytes of up to 8 rows come from, by lane and by which rows after the first start a run. Filled
+ * before main starts. */
+typedef uint8_t RunShuffle[16];
+extern RunShuffle run_shuffles[OFFSET_LANES][128];
 
 typedef struct {
     /* Writes packed_bytes(lane, count, bits) bytes. */
@@ -23,7 +28,7 @@ typedef struct {
 
     /* Replaces each number by `start` plus the sum of all up to and including it. */
     void (*accumulate)(void *numbers, size_t count, uint64_t start);
-    void (*expand_runs)(const void *runs, const uint8_t *starts, size_t count, void *out);
+    void (*expand_runs)(const void *runs, const uint64_t *starts, size_t count, void *out);
 
     /* out[i] = base + factor * offsets[i], in a lane that is at least as wide. */
     void (*widen[OFFSET_LANES])(const void *offsets, size_t count, uint64_t base, uint64_t factor, void *out);

@@ -18,7 +18,7 @@ Status reader_locate(ColumnReader *reader, RowSet set, BlockRows *out, Error *er
 /* With room for kernels to overrun. */
 static void *allocate_slots(Arena *arena, size_t size)
 {
-    return arena_alloc(arena, size + STRIPE_BYTES);
+    return arena_alloc(arena, size + BLOCK_OVERRUN);
 }
 
 static const uint8_t *read_nulls(const Parts *parts, Arena *arena)

@@ -45,8 +45,8 @@ static void make_integers(Layout layout, unsigned bits, uint32_t rows, uint64_t 
 static void expect_integers(const BlockHeader *block, const int64_t *values, const uint8_t *nulls,
                             uint64_t *seed)
 {
-    static i128 out[BLOCK_ROWS + STRIPE_BYTES];
-    uint8_t out_nulls[BLOCK_ROWS + STRIPE_BYTES];
+    static i128 out[BLOCK_ROWS + BLOCK_OVERRUN];
+    uint8_t out_nulls[BLOCK_ROWS + BLOCK_OVERRUN];
     uint16_t list[BLOCK_ROWS];
     for (unsigned round = 0; round < 3; round++) {
         BlockRows rows = some_rows(block, round, seed, list);
