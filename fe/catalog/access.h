@@ -31,6 +31,11 @@ MUST_USE Status access_require(const Snapshot *snapshot, AccountName who, Privil
 /* Whether `who` holds anything on `level` or inside it, and so may know that it exists. */
 bool access_can_see(const Snapshot *snapshot, AccountName who, GrantLevel level);
 
+/* Lookups that check no rights, and fail with MySQL's errors. */
+MUST_USE Status require_known_database(const Snapshot *snapshot, Str name, const Database **out, Error *err);
+MUST_USE Status require_known_table(const Snapshot *snapshot, GrantLevel name, const CatalogTable **out,
+                                    Error *err);
+
 /* For USE: fails with ERR_DATABASE_DENIED or ERR_UNKNOWN_DATABASE. */
 MUST_USE Status access_use_database(const Snapshot *snapshot, AccountName who, Str database, Error *err);
 

@@ -55,6 +55,7 @@ static void backend_codec(Codec *codec, void *record)
     codec_u16(codec, &backend->http_port);
     codec_str(codec, &backend->tag);
     codec_u64(codec, &backend->identity);
+    codec_bool(codec, &backend->declared);
     codec_bool(codec, &backend->disable_query);
     codec_bool(codec, &backend->disable_load);
 }

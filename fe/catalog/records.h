@@ -18,6 +18,7 @@ typedef struct {
     uint16_t port, http_port;
     Str tag;
     uint64_t identity; /* of its data directory; 0 until it first registers */
+    bool declared;     /* by ADD BACKEND */
     bool disable_query, disable_load;
 } Backend;
 typedef LIST(const Backend *) Backends;
@@ -144,7 +145,7 @@ typedef struct {
     AccountName name;
     PasswordVerifier password;
     LIST(Grant) grants;
-    LIST(Str) roles;
+    Names roles;
     Str comment;
 } Account;
 typedef LIST(const Account *) Accounts;

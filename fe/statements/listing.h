@@ -17,24 +17,32 @@ void listing_add_column(Listing *listing, Str title);
 /* Each adds the next cell. Text is not copied. */
 void listing_text(Listing *listing, Str text);
 PRINTF_LIKE(2) void listing_printf(Listing *listing, const char *format, ...);
+void listing_joined(Listing *listing, Names parts, const char *separator);
 void listing_number(Listing *listing, uint64_t number);
 void listing_bool(Listing *listing, bool value);
 void listing_null(Listing *listing);
 void listing_size(Listing *listing, uint64_t bytes);              /* "9.690 MB" */
 void listing_time(Listing *listing, int64_t wall, Str time_zone); /* NULL for 0 */
 
-/* Adds one cell for each part of `cells`, which are separated by "|". */
+/* Adds one cell for each part of `cells`, which are separated by "|". \N is NULL. */
 void listing_constants(Listing *listing, const char *cells);
+
+Str format_time(int64_t wall, Str time_zone, Arena *arena);
+Str join_names(Names parts, const char *separator, Arena *arena);
 
 /* A zeroed filter keeps every row. */
 typedef struct {
     bool has_pattern;
-    Str pattern; /* for the first column, ignoring case */
+    Str pattern; /* for the first column */
+    bool keeps_case;
     AstExpr *condition;
 } ListingFilter;
 
 /* [LIKE 'pattern' | WHERE condition] */
 ListingFilter parse_listing_filter(Parser *parser);
+
+/* By the pattern alone. */
+bool listing_filter_matches(ListingFilter filter, Str text, Arena *arena);
 
 /* Answers the request with the rows that pass. */
 MUST_USE Status listing_send(const Listing *listing, ListingFilter filter, Request *request, Error *err);

@@ -1,0 +1,239 @@
+/* Statements on tables that exist: ALTER, DROP and TRUNCATE, and those that need no work here. */
+#include "fe/catalog/replicas.h"
+#include "fe/catalog/tables.h"
+#include "fe/statements/properties.h"
+#include "fe/statements/table_definition.h"
+#include "fe/statements/table_groups.h"
+
+typedef struct {
+    Command *command;
+    GrantLevel name;
+    PropertyValues values;
+} Alteration;
+
+static Status find_base_table(const Edit *edit, GrantLevel name, const CatalogTable **out, Error *err)
+{
+    TRY(require_known_table(edit_state(edit), name, out, err));
+    return require_kind(*out, false, err);
+}
+
+static void reallocate(Edit *edit, TableGroup group, const Alteration *alteration)
+{
+    group.allocation = alteration->values.allocation;
+    replicas_reallocate(edit, &group, &alteration->command->liveness);
+}
+
+static Status change_alter(Edit *edit, void *argument, Error *err)
+{
+    const Alteration *alteration = argument;
+    const PropertyValues *values = &alteration->values;
+    const CatalogTable *old;
+    TRY(find_base_table(edit, alteration->name, &old, err));
+    const TableGroup *group = snapshot_group(edit_state(edit), old->schema.group);
+    CatalogTable table = *old;
+    table.properties = properties_merge(old->properties, values->kept, edit_arena(edit));
+    if (values->has_min_load_replicas)
+        table.min_load_replicas = values->min_load_replicas;
+    Allocation allocation = values->has_allocation ? values->allocation : group->allocation;
+    TRY(check_min_load_replicas(table.min_load_replicas, allocation, err));
+    edit_describe(edit, "%.*s", STR_ARG(alteration->command->request->text));
+    edit_put(edit, RECORD_TABLE, &table);
+
+    if (allocation_equal(allocation, group->allocation))
+        return OK;
+    if (group->kind == GROUP_NAMED)
+        return fail(err, ERR_INVALID,
+                    "Cannot change replication allocation of colocate table; use ALTER COLOCATE GROUP");
+    reallocate(edit, *(group->kind == GROUP_PRIVATE ? group : edit_detach_table(edit, &table)), alteration);
+    return OK;
+}
+
+Status alter_table(Command *command, Error *err)
+{
+    Parser *parser = command->parser;
+    Alteration alteration = {.command = command, .name = parse_table(command)};
+    const CatalogTable *table;
+    if (parser_accept(parser, "DISABLE KEYS") || parser_accept(parser, "ENABLE KEYS"))
+        return finish_with_table(command, alteration.name, PRIV_ALTER, &table, err);
+    if (parser_accept(parser, "MODIFY PARTITION"))
+        parse_partitions(parser, alteration.name.table);
+    else if (!parser_peek(parser, "SET") && parser_token_kind(parser) == TOKEN_WORD)
+        parser_unsupported(
+            parser, str_format(command->arena, "ALTER TABLE ... %.*s", STR_ARG(parser->at.token.text)).data);
+    parser_expect(parser, "SET");
+    Properties given = parse_properties(parser);
+    TRY(finish_with_table(command, alteration.name, PRIV_ALTER, &table, err));
+    TRY(properties_read(command, given, OF_TABLE, &alteration.values, err));
+    return command_change(command, change_alter, &alteration, err);
+}
+
+static Status change_alter_group(Edit *edit, void *argument, Error *err)
+{
+    const Alteration *alteration = argument;
+    const Database *database = snapshot_database(edit_state(edit), alteration->name.database);
+    const TableGroup *group = find_named_group(edit_state(edit), database ? database->id : 0,
+                                               alteration->name.table, edit_arena(edit));
+    if (!group)
+        return fail(err, ERR_INVALID, "Not found colocate group %.*s", STR_ARG(alteration->name.table));
+    edit_describe(edit, "%.*s", STR_ARG(alteration->command->request->text));
+    if (alteration->values.has_allocation)
+        reallocate(edit, *group, alteration);
+    return OK;
+}
+
+Status alter_colocate_group(Command *command, Error *err)
+{
+    TableName name = parse_table_name(command->parser);
+    Alteration alteration = {
+        .command = command,
+        .name = {name.database.length ? name.database : command->request->database, name.name}};
+    if (!group_name_is_global(name.name))
+        require_database(command, alteration.name.database);
+    parser_expect(command->parser, "SET");
+    Properties given = parse_properties(command->parser);
+    TRY(parser_finish(command->parser));
+    TRY(properties_read(command, given, OF_GROUP, &alteration.values, err));
+    return command_change(command, change_alter_group, &alteration, err);
+}
+
+typedef struct {
+    Command *command;
+    LIST(GrantLevel) names;
+    bool views, if_present;
+} Removal;
+
+static Status change_drop(Edit *edit, void *argument, Error *err)
+{
+    const Removal *removal = argument;
+    edit_describe(edit, "%.*s", STR_ARG(removal->command->request->text));
+    FOR_EACH (name, removal->names) {
+        const CatalogTable *table;
+        if (require_known_table(edit_state(edit), *name, &table, err) != OK) {
+            error_set(err, ERR_BAD_TABLE, "Unknown table '%.*s.%.*s'", STR_ARG(name->database),
+                      STR_ARG(name->table));
+            TRY(command_tolerate(removal->command, removal->if_present, err));
+            continue;
+        }
+        TRY(require_kind(table, removal->views, err));
+        edit_drop_table(edit, table);
+    }
+    return OK;
+}
+
+static Status drop(Command *command, bool views, Error *err)
+{
+    Parser *parser = command->parser;
+    Removal removal = {.command = command, .views = views, .if_present = parser_accept(parser, "IF EXISTS")};
+    do
+        LIST_PUSH(command->arena, &removal.names, parse_table(command));
+    while (parser_accept(parser, ","));
+    if (!parser_accept(parser, "FORCE") && !parser_accept(parser, "CASCADE"))
+        parser_accept(parser, "RESTRICT");
+    TRY(parser_finish(parser));
+    FOR_EACH (name, removal.names)
+        TRY(command_require(command, PRIV_DROP, *name, err));
+    return command_change(command, change_drop, &removal, err);
+}
+
+Status drop_tables(Command *command, Error *err)
+{
+    return drop(command, false, err);
+}
+
+Status drop_views(Command *command, Error *err)
+{
+    return drop(command, true, err);
+}
+
+static Status change_truncate(Edit *edit, void *argument, Error *err)
+{
+    const GrantLevel *name = argument;
+    const CatalogTable *table;
+    TRY(find_base_table(edit, *name, &table, err));
+    edit_describe(edit, "truncate table %.*s.%.*s", STR_ARG(name->database), STR_ARG(name->table));
+    edit_truncate_table(edit, table);
+    return OK;
+}
+
+Status truncate_table(Command *command, Error *err)
+{
+    parser_accept(command->parser, "TABLE");
+    GrantLevel name = parse_table(command);
+    if (parser_accept(command->parser, "PARTITION"))
+        parse_partitions(command->parser, name.table);
+    parser_accept(command->parser, "FORCE");
+    const CatalogTable *table;
+    TRY(finish_with_table(command, name, PRIV_LOAD | PRIV_DROP, &table, err));
+    return command_change(command, change_truncate, &name, err);
+}
+
+static Status accept_index(Command *command, GrantLevel name, Names columns, Error *err)
+{
+    const CatalogTable *table;
+    TRY(finish_with_table(command, name, PRIV_ALTER, &table, err));
+    TRY(require_kind(table, false, err));
+    TRY(schema_require_columns(&table->schema, columns, err));
+    request_warn(command->request, ERR_UNSUPPORTED,
+                 "No index is kept: scans skip data by the sort key and zone maps");
+    return OK;
+}
+
+static GrantLevel parse_indexed_table(Command *command, const char *condition)
+{
+    parser_accept(command->parser, condition);
+    parse_name(command->parser);
+    if (parser_accept(command->parser, "USING"))
+        parse_word(command->parser);
+    parser_expect(command->parser, "ON");
+    return parse_table(command);
+}
+
+Status create_index(Command *command, Error *err)
+{
+    GrantLevel name = parse_indexed_table(command, "IF NOT EXISTS");
+    return accept_index(command, name, parse_index_columns(command->parser), err);
+}
+
+Status drop_index(Command *command, Error *err)
+{
+    return accept_index(command, parse_indexed_table(command, "IF EXISTS"), (Names){0}, err);
+}
+
+static void parse_analyze_options(Parser *parser)
+{
+    while (parser_accept(parser, "WITH")) {
+        if (!parser_accept(parser, "SAMPLE")) {
+            parse_word(parser);
+            continue;
+        }
+        parse_word(parser);
+        parse_unsigned(parser);
+    }
+    if (parser_accept(parser, "PROPERTIES"))
+        parse_properties(parser);
+}
+
+/* Loads keep the statistics current, so there is nothing to do but check the names. */
+Status analyze(Command *command, Error *err)
+{
+    Parser *parser = command->parser;
+    if (parser_accept(parser, "DATABASE")) {
+        Str database = parse_database(command);
+        parse_analyze_options(parser);
+        TRY(parser_finish(parser));
+        return access_use_database(command->snapshot, command->who, database, err);
+    }
+    parser_expect(parser, "TABLE");
+    LIST(GrantLevel) names = {0};
+    do
+        LIST_PUSH(command->arena, &names, parse_table(command));
+    while (parser_accept(parser, ","));
+    Names columns = parser_peek(parser, "(") ? parse_name_list(parser) : (Names){0};
+    parse_analyze_options(parser);
+    FOR_EACH (name, names) {
+        const CatalogTable *table;
+        TRY(finish_with_table(command, *name, PRIV_SELECT, &table, err));
+        TRY(schema_require_columns(&table->schema, columns, err));
+    }
+    return OK;
+}

@@ -1,0 +1,177 @@
+#include "fe/statements/command.h"
+#include "fe/statements/registry.h"
+#include "fe/statements/resolver.h"
+
+enum { COMMENT_BYTES_MAX = 8192 };
+
+Command command_make(Request *request, const Snapshot *snapshot)
+{
+    return (Command){.request = request,
+                     .parser = request->parser,
+                     .arena = request->arena,
+                     .snapshot = snapshot,
+                     .who = request_account(request),
+                     .liveness = frontend_liveness(request->frontend)};
+}
+
+Status command_change(Command *command, ChangeFunction *change, void *argument, Error *err)
+{
+    return catalog_change(command->request->frontend->catalog, change, argument, err);
+}
+
+Status command_require(const Command *command, Privileges wanted, GrantLevel level, Error *err)
+{
+    return access_require(command->snapshot, command->who, wanted, level, err);
+}
+
+Status command_tolerate(Command *command, bool tolerated, Error *err)
+{
+    if (!tolerated)
+        return err->status;
+    request_warn(command->request, err->status, "%s", err->message);
+    return OK;
+}
+
+void require_internal_catalog(Parser *parser, Str catalog)
+{
+    if (catalog.length > 0 && !str_is(catalog, "internal"))
+        parser_fail(parser, ERR_INVALID, "Unknown catalog '%.*s'", STR_ARG(catalog));
+}
+
+void require_database(Command *command, Str database)
+{
+    if (database.length == 0)
+        parser_fail(command->parser, ERR_NO_DATABASE, "No database selected");
+}
+
+void check_name(Parser *parser, Str name, Status status, const char *kind)
+{
+    if (name.length == 0 || name.length > NAME_BYTES_MAX || name.data[name.length - 1] == ' ' ||
+        memchr(name.data, '\0', name.length))
+        parser_fail(parser, status, "Incorrect %s name '%.*s'", kind, STR_ARG(name));
+}
+
+GrantLevel parse_table(Command *command)
+{
+    TableName name = parse_table_name(command->parser);
+    GrantLevel table = {name.database.length > 0 ? name.database : command->request->database, name.name};
+    check_name(command->parser, table.table, ERR_BAD_TABLE_NAME, "table");
+    require_internal_catalog(command->parser, name.catalog);
+    require_database(command, table.database);
+    return table;
+}
+
+Str parse_database(Command *command)
+{
+    Str name = parse_name(command->parser);
+    if (parser_accept(command->parser, ".")) {
+        require_internal_catalog(command->parser, name);
+        name = parse_name(command->parser);
+    }
+    check_name(command->parser, name, ERR_BAD_DATABASE_NAME, "database");
+    return name;
+}
+
+void parse_partitions(Parser *parser, Str table)
+{
+    if (parser_accept(parser, "( * )"))
+        return;
+    bool enclosed = parser_accept(parser, "(");
+    Str name = parse_name(parser);
+    if (!str_equal(name, table))
+        parser_fail(parser, ERR_INVALID, "Unknown partition '%.*s' in table '%.*s'", STR_ARG(name),
+                    STR_ARG(table));
+    if (enclosed)
+        parser_expect(parser, ")");
+}
+
+AccountName parse_user(Command *command)
+{
+    Parser *parser = command->parser;
+    if (parser_accept(parser, "CURRENT_USER ( )") || parser_accept(parser, "CURRENT_USER") ||
+        parser_accept(parser, "USER ( )"))
+        return command->who;
+    AccountName user = parse_account(parser);
+    check_name(parser, user.user, ERR_INVALID, "user");
+    if (user.host.length == 0)
+        user.host = STR("%");
+    check_name(parser, user.host, ERR_INVALID, "host");
+    return user;
+}
+
+Str parse_comment(Parser *parser)
+{
+    if (!parser_accept(parser, "COMMENT"))
+        return (Str){0};
+    parser_accept(parser, "=");
+    Str comment = parse_string(parser);
+    if (comment.length > COMMENT_BYTES_MAX)
+        parser_fail(parser, ERR_TOO_LONG, "A comment may have at most %d bytes", COMMENT_BYTES_MAX);
+    return comment;
+}
+
+bool accept_charset_option(Parser *parser)
+{
+    ParserMark start = parser_mark(parser);
+    parser_accept(parser, "DEFAULT");
+    if (!parser_accept(parser, "CHARACTER SET") && !parser_accept(parser, "CHARSET") &&
+        !parser_accept(parser, "COLLATE")) {
+        parser_restore(parser, start);
+        return false;
+    }
+    parser_accept(parser, "=");
+    parse_word(parser);
+    return true;
+}
+
+Status finish_with_table(Command *command, GrantLevel name, Privileges wanted, const CatalogTable **out,
+                         Error *err)
+{
+    TRY(parser_finish(command->parser));
+    return access_table(command->snapshot, command->who, wanted, name.database, name.table, out, err);
+}
+
+Status require_kind(const CatalogTable *table, bool view, Error *err)
+{
+    if (table->is_view == view)
+        return OK;
+    return fail(err, ERR_WRONG_OBJECT, "'%.*s.%.*s' is not %s", STR_ARG(table->schema.database),
+                STR_ARG(table->schema.name), view ? "VIEW" : "BASE TABLE");
+}
+
+Str quote_string(Str text, char quote, Arena *arena)
+{
+    Buffer quoted = {0};
+    buffer_append(&quoted, &quote, 1);
+    for (size_t i = 0; i < text.length; i++) {
+        char c = text.data[i];
+        bool escapes = quote != '`';
+        if (escapes && (c == '\n' || c == '\0'))
+            buffer_append_str(&quoted, c ? STR("\\n") : STR("\\0"));
+        else
+            buffer_append(&quoted, (char[]){c, c}, c == quote || (escapes && c == '\\') ? 2 : 1);
+    }
+    buffer_append(&quoted, &quote, 1);
+    return buffer_finish(&quoted, arena);
+}
+
+Str quote_name(Str name, Arena *arena)
+{
+    return quote_string(name, '`', arena);
+}
+
+Str format_account(AccountName name, Arena *arena)
+{
+    Str user = quote_string(name.user, '\'', arena);
+    return account_is_role(name)
+               ? user
+               : str_format(arena, "%s@%s", user.data, quote_string(name.host, '\'', arena).data);
+}
+
+Status require_free_name(const Snapshot *snapshot, GrantLevel name, const Database **database, Error *err)
+{
+    TRY(require_known_database(snapshot, name.database, database, err));
+    if (snapshot_table(snapshot, name.database, name.table))
+        return fail(err, ERR_TABLE_EXISTS, "Table '%.*s' already exists", STR_ARG(name.table));
+    return OK;
+}

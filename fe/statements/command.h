@@ -1,0 +1,93 @@
+/* fe/statements/command.h: what this folder's handlers share. Each parses all of its statement, checks
+ * rights against the snapshot, and then lists something or makes one change to the catalog.
+ *
+ * The statement's thread waits while its change runs, so a ChangeFunction may use the Command. */
+#pragma once
+#include "fe/catalog/access.h"
+#include "fe/catalog/edit.h"
+#include "fe/frontend.h"
+#include "fe/statements/listing.h"
+
+typedef struct {
+    Request *request;
+    Parser *parser; /* stands after the statement's leading keywords */
+    Arena *arena;
+    const Snapshot *snapshot;
+    AccountName who;
+    Liveness liveness;
+    GrantLevel defining; /* the view whose query is being bound, which must not lead back to it */
+} Command;
+
+typedef Status CommandHandler(Command *command, Error *err);
+
+/* backends.c, show_cluster.c */
+CommandHandler add_backends, modify_backends, dropp_backends, refuse_drop_backends;
+CommandHandler show_backends, show_backend_counters, show_frontends, show_proc;
+Listing list_backends(Command *command);
+Listing list_frontends(Command *command);
+
+/* databases.c, create_table.c, alter_table.c, views.c */
+CommandHandler create_database, alter_database, drop_database;
+CommandHandler create_table, create_index, drop_index, analyze;
+CommandHandler alter_table, alter_colocate_group, drop_tables, drop_views, truncate_table;
+CommandHandler create_view, create_or_replace_view, alter_view;
+
+/* show_schema.c, show_create.c, show_tablets.c */
+CommandHandler show_catalogs, show_databases, show_tables, show_full_tables, show_table_status;
+CommandHandler show_columns, show_full_columns, show_index, describe;
+CommandHandler show_create_database, show_create_table, show_create_view;
+CommandHandler show_tablets, show_partitions, show_replica_status, show_replica_distribution;
+
+/* users.c, grants.c, show_grants.c, user_properties.c */
+CommandHandler create_user, alter_user, drop_user, set_password, create_role, drop_role;
+CommandHandler grant_rights, revoke_rights, flush_privileges, show_grants, show_all_grants, show_roles;
+CommandHandler set_property, show_property, show_all_properties;
+
+Command command_make(Request *request, const Snapshot *snapshot);
+BindHost command_bind_host(Command *command);
+MUST_USE Status command_change(Command *command, ChangeFunction *change, void *argument, Error *err);
+MUST_USE Status command_require(const Command *command, Privileges wanted, GrantLevel level, Error *err);
+
+enum { NAME_BYTES_MAX = 4 * SQL_NAME_CHARACTERS_MAX };
+
+/* A fault if the name is empty, which would stand for all, or could pass for another. */
+void check_name(Parser *parser, Str name, Status status, const char *kind);
+
+/* A table's name, with its database filled in. */
+GrantLevel parse_table(Command *command);
+Str parse_database(Command *command);
+void require_database(Command *command, Str database); /* a fault if it is empty */
+void require_internal_catalog(Parser *parser, Str catalog);
+
+/* p, (p) or (*). A table is its own only partition, which has the table's name. */
+void parse_partitions(Parser *parser, Str table);
+
+/* A user, at % if no host is given, or CURRENT_USER. */
+AccountName parse_user(Command *command);
+
+/* [COMMENT [=] 'text'] */
+Str parse_comment(Parser *parser);
+
+/* Takes one of MySQL's options for character sets, which are always UTF-8 here. */
+bool accept_charset_option(Parser *parser);
+
+/* Ends the statement and finds what it names: a table or view that the caller may know of, or one on
+ * which they hold one of `wanted`. */
+#define ANY_PRIVILEGE ((Privileges)~PRIV_NODE & ~PRIV_USAGE)
+MUST_USE Status finish_with_table(Command *command, GrantLevel name, Privileges wanted,
+                                  const CatalogTable **out, Error *err);
+
+/* For a new table or view. */
+MUST_USE Status require_free_name(const Snapshot *snapshot, GrantLevel name, const Database **database,
+                                  Error *err);
+
+/* Fails with ERR_WRONG_OBJECT unless it is of that kind. */
+MUST_USE Status require_kind(const CatalogTable *table, bool view, Error *err);
+
+/* For IF [NOT] EXISTS: turns a failure into a warning if it is `tolerated`. */
+MUST_USE Status command_tolerate(Command *command, bool tolerated, Error *err);
+
+/* As SQL that reads back the same. The results are NUL-terminated. */
+Str quote_name(Str name, Arena *arena);
+Str quote_string(Str text, char quote, Arena *arena);
+Str format_account(AccountName name, Arena *arena);

@@ -1,0 +1,186 @@
+#include "fe/statements/properties.h"
+#include "fe/catalog/replicas.h"
+#include "sql/types/convert.h"
+
+enum {
+    PROPERTY_BYTES_MAX = 65535,
+    OF_TABLES = OF_NEW_TABLE | OF_TABLE,
+    OF_ALL = OF_DATABASE | OF_TABLES | OF_GROUP
+};
+
+Status property_check(Properties given, const Property *property, Error *err)
+{
+    for (const Property *earlier = given.items; earlier < property; earlier++)
+        if (str_equal_fold(earlier->key, property->key))
+            return fail(err, ERR_INVALID, "Property '%.*s' is given twice", STR_ARG(property->key));
+    if (property->value.length > PROPERTY_BYTES_MAX)
+        return fail(err, ERR_TOO_LONG, "A property's value may have at most %d bytes", PROPERTY_BYTES_MAX);
+    return OK;
+}
+
+Status property_bool(Property property, bool *out, Error *err)
+{
+    *out = str_is(property.value, "true");
+    if (!*out && !str_is(property.value, "false"))
+        return fail(err, ERR_INVALID, "Property '%.*s' must be true or false, not '%.*s'",
+                    STR_ARG(property.key), STR_ARG(property.value));
+    return OK;
+}
+
+Status property_limit(Property property, uint64_t max, uint64_t *out, Error *err)
+{
+    Value value;
+    bool whole = value_parse(type_of(TYPE_BIGINT), property.value, &value) == CONVERTED &&
+                 !memchr(property.value.data, '.', property.value.length);
+    if (!whole || value.integer < -1 || value.integer == 0 || value.integer > max)
+        return fail(err, ERR_INVALID, "Property '%.*s' must be between 1 and %" PRIu64 ", or -1, not '%.*s'",
+                    STR_ARG(property.key), max, STR_ARG(property.value));
+    *out = value.integer < 0 ? 0 : (uint64_t)value.integer;
+    return OK;
+}
+
+void warn_no_effect(Command *command, Property property)
+{
+    request_warn(command->request, ERR_UNSUPPORTED,
+                 "Property '%.*s' tunes Doris's internals and has no effect here", STR_ARG(property.key));
+}
+
+Properties properties_merge(Properties old, Properties changed, Arena *arena)
+{
+    Properties merged = LIST_COPY(arena, old);
+    FOR_EACH (property, changed) {
+        Property *same = (Property *)properties_find(merged, str_copy(arena, property->key).data);
+        if (same)
+            *same = *property;
+        else
+            LIST_PUSH(arena, &merged, *property);
+    }
+    return merged;
+}
+
+typedef struct {
+    Command *command;
+    PropertyOwner owner;
+    PropertyValues *values;
+} Reading;
+
+static Status read_allocation(Reading *reading, Property property, Error *err)
+{
+    Command *command = reading->command;
+    PropertyValues *values = reading->values;
+    if (values->has_allocation)
+        return fail(err, ERR_INVALID, "Give only one of replication_allocation and replication_num");
+    values->has_allocation = true;
+    if (reading->owner == OF_DATABASE && property.value.length == 0)
+        return OK;
+    if (str_is(property.key, "replication_num") || str_is(property.key, "default.replication_num"))
+        return allocation_parse_number(property.value, command->arena, &values->allocation, err);
+    return allocation_parse(property.value, command->arena, &values->allocation, err);
+}
+
+static Status read_colocate_with(Reading *reading, Property property, Error *err)
+{
+    if (reading->owner != OF_NEW_TABLE)
+        return fail(err, ERR_UNSUPPORTED, "Changing a table's colocate_with is not supported");
+    if (property.value.length > SQL_NAME_CHARACTERS_MAX)
+        return fail(err, ERR_NAME_TOO_LONG, "The name of a colocate group may have %d bytes",
+                    SQL_NAME_CHARACTERS_MAX);
+    reading->values->colocate_with = property.value;
+    return OK;
+}
+
+static Status read_min_load_replicas(Reading *reading, Property property, Error *err)
+{
+    uint64_t count;
+    TRY(property_limit(property, REPLICAS_MAX, &count, err));
+    reading->values->has_min_load_replicas = true;
+    reading->values->min_load_replicas = (uint32_t)count;
+    return OK;
+}
+
+static Status read_without_keys(Reading *reading, Property property, Error *err)
+{
+    LIST_PUSH(reading->command->arena, &reading->values->kept, property);
+    return property_bool(property, &reading->values->without_keys, err);
+}
+
+static Status keep_without_effect(Reading *reading, Property property, Error *err)
+{
+    (void)err;
+    LIST_PUSH(reading->command->arena, &reading->values->kept, property);
+    warn_no_effect(reading->command, property);
+    return OK;
+}
+
+static Status refuse(Reading *reading, Property property, Error *err)
+{
+    (void)reading;
+    return fail(err, ERR_UNSUPPORTED, "Property '%.*s' is not supported", STR_ARG(property.key));
+}
+
+static const struct {
+    const char *keys; /* separated by spaces; one that ends in a dot is a prefix */
+    unsigned owners;
+    Status (*read)(Reading *reading, Property property, Error *err);
+} known[] = {
+    {"replication_allocation replication_num", OF_ALL, read_allocation},
+    {"default.replication_allocation default.replication_num", OF_TABLE, read_allocation},
+    {"colocate_with", OF_TABLES, read_colocate_with},
+    {"min_load_replica_num", OF_TABLES, read_min_load_replicas},
+    {"enable_duplicate_without_keys_by_default", OF_NEW_TABLE, read_without_keys},
+    {"binlog.enable binlog.ttl_seconds binlog.max_bytes binlog.max_history_nums", OF_DATABASE | OF_TABLES,
+     keep_without_effect},
+    {"bloom_filter_columns bloom_filter_fpp compaction_policy compression disable_auto_compaction "
+     "enable_mow_light_delete enable_single_replica_compaction enable_unique_key_merge_on_write "
+     "estimate_partition_size file_cache_ttl_seconds group_commit_data_bytes group_commit_interval_ms "
+     "in_memory "
+     "inverted_index_storage_format is_being_synced light_schema_change row_store_columns "
+     "row_store_page_size "
+     "skip_write_index_on_load storage_cooldown_time storage_format storage_medium storage_page_size "
+     "store_row_column time_series_compaction_empty_rowsets_threshold "
+     "time_series_compaction_file_count_threshold "
+     "time_series_compaction_goal_size_mbytes time_series_compaction_level_threshold "
+     "time_series_compaction_time_threshold_seconds",
+     OF_TABLES, keep_without_effect},
+    {"dynamic_partition. function_column. storage_policy storage_vault_name", OF_DATABASE | OF_TABLES,
+     refuse},
+};
+
+static bool is_among(Str key, const char *keys)
+{
+    for (Str rest = str_of(keys), candidate; str_split(&rest, ' ', &candidate);)
+        if (candidate.data[candidate.length - 1] == '.' ? str_starts_with(key, candidate)
+                                                        : str_equal_fold(key, candidate))
+            return true;
+    return false;
+}
+
+static Status read_property(Reading *reading, Property property, Error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (known[i].owners & reading->owner && is_among(property.key, known[i].keys))
+            return known[i].read(reading, property, err);
+    return fail(err, ERR_INVALID, "Unknown properties: [%.*s]", STR_ARG(property.key));
+}
+
+Status properties_read(Command *command, Properties given, PropertyOwner owner, PropertyValues *out,
+                       Error *err)
+{
+    *out = (PropertyValues){0};
+    FOR_EACH (property, given) {
+        TRY(property_check(given, property, err));
+        TRY(read_property(&(Reading){command, owner, out}, *property, err));
+    }
+    if (out->allocation.count == 0 || owner == OF_NEW_TABLE)
+        return OK;
+    Sites sites = replicas_sites(command->snapshot, &command->liveness, command->arena);
+    return placement_check(sites, out->allocation, command->arena, err);
+}
+
+Status check_min_load_replicas(uint32_t count, Allocation allocation, Error *err)
+{
+    if (count > allocation_total(allocation))
+        return fail(err, ERR_INVALID, "min_load_replica_num is %u, and the table has only %u replicas", count,
+                    allocation_total(allocation));
+    return OK;
+}

@@ -1,0 +1,157 @@
+#include "fe/statements/registry.h"
+#include "fe/query/query.h"
+#include "fe/statements/command.h"
+
+typedef struct {
+    const char *keywords;
+    CommandHandler *run; /* absent for a statement of Doris or MySQL that is not supported */
+    Privileges needs;    /* one of these, cluster-wide; a handler checks those on what it names */
+} Statement;
+
+enum { OWN_CHECK = 0, OPERATOR = PRIV_NODE | PRIV_ADMIN };
+
+/* The first match wins. */
+static const Statement statements[] = {
+    {"ALTER SYSTEM ADD BACKEND", add_backends, PRIV_NODE},
+    {"ALTER SYSTEM MODIFY BACKEND", modify_backends, PRIV_NODE},
+    {"ALTER SYSTEM DROPP BACKEND", dropp_backends, PRIV_NODE},
+    {"ALTER SYSTEM DROP BACKEND", refuse_drop_backends, PRIV_NODE},
+    {"ALTER SYSTEM DECOMMISSION BACKEND", NULL, PRIV_NODE},
+    {"CANCEL DECOMMISSION BACKEND", NULL, PRIV_NODE},
+    {"SHOW BACKENDS", show_backends, OPERATOR},
+    {"SHOW BACKEND COUNTERS", show_backend_counters, OPERATOR},
+    {"SHOW FRONTENDS", show_frontends, OPERATOR},
+    {"SHOW PROC", show_proc, OPERATOR},
+    {"SHOW TABLETS", show_tablets, PRIV_ADMIN},
+    {"SHOW REPLICA STATUS", show_replica_status, PRIV_ADMIN},
+    {"ADMIN SHOW REPLICA STATUS", show_replica_status, PRIV_ADMIN},
+    {"SHOW REPLICA DISTRIBUTION", show_replica_distribution, PRIV_ADMIN},
+    {"ADMIN SHOW REPLICA DISTRIBUTION", show_replica_distribution, PRIV_ADMIN},
+    {"ALTER COLOCATE GROUP", alter_colocate_group, PRIV_ADMIN},
+
+    {"CREATE DATABASE", create_database, OWN_CHECK},
+    {"CREATE SCHEMA", create_database, OWN_CHECK},
+    {"ALTER DATABASE", alter_database, OWN_CHECK},
+    {"ALTER SCHEMA", alter_database, OWN_CHECK},
+    {"DROP DATABASE", drop_database, OWN_CHECK},
+    {"DROP SCHEMA", drop_database, OWN_CHECK},
+    {"CREATE TABLE", create_table, OWN_CHECK},
+    {"ALTER TABLE", alter_table, OWN_CHECK},
+    {"DROP TABLE", drop_tables, OWN_CHECK},
+    {"TRUNCATE", truncate_table, OWN_CHECK},
+    {"CREATE INDEX", create_index, OWN_CHECK},
+    {"DROP INDEX", drop_index, OWN_CHECK},
+    {"ANALYZE", analyze, OWN_CHECK},
+    {"CREATE VIEW", create_view, OWN_CHECK},
+    {"CREATE OR REPLACE VIEW", create_or_replace_view, OWN_CHECK},
+    {"ALTER VIEW", alter_view, OWN_CHECK},
+    {"DROP VIEW", drop_views, OWN_CHECK},
+
+    {"SHOW CATALOGS", show_catalogs, OWN_CHECK},
+    {"SHOW DATABASES", show_databases, OWN_CHECK},
+    {"SHOW SCHEMAS", show_databases, OWN_CHECK},
+    {"SHOW TABLES", show_tables, OWN_CHECK},
+    {"SHOW FULL TABLES", show_full_tables, OWN_CHECK},
+    {"SHOW TABLE STATUS", show_table_status, OWN_CHECK},
+    {"SHOW COLUMNS", show_columns, OWN_CHECK},
+    {"SHOW FIELDS", show_columns, OWN_CHECK},
+    {"SHOW FULL COLUMNS", show_full_columns, OWN_CHECK},
+    {"SHOW FULL FIELDS", show_full_columns, OWN_CHECK},
+    {"SHOW INDEX", show_index, OWN_CHECK},
+    {"SHOW INDEXES", show_index, OWN_CHECK},
+    {"SHOW KEYS", show_index, OWN_CHECK},
+    {"SHOW PARTITIONS", show_partitions, OWN_CHECK},
+    {"SHOW CREATE DATABASE", show_create_database, OWN_CHECK},
+    {"SHOW CREATE SCHEMA", show_create_database, OWN_CHECK},
+    {"SHOW CREATE TABLE", show_create_table, OWN_CHECK},
+    {"SHOW CREATE VIEW", show_create_view, OWN_CHECK},
+    {"DESC", describe, OWN_CHECK},
+    {"DESCRIBE", describe, OWN_CHECK},
+
+    {"CREATE USER", create_user, PRIV_GRANT},
+    {"ALTER USER", alter_user, OWN_CHECK},
+    {"DROP USER", drop_user, PRIV_GRANT},
+    {"SET PASSWORD", set_password, OWN_CHECK},
+    {"CREATE ROLE", create_role, PRIV_GRANT},
+    {"DROP ROLE", drop_role, PRIV_GRANT},
+    {"GRANT", grant_rights, OWN_CHECK},
+    {"REVOKE", revoke_rights, OWN_CHECK},
+    {"FLUSH PRIVILEGES", flush_privileges, OWN_CHECK},
+    {"SHOW GRANTS", show_grants, OWN_CHECK},
+    {"SHOW ALL GRANTS", show_all_grants, PRIV_GRANT},
+    {"SHOW ROLES", show_roles, PRIV_GRANT},
+    {"SET PROPERTY", set_property, OWN_CHECK},
+    {"SHOW PROPERTY", show_property, OWN_CHECK},
+    {"SHOW ALL PROPERTIES", show_all_properties, PRIV_GRANT},
+
+    {"UPDATE", NULL, OWN_CHECK},
+    {"DELETE", NULL, OWN_CHECK},
+    {"REPLACE", NULL, OWN_CHECK},
+    {"RENAME TABLE", NULL, OWN_CHECK},
+    {"CREATE TEMPORARY TABLE", NULL, OWN_CHECK},
+    {"CREATE EXTERNAL TABLE", NULL, OWN_CHECK},
+    {"CREATE UNIQUE INDEX", NULL, OWN_CHECK},
+    {"CREATE MATERIALIZED VIEW", NULL, OWN_CHECK},
+    {"CREATE WORKLOAD GROUP", NULL, OWN_CHECK},
+    {"CREATE STORAGE VAULT", NULL, OWN_CHECK},
+    {"CREATE CATALOG", NULL, OWN_CHECK},
+    {"CREATE ROUTINE LOAD", NULL, OWN_CHECK},
+    {"CREATE FUNCTION", NULL, OWN_CHECK},
+    {"CREATE PROCEDURE", NULL, OWN_CHECK},
+    {"CREATE TRIGGER", NULL, OWN_CHECK},
+    {"SET DEFAULT ROLE", NULL, OWN_CHECK},
+    {"LOAD LABEL", NULL, OWN_CHECK},
+};
+
+static bool runs_a_plan(Parser *parser)
+{
+    ParserMark start = parser_mark(parser);
+    if (!parser_accept(parser, "DESC"))
+        parser_accept(parser, "DESCRIBE");
+    bool plans = parser_at_query(parser) || parser_peek(parser, "INSERT") ||
+                 parser_peek(parser, "LOAD DATA") || parser_peek(parser, "EXPLAIN");
+    parser_restore(parser, start);
+    return plans;
+}
+
+/* Points the syntax error at the word that went wrong: the second, if any statement starts as this does. */
+static Status unknown_statement(Parser *parser)
+{
+    Token first = parser->at.token;
+    for (size_t i = 0; i < COUNT_OF(statements); i++) {
+        Str rest = str_of(statements[i].keywords), word;
+        if (str_split(&rest, ' ', &word) && str_equal_fold(word, first.text)) {
+            parser_take(parser);
+            parser_expected(parser,
+                            str_format(parser->arena, "a supported kind of %.*s", STR_ARG(word)).data);
+            break;
+        }
+    }
+    parser_expected(parser, "a statement");
+    return parser_finish(parser);
+}
+
+static Status run(const Statement *statement, Command *command, Error *err)
+{
+    if (statement->needs != OWN_CHECK)
+        TRY(command_require(command, statement->needs, WHOLE_CLUSTER, err));
+    if (statement->run)
+        return statement->run(command, err);
+    parser_unsupported(command->parser, statement->keywords);
+    return parser_finish(command->parser);
+}
+
+Status statement_run(Request *request, Error *err)
+{
+    if (runs_a_plan(request->parser))
+        return query_statement(request, err);
+    const Statement *statement = statements;
+    while (!parser_accept(request->parser, statement->keywords))
+        if (++statement == statements + COUNT_OF(statements))
+            return unknown_statement(request->parser);
+
+    Command command = command_make(request, catalog_snapshot(request->frontend->catalog));
+    Status status = run(statement, &command, err);
+    snapshot_release(command.snapshot);
+    return status;
+}

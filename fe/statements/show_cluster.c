@@ -1,0 +1,236 @@
+/* SHOW BACKENDS, FRONTENDS and PROC, in Doris's columns and formats. */
+#include "fe/catalog/replicas.h"
+#include "fe/membership/membership.h"
+#include "fe/statements/command.h"
+#include <stdlib.h>
+
+#define VERSION_TEXT "bulkhead-" BULKHEAD_VERSION
+
+static int compare_addresses(const void *a, const void *b)
+{
+    const Backend *first = *(const Backend *const *)a, *second = *(const Backend *const *)b;
+    int order = str_compare(first->host, second->host);
+    return order != 0 ? order : first->port - second->port;
+}
+
+static Backends backends_by_address(const Command *command)
+{
+    Backends backends = snapshot_backends(command->snapshot, command->arena);
+    if (backends.count > 0)
+        qsort(backends.items, backends.count, sizeof(const Backend *), compare_addresses);
+    return backends;
+}
+
+/* BackendId Host HeartbeatPort */
+static BackendStatus list_identity(Listing *listing, const Command *command, const Backend *backend)
+{
+    listing_number(listing, backend->id);
+    listing_text(listing, backend->host);
+    listing_number(listing, backend->port);
+    return membership_status(command->request->frontend->membership, backend->id);
+}
+
+/* DataUsedCapacity to RemoteUsedCapacity */
+static void list_capacity(Listing *listing, const BackendReport *report)
+{
+    double used =
+        report->disk_total ? 100 - 100.0 * (double)report->disk_available / (double)report->disk_total : 0;
+    listing_size(listing, report->data_bytes);
+    listing_size(listing, 0);
+    listing_size(listing, report->disk_available);
+    listing_size(listing, report->disk_total);
+    listing_printf(listing, "%.2f %%", used);
+    listing_printf(listing, "%.2f %%", used);
+    listing_size(listing, 0);
+}
+
+static void list_backend(Listing *listing, const Command *command, const Backend *backend, uint64_t tablets)
+{
+    Str zone = command->request->context.time_zone;
+    BackendStatus status = list_identity(listing, command, backend);
+    int port = backend->identity ? backend->port : -1;
+    listing_printf(listing, "%d", port);
+    listing_printf(listing, "%d", backend->http_port ? backend->http_port : -1);
+    listing_printf(listing, "%d", port);
+    listing_constants(listing, "-1");
+    listing_time(listing, status.started_at, zone);
+    listing_time(listing, status.last_heartbeat, zone);
+    listing_bool(listing, status.alive);
+    listing_bool(listing, false);
+    listing_number(listing, tablets);
+    list_capacity(listing, &status.report);
+    listing_text(listing, tag_format(backend->tag, listing->arena));
+    listing_printf(listing, "%s", status.alive ? "" : status.error);
+    listing_constants(listing, status.started_at ? VERSION_TEXT : "");
+    Str reported =
+        status.last_heartbeat ? format_time(status.last_heartbeat, zone, listing->arena) : STR("N/A");
+    listing_printf(
+        listing,
+        "{\"lastSuccessReportTabletsTime\":\"%.*s\",\"lastStreamLoadTime\":-1,\"isQueryDisabled\":%s,"
+        "\"isLoadDisabled\":%s}",
+        STR_ARG(reported), backend->disable_query ? "true" : "false",
+        backend->disable_load ? "true" : "false");
+    listing_number(listing, status.missed_heartbeats);
+    listing_constants(listing, status.alive ? "mix" : "");
+}
+
+Listing list_backends(Command *command)
+{
+    Listing listing = listing_make(
+        command->arena,
+        "BackendId Host HeartbeatPort BePort HttpPort BrpcPort ArrowFlightSqlPort LastStartTime "
+        "LastHeartbeat Alive SystemDecommissioned TabletNum DataUsedCapacity TrashUsedCapacity "
+        "AvailCapacity TotalCapacity UsedPct MaxDiskUsedPct RemoteUsedCapacity Tag ErrMsg Version "
+        "Status HeartbeatFailureCounter NodeRole");
+    Sites sites = replicas_sites(command->snapshot, NULL, command->arena);
+    Backends backends = backends_by_address(command);
+    FOR_EACH (backend, backends)
+        list_backend(&listing, command, *backend, sites_find(sites, (*backend)->id)->tablets);
+    return listing;
+}
+
+static Listing list_backend_counters(Command *command)
+{
+    Listing listing =
+        listing_make(command->arena, "BackendId Host HeartbeatPort Tag Heartbeats RunningQueries MemoryUsed");
+    for (WorkCounter counter = 0; counter < WORK_COUNTER_COUNT; counter++)
+        listing_add_column(&listing, str_of(work_counter_names[counter]));
+    Backends backends = backends_by_address(command);
+    FOR_EACH (backend, backends) {
+        BackendReport report = list_identity(&listing, command, *backend).report;
+        listing_text(&listing, tag_format((*backend)->tag, command->arena));
+        listing_number(&listing, report.sequence);
+        listing_number(&listing, report.running_queries);
+        listing_number(&listing, report.memory_used);
+        for (WorkCounter counter = 0; counter < WORK_COUNTER_COUNT; counter++)
+            listing_number(&listing, report.work[counter]);
+    }
+    return listing;
+}
+
+Listing list_frontends(Command *command)
+{
+    Listing listing = listing_make(
+        command->arena, "Name Host EditLogPort HttpPort QueryPort RpcPort ArrowFlightSqlPort Role IsMaster "
+                        "ClusterId Join Alive ReplayedJournalId LastStartTime LastHeartbeat IsHelper ErrMsg "
+                        "Version CurrentConnected");
+    const Request *request = command->request;
+    const FrontendOptions *options = &request->frontend->options;
+    listing_printf(&listing, "fe_%s_%u", options->host, options->rpc_port);
+    listing_text(&listing, str_of(options->host));
+    listing_number(&listing, options->rpc_port);
+    listing_number(&listing, options->http_port);
+    listing_number(&listing, options->mysql_port);
+    listing_number(&listing, options->rpc_port);
+    listing_constants(&listing, "-1|FOLLOWER|true");
+    listing_number(&listing, snapshot_cluster_id(command->snapshot));
+    listing_constants(&listing, "true|true");
+    listing_number(&listing, snapshot_version(command->snapshot));
+    listing_time(&listing, request->frontend->started, request->context.time_zone);
+    listing_time(&listing, request->context.now, request->context.time_zone);
+    listing_constants(&listing, "true||" VERSION_TEXT "|Yes");
+    return listing;
+}
+
+static Str group_id(const TableGroup *group, Arena *arena)
+{
+    return str_format(arena, "%" PRIu64 ".%" PRIu64, group->database, group->id);
+}
+
+static void list_group(Listing *listing, const Snapshot *snapshot, const TableGroup *group)
+{
+    Arena *arena = listing->arena;
+    Names table_ids = {0}, types = {0};
+    CatalogTables tables = snapshot_group_tables(snapshot, group->id, arena);
+    FOR_EACH (table, tables)
+        LIST_PUSH(arena, &table_ids, str_format(arena, "%" PRIu64, (*table)->schema.id));
+    FOR_EACH (type, group->hash_types)
+        LIST_PUSH(arena, &types, str_format(arena, "%s", type_name(*type).text));
+    listing_text(listing, group_id(group, arena));
+    if (group->database)
+        listing_printf(listing, "%" PRIu64 "_%.*s", group->database, STR_ARG(group->name));
+    else
+        listing_text(listing, group->name);
+    listing_joined(listing, table_ids, ", ");
+    listing_number(listing, group->shards.count);
+    listing_text(listing, allocation_format(group->allocation, arena));
+    listing_joined(listing, types, ", ");
+    listing_bool(listing, replicas_are_stable(snapshot, group, arena));
+    listing_constants(listing, "");
+}
+
+static Listing list_groups(Command *command)
+{
+    Listing listing = listing_make(
+        command->arena, "GroupId GroupName TableIds BucketsNum ReplicaAllocation DistCols IsStable ErrorMsg");
+    TableGroups groups = snapshot_groups(command->snapshot, command->arena);
+    FOR_EACH (group, groups)
+        if ((*group)->kind == GROUP_NAMED)
+            list_group(&listing, command->snapshot, *group);
+    return listing;
+}
+
+static Names tagged_backends(const Command *command, Ids backends, Str tag)
+{
+    Names ids = {0};
+    FOR_EACH (id, backends)
+        if (str_equal(snapshot_backend(command->snapshot, *id)->tag, tag))
+            LIST_PUSH(command->arena, &ids, str_format(command->arena, "%" PRIu64, *id));
+    return ids;
+}
+
+static Listing list_buckets(const Command *command, const TableGroup *group)
+{
+    Listing listing = listing_make(command->arena, "BucketIndex");
+    FOR_EACH (item, group->allocation)
+        listing_add_column(&listing, tag_format(item->tag, command->arena));
+    FOR_EACH (shard, group->shards) {
+        listing_number(&listing, (uint64_t)(shard - group->shards.items));
+        FOR_EACH (item, group->allocation)
+            listing_joined(&listing, tagged_backends(command, shard->backends, item->tag), ", ");
+    }
+    return listing;
+}
+
+static Status answer(Command *command, Listing listing, Error *err)
+{
+    ListingFilter filter = parse_listing_filter(command->parser);
+    TRY(parser_finish(command->parser));
+    return listing_send(&listing, filter, command->request, err);
+}
+
+Status show_backends(Command *command, Error *err)
+{
+    return answer(command, list_backends(command), err);
+}
+
+Status show_backend_counters(Command *command, Error *err)
+{
+    return answer(command, list_backend_counters(command), err);
+}
+
+Status show_frontends(Command *command, Error *err)
+{
+    return answer(command, list_frontends(command), err);
+}
+
+Status show_proc(Command *command, Error *err)
+{
+    static const struct {
+        const char *path;
+        Listing (*list)(Command *command);
+    } paths[] = {
+        {"/backends", list_backends}, {"/frontends", list_frontends}, {"/colocation_group", list_groups}};
+
+    Str path = parse_string(command->parser);
+    TRY(parser_finish(command->parser));
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        if (str_is(path, paths[i].path))
+            return answer(command, paths[i].list(command), err);
+    TableGroups groups = snapshot_groups(command->snapshot, command->arena);
+    FOR_EACH (group, groups)
+        if (str_equal(path, str_format(command->arena, "/colocation_group/%s",
+                                       group_id(*group, command->arena).data)))
+            return answer(command, list_buckets(command, *group), err);
+    return fail(err, ERR_INVALID, "Proc path '%.*s' doesn't exist", STR_ARG(path));
+}

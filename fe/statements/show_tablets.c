@@ -1,0 +1,195 @@
+/* Where a table's data is: SHOW TABLETS, PARTITIONS, REPLICA STATUS and REPLICA DISTRIBUTION. */
+#include "fe/statements/command.h"
+
+typedef void TableLister(Listing *listing, const Command *command, const CatalogTable *table);
+
+static Status show(Command *command, const char *titles, TableLister *list, Error *err)
+{
+    parser_expect(command->parser, "FROM");
+    GrantLevel name = parse_table(command);
+    if (parser_accept(command->parser, "PARTITION") || parser_accept(command->parser, "PARTITIONS"))
+        parse_partitions(command->parser, name.table);
+    ListingFilter filter = parse_listing_filter(command->parser);
+    const CatalogTable *table;
+    TRY(finish_with_table(command, name, ANY_PRIVILEGE, &table, err));
+    TRY(require_kind(table, false, err));
+    Listing listing = listing_make(command->arena, titles);
+    list(&listing, command, table);
+    return listing_send(&listing, filter, command->request, err);
+}
+
+static bool lags(const Tablet *tablet, const Replica *replica)
+{
+    return replica->version < tablet->version;
+}
+
+/* A load that brings a tablet no rows still counts as one of its versions. */
+static uint64_t visible_version(const Partition *partition, const Tablet *tablet, const Replica *replica)
+{
+    return lags(tablet, replica) ? MAX(replica->version, 1) : partition->version;
+}
+
+/* TabletId ReplicaId BackendId. A replica has no id of its own, so one is made of the other two. */
+static void list_replica_ids(Listing *listing, const Tablet *tablet, const Replica *replica)
+{
+    listing_number(listing, tablet->id);
+    listing_printf(listing, "%" PRIu64 "%" PRIu64, tablet->id, replica->backend);
+    listing_number(listing, replica->backend);
+}
+
+static void list_failed_version(Listing *listing, const Tablet *tablet, const Replica *replica)
+{
+    listing_printf(listing, "%" PRId64, lags(tablet, replica) ? (int64_t)replica->missed : -1);
+}
+
+/* What a replica is known to hold. */
+static Tablet held_part(const Command *command, const Tablet *tablet, const Replica *replica)
+{
+    if (!lags(tablet, replica))
+        return *tablet;
+    Tablet part = {0};
+    DataFiles files = snapshot_files(command->snapshot, tablet, command->arena);
+    FOR_EACH (file, files)
+        if ((*file)->version <= replica->version || (*file)->version > replica->missed) {
+            part.rows += (*file)->rows;
+            part.bytes += (*file)->bytes;
+            part.file_count++;
+        }
+    return part;
+}
+
+static void list_tablets(Listing *listing, const Command *command, const CatalogTable *table)
+{
+    FOR_EACH (tablet, table->partition.tablets)
+        FOR_EACH (replica, tablet->replicas) {
+            Tablet held = held_part(command, tablet, replica);
+            list_replica_ids(listing, tablet, replica);
+            listing_number(listing, table->schema.id);
+            listing_number(listing, visible_version(&table->partition, tablet, replica));
+            listing_number(listing, visible_version(&table->partition, tablet, replica));
+            list_failed_version(listing, tablet, replica);
+            listing_null(listing);
+            listing_number(listing, held.bytes);
+            listing_number(listing, 0);
+            listing_number(listing, held.rows);
+            listing_constants(listing, "NORMAL|\\N|-1");
+            listing_number(listing, held.file_count);
+            listing_number(listing, held.file_count);
+            listing_constants(listing, "0|-1||||-1|");
+        }
+}
+
+Status show_tablets(Command *command, Error *err)
+{
+    return show(
+        command,
+        "TabletId ReplicaId BackendId SchemaHash Version LstSuccessVersion LstFailedVersion LstFailedTime "
+        "LocalDataSize RemoteDataSize RowCount State LstConsistencyCheckTime CheckVersion "
+        "VisibleVersionCount "
+        "VersionCount QueryHits PathHash Path MetaUrl CompactionStatus CooldownReplicaId CooldownMetaId",
+        list_tablets, err);
+}
+
+static void list_replica_status(Listing *listing, const Command *command, const CatalogTable *table)
+{
+    FOR_EACH (tablet, table->partition.tablets)
+        FOR_EACH (replica, tablet->replicas) {
+            bool alive = command->liveness.is_alive(command->liveness.context, replica->backend);
+            list_replica_ids(listing, tablet, replica);
+            listing_number(listing, visible_version(&table->partition, tablet, replica));
+            list_failed_version(listing, tablet, replica);
+            listing_number(listing, visible_version(&table->partition, tablet, replica));
+            listing_number(listing, table->partition.version);
+            listing_number(listing, table->schema.id);
+            listing_number(listing, held_part(command, tablet, replica).file_count);
+            listing_constants(listing, "false|false|NORMAL");
+            listing_constants(listing, !alive ? "DEAD" : lags(tablet, replica) ? "VERSION_ERROR" : "OK");
+        }
+}
+
+Status show_replica_status(Command *command, Error *err)
+{
+    return show(command,
+                "TabletId ReplicaId BackendId Version LastFailedVersion LastSuccessVersion CommittedVersion "
+                "SchemaHash "
+                "VersionNum IsBad IsUserDrop State Status",
+                list_replica_status, err);
+}
+
+typedef struct {
+    uint64_t replicas, bytes;
+} Share;
+
+/* Of one backend or, for 0, of all. */
+static Share share_of(const CatalogTable *table, uint64_t backend)
+{
+    Share share = {0};
+    FOR_EACH (tablet, table->partition.tablets)
+        FOR_EACH (replica, tablet->replicas)
+            if (backend == 0 || replica->backend == backend) {
+                share.replicas++;
+                share.bytes += tablet->bytes;
+            }
+    return share;
+}
+
+static void list_bar(Listing *listing, uint64_t part, uint64_t whole)
+{
+    double percent = whole ? 100.0 * (double)part / (double)whole : 0;
+    size_t length = (size_t)percent;
+    listing_text(listing, (Str){memset(arena_alloc(listing->arena, length), '>', length), length});
+    listing_printf(listing, "%.2f%%", percent);
+}
+
+static void list_distribution(Listing *listing, const Command *command, const CatalogTable *table)
+{
+    Share all = share_of(table, 0);
+    Backends backends = snapshot_backends(command->snapshot, command->arena);
+    FOR_EACH (backend, backends) {
+        Share share = share_of(table, (*backend)->id);
+        listing_number(listing, (*backend)->id);
+        listing_number(listing, share.replicas);
+        listing_number(listing, share.bytes);
+        list_bar(listing, share.replicas, all.replicas);
+        list_bar(listing, share.bytes, all.bytes);
+    }
+}
+
+Status show_replica_distribution(Command *command, Error *err)
+{
+    return show(command, "BackendId ReplicaNum ReplicaSize NumGraph NumPercent SizeGraph SizePercent",
+                list_distribution, err);
+}
+
+static void list_partitions(Listing *listing, const Command *command, const CatalogTable *table)
+{
+    const Table *schema = &table->schema;
+    Allocation allocation = snapshot_group(command->snapshot, schema->group)->allocation;
+    Names hashed = {0};
+    FOR_EACH (position, schema->hash_columns)
+        LIST_PUSH(listing->arena, &hashed, schema->columns.items[*position].name);
+    listing_number(listing, table->partition.id);
+    listing_text(listing, schema->name);
+    listing_number(listing, table->partition.version);
+    listing_time(listing, table->partition.version_time, command->request->context.time_zone);
+    listing_constants(listing, "NORMAL||");
+    listing_text(listing, hashed.count > 0 ? join_names(hashed, ", ", listing->arena) : STR("RANDOM"));
+    listing_number(listing, schema->shard_count);
+    listing_number(listing, allocation_total(allocation));
+    listing_constants(listing, "HDD|9999-12-31 23:59:59||\\N");
+    listing_size(listing, share_of(table, 0).bytes);
+    listing_bool(listing, false);
+    listing_text(listing, allocation_format(allocation, listing->arena));
+    listing_bool(listing, true);
+}
+
+Status show_partitions(Command *command, Error *err)
+{
+    return show(command,
+                "PartitionId PartitionName VisibleVersion VisibleVersionTime State PartitionKey Range "
+                "DistributionKey "
+                "Buckets ReplicationNum StorageMedium CooldownTime RemoteStoragePolicy "
+                "LastConsistencyCheckTime DataSize "
+                "IsInMemory ReplicaAllocation IsMutable",
+                list_partitions, err);
+}

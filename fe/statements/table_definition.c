@@ -1,0 +1,147 @@
+#include "fe/statements/table_definition.h"
+#include "sql/eval/program.h"
+
+enum { DEFAULT_KEY_COLUMNS = 3, DEFAULT_BYTES_MAX = 65535 };
+
+static Status schema_position(const Table *schema, Str column, uint32_t *out, Error *err)
+{
+    for (*out = 0; *out < schema->columns.count; ++*out)
+        if (str_equal_fold(schema->columns.items[*out].name, column))
+            return OK;
+    return fail(err, ERR_UNKNOWN_KEY_COLUMN, "Key column '%.*s' doesn't exist in table", STR_ARG(column));
+}
+
+static Status check_names(const Table *schema, Error *err)
+{
+    FOR_EACH (column, schema->columns) {
+        if (column->name.length == 0 || column->name.length > NAME_BYTES_MAX ||
+            memchr(column->name.data, '\0', column->name.length))
+            return fail(err, ERR_BAD_COLUMN_NAME, "Incorrect column name '%.*s'", STR_ARG(column->name));
+        uint32_t first;
+        TRY(schema_position(schema, column->name, &first, err));
+        if (&schema->columns.items[first] != column)
+            return fail(err, ERR_DUPLICATE_COLUMN, "Duplicate column name '%.*s'", STR_ARG(column->name));
+    }
+    return OK;
+}
+
+Status schema_from_outputs(Table *schema, OutputColumns outputs, Names names, Arena *arena, Error *err)
+{
+    if (names.count > 0 && names.count != outputs.count)
+        return fail(err, ERR_VIEW_COLUMN_COUNT, "%zu columns are named, and the query has %zu", names.count,
+                    outputs.count);
+    for (size_t i = 0; i < outputs.count; i++) {
+        const OutputColumn *output = &outputs.items[i];
+        LIST_PUSH(arena, &schema->columns,
+                  (TableColumn){.name = names.count > 0 ? names.items[i] : output->name,
+                                .type = output->type.id == TYPE_NULL ? type_of(TYPE_TINYINT) : output->type,
+                                .nullable = output->nullable,
+                                .statistics = {.min.null = true, .max.null = true}});
+    }
+    return check_names(schema, err);
+}
+
+static Status evaluate_default(Command *command, const TableColumn *column, Error *err)
+{
+    if (column->default_sql.length > DEFAULT_BYTES_MAX)
+        return fail(err, ERR_TOO_LONG, "it is longer than %d bytes", DEFAULT_BYTES_MAX);
+    Expr *expr;
+    Value value;
+    TRY(bind_default(column, command->arena, &expr, err));
+    TRY(expr_evaluate(expr, &command->request->context, command->arena, &value, err));
+    return value.null && !column->nullable ? fail(err, ERR_NULL_VALUE, "the column is NOT NULL") : OK;
+}
+
+static Status check_column(Command *command, TableColumn *column, Error *err)
+{
+    if (column->type.id == TYPE_TIME)
+        return fail(err, ERR_UNSUPPORTED, "Column '%.*s': TIME cannot be the type of a column",
+                    STR_ARG(column->name));
+    if (column->default_sql.length > 0 && evaluate_default(command, column, err) != OK) {
+        err->status = ERR_BAD_DEFAULT;
+        return error_context(err, "Invalid default value for '%.*s'", STR_ARG(column->name));
+    }
+    if (str_is(column->default_sql, "NULL"))
+        column->default_sql = (Str){0};
+    return OK;
+}
+
+Status schema_require_columns(const Table *schema, Names names, Error *err)
+{
+    uint32_t position;
+    FOR_EACH (name, names)
+        TRY(schema_position(schema, *name, &position, err));
+    return OK;
+}
+
+static bool are_leading(const Table *schema, Names names)
+{
+    for (size_t i = 0; i < names.count; i++)
+        if (i >= schema->columns.count || !str_equal_fold(schema->columns.items[i].name, names.items[i]))
+            return false;
+    return true;
+}
+
+/* As in Doris: a few leading columns, up to the first that is text, and none that is a real or a STRING. */
+static uint32_t default_key_count(const Table *schema)
+{
+    uint32_t count = 0;
+    FOR_EACH (column, schema->columns) {
+        if (type_is_real(column->type) || column->type.id == TYPE_STRING)
+            break;
+        if (++count == DEFAULT_KEY_COLUMNS || column->type.id == TYPE_VARCHAR)
+            break;
+    }
+    return count;
+}
+
+static Status resolve_sort_key(TableDefinition *definition, bool without_keys, Error *err)
+{
+    Table *schema = &definition->schema;
+    TRY(schema_require_columns(schema, definition->sort_key, err));
+    if (!are_leading(schema, definition->sort_key))
+        return fail(err, ERR_INVALID, "Key columns should be a ordered prefix of the schema");
+    Names key = definition->sort_key;
+    if (key.count == 0 && are_leading(schema, definition->primary_key))
+        key = definition->primary_key;
+    schema->key_count = key.count > 0 || without_keys ? (uint32_t)key.count : default_key_count(schema);
+    return OK;
+}
+
+static Status resolve_hash_columns(TableDefinition *definition, Arena *arena, Error *err)
+{
+    Table *schema = &definition->schema;
+    Names names = definition->has_distribution ? definition->hash_columns : definition->primary_key;
+    FOR_EACH (name, names) {
+        uint32_t position;
+        TRY(schema_position(schema, *name, &position, err));
+        FOR_EACH (earlier, schema->hash_columns)
+            if (*earlier == position)
+                return fail(err, ERR_DUPLICATE_COLUMN, "Duplicate distribution column '%.*s'",
+                            STR_ARG(*name));
+        LIST_PUSH(arena, &schema->hash_columns, position);
+    }
+    return OK;
+}
+
+Status definition_resolve(Command *command, TableDefinition *definition, bool without_keys, Error *err)
+{
+    Table *schema = &definition->schema;
+    TRY(check_names(schema, err));
+    TRY(schema_require_columns(schema, definition->indexed, err));
+    FOR_EACH (name, definition->primary_key) {
+        uint32_t position;
+        TRY(schema_position(schema, *name, &position, err));
+        schema->columns.items[position].nullable = false;
+    }
+    if (definition->primary_key.count > 0)
+        request_warn(command->request, ERR_UNSUPPORTED,
+                     "PRIMARY KEY sorts and distributes the table, but is not enforced: rows with equal keys "
+                     "are all kept");
+    FOR_EACH (column, schema->columns) {
+        column->field = (uint32_t)(column - schema->columns.items) + 1;
+        TRY(check_column(command, column, err));
+    }
+    TRY(resolve_sort_key(definition, without_keys, err));
+    return resolve_hash_columns(definition, command->arena, err);
+}

@@ -1,0 +1,35 @@
+/* fe/statements/table_definition.h: what CREATE TABLE says, in Doris's form or MySQL's, and the schema that
+ * it comes to. */
+#pragma once
+#include "fe/statements/command.h"
+
+enum { TABLE_COLUMNS_MAX = 4096, BUCKETS_MAX = 1024 };
+
+typedef struct {
+    Table schema;       /* its columns, if they are defined with types */
+    Names column_names; /* if they are only named, before AS */
+    Names primary_key, sort_key, indexed;
+    bool has_distribution;
+    Names hash_columns;
+    uint32_t buckets; /* 0 if not given */
+    Str comment;
+    Properties properties;
+    AstQuery *query;
+    Str query_text;
+} TableDefinition;
+
+/* From after the table's name to the end. */
+TableDefinition parse_table_definition(Parser *parser);
+
+/* (column [(length)] [ASC | DESC], ...) and then an index's options. */
+Names parse_index_columns(Parser *parser);
+
+/* Makes a schema's columns those of a query, under `names` if there are any. */
+MUST_USE Status schema_from_outputs(Table *schema, OutputColumns outputs, Names names, Arena *arena,
+                                    Error *err);
+
+/* Checks the columns, and fills in the schema's sort key and hash columns. */
+MUST_USE Status definition_resolve(Command *command, TableDefinition *definition, bool without_keys,
+                                   Error *err);
+
+MUST_USE Status schema_require_columns(const Table *schema, Names names, Error *err);
