@@ -62,7 +62,8 @@ static Status reserve(Interner *interner, uint32_t extra, Error *err)
     return OK;
 }
 
-static void prefetch_matches(const Interner *interner, const uint32_t *hashes, size_t count)
+/* Inline, or the compiler would find that it has no effect and drop the call. */
+static ALWAYS_INLINE void prefetch_matches(const Interner *interner, const uint32_t *hashes, size_t count)
 {
     const Slot *slots = interner->slots.data;
     const Text *entries = interner->entries.data;
