@@ -1,0 +1,40 @@
+#include "sql/exec/aggregate/accumulator.h"
+#include "sql/kernels/vector_kernels.h"
+
+Status states_reserve(States *states, uint32_t count, size_t cell_size, Error *err)
+{
+    if (count <= states->count)
+        return OK;
+    size_t used = states->count * cell_size, size = count * cell_size;
+    TRY(memory_grow(states->heap.budget, &states->cells, used, size, err));
+    memset((char *)states->cells.data + used, 0, size - used);
+    states->count = count;
+    return OK;
+}
+
+void states_clear(States *states)
+{
+    memory_release(states->heap.budget, &states->cells);
+    arena_free(&states->heap);
+    collection_free(states->collection);
+    *states = (States){.accumulator = states->accumulator, .heap = states->heap};
+}
+
+Status aggregate_overflow(const AggregateCall *call, Error *err)
+{
+    return fail(err, ERR_OVERFLOW, "%s value is out of range in %s", type_name(call->result.type).text,
+                call->function->name);
+}
+
+Vector vector_zeroing(const Vector *vector, const uint8_t *nulls, uint32_t rows, Arena *arena)
+{
+    Vector out = *vector;
+    out.nulls = NULL;
+    if (!nulls)
+        return out;
+    uint8_t *present = arena_alloc(arena, rows);
+    void *values = arena_zeroed(arena, rows * lane_size(out.lane));
+    vector_kernels()->mask_not(nulls, present, rows);
+    vector_kernels()->blend[moving_lane(out.lane)](vector->values, present, values, rows);
+    return (Vector){.values = values, .lane = out.lane, .min = MIN(out.min, 0), .max = MAX(out.max, 0)};
+}

@@ -1,0 +1,75 @@
+/* sql/exec/aggregate/accumulator.h: the few kinds of running state that all aggregates are made of.
+ *
+ * An accumulator has a partial form: one or more columns, each row of which sums up any number of input
+ * rows. `lift` turns input into that form, mostly without copying; `absorb` folds it into the states of
+ * groups; `read` gives states back in it. So one path updates, merges and spills. */
+#pragma once
+#include "sql/functions/aggregate.h"
+#include "sql/vector/compute.h"
+
+typedef struct AccumulatorKind AccumulatorKind;
+typedef struct Collection Collection;
+
+/* Read-only once built, and shared between threads. */
+typedef struct {
+    const AccumulatorKind *kind;
+    LIST(uint32_t) args;       /* positions in the input */
+    uint32_t first, width;     /* its columns among all the partial ones */
+    const AggregateCall *call; /* one of those that use it */
+    Value constant;            /* of a holistic call */
+} Accumulator;
+
+/* One accumulator's state for every group. Cells start as zeros. One thread at a time. */
+typedef struct {
+    const Accumulator *accumulator;
+    Bytes cells;
+    uint32_t count; /* groups that have a cell so far */
+    Arena heap;     /* what cells point at */
+    bool wide;      /* sums: in 128 bits, since `magnitude` passed 64 */
+    uint64_t magnitude;
+    Collection *collection;
+} States;
+
+/* Which group each row of a batch is in. */
+typedef struct {
+    const uint32_t *groups;
+    uint32_t rows;
+    uint32_t group_count;
+} Assignment;
+
+typedef struct {
+    uint32_t from, count; /* at most BATCH_ROWS */
+} GroupRange;
+
+/* Vectors that these make live in `arena`, or last until the states next change. */
+struct AccumulatorKind {
+    /* Without it the arguments are the partial form as they are. */
+    void (*lift)(const Accumulator *accumulator, const Vector *args, uint32_t rows, Vector *partial,
+                 Arena *arena);
+    Status (*absorb)(States *states, const Vector *partial, Assignment to, Arena *arena, Error *err);
+    Status (*read)(States *states, GroupRange range, Vector *partial, Arena *arena, Error *err);
+};
+
+extern const AccumulatorKind accumulate_rows, accumulate_nulls, accumulate_integers, accumulate_reals;
+extern const AccumulatorKind accumulate_min, accumulate_max, accumulate_and, accumulate_or, accumulate_xor;
+extern const AccumulatorKind pick_least, pick_greatest, pick_first;
+extern const AccumulatorKind accumulate_moments;
+extern const AccumulatorKind sketch_values, sketch_sketches;
+
+/* For holistic calls, which keep every value. What these read is the call's result, in the first column,
+ * and only once collection_seal has said *done. */
+extern const AccumulatorKind collect_percentile, collect_concatenation;
+MUST_USE Status collection_seal(Collection *collection, bool *done, Error *err);
+void collection_free(Collection *collection); /* NULL is fine */
+
+/* How many distinct values a sketch's partial form stands for. */
+int64_t sketch_estimate(Str sketch);
+
+/* Gives the groups before `count` a cell each. Fails with ERR_MEMORY. */
+MUST_USE Status states_reserve(States *states, uint32_t count, size_t cell_size, Error *err);
+void states_clear(States *states);
+
+MUST_USE Status aggregate_overflow(const AggregateCall *call, Error *err); /* fails with ERR_OVERFLOW */
+
+/* A vector of numbers with 0 in the rows that `nulls` (which may be absent) marks, and no NULLs. */
+Vector vector_zeroing(const Vector *vector, const uint8_t *nulls, uint32_t rows, Arena *arena);

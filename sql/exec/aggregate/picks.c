@@ -1,0 +1,137 @@
+/* Accumulators that keep one of a group's rows: the first, or that whose last argument is least or
+ * greatest. They take any type. A group has a cell for each argument. */
+#include "sql/exec/aggregate/accumulator.h"
+
+enum { PICK_ARGS_MAX = 2, PREFETCH_AHEAD = 8 };
+
+typedef struct {
+    union {
+        i128 integer;
+        double real;
+        Text text;
+    };
+    char *buffer; /* for a long text that is not stable; used again for the next one that fits */
+    uint32_t capacity;
+    bool filled;
+} Cell;
+
+/* The same in 16 bytes a row, or 8 for reals. */
+static Vector plain(const Vector *vector, uint32_t rows, Arena *arena)
+{
+    return vector_is_text(vector) || vector->lane == LANE_F64
+               ? vector_flatten(vector, rows, arena)
+               : vector_in_lane(vector, LANE_I128, rows, arena);
+}
+
+static Status own_text(Cell *cell, Arena *heap, Error *err)
+{
+    uint32_t length = cell->text.length;
+    if (length > cell->capacity) {
+        Bytes buffer;
+        TRY(arena_bytes(heap, MAX(length, 2 * (size_t)cell->capacity), &buffer, err));
+        cell->buffer = buffer.data;
+        cell->capacity = (uint32_t)buffer.size;
+    }
+    cell->text.pointer = memcpy(cell->buffer, cell->text.pointer, length);
+    return OK;
+}
+
+static inline Status fill(Cell *cell, const Vector *from, size_t row, Arena *heap, Error *err)
+{
+    cell->filled = true;
+    if (from->lane == LANE_F64)
+        cell->real = ((const double *)from->values)[row];
+    else
+        memcpy(&cell->text, (const Text *)from->values + row, sizeof(Text));
+    return from->lane == LANE_TEXT && !from->stable && cell->text.length > TEXT_INLINE
+               ? own_text(cell, heap, err)
+               : OK;
+}
+
+static inline int compare(const Vector *vector, size_t row, const Cell *cell)
+{
+    if (vector->lane == LANE_TEXT)
+        return text_compare((const Text *)vector->values + row, &cell->text);
+    if (vector->lane == LANE_F64) {
+        double real = ((const double *)vector->values)[row];
+        return (real > cell->real) - (real < cell->real);
+    }
+    i128 integer = ((const i128 *)vector->values)[row];
+    return (integer > cell->integer) - (integer < cell->integer);
+}
+
+/* A row replaces the kept one if its comparison with it has the sign of `direction`. */
+static ALWAYS_INLINE Status absorb(int direction, States *states, const Vector *partial, Assignment to,
+                                   Arena *arena, Error *err)
+{
+    size_t width = states->accumulator->width;
+    TRY(states_reserve(states, to.group_count, width * sizeof(Cell), err));
+    Vector args[PICK_ARGS_MAX] = {0};
+    const uint8_t *nulls = NULL;
+    for (size_t arg = 0; arg < width; arg++) {
+        args[arg] = plain(&partial[arg], to.rows, arena);
+        nulls = mask_union(nulls, args[arg].nulls, to.rows, arena);
+    }
+    const Vector *key = &args[width - 1];
+    for (size_t row = 0; row < to.rows; row++) {
+        if (direction != 0 && key->lane == LANE_TEXT && row + PREFETCH_AHEAD < to.rows)
+            __builtin_prefetch(text_data((const Text *)key->values + row + PREFETCH_AHEAD));
+        Cell *cells = (Cell *)states->cells.data + to.groups[row] * width;
+        if ((nulls && nulls[row]) ||
+            (cells->filled &&
+             (direction == 0 || compare(key, row, &cells[width - 1]) * (int64_t)direction <= 0)))
+            continue;
+        for (size_t arg = 0; arg < width; arg++)
+            TRY(fill(&cells[arg], &args[arg], row, &states->heap, err));
+    }
+    return OK;
+}
+
+static Status absorb_least(States *states, const Vector *partial, Assignment to, Arena *arena, Error *err)
+{
+    return absorb(-1, states, partial, to, arena, err);
+}
+
+static Status absorb_greatest(States *states, const Vector *partial, Assignment to, Arena *arena, Error *err)
+{
+    return absorb(1, states, partial, to, arena, err);
+}
+
+static Status absorb_first(States *states, const Vector *partial, Assignment to, Arena *arena, Error *err)
+{
+    return absorb(0, states, partial, to, arena, err);
+}
+
+static Vector read_column(const Cell *cells, size_t stride, Lane lane, uint32_t count, Arena *arena)
+{
+    void *values = arena_alloc(arena, count * sizeof(Text));
+    uint8_t *nulls = arena_alloc(arena, count);
+    for (size_t i = 0; i < count; i++, cells += stride) {
+        nulls[i] = !cells->filled;
+        if (lane == LANE_F64)
+            ((double *)values)[i] = cells->real;
+        else
+            memcpy((Text *)values + i, &cells->text, sizeof(Text));
+    }
+    nulls = mask_count(nulls, count) ? nulls : NULL;
+    return lane_is_integer(lane) ? vector_narrow(LANE_I128, values, nulls, count, arena)
+                                 : vector_wrap(lane, values, nulls, count);
+}
+
+static Status read_picks(States *states, GroupRange range, Vector *partial, Arena *arena, Error *err)
+{
+    const Accumulator *accumulator = states->accumulator;
+    size_t width = accumulator->width;
+    TRY(states_reserve(states, range.from + range.count, width * sizeof(Cell), err));
+    for (size_t arg = 0; arg < width; arg++) {
+        Lane lane = lane_for_type(accumulator->call->args.items[arg].type);
+        partial[arg] = read_column((Cell *)states->cells.data + range.from * width + arg, width, lane,
+                                   range.count, arena);
+        partial[arg].stable = states->heap.size == 0;
+    }
+    return OK;
+}
+
+const AccumulatorKind pick_least = {NULL, absorb_least, read_picks};
+const AccumulatorKind pick_greatest = {NULL, absorb_greatest, read_picks};
+const AccumulatorKind pick_first = {NULL, absorb_first, read_picks};
