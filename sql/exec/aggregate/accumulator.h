@@ -71,5 +71,13 @@ void states_clear(States *states);
 
 MUST_USE Status aggregate_overflow(const AggregateCall *call, Error *err); /* fails with ERR_OVERFLOW */
 
+/* A type that is held as a partial column is. */
+static inline Type type_held_as(const Vector *vector)
+{
+    return type_of(vector_is_text(vector)     ? TYPE_STRING
+                   : vector->lane == LANE_F64 ? TYPE_DOUBLE
+                                              : TYPE_LARGEINT);
+}
+
 /* A vector of numbers with 0 in the rows that `nulls` (which may be absent) marks, and no NULLs. */
 Vector vector_zeroing(const Vector *vector, const uint8_t *nulls, uint32_t rows, Arena *arena);

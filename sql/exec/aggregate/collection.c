@@ -19,12 +19,8 @@ static Collection *collection_new(States *states, const Vector *partial)
     Collection *collection = heap_new(sizeof *collection + width * sizeof(ColumnBuffer));
     collection->states = states;
     column_buffer_init(&collection->groups, type_of(TYPE_INT), states->heap.budget);
-    for (size_t c = 0; c < width; c++) {
-        TypeId held_as = vector_is_text(&partial[c])   ? TYPE_STRING
-                         : partial[c].lane == LANE_F64 ? TYPE_DOUBLE
-                                                       : TYPE_LARGEINT;
-        column_buffer_init(&collection->columns[c], type_of(held_as), states->heap.budget);
-    }
+    for (size_t c = 0; c < width; c++)
+        column_buffer_init(&collection->columns[c], type_held_as(&partial[c]), states->heap.budget);
     return collection;
 }
 

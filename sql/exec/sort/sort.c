@@ -213,12 +213,6 @@ static Status finish(Step *step, unsigned slot, Flow *flow, Error *err)
 
 /* Output. */
 
-static unsigned one_slot(Source *source)
-{
-    (void)source;
-    return 1;
-}
-
 static Merge *merge_runs(Sort *self)
 {
     Worker *first = self->workers;
@@ -275,7 +269,7 @@ Status sort_build(Operator *op, Stream *out, Error *err)
                    .settle = {settle, settle_slots},
                    .unite = {unite, unite_slots},
                    .finish = {finish, finish_slots},
-                   .source = {next, one_slot},
+                   .source = {next, source_in_one_slot},
                    .op = op,
                    .keys = plan.keys,
                    .limit = plan.limit,

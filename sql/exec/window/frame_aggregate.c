@@ -1,0 +1,223 @@
+/* An aggregate over frames that move. Counts and integer sums are differences of running totals. The rest
+ * use a tree of partial results, in which any frame is a few nodes on each level; group_concat, whose
+ * result is as long as its frame, has the leaves alone. */
+#include "sql/exec/window/feed.h"
+
+enum { FANOUT = 4, LEVELS_MAX = 17 };
+
+typedef struct {
+    Evaluator evaluator;
+    Feed feed;
+    Tally tally;
+    Arena arena;
+    RowBuffer *levels[LEVELS_MAX]; /* a node sums up FANOUT of the level below; the first is the rows */
+    unsigned height;
+    Bytes totals; /* in place of the upper levels: for each partial column, its sum before each place */
+    size_t totalled;
+} FrameAggregate;
+
+static Status append_nodes(FrameAggregate *self, unsigned level, const Batch *nodes, Error *err)
+{
+    if (level == self->height) {
+        Columns columns = {0};
+        for (size_t c = 0; c < nodes->column_count; c++)
+            LIST_PUSH(&self->arena, &columns, (Column){.type = type_held_as(&nodes->columns[c])});
+        self->levels[self->height++] = arena_lines(&self->arena, sizeof(RowBuffer));
+        row_buffer_init(self->levels[level], columns, self->feed.budget, &self->arena);
+    }
+    return row_buffer_append(self->levels[level], nodes, err);
+}
+
+static bool can_use_totals(const FrameAggregate *self)
+{
+    const RowBuffer *rows = self->levels[0];
+    FOR_EACH (accumulator, self->feed.recipe.accumulators) {
+        const AccumulatorKind *kind = accumulator->kind;
+        const Vector *values = &rows->columns[accumulator->first].vector;
+        i128 limit = INT64_MAX / (int64_t)rows->rows;
+        if ((kind != &accumulate_rows && kind != &accumulate_nulls && kind != &accumulate_integers) ||
+            values->min < -limit || values->max > limit)
+            return false;
+    }
+    return true;
+}
+
+static int64_t *column_totals(const FrameAggregate *self, size_t column)
+{
+    return (int64_t *)self->totals.data + column * (self->levels[0]->rows + 1);
+}
+
+static Status add_totals(FrameAggregate *self, bool *done, Arena *scratch, Error *err)
+{
+    const RowBuffer *rows = self->levels[0];
+    TRY(memory_grow(self->feed.budget, &self->totals, 0,
+                    rows->column_count * (rows->rows + 1) * sizeof(int64_t), err));
+    Batch batch = row_buffer_batch(rows, self->totalled / BATCH_ROWS, scratch);
+    for (size_t c = 0; c < batch.column_count; c++) {
+        const int64_t *values = vector_in_lane(&batch.columns[c], LANE_I64, batch.rows, scratch).values;
+        column_totals(self, c)[0] = 0;
+        int64_t *totals = column_totals(self, c) + self->totalled, total = totals[0];
+        for (size_t row = 0; row < batch.rows; row++)
+            totals[row + 1] = total += values[row];
+    }
+    self->totalled += batch.rows;
+    *done = self->totalled == rows->rows;
+    return OK;
+}
+
+static Status add_parents(FrameAggregate *self, unsigned level, size_t made, Arena *scratch, Error *err)
+{
+    Batch children = row_buffer_batch(self->levels[level - 1], made * FANOUT / BATCH_ROWS, scratch);
+    uint32_t *parents = arena_alloc(scratch, children.rows * sizeof *parents), count = children.rows / FANOUT;
+    for (uint32_t child = 0; child < children.rows; child++)
+        parents[child] = child / FANOUT;
+    Vector *partial = arena_array(scratch, Vector, children.column_count);
+    tally_clear(&self->tally);
+    TRY(tally_absorb(&self->tally, children.columns, (Assignment){parents, count * FANOUT, count}, scratch,
+                     err));
+    TRY(tally_read(&self->tally, (GroupRange){0, count}, partial, scratch, err));
+    return append_nodes(self, level, &(Batch){partial, children.column_count, count}, err);
+}
+
+static Status prepare(Evaluator *evaluator, const Partitions *set, bool *done, Arena *scratch, Error *err)
+{
+    FrameAggregate *self = CONTAINER_OF(evaluator, FrameAggregate, evaluator);
+    *done = false;
+    if (self->feed.place == 0)
+        self->tally = tally_make(&self->feed.recipe, self->feed.budget);
+    if (self->feed.place < partitions_rows(set)) {
+        Batch rows;
+        const uint32_t *partitions;
+        TRY(feed_next(&self->feed, set, scratch, &rows, &partitions, err));
+        return append_nodes(self, 0, &rows, err);
+    }
+    if (can_use_totals(self))
+        return add_totals(self, done, scratch, err);
+    for (unsigned level = 1; level <= self->height && !self->feed.recipe.holistic; level++) {
+        size_t made = level < self->height ? self->levels[level]->rows : 0;
+        if (made < self->levels[level - 1]->rows / FANOUT)
+            return add_parents(self, level, made, scratch, err);
+    }
+    *done = true;
+    return OK;
+}
+
+static Status evaluate_by_totals(const FrameAggregate *self, const Evaluation *at, Vector *out, Error *err)
+{
+    const Recipe *recipe = &self->feed.recipe;
+    uint32_t count = at->stretch.count;
+    Vector *partial = arena_array(at->arena, Vector, recipe->width);
+    for (size_t c = 0; c < recipe->width; c++) {
+        int64_t *sums = arena_alloc(at->arena, count * sizeof *sums), *totals = column_totals(self, c);
+        for (size_t i = 0; i < count; i++)
+            sums[i] = totals[at->frames[i].to] - totals[at->frames[i].from];
+        partial[c] = vector_narrow(LANE_I64, sums, NULL, count, at->arena);
+    }
+    return recipe_finish(recipe, partial, count, out, at->arena, err);
+}
+
+/* Nodes of one level on their way into the tally, which has a group for each frame. */
+typedef struct {
+    Tally *tally;
+    const RowBuffer *level;
+    uint32_t frame_count, count;
+    Arena *arena;
+    uint32_t nodes[BATCH_ROWS], frames[BATCH_ROWS];
+} Pending;
+
+static Status absorb_pending(Pending *pending, Error *err)
+{
+    ArenaMark mark = arena_mark(pending->arena);
+    Batch nodes = row_buffer_gather(pending->level, pending->nodes, pending->count, pending->arena);
+    TRY(tally_absorb(pending->tally, nodes.columns,
+                     (Assignment){pending->frames, nodes.rows, pending->frame_count}, pending->arena, err));
+    arena_rewind(pending->arena, mark);
+    pending->count = 0;
+    return OK;
+}
+
+static inline Status take_nodes(Pending *pending, uint32_t frame, uint32_t from, uint32_t to, Error *err)
+{
+    for (uint32_t node = from; node < to; node++) {
+        pending->nodes[pending->count] = node;
+        pending->frames[pending->count] = frame;
+        if (++pending->count == BATCH_ROWS)
+            TRY(absorb_pending(pending, err));
+    }
+    return OK;
+}
+
+/* Takes the nodes at each frame's two ends that no whole parent covers, and leaves the rest to the parents.
+ */
+static Status absorb_frames(FrameAggregate *self, Frame *frames, uint32_t count, Arena *arena, Error *err)
+{
+    Pending *pending = arena_alloc(arena, sizeof *pending);
+    *pending = (Pending){.tally = &self->tally, .frame_count = count, .arena = arena};
+    bool more = true;
+    for (unsigned level = 0; more; level++) {
+        pending->level = self->levels[level];
+        more = false;
+        for (uint32_t i = 0; i < count; i++) {
+            Frame frame = frames[i],
+                  parents = {(uint32_t)(round_up(frame.from, FANOUT) / FANOUT), frame.to / FANOUT};
+            bool climbs = level + 1 < self->height && parents.from < parents.to;
+            TRY(take_nodes(pending, i, frame.from, climbs ? parents.from * FANOUT : frame.to, err));
+            TRY(take_nodes(pending, i, climbs ? parents.to * FANOUT : frame.to, frame.to, err));
+            frames[i] = climbs ? parents : (Frame){0};
+            more |= climbs;
+        }
+        TRY(absorb_pending(pending, err));
+    }
+    return OK;
+}
+
+static Status evaluate(Evaluator *evaluator, const Evaluation *at, Vector *out, Error *err)
+{
+    FrameAggregate *self = CONTAINER_OF(evaluator, FrameAggregate, evaluator);
+    if (self->totals.data)
+        return evaluate_by_totals(self, at, out, err);
+
+    /* Peers have one frame between them. */
+    Frame *frames = arena_alloc(at->arena, at->stretch.count * sizeof *frames);
+    uint32_t *frame_of = arena_alloc(at->arena, at->stretch.count * sizeof *frame_of), count = 0;
+    for (size_t i = 0; i < at->stretch.count; i++) {
+        if (i == 0 || at->frames[i].from != at->frames[i - 1].from ||
+            at->frames[i].to != at->frames[i - 1].to)
+            frames[count++] = at->frames[i];
+        frame_of[i] = count - 1;
+    }
+    tally_clear(&self->tally);
+    TRY(absorb_frames(self, frames, count, at->arena, err));
+    for (bool sealed = false; !sealed;)
+        TRY(tally_seal(&self->tally, &sealed, err));
+    Vector results;
+    TRY(tally_results(&self->tally, &self->feed.recipe, (GroupRange){0, count}, &results, at->arena, err));
+    *out = vector_gather(&results, frame_of, at->stretch.count, at->arena);
+    return OK;
+}
+
+static void clear(Evaluator *evaluator)
+{
+    FrameAggregate *self = CONTAINER_OF(evaluator, FrameAggregate, evaluator);
+    feed_clear(&self->feed);
+    tally_free(&self->tally);
+    while (self->height > 0)
+        row_buffer_free(self->levels[--self->height]);
+    arena_free(&self->arena);
+    memory_release(self->feed.budget, &self->totals);
+    self->totalled = 0;
+}
+
+Status frame_aggregate_evaluator(const WindowCall *call, Operator *op, Evaluator **out, Error *err)
+{
+    FrameAggregate *self = arena_new(op->arena, FrameAggregate);
+    self->evaluator = (Evaluator){.call = call,
+                                  .uses_frames = true,
+                                  .reads_whole_frames = call->call.function->flags & AGG_HOLISTIC,
+                                  .prepare = prepare,
+                                  .evaluate = evaluate,
+                                  .clear = clear};
+    self->arena = arena_make(&op->budget);
+    *out = &self->evaluator;
+    return feed_init(&self->feed, call, op, err);
+}
