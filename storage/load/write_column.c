@@ -6,7 +6,7 @@ enum { TURN_ROWS = 32 * BATCH_ROWS };
 static const struct {
     size_t rows;
     double distinct_share;
-} interning_limits[] = {{32768, 0.95}, {524288, 0.85}};
+} interning_limits[] = {{1 << 15, 0.99}, {1 << 18, 0.92}, {1 << 20, 0.8}};
 #define DICTIONARY_SHARE 0.65
 
 void write_column_init(WriteColumn *column, Type type, Budget *budget)

@@ -6,9 +6,9 @@ enum {
     HOLES_MAX = BLOCK_ROWS / 16, /* with no more failures than this, filling their places beats compacting */
 };
 
-bool output_should_gather(const Survivors *survivors)
+bool output_should_gather(const Output *output, const Survivors *survivors)
 {
-    return survivors->set.count < MIN(GATHER_BELOW, survivors->block_rows);
+    return output->column_count > 0 && survivors->set.count < MIN(GATHER_BELOW, survivors->block_rows);
 }
 
 bool output_gather(Output *output, RowSet survivors)

@@ -15,7 +15,7 @@ typedef struct {
     uint16_t *lists; /* room for BATCH_ROWS, in the caller's keeping */
 } Output;
 
-bool output_should_gather(const Survivors *survivors);
+bool output_should_gather(const Output *output, const Survivors *survivors);
 
 /* The survivors are listed. Returns whether it is time to flush. */
 bool output_gather(Output *output, RowSet survivors);

@@ -1,9 +1,10 @@
 /* Row groups are the morsels. A slot takes a segment of its own while any is unstarted, so that whatever
  * is worked out per dictionary is worked out once; after that it helps with the others'. */
 #include "storage/scan/scan.h"
+#include "sql/base/clock.h"
 #include "storage/scan/output.h"
 
-enum { ROWS_WORTH_THREADS = 2 * BLOCK_ROWS };
+enum { ROWS_WORTH_THREADS = 2 * BLOCK_ROWS, TURN_MICROS = 1000 };
 
 typedef struct {
     Segment *segment;
@@ -166,21 +167,27 @@ static unsigned slots_wanted(Source *source)
 
 /* Batches */
 
-/* Sifts blocks until one is a batch by itself, enough rows are gathered, or the group ends. */
+/* Sifts blocks until one is a batch by itself, enough rows are gathered, or the group or the turn ends. */
 static Status sift_blocks(ScanSlot *slot, Error *err)
 {
+    int64_t deadline = 0;
     for (bool full = false; !full && slot->next_block < slot->end_block;) {
         Survivors survivors;
         TRY(sieve_sift(slot->sieve, slot->next_block++, &survivors, err));
         slot->rows_examined += survivors.block_rows;
-        if (survivors.set.count == 0)
+        if (survivors.block_rows == 0)
             continue;
-        if (!output_should_gather(&survivors) || slot->output.column_count == 0) {
+        if (survivors.set.count > 0 && !output_should_gather(&slot->output, &survivors)) {
             slot->held = survivors;
             return OK;
         }
-        sieve_list(slot->sieve, &survivors);
-        full = output_gather(&slot->output, survivors.set);
+        if (survivors.set.count > 0) {
+            sieve_list(slot->sieve, &survivors);
+            full = output_gather(&slot->output, survivors.set);
+        }
+        int64_t now = clock_monotonic();
+        deadline = deadline ? deadline : now + TURN_MICROS;
+        full |= now > deadline;
     }
     return OK;
 }

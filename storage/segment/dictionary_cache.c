@@ -5,12 +5,15 @@
 
 /* A dictionary is decoded once this share of it has been fetched entry by entry, or at once if small. */
 enum { ENTRIES_PER_READ = 16, SMALL_DICTIONARY = 1024 };
+#define TURN_BYTES (4 * MIB) /* decoded in one call */
 
 struct CachedDictionary {
     Dictionary dictionary;
     SegmentColumn *column;
     Bytes views, bytes;
     Budget *budget;
+    uint32_t entries_decoded;
+    size_t bytes_decoded;
     size_t pins;
     TAILQ_ENTRY(CachedDictionary) link; /* in cache.idle, while nothing pins it */
 };
@@ -85,51 +88,64 @@ static CachedDictionary *allocate(SegmentColumn *column)
     return cached;
 }
 
-static Status decode(CachedDictionary *cached, Error *err)
+static bool is_complete(const CachedDictionary *cached)
+{
+    return cached && cached->entries_decoded == cached->dictionary.count;
+}
+
+static Status decode_some(CachedDictionary *cached, Error *err)
 {
     const SymbolTable *symbols;
     TRY(column_symbols(cached->column, &symbols, err));
-    char *room = cached->bytes.data;
-    for (uint32_t i = 0; i < blocks_for(cached->dictionary.count); i++) {
+    for (size_t work = 0; work < TURN_BYTES && !is_complete(cached);) {
         const BlockHeader *block;
-        TRY(column_entry_block(cached->column, i, &block, err));
-        block_read_all_texts(block, symbols, room, (Text *)cached->views.data + (size_t)i * BLOCK_ROWS);
-        if (symbols)
-            room += block->text_bytes;
+        TRY(column_entry_block(cached->column, cached->entries_decoded / BLOCK_ROWS, &block, err));
+        char *room = symbols ? (char *)cached->bytes.data + cached->bytes_decoded : NULL;
+        block_read_all_texts(block, symbols, room, (Text *)cached->views.data + cached->entries_decoded);
+        cached->entries_decoded += block->rows;
+        cached->bytes_decoded += block->text_bytes;
+        work += block->text_bytes + block->rows * sizeof(Text);
     }
     return OK;
 }
 
-/* Pins the column's dictionary if it has one; otherwise says whether the caller should decode it. */
+/* Under the lock. */
+static void unpin(CachedDictionary *cached)
+{
+    if (--cached->pins == 0)
+        TAILQ_INSERT_TAIL(&cache.idle, cached, link);
+}
+
+/* Pins the column's dictionary, if there is one that no other thread is decoding. Says whether the caller
+ * should take a turn at decoding. */
 static CachedDictionary *look_up(SegmentColumn *column, size_t reads, bool *should_decode)
 {
     uint32_t count = column->header->entry_count;
     pthread_mutex_lock(&cache.lock);
-    CachedDictionary *cached = column->cached;
+    CachedDictionary *cached = column->being_decoded ? NULL : column->cached;
     if (cached && cached->pins++ == 0)
         TAILQ_REMOVE(&cache.idle, cached, link);
-    if (!cached && !column->being_decoded) {
+    if (!column->being_decoded && !is_complete(cached)) {
         column->uncached_reads += reads;
-        column->being_decoded =
-            count <= SMALL_DICTIONARY || column->uncached_reads >= count / ENTRIES_PER_READ;
-        *should_decode = column->being_decoded;
+        *should_decode = column->being_decoded =
+            cached || count <= SMALL_DICTIONARY || column->uncached_reads >= count / ENTRIES_PER_READ;
     }
     pthread_mutex_unlock(&cache.lock);
     return cached;
 }
 
-static Status decode_and_publish(SegmentColumn *column, CachedDictionary **out, Error *err)
+/* *cached stays set, and pinned, only if this completes it. */
+static Status take_turn(SegmentColumn *column, CachedDictionary **cached, Error *err)
 {
-    CachedDictionary *cached = allocate(column);
-    Status status = cached ? decode(cached, err) : OK;
-    if (status != OK) {
-        discard(cached);
-        cached = NULL;
-    }
+    CachedDictionary *decoding = *cached ? *cached : allocate(column);
+    Status status = decoding ? decode_some(decoding, err) : OK;
     pthread_mutex_lock(&cache.lock);
-    *out = column->cached = cached;
+    column->cached = decoding;
     column->being_decoded = false;
     column->uncached_reads = 0;
+    *cached = is_complete(decoding) ? decoding : NULL;
+    if (decoding && !*cached)
+        unpin(decoding);
     pthread_mutex_unlock(&cache.lock);
     return status;
 }
@@ -140,7 +156,7 @@ Status dictionary_acquire(SegmentColumn *column, size_t reads, DictionaryPins *p
     bool should_decode = false;
     CachedDictionary *cached = look_up(column, reads, &should_decode);
     if (should_decode)
-        TRY(decode_and_publish(column, &cached, err));
+        TRY(take_turn(column, &cached, err));
     if (cached)
         LIST_PUSH(pins->arena, &pins->held, cached);
     *out = cached ? &cached->dictionary : NULL;
@@ -153,8 +169,7 @@ void dictionary_release_all(DictionaryPins *pins)
         return;
     pthread_mutex_lock(&cache.lock);
     FOR_EACH (held, pins->held)
-        if (--(*held)->pins == 0)
-            TAILQ_INSERT_TAIL(&cache.idle, *held, link);
+        unpin(*held);
     pthread_mutex_unlock(&cache.lock);
     pins->held.count = 0;
 }

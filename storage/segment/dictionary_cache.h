@@ -11,7 +11,8 @@ typedef struct {
 } DictionaryPins;
 
 /* For a caller about to read `reads` of the column's entries. *out is NULL if it should fetch them from
- * the file instead: too few have been wanted to repay decoding them all, or there is no room. */
+ * the file instead: too few have been wanted to repay decoding them all, that takes more calls yet, or there
+ * is no room. */
 MUST_USE Status dictionary_acquire(SegmentColumn *column, size_t reads, DictionaryPins *pins,
                                    const Dictionary **out, Error *err);
 void dictionary_release_all(DictionaryPins *pins);

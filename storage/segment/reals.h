@@ -26,7 +26,7 @@ static inline double real_from_scaled(int64_t stored, double scale, bool single)
 static inline bool real_to_scaled(double value, double scale, bool single, int64_t *stored)
 {
     double scaled = __builtin_rint(value * scale);
-    if (!(fabs(scaled) < REAL_SCALED_LIMIT))
+    if (!(fabs(scaled) < (single ? INT32_MAX : REAL_SCALED_LIMIT))) /* or a FLOAT's own bits are fewer */
         return false;
     *stored = (int64_t)scaled;
     double back = real_from_scaled(*stored, scale, single);

@@ -160,6 +160,21 @@ static void the_least_recently_used_dictionary_makes_room(void **state)
     segment_cache_set_budget(NULL);
 }
 
+static void a_dictionary_too_large_for_one_turn_is_decoded_in_several(void **state)
+{
+    (void)state;
+    Error err;
+    Budget cache;
+    budget_init(&cache, NULL, "the cache", SIZE_MAX);
+    segment_cache_set_budget(&cache);
+    MadeTable *made =
+        load_one_column((Recipe){type_of(TYPE_STRING), CELLS_RUNS, NULLS_NEVER}, 6 * GROUP_ROWS, false);
+    assert_ok(made_table_check_scan(made, EXPRS(&made->arena, like(made, 0, STR("%ironic a%"))), &err));
+    assert_true(cache.used > 5 * MIB);
+    made_table_free(made);
+    segment_cache_set_budget(NULL);
+}
+
 static void a_lookup_on_the_key_examines_one_block(void **state)
 {
     (void)state;
@@ -184,6 +199,7 @@ int main(void)
         cmocka_unit_test(conditions_on_many_columns_and_row_groups_agree_with_the_evaluator),
         cmocka_unit_test(text_is_right_with_or_without_room_for_dictionaries),
         cmocka_unit_test(the_least_recently_used_dictionary_makes_room),
+        cmocka_unit_test(a_dictionary_too_large_for_one_turn_is_decoded_in_several),
         cmocka_unit_test(a_lookup_on_the_key_examines_one_block),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
