@@ -1,0 +1,112 @@
+/* sql/plan/distribute.c: the second half of distribution, which cuts the plan at its exchanges. */
+#include "sql/plan/exchanges.h"
+#include "sql/plan/visit.h"
+
+typedef struct {
+    Planner *p;
+    const OptimisedPlan *plan;
+    const BackendNumbers *senders;
+    Fragments fragments;
+    uint32_t last_node, last_exchange, last_filter;
+} Cutter;
+
+/* A fragment while its nodes are being copied. */
+typedef struct {
+    Fragment fragment;
+    Plans shares;           /* the first reader of each */
+    LIST(uint32_t) senders; /* positions of the fragments that send to it */
+} Piece;
+
+static uint32_t cut_fragment(Cutter *cutter, const Plan *root, BackendNumbers backends);
+
+static uint32_t position_among(BackendNumbers backends, uint32_t backend)
+{
+    uint32_t position = 0;
+    while (backends.items[position] != backend)
+        position++;
+    return position;
+}
+
+static void cut_at_receive(Cutter *cutter, Piece *piece, Plan *receive)
+{
+    uint32_t sender = cut_fragment(cutter, input_of(receive, 0), cutter->senders[receive->exchange.id]);
+    LIST_PUSH(cutter->p->arena, &piece->senders, sender);
+    receive->inputs = (Plans){0};
+    receive->exchange.id = ++cutter->last_exchange;
+    FOR_EACH (route, receive->exchange.routes)
+        *route = position_among(piece->fragment.backends, *route);
+    cutter->fragments.items[sender].root->exchange = receive->exchange;
+}
+
+static Plan *copy_into(Cutter *cutter, Piece *piece, const Plan *plan);
+
+static void copy_share_body(Cutter *cutter, Piece *piece, Plan *reader)
+{
+    FOR_EACH (other, piece->shares)
+        if ((*other)->share.id == reader->share.id) {
+            reader->inputs.items[0] = input_of(*other, 0);
+            return;
+        }
+    reader->inputs.items[0] = copy_into(cutter, piece, input_of(reader, 0));
+    plan_runtime_filters(input_of(reader, 0), &cutter->last_filter, cutter->p->arena);
+    LIST_PUSH(cutter->p->arena, &piece->shares, reader);
+}
+
+static Plan *copy_into(Cutter *cutter, Piece *piece, const Plan *plan)
+{
+    Plan *copy = plan_copy(cutter->p->arena, plan);
+    copy->id = ++cutter->last_node;
+    if (plan->kind == PLAN_SCAN) {
+        copy->scan.filters.count = 0;
+        LIST_PUSH(cutter->p->arena, &piece->fragment.scans,
+                  (FragmentScan){copy, scan_index(cutter->plan, plan->id)});
+    } else if (plan->kind == PLAN_RECEIVE) {
+        cut_at_receive(cutter, piece, copy);
+    } else if (plan->kind == PLAN_SHARE) {
+        copy_share_body(cutter, piece, copy);
+    } else {
+        FOR_EACH (input, copy->inputs)
+            *input = copy_into(cutter, piece, *input);
+    }
+    return copy;
+}
+
+static uint32_t cut_fragment(Cutter *cutter, const Plan *root, BackendNumbers backends)
+{
+    Piece piece = {.fragment.backends = backends};
+    piece.fragment.root = copy_into(cutter, &piece, root);
+    plan_runtime_filters(piece.fragment.root, &cutter->last_filter, cutter->p->arena);
+    uint32_t position = (uint32_t)cutter->fragments.count;
+    LIST_PUSH(cutter->p->arena, &cutter->fragments, piece.fragment);
+    FOR_EACH (sender, piece.senders)
+        cutter->fragments.items[*sender].receiver = position;
+    return position;
+}
+
+static bool is_all_at_home(const OptimisedPlan *plan, ScanPlacement placement)
+{
+    for (size_t i = 0; i < plan->scans.count; i++)
+        FOR_EACH (shard, plan->scans.items[i]->scan.shards)
+            if (placement.shards[i][*shard] != placement.home)
+                return false;
+    return true;
+}
+
+Fragments plan_distribute(const OptimisedPlan *plan, ScanPlacement placement, Arena *arena)
+{
+    BackendNumbers home = {0};
+    LIST_PUSH(arena, &home, placement.home);
+    Planner planner = {.arena = arena, .last_column = plan->next_column - 1};
+    Cutter cutter = {.p = &planner, .plan = plan};
+    if (is_all_at_home(plan, placement)) {
+        Fragment whole = {.root = plan->root, .backends = home};
+        for (uint32_t i = 0; i < plan->scans.count; i++)
+            LIST_PUSH(arena, &whole.scans, (FragmentScan){plan->scans.items[i], i});
+        LIST_PUSH(arena, &cutter.fragments, whole);
+        return cutter.fragments;
+    }
+    ExchangedPlan exchanged = add_exchanges(&planner, plan, placement);
+    cutter.senders = exchanged.senders;
+    cut_fragment(&cutter, exchanged.root, home);
+    return cutter.fragments;
+}

@@ -1,0 +1,42 @@
+/* sql/plan/passes.h: the optimiser's passes, in the order in which they first run. README.md says why.
+ * A Pass rewrites one tree: the root, or the body of a share. The others see to all of them. */
+#pragma once
+#include "sql/plan/rewrite.h"
+
+/* shares.c */
+void detach_shares(Planner *p);
+Plan *make_share(Planner *p, Plan *body); /* a reader of all of its columns, under new ids */
+Shares live_shares(Planner *p);           /* each after those that it reads */
+void run_pass(Planner *p, Pass *pass);    /* on each live share and then the root */
+void inline_shares(Planner *p);           /* those that are better computed for each reader */
+void attach_shares(Planner *p);           /* undoes detach_shares */
+bool is_repeatable(Plan *plan);           /* gives the same rows each time it is run */
+
+Pass normalise;                 /* simplifies expressions, and leaves no RIGHT join */
+void prune_columns(Planner *p); /* stops computing what nothing reads */
+Pass decorrelate;
+Pass lift_projections; /* merges them, and moves them above filters and joins */
+void push_filters(Planner *p);
+Pass rewrite_distinct; /* DISTINCT calls, and calls that can share their parts */
+Pass order_joins;      /* also estimates the rows of every node */
+Pass preaggregate;
+Pass implement_joins; /* extracts keys and chooses the side to build */
+Pass push_limits;
+Pass prune_shards;
+
+/* Narrows each node's columns to those read above it. The columns of `plan` itself stay as they are. */
+void trim_columns(Planner *p, Plan *plan);
+
+/* Ties joins and top-N sorts to the scans below them, in a finished plan or fragment. */
+void plan_runtime_filters(Plan *root, uint32_t *last_filter, Arena *arena);
+
+/* Fills in the calls of the two levels that do the work of `whole`; each has its keys. False if a call
+ * cannot be split. */
+bool split_aggregate(Planner *p, const AggregatePlan *whole, AggregatePlan *lower, AggregatePlan *upper);
+
+/* Whether at most one row can have any given values in these columns. */
+bool is_unique_on(Planner *p, const Plan *plan, ColumnSet columns);
+
+/* If the condition equates an expression on one set of columns with one that reads none of them but
+ * some other, gives the two. <=> counts. */
+bool split_equality(Expr *condition, ColumnSet columns, Expr **inside, Expr **outside);

@@ -1,0 +1,137 @@
+/* sql/plan/physical.c: the last choices for single nodes: a join's keys and build side, where a limit
+ * acts, and which shards a scan reads. */
+#include "sql/plan/estimate.h"
+#include "sql/vector/vector.h"
+
+enum { ROW_OVERHEAD = 24, SHARD_COMBINATIONS_MAX = 1024 };
+#define TOP_N_MAX (UINT64_C(1) << 40)
+
+static double build_cost(const Plan *plan)
+{
+    return plan->rows * (ROW_OVERHEAD + MIN(row_width(plan->columns), 2 * ROW_OVERHEAD));
+}
+
+static void add_key(Planner *p, Plan *plan, Expr *left, Expr *right, KeyNulls nulls)
+{
+    ColumnId left_id = ensure_column(p, &plan->inputs.items[0], left).id;
+    ColumnId right_id = ensure_column(p, &plan->inputs.items[1], right).id;
+    LIST_PUSH(p->arena, &plan->join.keys, (JoinKey){.left = left_id, .right = right_id, .nulls = nulls});
+}
+
+static void extract_keys(Planner *p, Plan *plan)
+{
+    JoinPlan *join = &plan->join;
+    ColumnSet right_columns = column_set_of(p->arena, input_of(plan, 1)->columns);
+    Exprs others = {0};
+    Expr *left, *right;
+    FOR_EACH (condition, join->conditions)
+        if (split_equality(*condition, right_columns, &right, &left))
+            add_key(p, plan, left, right,
+                    (*condition)->comparison == COMPARE_SAME ? NULLS_MATCH : NULLS_DIFFER);
+        else
+            LIST_PUSH(p->arena, &others, *condition);
+    if (join->test && !join->conditions.count && expr_compares(join->test, COMPARE_EQ) &&
+        split_equality(join->test, right_columns, &right, &left)) {
+        add_key(p, plan, left, right, NULLS_UNKNOWN);
+        join->test = NULL;
+    }
+    join->conditions = others;
+}
+
+Plan *implement_joins(Planner *p, Plan *plan)
+{
+    rewrite_inputs(p, plan, implement_joins);
+    if (plan->kind != PLAN_JOIN)
+        return plan;
+    JoinPlan *join = &plan->join;
+    Plan *left = input_of(plan, 0), *right = input_of(plan, 1);
+    bool tests_existence = !join_traits[join->kind].right_columns && !join->conditions.count && !join->test;
+    if (tests_existence || (join->kind == JOIN_SINGLE && !join->conditions.count))
+        plan->inputs.items[1] = make_limit(p, right, tests_existence ? 1 : 2);
+    else if (join_traits[join->kind].mirror != JOIN_KIND_COUNT && build_cost(left) < build_cost(right))
+        swap_sides(plan);
+    extract_keys(p, plan);
+    return derive_columns(p, plan);
+}
+
+/* Tells `plan` that only its first `count` rows are wanted. */
+static void want_first(Planner *p, Plan *plan, uint64_t count)
+{
+    if (plan->kind == PLAN_SORT) {
+        plan->sort.limit = MIN(plan->sort.limit, count);
+        plan->rows = MIN(plan->rows, (double)count);
+    } else if (plan->kind == PLAN_PROJECT) {
+        want_first(p, input_of(plan, 0), count);
+        plan->rows = input_of(plan, 0)->rows;
+    } else if (plan->kind == PLAN_UNION) {
+        FOR_EACH (input, plan->inputs)
+            *input = make_limit(p, *input, count);
+    } else if (is_join(plan, JOIN_LEFT) || is_join(plan, JOIN_MARK) || is_join(plan, JOIN_SINGLE)) {
+        plan->inputs.items[0] = make_limit(p, input_of(plan, 0), count);
+    }
+}
+
+Plan *push_limits(Planner *p, Plan *plan)
+{
+    if (plan->kind == PLAN_LIMIT && plan->limit.count < TOP_N_MAX && plan->limit.offset < TOP_N_MAX)
+        want_first(p, input_of(plan, 0), plan->limit.count + plan->limit.offset);
+    return rewrite_inputs(p, plan, push_limits);
+}
+
+/* The constants that a condition of the scan confines the table's column to, or none. */
+static Exprs allowed_values(const ScanPlan *scan, uint32_t position)
+{
+    for (size_t i = 0; i < scan->read.count; i++)
+        FOR_EACH (item, scan->conditions) {
+            const Expr *condition = *item;
+            if (scan->positions.items[i] != position || !tests_membership(condition) ||
+                arg_of(condition, 0)->column != scan->read.items[i].id)
+                continue;
+            return (Exprs){condition->args.items + 1, condition->args.count - 1, 0};
+        }
+    return (Exprs){0};
+}
+
+/* Marks the shards that can hold the allowed values. False if the conditions do not settle that. */
+static bool find_shards(Planner *p, const ScanPlan *scan, bool *wanted)
+{
+    const Table *table = scan->table;
+    uint32_t width = (uint32_t)table->hash_columns.count, rows = 1;
+    Exprs *allowed = arena_array(p->arena, Exprs, width);
+    for (uint32_t i = 0; i < width; i++) {
+        allowed[i] = allowed_values(scan, table->hash_columns.items[i]);
+        if (allowed[i].count == 0 || allowed[i].count > SHARD_COMBINATIONS_MAX / rows)
+            return false;
+        rows *= (uint32_t)allowed[i].count;
+    }
+    Vector *vectors = arena_array(p->arena, Vector, width);
+    uint32_t *positions = arena_array(p->arena, uint32_t, width);
+    Value *values = arena_array(p->arena, Value, rows);
+    for (uint32_t i = 0, stride = 1; i < width; stride *= (uint32_t)allowed[i++].count) {
+        for (uint32_t row = 0; row < rows; row++)
+            values[row] = allowed[i].items[row / stride % allowed[i].count]->value;
+        vectors[i] = vector_of_values(table->columns.items[table->hash_columns.items[i]].type, values, 1,
+                                      rows, p->arena);
+        positions[i] = i;
+    }
+    uint64_t *hashes = arena_array(p->arena, uint64_t, rows);
+    batch_hash(&(Batch){vectors, width, rows}, positions, width, hashes, p->arena);
+    for (uint32_t row = 0; row < rows; row++)
+        wanted[hash_bucket(hashes[row], table->shard_count)] = true;
+    return true;
+}
+
+Plan *prune_shards(Planner *p, Plan *plan)
+{
+    if (plan->kind != PLAN_SCAN)
+        return rewrite_inputs(p, plan, prune_shards);
+    ScanPlan *scan = &plan->scan;
+    bool *wanted = arena_array(p->arena, bool, scan->table->shard_count);
+    bool pruned =
+        scan->table->hash_columns.count > 0 && scan->conditions.count > 0 && find_shards(p, scan, wanted);
+    scan->shards.count = scan->shards.capacity = 0;
+    for (uint32_t shard = 0; shard < scan->table->shard_count; shard++)
+        if (!pruned || wanted[shard])
+            LIST_PUSH(p->arena, &scan->shards, shard);
+    return plan;
+}

@@ -1,0 +1,199 @@
+/* sql/plan/preaggregate.c: runs the lower level of an aggregate before a join or a REPEAT, where that
+ * leaves it far fewer rows. */
+#include "sql/plan/estimate.h"
+
+/* Aggregating early must divide the rows by this much to be worth a second hash table. */
+#define REDUCTION_BELOW_JOIN 8
+#define REDUCTION_BELOW_REPEAT 1.5
+
+/* The way down from an aggregate: through its projection, and then joins. */
+typedef struct {
+    Planner *p;
+    Exprs args;     /* of all partial calls, in terms of the node reached */
+    ColumnSet read; /* by the nodes passed, other than for those arguments */
+    double least_rows;
+    Plans path;
+} Descent;
+
+static bool descend_project(Descent *descent, Plan *plan)
+{
+    Planner *p = descent->p;
+    if (node_is_volatile(plan))
+        return false;
+    descent->args = substitute_all(p, descent->args, definitions_of(plan));
+    for (size_t i = 0; i < plan->columns.count; i++)
+        if (column_set_has(descent->read, plan->columns.items[i].id))
+            column_set_add_read(p->arena, &descent->read, plan->project.exprs.items[i]);
+    return true;
+}
+
+static bool all_read_only(Exprs exprs, ColumnSet columns)
+{
+    FOR_EACH (expr, exprs)
+        if (!expr_reads_only(*expr, columns))
+            return false;
+    return true;
+}
+
+/* Padding must leave every argument NULL, and so add to no call. */
+static bool ignore_padding(const AggregatePlan *lower, Exprs args)
+{
+    FOR_EACH (call, lower->calls)
+        if (call->args.count == 0)
+            return false;
+    FOR_EACH (arg, args)
+        if ((*arg)->kind != EXPR_COLUMN)
+            return false;
+    return true;
+}
+
+/* The input of a join that holds the arguments, or -1. */
+static int descend_join(Descent *descent, Plan *plan, const AggregatePlan *lower)
+{
+    Planner *p = descent->p;
+    JoinKind kind = plan->join.kind;
+    if ((kind != JOIN_INNER && kind != JOIN_LEFT) || node_is_volatile(plan))
+        return -1;
+    node_collect_columns(p, plan, &descent->read);
+    int larger = input_of(plan, 1)->rows > input_of(plan, 0)->rows;
+    for (int side = larger, tries = 0; tries < 2; side = !side, tries++)
+        if (all_read_only(descent->args, column_set_of(p->arena, input_of(plan, (size_t)side)->columns)) &&
+            (kind == JOIN_INNER || side == 0 || ignore_padding(lower, descent->args)))
+            return side;
+    return -1;
+}
+
+static ColumnIds keys_at(const Descent *descent, const Plan *plan)
+{
+    ColumnIds keys = {0};
+    FOR_EACH (column, plan->columns)
+        if (column_set_has(descent->read, column->id))
+            column_ids_add(descent->p->arena, &keys, column->id);
+    return keys;
+}
+
+/* Where the lower level of an aggregate should go. */
+typedef struct {
+    Plan **slot;
+    Plans path; /* the nodes between, from the top */
+    ColumnIds keys;
+    Exprs args;
+    ColumnSet read;
+    double groups;
+} Site;
+
+/* The lowest input of a join at which grouping leaves far fewer rows than any join above it sees. */
+static Site find_site(Planner *p, Plan *plan, const AggregatePlan *lower)
+{
+    Descent descent = {.p = p, .least_rows = input_of(plan, 0)->rows};
+    FOR_EACH (key, plan->aggregate.keys)
+        column_set_add(p->arena, &descent.read, *key);
+    FOR_EACH (call, lower->calls)
+        exprs_append(p->arena, &descent.args, column_exprs(p, call->args));
+    Site site = {0};
+    for (Plan *node = input_of(plan, 0);;) {
+        int side = node->kind == PLAN_JOIN ? descend_join(&descent, node, lower) : -1;
+        if (side < 0 &&
+            (node->kind != PLAN_PROJECT || descent.path.count || !descend_project(&descent, node)))
+            return site;
+        LIST_PUSH(p->arena, &descent.path, node);
+        Plan **slot = &node->inputs.items[MAX(side, 0)];
+        node = *slot;
+        descent.least_rows = MIN(descent.least_rows, node->rows);
+        ColumnIds keys = keys_at(&descent, node);
+        double groups = group_count(p, keys, node->rows);
+        if (side >= 0 && keys.count && groups * REDUCTION_BELOW_JOIN <= descent.least_rows)
+            site = (Site){slot, descent.path, keys, descent.args, descent.read, groups};
+    }
+}
+
+/* Makes a node on the path pass the partial results up, in place of what it computed for the calls. */
+static void carry_partials(Planner *p, Plan *node, const Site *site, const AggregatePlan *lower)
+{
+    if (node->kind == PLAN_JOIN) {
+        node->rows =
+            MAX(1, MIN(node->rows, site->groups * node->rows / (*site->slot)->inputs.items[0]->rows));
+        derive_columns(p, node);
+        return;
+    }
+    Substitution kept = {0};
+    for (size_t i = 0; i < node->columns.count; i++)
+        if (column_set_has(site->read, node->columns.items[i].id)) {
+            LIST_PUSH(p->arena, &kept.columns, node->columns.items[i]);
+            LIST_PUSH(p->arena, &kept.exprs, node->project.exprs.items[i]);
+        }
+    FOR_EACH (call, lower->calls) {
+        Column result = column_of(input_of(node, 0), call->result.id);
+        LIST_PUSH(p->arena, &kept.columns, result);
+        LIST_PUSH(p->arena, &kept.exprs, expr_column(p->arena, result));
+    }
+    *node = *make_project(p, input_of(node, 0), kept.columns, kept.exprs);
+}
+
+static void finish_upper(Planner *p, Plan *plan, AggregatePlan upper)
+{
+    FOR_EACH (call, upper.calls)
+        FOR_EACH (arg, call->args)
+            *arg = column_of(input_of(plan, 0), arg->id);
+    plan->aggregate = upper;
+    derive_columns(p, plan);
+}
+
+static void aggregate_below_joins(Planner *p, Plan *plan, AggregatePlan lower, AggregatePlan upper)
+{
+    Site site = find_site(p, plan, &lower);
+    if (!site.slot)
+        return;
+    Plan *input = *site.slot;
+    Expr **value = site.args.items;
+    FOR_EACH (call, lower.calls) {
+        call->args = LIST_COPY(p->arena, call->args);
+        FOR_EACH (arg, call->args)
+            *arg = ensure_column(p, &input, *value++);
+    }
+    lower.keys = site.keys;
+    *site.slot = make_aggregate(p, input, lower);
+    (*site.slot)->rows = site.groups;
+    for (size_t i = site.path.count; i-- > 0;)
+        carry_partials(p, site.path.items[i], &site, &lower);
+    finish_upper(p, plan, upper);
+}
+
+/* ROLLUP and the like repeat the groups of their finest set, rather than all rows. */
+static void aggregate_below_repeat(Planner *p, Plan *plan, AggregatePlan lower, AggregatePlan upper)
+{
+    Plan *repeat = input_of(plan, 0), *input = input_of(repeat, 0);
+    FOR_EACH (call, lower.calls)
+        FOR_EACH (arg, call->args)
+            if (!columns_find(input->columns, arg->id))
+                return;
+    lower.keys = (ColumnIds){0};
+    FOR_EACH (source, repeat->repeat.sources)
+        column_ids_add(p->arena, &lower.keys, *source);
+    FOR_EACH (key, plan->aggregate.keys)
+        if (columns_find(input->columns, *key))
+            column_ids_add(p->arena, &lower.keys, *key);
+    double groups = group_count(p, lower.keys, input->rows);
+    if (lower.keys.count == 0 || groups * REDUCTION_BELOW_REPEAT > input->rows)
+        return;
+    Plan *early = repeat->inputs.items[0] = make_aggregate(p, input, lower);
+    early->rows = groups;
+    repeat->rows = groups * (double)repeat->repeat.sets.count;
+    derive_columns(p, repeat);
+    finish_upper(p, plan, upper);
+}
+
+Plan *preaggregate(Planner *p, Plan *plan)
+{
+    AggregatePlan lower, upper;
+    Plan *below = plan->kind == PLAN_AGGREGATE ? input_of(plan, 0) : plan;
+    below = below->kind == PLAN_PROJECT ? input_of(below, 0) : below;
+    if (plan->kind == PLAN_AGGREGATE && input_of(plan, 0)->kind == PLAN_REPEAT) {
+        if (split_aggregate(p, &plan->aggregate, &lower, &upper))
+            aggregate_below_repeat(p, plan, lower, upper);
+    } else if (plan->kind == PLAN_AGGREGATE && below->kind == PLAN_JOIN) {
+        if (split_aggregate(p, &plan->aggregate, &lower, &upper))
+            aggregate_below_joins(p, plan, lower, upper);
+    }
+    return rewrite_inputs(p, plan, preaggregate);
+}

@@ -1,0 +1,129 @@
+/* sql/plan/runtime_filters.c: finds the scans whose rows a join's build side or a top-N's bound can rule
+ * out. A filter drops the rows whose key is outside a set, or NULL. README.md shows why that is safe
+ * below each kind of node. */
+#include "sql/plan/passes.h"
+
+typedef struct {
+    Arena *arena;
+    uint32_t id;
+    bool for_join;
+    double build_rows;
+    double build_distinct; /* if the build side holds all of a table's keys, how many; else 0 */
+    bool used;
+} Filter;
+
+static const ColumnStatistics *statistics_of(const ScanPlan *scan, ColumnId column)
+{
+    return &scan->table->columns.items[scan->positions.items[columns_position(scan->read, column)]]
+                .statistics;
+}
+
+static void offer(Filter *filter, ScanPlan *scan, ColumnId column)
+{
+    double distinct = statistics_of(scan, column)->distinct;
+    bool rejects_nothing = distinct > 0 && filter->build_distinct >= 0.9 * distinct;
+    if (filter->for_join && (rejects_nothing || filter->build_rows > 4 * (double)scan->table->rows + 1000))
+        return;
+    FOR_EACH (target, scan->filters)
+        if (target->filter == filter->id && target->column == column)
+            return;
+    LIST_PUSH(filter->arena, &scan->filters, (FilterTarget){filter->id, column});
+    filter->used = true;
+}
+
+/* The input's column that a projection's is a copy of, or 0. */
+static ColumnId copied_column(const Plan *project, ColumnId column)
+{
+    const Expr *expr = project->project.exprs.items[columns_position(project->columns, column)];
+    return expr->kind == EXPR_COLUMN ? expr->column : 0;
+}
+
+static void reach(Filter *filter, Plan *plan, ColumnId column);
+
+static void reach_through_join(Filter *filter, Plan *plan, ColumnId column)
+{
+    bool on_left = columns_find(input_of(plan, 0)->columns, column);
+    if (!filter->for_join) {
+        if (on_left && !join_traits[plan->join.kind].keeps_right)
+            reach(filter, input_of(plan, 0), column);
+        return;
+    }
+    reach(filter, input_of(plan, !on_left), column);
+    FOR_EACH (key, plan->join.keys)
+        if (key->nulls != NULLS_UNKNOWN && (on_left ? key->left : key->right) == column) {
+            reach(filter, input_of(plan, on_left), on_left ? key->right : key->left);
+            return;
+        }
+}
+
+static void reach(Filter *filter, Plan *plan, ColumnId column)
+{
+    if (!columns_find(plan->columns, column))
+        return;
+    switch (plan->kind) {
+    case PLAN_SCAN:
+        offer(filter, &plan->scan, column);
+        break;
+    case PLAN_PROJECT:
+        reach(filter, input_of(plan, 0), copied_column(plan, column));
+        break;
+    case PLAN_JOIN:
+        reach_through_join(filter, plan, column);
+        break;
+    case PLAN_UNION:
+        FOR_EACH (input, plan->inputs)
+            reach(filter, *input, (*input)->columns.items[columns_position(plan->columns, column)].id);
+        break;
+    case PLAN_FILTER:
+    case PLAN_REPEAT:
+        reach(filter, input_of(plan, 0), column);
+        break;
+    case PLAN_AGGREGATE:
+    case PLAN_WINDOW:
+        if (filter->for_join &&
+            column_ids_have(plan->kind == PLAN_WINDOW ? plan->window.partition : plan->aggregate.keys,
+                            column))
+            reach(filter, input_of(plan, 0), column);
+        break;
+    default:
+        break;
+    }
+}
+
+/* The number of values in the column, if nothing in the plan drops any of its table's; else 0. */
+static double unfiltered_distinct(const Plan *plan, ColumnId column)
+{
+    if (!columns_find(plan->columns, column))
+        return 0;
+    if (plan->kind == PLAN_PROJECT)
+        return unfiltered_distinct(input_of(plan, 0), copied_column(plan, column));
+    if (plan->kind == PLAN_AGGREGATE)
+        return unfiltered_distinct(input_of(plan, 0), column);
+    if (plan->kind != PLAN_SCAN || plan->scan.conditions.count || plan->scan.filters.count)
+        return 0;
+    return statistics_of(&plan->scan, column)->distinct;
+}
+
+static uint32_t place(Filter filter, uint32_t *last_filter, Plan *below, ColumnId column)
+{
+    filter.id = *last_filter + 1;
+    reach(&filter, below, column);
+    return filter.used ? ++*last_filter : 0;
+}
+
+void plan_runtime_filters(Plan *plan, uint32_t *last_filter, Arena *arena)
+{
+    if (plan->kind == PLAN_SORT && plan->sort.limit != NO_LIMIT && plan->sort.keys.count)
+        plan->sort.filter =
+            place((Filter){.arena = arena}, last_filter, input_of(plan, 0), plan->sort.keys.items[0].column);
+    if (plan->kind == PLAN_JOIN && !join_traits[plan->join.kind].keeps_left)
+        FOR_EACH (key, plan->join.keys) {
+            const Plan *build = input_of(plan, 1);
+            Filter filter = {arena, 0, true, build->rows, unfiltered_distinct(build, key->right), false};
+            key->filter =
+                key->nulls == NULLS_DIFFER ? place(filter, last_filter, input_of(plan, 0), key->left) : 0;
+        }
+    if (plan->kind != PLAN_SHARE)
+        FOR_EACH (input, plan->inputs)
+            plan_runtime_filters(*input, last_filter, arena);
+}
