@@ -103,7 +103,7 @@ static Tagged make_domain(Unnester *u)
 
 static Substitution tags_for_outer(Unnester *u, Columns tags)
 {
-    return (Substitution){u->outer, column_exprs(u->p, tags)};
+    return (Substitution){u->outer, exprs_for_columns(u->p, tags)};
 }
 
 static void match_tags(Planner *p, Exprs *conditions, Columns left, Columns right)

@@ -147,7 +147,7 @@ static Plan *lift_over_join(Planner *p, Plan *plan, size_t side)
         return plan;
     join->conditions = simplify_conditions(p, join->conditions);
     Columns columns = plan->columns;
-    Exprs exprs = substitute_all(p, column_exprs(p, columns), definitions_of(project));
+    Exprs exprs = substitute_all(p, exprs_for_columns(p, columns), definitions_of(project));
     plan->inputs.items[side] = input_of(project, 0);
     return make_project(p, derive_columns(p, plan), columns, exprs);
 }

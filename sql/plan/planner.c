@@ -38,7 +38,7 @@ Column renewed_column(Planner *p, Column column)
     return new_column(p, column.type, column.nullable, column.name);
 }
 
-Exprs column_exprs(Planner *p, Columns columns)
+Exprs exprs_for_columns(Planner *p, Columns columns)
 {
     Exprs exprs = {0};
     FOR_EACH (column, columns)
@@ -187,7 +187,7 @@ Plan *arrange_columns(Planner *p, Plan *input, Columns columns)
     Columns current = {0};
     FOR_EACH (column, columns)
         LIST_PUSH(p->arena, &current, column_of(input, column->id));
-    return make_project(p, input, current, column_exprs(p, current));
+    return make_project(p, input, current, exprs_for_columns(p, current));
 }
 
 Plan *extend_columns(Planner *p, Plan *input, Columns columns, Exprs exprs)
@@ -195,7 +195,7 @@ Plan *extend_columns(Planner *p, Plan *input, Columns columns, Exprs exprs)
     if (columns.count == 0)
         return input;
     Columns all = LIST_COPY(p->arena, input->columns);
-    Exprs all_exprs = column_exprs(p, all);
+    Exprs all_exprs = exprs_for_columns(p, all);
     append_columns(p, &all, columns, false);
     exprs_append(p->arena, &all_exprs, exprs);
     return make_project(p, input, all, all_exprs);

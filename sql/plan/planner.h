@@ -77,7 +77,7 @@ void swap_sides(Plan *join);
 
 Column new_column(Planner *p, Type type, bool nullable, Str name);
 Column renewed_column(Planner *p, Column column); /* the same under a new id */
-Exprs column_exprs(Planner *p, Columns columns);
+Exprs exprs_for_columns(Planner *p, Columns columns);
 
 /* Works out plan->columns from its inputs, and returns it. */
 Plan *derive_columns(Planner *p, Plan *plan);

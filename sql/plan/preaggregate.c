@@ -89,7 +89,7 @@ static Site find_site(Planner *p, Plan *plan, const AggregatePlan *lower)
     FOR_EACH (key, plan->aggregate.keys)
         column_set_add(p->arena, &descent.read, *key);
     FOR_EACH (call, lower->calls)
-        exprs_append(p->arena, &descent.args, column_exprs(p, call->args));
+        exprs_append(p->arena, &descent.args, exprs_for_columns(p, call->args));
     Site site = {0};
     for (Plan *node = input_of(plan, 0);;) {
         int side = node->kind == PLAN_JOIN ? descend_join(&descent, node, lower) : -1;

@@ -100,7 +100,8 @@ static Plan *push_into_union(Planner *p, Plan *plan, Exprs conditions)
     if (inputs.count == 0)
         return make_empty(p, plan->columns);
     if (inputs.count == 1)
-        return make_project(p, inputs.items[0], plan->columns, column_exprs(p, inputs.items[0]->columns));
+        return make_project(p, inputs.items[0], plan->columns,
+                            exprs_for_columns(p, inputs.items[0]->columns));
     plan->inputs = inputs;
     return plan;
 }
