@@ -164,21 +164,6 @@ Status query_statement(Request *request, Error *err)
     return run_statement(query, parser, err);
 }
 
-Status query_describe(Request *request, Str select, ResultColumns *out, Error *err)
-{
-    Parser parser = parser_make(select, request->settings->sql_mode, request->arena, err);
-    Query *query = query_new(request);
-    Status status = bind_statement(query, &parser, err);
-    *out = (ResultColumns){0};
-    FOR_EACH (output, query->bound.outputs)
-        LIST_PUSH(request->arena, out,
-                  (ResultColumn){.name = str_copy(request->arena, output->name),
-                                 .type = output->type,
-                                 .nullable = output->nullable});
-    query_release(query);
-    return status;
-}
-
 Status query_insert(Request *request, Str insert, void (*undo)(Request *request, void *context),
                     void *context, Error *err)
 {

@@ -17,10 +17,7 @@ void coordinator_stop(Coordinator *coordinator);
  * Honours request->preparing. */
 StatementHandler query_statement;
 
-/* CREATE TABLE AS takes two steps, both in the statement's handler. `select` is the query's text. */
-MUST_USE Status query_describe(Request *request, Str select, ResultColumns *out, Error *err);
-
-/* Runs `insert`, the text of an INSERT, as the rest of the request: the handler returns this status.
- * If it fails, now or later, `undo` is called first, on a thread that may block. */
+/* For CREATE TABLE AS: runs the text of an INSERT as the rest of the request, whose handler returns this
+ * status. If it fails, now or later, `undo` is called first, on a thread that may block. */
 MUST_USE Status query_insert(Request *request, Str insert, void (*undo)(Request *request, void *context),
                              void *context, Error *err);

@@ -205,7 +205,7 @@ static void consider(Keeper *keeper, uint64_t version)
     int64_t now = clock_monotonic();
     bool is_new = sight.registrations != keeper->seen.registrations;
     bool audit = is_new || sight.litter != keeper->seen.litter || now >= keeper->audit_at ||
-                 status.report.files_missing > 0;
+                 status.report.damaged_files > 0;
     bool due = audit || keeper->unfinished || version != keeper->seen.version;
     if (!due || !status.alive || keeper->busy || (now < keeper->rested_at && !is_new))
         return;

@@ -1,9 +1,9 @@
 #include "proto/rpc/messages.h"
 
 const char *const work_counter_names[WORK_COUNTER_COUNT] = {
-    [WORK_FRAGMENTS_RUN] = "fragmentsRun", [WORK_ROWS_SCANNED] = "rowsScanned",
-    [WORK_BYTES_SCANNED] = "bytesScanned", [WORK_BYTES_EXCHANGED] = "bytesExchanged",
-    [WORK_ROWS_LOADED] = "rowsLoaded",     [WORK_FILES_RECEIVED] = "filesReceived",
+    [WORK_FRAGMENTS_RUN] = "FragmentsRun", [WORK_ROWS_SCANNED] = "RowsScanned",
+    [WORK_BYTES_SCANNED] = "BytesScanned", [WORK_BYTES_EXCHANGED] = "BytesExchanged",
+    [WORK_ROWS_LOADED] = "RowsLoaded",     [WORK_FILES_RECEIVED] = "FilesReceived",
 };
 
 void id_message(Codec *codec, void *message)
@@ -29,7 +29,7 @@ void heartbeat_message(Codec *codec, void *message)
     codec_u64(codec, &report->memory_used);
     codec_u64(codec, &report->memory_limit);
     codec_u64(codec, &report->running_queries);
-    codec_u64(codec, &report->files_missing);
+    codec_u64(codec, &report->damaged_files);
     for (size_t i = 0; i < WORK_COUNTER_COUNT; i++)
         codec_u64(codec, &report->work[i]);
 }

@@ -13,13 +13,13 @@ typedef enum {
     WORK_COUNTER_COUNT
 } WorkCounter;
 
-extern const char *const work_counter_names[WORK_COUNTER_COUNT]; /* "fragmentsRun" */
+extern const char *const work_counter_names[WORK_COUNTER_COUNT]; /* "FragmentsRun" */
 
 typedef struct {
     uint64_t sequence; /* from 1: rises with each heartbeat */
     uint64_t data_bytes, disk_available, disk_total;
     uint64_t memory_used, memory_limit;
     uint64_t running_queries;
-    uint64_t files_missing; /* found damaged, and not yet replaced */
+    uint64_t damaged_files; /* that are yet to be replaced */
     uint64_t work[WORK_COUNTER_COUNT];
 } BackendReport;

@@ -41,12 +41,12 @@ static Status accept_chore(Chore *chore, Channel *channel, Str body, MessageCode
                            Error *err)
 {
     static const StreamEvents events = {.broken = on_broken};
-    if (codec && message_read(body, codec, &chore->arena, request, err) != OK) {
+    Status status = codec ? message_read(body, codec, &chore->arena, request, err) : OK;
+    if (status == OK)
+        rpc_accept(&chore->stream, channel, &events);
+    else
         chore_free(chore);
-        return err->status;
-    }
-    rpc_accept(&chore->stream, channel, &events);
-    return OK;
+    return status;
 }
 
 static void answer(Errand *errand)

@@ -39,7 +39,7 @@ static BackendReport make_report(Uplink *uplink)
         .memory_used = node->budget.used,
         .memory_limit = node->options.memory_limit,
         .running_queries = node->runs,
-        .files_missing = usage.damaged_files,
+        .damaged_files = usage.damaged_files,
     };
     for (size_t i = 0; i < WORK_COUNTER_COUNT; i++)
         report.work[i] = node->work[i];

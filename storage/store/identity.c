@@ -1,6 +1,6 @@
 #include "storage/store/identity.h"
 #include "sql/base/file.h"
-#include <stdio.h>
+#include <stdlib.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -19,6 +19,16 @@ Status identity_save(const char *directory, DirectoryIdentity identity, Error *e
     return status;
 }
 
+static bool take_field(Str *text, Str label, uint64_t *value)
+{
+    Str line;
+    char *end;
+    if (!str_split(text, '\n', &line) || !str_starts_with(line, label))
+        return false;
+    *value = strtoull(line.data + label.length, &end, 10);
+    return end == line.data + line.length;
+}
+
 static Status load(const char *directory, Arena *arena, DirectoryIdentity *out, Error *err)
 {
     const char *path = identity_path(directory, arena);
@@ -31,8 +41,8 @@ static Status load(const char *directory, Arena *arena, DirectoryIdentity *out, 
     }
     Str text;
     TRY(file_read_whole(path, arena, &text, err));
-    if (sscanf(text.data, "backend %" SCNu64 " cluster %" SCNu64, &out->backend, &out->cluster) != 2 ||
-        out->backend == 0)
+    if (!take_field(&text, STR("backend "), &out->backend) ||
+        !take_field(&text, STR("cluster "), &out->cluster) || out->backend == 0)
         return fail(err, ERR_CORRUPT, "%s is damaged", path);
     return OK;
 }

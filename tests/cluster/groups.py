@@ -1,10 +1,8 @@
 """What the tests of isolation, replication and cancellation share."""
 
-import json
-
 from harness.cluster import wait_for
 
-WORK = ("fragmentsRun", "rowsScanned", "bytesScanned", "bytesExchanged", "rowsLoaded", "filesReceived")
+WORK = ("FragmentsRun", "RowsScanned", "BytesScanned", "BytesExchanged", "RowsLoaded", "FilesReceived")
 
 
 def add_group(cluster, tag, size, *options):
@@ -45,7 +43,9 @@ def revive(cluster):
 
 def statuses(cluster):
     """Each backend's latest heartbeat, by port."""
-    return {int(row["HeartbeatPort"]): json.loads(row["Status"]) for row in cluster.sql("SHOW BACKENDS", named=True)}
+    rows = cluster.sql("SHOW BACKEND COUNTERS", named=True)
+    names = ("Heartbeats", "RunningQueries", *WORK)
+    return {int(row["HeartbeatPort"]): {name: int(row[name]) for name in names} for row in rows}
 
 
 def work_counters(cluster, nodes):
@@ -54,7 +54,7 @@ def work_counters(cluster, nodes):
 
     def are_fresh():
         now = statuses(cluster)
-        return all(now[node.port]["heartbeats"] >= before[node.port]["heartbeats"] + 2 for node in nodes)
+        return all(now[node.port]["Heartbeats"] >= before[node.port]["Heartbeats"] + 2 for node in nodes)
 
     wait_for("heartbeats", are_fresh)
     after = statuses(cluster)

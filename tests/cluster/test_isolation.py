@@ -40,7 +40,7 @@ def test_queries_move_nothing_outside_their_group(groups):
     for node in groups.offline:
         assert after[node] == before[node]
     for node in groups.online:
-        for counter in ("fragmentsRun", "rowsScanned", "bytesScanned", "bytesExchanged"):
+        for counter in ("FragmentsRun", "RowsScanned", "BytesScanned", "BytesExchanged"):
             assert after[node][counter] > before[node][counter]
 
     plan = "\n".join(line for (line,) in groups.sql(f"EXPLAIN {SHUFFLED_JOIN}", user="online"))
@@ -57,8 +57,8 @@ def test_a_load_costs_the_other_group_only_a_file_write(groups):
     def change(nodes):
         return {name: sum(after[node][name] - before[node][name] for node in nodes) for name in after[nodes[0]]}
 
-    assert change(groups.offline)["rowsLoaded"] == 1000
-    assert {name for name, amount in change(groups.online).items() if amount} == {"filesReceived"}
+    assert change(groups.offline)["RowsLoaded"] == 1000
+    assert {name for name, amount in change(groups.online).items() if amount} == {"FilesReceived"}
     assert holds_exactly(groups, "loaded", 1000, "online")
 
 

@@ -23,7 +23,7 @@ def cluster():
 
 
 def running_queries(cluster):
-    return [status["runningQueries"] for status in statuses(cluster).values()]
+    return [status["RunningQueries"] for status in statuses(cluster).values()]
 
 
 def wait_until_idle(cluster):
