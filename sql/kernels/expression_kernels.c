@@ -1,4 +1,5 @@
 #include "sql/kernels/expression_kernels.h"
+#include "sql/kernels/mask_bits.h"
 #include <float.h>
 #include <math.h>
 #ifdef __x86_64__
@@ -104,10 +105,69 @@ static inline const char *find(Str haystack, Str needle)
     return search(haystack, needle);
 }
 
+/* How many texts lie end to end from the first, which is long. Short ones are in their views, but scans
+ * leave room for them too, so gaps of just their size are allowed. *bytes spans the long ones. */
+static size_t measure_stretch(const Text *texts, size_t n, Str *bytes)
+{
+    size_t count = 0, size = 0, next = 0;
+    for (uintptr_t start = (uintptr_t)texts->pointer; count < n && next - size <= MEMORY_PADDING; count++) {
+        size_t is_long = -(size_t)(texts[count].length > TEXT_INLINE);
+        if (((uintptr_t)texts[count].tail ^ (start + next)) & is_long)
+            break;
+        next += texts[count].length;
+        size += (next - size) & is_long;
+    }
+    *bytes = (Str){texts->pointer, size};
+    return count;
+}
+
+/* As find, for a needle that is probably a long way off. */
+static const char *find_far(Str haystack, Str needle)
+{
+    enum { STEP = 64, NEEDLE_MAX = 64 };
+    size_t at = 0, last = needle.length - 1, middle = needle.length / 2;
+    for (; last < NEEDLE_MAX && at + STEP + last <= haystack.length; at += STEP) {
+        const char *data = haystack.data + at;
+        uint8_t likely[STEP];
+        __builtin_prefetch(data + KIB);
+        for (size_t i = 0; i < STEP; i++)
+            likely[i] = (data[i] == needle.data[0]) & (data[i + middle] == needle.data[middle]) &
+                        (data[i + last] == needle.data[last]);
+        for (uint64_t found = mask_bits(likely, STEP); found; found &= found - 1)
+            if (starts_with(data + __builtin_ctzll(found), needle))
+                return data + __builtin_ctzll(found);
+    }
+    return find(str_slice(haystack, at, haystack.length), needle);
+}
+
+/* Marks the long texts of a stretch that hold the needle. */
+static void search_stretch(const Text *texts, Str bytes, Str needle, uint8_t *out)
+{
+    const char *found;
+    for (size_t row = 0, end = 0;
+         end < bytes.length && (found = find_far(str_slice(bytes, end, bytes.length), needle));) {
+        size_t at = (size_t)(found - bytes.data);
+        while (end <= at)
+            end += texts[row++].length;
+        out[row - 1] = at + needle.length <= end;
+    }
+}
+
+/* One search through many texts keeps vectors full and branches predictable. */
 static void contains(const Text *texts, Str needle, uint8_t *restrict out, size_t n)
 {
-    for (size_t i = 0; i < n; i++)
-        out[i] = find(text_str(&texts[i]), needle) != NULL;
+    memset(out, 0, n);
+    for (size_t first = 0, count; first < n; first += count) {
+        count = 1;
+        if (texts[first].length > TEXT_INLINE) {
+            Str bytes;
+            count = measure_stretch(texts + first, n - first, &bytes);
+            search_stretch(texts + first, bytes, needle, out + first);
+        }
+        for (size_t i = first; i < first + count; i++)
+            if (texts[i].length <= TEXT_INLINE)
+                out[i] = find(text_str(&texts[i]), needle) != NULL;
+    }
 }
 
 const ExpressionKernels KERNELS_NAME(expression_kernels) = {
