@@ -109,7 +109,9 @@ static Status read_text(Scope *scope, Type other, Expr **constant)
     Type type = fine_temporal(other);
     Value value;
     if (type_is_temporal(other)) {
-        if (value_parse(type, text, &value) != CONVERTED)
+        TimeZone zone;
+        TRY(time_zone_find(scope->binder->host->eval.time_zone, &zone, scope->err));
+        if (value_parse_in(type, text, zone, &value) != CONVERTED)
             return fail(scope->err, ERR_BAD_VALUE, "Incorrect %s value: '%.*s'",
                         type_name(type_of(other.id)).text, (int)MIN(text.length, QUOTED_BYTES_MAX),
                         text.data);

@@ -6,6 +6,7 @@ typedef struct {
     const Environment *environment;
     Plan *constants; /* a VALUES node */
     Plan *others;    /* a UNION, which may have no inputs */
+    TimeZone zone;
 } Rows;
 
 static Status rows_open(const Environment *environment, const AstValues *values, Rows *out)
@@ -14,8 +15,10 @@ static Status rows_open(const Environment *environment, const AstValues *values,
     if (values->width > BIND_COLUMNS_MAX)
         return fail(binder->err, ERR_TOO_MANY_COLUMNS, "Too many columns: a row may have at most %d",
                     BIND_COLUMNS_MAX);
-    *out = (Rows){environment, plan_new(binder->arena, PLAN_VALUES, NULL, NULL),
-                  plan_new(binder->arena, PLAN_UNION, NULL, NULL)};
+    *out = (Rows){.environment = environment,
+                  .constants = plan_new(binder->arena, PLAN_VALUES, NULL, NULL),
+                  .others = plan_new(binder->arena, PLAN_UNION, NULL, NULL)};
+    TRY(time_zone_find(binder->host->eval.time_zone, &out->zone, binder->err));
     Bytes cells;
     TRY(arena_bytes(binder->arena, values->cells.count * sizeof(Value), &cells, binder->err));
     out->constants->values.cells = (Values){.items = cells.data, .capacity = values->cells.count};
@@ -121,7 +124,7 @@ Status bind_values(const Environment *environment, const AstValues *values, Sour
 }
 
 /* The short way for a literal whose text is a value of the column. The long way words any error. */
-static bool read_literal(AstCell cell, const TableColumn *target, Value *out)
+static bool read_literal(const Rows *rows, AstCell cell, const TableColumn *target, Value *out)
 {
     *out = (Value){.null = true};
     if (cell.kind == CELL_NULL)
@@ -130,7 +133,8 @@ static bool read_literal(AstCell cell, const TableColumn *target, Value *out)
         cell.kind == CELL_STRING ||
         (cell.kind == CELL_INTEGER && type_is_number(target->type) && target->type.id != TYPE_BOOLEAN) ||
         (cell.kind == CELL_DECIMAL && type_is_number(target->type) && !type_is_integer(target->type));
-    return is_direct && value_parse(target->type, (Str){cell.text, cell.length}, out) == CONVERTED;
+    return is_direct &&
+           value_parse_in(target->type, (Str){cell.text, cell.length}, rows->zone, out) == CONVERTED;
 }
 
 static Status bind_stored_row(Rows *rows, const AstCell *cells, Targets targets)
@@ -140,7 +144,11 @@ static Status bind_stored_row(Rows *rows, const AstCell *cells, Targets targets)
     Exprs exprs = {0};
     for (size_t i = 0; i < targets.count; i++) {
         Expr *expr;
-        TRY(bind_stored(&scope, ast_cell_expr(cells[i], scope.arena), targets.items[i], &expr));
+        Value value;
+        if (read_literal(rows, cells[i], targets.items[i], &value))
+            expr = expr_constant(scope.arena, targets.items[i]->type, value);
+        else
+            TRY(bind_stored(&scope, ast_cell_expr(cells[i], scope.arena), targets.items[i], &expr));
         expr = expr_store_cast(scope.arena, expr, targets.items[i]->type, targets.items[i]->name);
         LIST_PUSH(scope.arena, &exprs, expr);
     }
@@ -168,7 +176,8 @@ Status bind_stored_values(const Environment *environment, const AstValues *value
     for (size_t row = 0; row < values->rows && targets.count > 0; row++) {
         const AstCell *cells = values->cells.items + row * values->width;
         size_t read = 0;
-        while (read < targets.count && read_literal(cells[read], targets.items[read], &next_row(&rows)[read]))
+        while (read < targets.count &&
+               read_literal(&rows, cells[read], targets.items[read], &next_row(&rows)[read]))
             read++;
         if (read == targets.count)
             keep_row(&rows);
