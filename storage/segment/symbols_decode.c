@@ -31,28 +31,38 @@ static bool has_escape(const uint8_t *codes)
     return (~word - UINT64_C(0x0101010101010101)) & word & UINT64_C(0x8080808080808080);
 }
 
-/* Decodes at least `size` codes onto the end of out[0 .. length), noting where each one's output starts.
- * Returns how many it took. */
-static size_t decode_window(const SymbolTable *restrict table, const uint8_t *restrict codes, size_t size,
-                            char *restrict out, size_t length, uint32_t *restrict starts)
+/* Stores are the bottleneck, so the four starts share one. */
+static ALWAYS_INLINE size_t decode_four(const SymbolTable *table, const uint8_t *codes, char *out,
+                                        size_t length, uint16_t *starts)
 {
-    size_t at = 0;
-    while (at < size) {
-        if (at + AT_ONCE > size || has_escape(codes + at)) {
-            starts[at] = (uint32_t)length;
-            at = decode_code(table, codes, at, out, &length);
-            continue;
-        }
-#pragma GCC unroll 8
-        for (size_t i = 0; i < AT_ONCE; i++) {
-            uint8_t code = codes[at + i];
-            starts[at + i] = (uint32_t)length;
-            memcpy(out + length, &table->symbols[code], SYMBOL_BYTES);
-            length += table->lengths[code];
-        }
-        at += AT_ONCE;
+    uint64_t packed = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++) {
+        uint8_t code = codes[i];
+        packed |= (uint64_t)length << 16 * i;
+        memcpy(out + length, &table->symbols[code], SYMBOL_BYTES);
+        length += table->lengths[code];
     }
-    starts[at] = (uint32_t)length;
+    memcpy(starts, &packed, sizeof packed);
+    return length;
+}
+
+/* Decodes at least `size` codes, noting where each one's output starts. Returns how many it took. */
+static size_t decode_window(const SymbolTable *table, const uint8_t *codes, size_t size, char *out,
+                            uint16_t *starts)
+{
+    size_t at = 0, length = 0;
+    while (at < size) {
+        if (UNLIKELY(at + AT_ONCE > size || has_escape(codes + at))) {
+            starts[at] = (uint16_t)length;
+            at = decode_code(table, codes, at, out, &length);
+        } else {
+            length = decode_four(table, codes + at, out, length, starts + at);
+            length = decode_four(table, codes + at + 4, out, length, starts + at + 4);
+            at += AT_ONCE;
+        }
+    }
+    starts[at] = (uint16_t)length;
     return at;
 }
 
@@ -60,13 +70,13 @@ static size_t decode_window(const SymbolTable *restrict table, const uint8_t *re
 void symbols_decode(const SymbolTable *table, const uint8_t *codes, const uint32_t *ends, size_t count,
                     char *out, uint32_t *out_ends)
 {
-    uint32_t starts[WINDOW_CODES + 2];
+    uint16_t starts[WINDOW_CODES + 2];
     for (size_t row = 0, from = 0, length = 0; row < count;) {
         size_t size = MIN(ends[count - 1] - from, WINDOW_CODES);
-        size_t taken = decode_window(table, codes + from, size, out, length, starts);
+        size_t taken = decode_window(table, codes + from, size, out + length, starts);
         for (; row < count && ends[row] <= from + taken; row++)
-            out_ends[row] = starts[ends[row] - from];
-        length = starts[taken];
+            out_ends[row] = (uint32_t)(length + starts[ends[row] - from]);
+        length += starts[taken];
         from += taken;
     }
 }
