@@ -185,7 +185,9 @@ void mysql_write_error(Buffer *out, const Error *error)
 {
     size_t begin = begin_with(out, HEAD_ERROR);
     put_integer(out, error->status, 2);
-    buffer_printf(out, "#%s%s", sql_state(error->status), error->message);
+    /* Scripts written for Doris look for its preamble. */
+    const char *preamble = error->status == ERR_INVALID ? "errCode = 2, detailMessage = " : "";
+    buffer_printf(out, "#%s%s%s", sql_state(error->status), preamble, error->message);
     packet_end(out, begin);
 }
 

@@ -20,7 +20,7 @@ def output(result):
 def test_a_cli_loads_and_queries(cluster, database, tmp_path, program):
     rows = tmp_path / "rows.tsv"
     rows.write_text("".join(f"{k}\tü{k % 3}\n" for k in range(30_000)))
-    script = f"""use {database}
+    script = f"""use {database};
         CREATE TABLE t (k INT, v VARCHAR(9));
         -- a comment
         LOAD DATA LOCAL INFILE '{rows}' INTO TABLE t;
