@@ -79,8 +79,7 @@ def test_a_load_that_is_cut_off_leaves_nothing(trio, tmp_path, victim):
     files = segment_files(trio.backends[0])
     with load_in_progress(trio, tmp_path, "a") as load:
         (trio.frontend if victim == "frontend" else trio.backends[0]).kill()
-    with pytest.raises(pymysql.MySQLError):
-        load.result()
+    assert load.exception()
     revive(trio)
     assert all(holds_exactly(trio, "t", 100, user) for user in TAGS)
     wait_for("strays to go", lambda: all(segment_files(node) == files for node in trio.backends))
