@@ -3,6 +3,7 @@
 #include "fe/launch/commands.h"
 #include "fe/launch/demo.h"
 #include "fe/membership/membership.h"
+#include "fe/session/sessions.h"
 #include "sql/base/clock.h"
 #include "sql/base/log.h"
 #include <signal.h>
@@ -14,7 +15,7 @@
 
 enum { BACKENDS_MAX = 64 };
 
-#define START_MICROS (60 * MICROS_PER_SECOND)
+#define START_MICROS (5 * MICROS_PER_SECOND)
 
 typedef struct {
     const UpOptions *options;
@@ -127,14 +128,19 @@ static Status serve(Cluster *cluster, Error *err)
     for (unsigned i = 0; i < options->backends; i++)
         TRY(start_backend(cluster, i, program, err));
 
+    /* So that a script's first CREATE TABLE finds all the backends. */
+    sessions_hold(cluster->frontend->sessions, true);
     cluster->deadline = clock_monotonic() + START_MICROS;
     loop_run_until(loop, start_is_over, cluster);
     if (loop_is_stopping(loop))
         return OK;
-    if (!all_alive(cluster))
+    if (cluster->one_exited)
         return fail(err, ERR_UNAVAILABLE, "a backend did not start: its message is above");
+    if (!all_alive(cluster))
+        log_warning("not every backend has joined yet: see SHOW BACKENDS");
     if (options->demo)
         TRY(demo_prepare(cluster->frontend, options->frontend.directory, &cluster->arena, err));
+    sessions_hold(cluster->frontend->sessions, false);
     printf("\nBulkhead is up with %u backends; Ctrl-C stops it. To connect as root:\n\n"
            "  mysql --defaults-file=%s/root.cnf\n\n",
            options->backends, options->frontend.directory);

@@ -77,7 +77,7 @@ typedef struct {
     Post step;
 } Run;
 
-typedef enum { PHASE_GREETED, PHASE_SWITCHED, PHASE_IDLE, PHASE_BUSY } Phase;
+typedef enum { PHASE_NEW, PHASE_GREETED, PHASE_SWITCHED, PHASE_IDLE, PHASE_BUSY } Phase;
 
 typedef struct {
     bool open, read_only; /* by BEGIN */
@@ -116,6 +116,7 @@ struct Sessions {
     Frontend *frontend;
     TlsContext *tls;
     Listener *listener;
+    bool held;
     Session *first;
     size_t count;
     uint32_t last_id;

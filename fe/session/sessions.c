@@ -215,12 +215,24 @@ static void on_accepted(void *owner, Connection *connection)
     static const Error FULL = {ERR_TOO_MANY_CONNECTIONS, "Too many connections"};
     Sessions *sessions = owner;
     Session *session = session_new(sessions, connection);
-    if (sessions->count <= (size_t)sessions->frontend->options.max_connections + SPARE_CONNECTIONS) {
-        login_greet(session);
-    } else {
+    if (sessions->count > (size_t)sessions->frontend->options.max_connections + SPARE_CONNECTIONS) {
         reply_status(session, FULL.status, &FULL);
         connection_close(connection);
+    } else if (sessions->held) {
+        connection_pause(connection);
+    } else {
+        login_greet(session);
     }
+}
+
+void sessions_hold(Sessions *sessions, bool held)
+{
+    sessions->held = held;
+    for (Session *session = sessions->first; session && !held; session = session->next)
+        if (session->phase == PHASE_NEW) {
+            login_greet(session);
+            connection_resume(session->connection);
+        }
 }
 
 typedef struct {

@@ -9,6 +9,9 @@ typedef struct Sessions Sessions;
 /* At start-up, once the frontend has its other parts. Fails with ERR_IO if the port is taken. */
 MUST_USE Status sessions_start(Frontend *frontend, TlsContext *tls, Sessions **out, Error *err);
 
+/* On the loop: while `held`, clients that connect wait for their greeting. */
+void sessions_hold(Sessions *sessions, bool held);
+
 /* On the loop: serves one end of a connection_pair, as a client that has logged in as `who`. */
 void sessions_adopt(Sessions *sessions, Connection *connection, AccountName who);
 

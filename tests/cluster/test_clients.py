@@ -27,7 +27,7 @@ def test_a_cli_loads_and_queries(cluster, database, tmp_path, program):
         SELECT v, count(*), database() FROM t GROUP BY v ORDER BY v LIMIT 1;
         status
     """
-    text = output(cluster.cli(program, "--local-infile", "--skip-column-names", script=script))
+    text = output(cluster.cli(program, "--local-infile", "--loose-commands", "-N", script=script))
     assert f"ü0\t10000\t{database}\n" in text
     assert re.search(r"Uptime:.*Threads: \d+", text, re.DOTALL)
 

@@ -116,6 +116,15 @@ def test_root_cnf_holds_any_password_and_backends_die_with_up(tmp_path):
         wait_for("end of the backends", lambda: not any(map(is_running, children)))
 
 
+def test_up_restarts_without_a_dropped_backend(tmp_path):
+    options = [*free_ports(), "--backends=2"]
+    with up(tmp_path / "d", *options):
+        backend = query(tmp_path / "d/root.cnf", "SHOW BACKENDS").split()[0]
+        query(tmp_path / "d/root.cnf", f"ALTER SYSTEM DROPP BACKEND '{backend}'")
+    with up(tmp_path / "d", *options):
+        assert query(tmp_path / "d/root.cnf", "SHOW BACKENDS").count("\n") == 1
+
+
 def test_the_demo_works_as_printed_and_restarts(tmp_path):
     folder, ports, answers = tmp_path / "d", free_ports(), set()
     for _ in range(2):
