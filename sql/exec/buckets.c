@@ -191,22 +191,21 @@ static void store_field(size_t size, const void *values, uint32_t rows, char *co
         store_sized(16, values, rows, records, offset);
 }
 
-static void store_column(Store *store, const Field *field, Vector vector, uint32_t rows, char *const *records,
-                         Arena *scratch)
+static Status store_column(Store *store, const Field *field, Vector vector, uint32_t rows,
+                           char *const *records, Arena *scratch, Error *err)
 {
     vector = field->lane == LANE_TEXT ? vector_flatten(&vector, rows, scratch)
                                       : vector_in_lane(&vector, field->lane, rows, scratch);
     if (field->lane == LANE_TEXT && !vector.stable) {
         Text *texts = arena_copy(scratch, vector.values, rows * sizeof *texts);
-        for (Text *text = texts; text < texts + rows; text++)
-            if (text->length > TEXT_INLINE)
-                text->pointer = arena_copy(&store->arena, text->pointer, text->length);
+        TRY(texts_keep(texts, rows, &store->arena, err));
         vector.values = texts;
     }
     store_field(field->size, vector.values, rows, records, field->offset);
     if (field->nullable)
         store_field(1, vector.nulls ? vector.nulls : arena_zeroed(scratch, rows), rows, records,
                     field->offset + field->size);
+    return OK;
 }
 
 Status buckets_add(Buckets *buckets, unsigned slot, const Batch *batch, const uint64_t *hashes,
@@ -222,7 +221,8 @@ Status buckets_add(Buckets *buckets, unsigned slot, const Batch *batch, const ui
     place_rows(store, hashes, batch->rows, records);
     for (size_t c = 0; c < batch->column_count; c++) {
         ArenaMark mark = arena_mark(scratch);
-        store_column(store, &store->layout->fields[c], batch->columns[c], batch->rows, records, scratch);
+        TRY(store_column(store, &store->layout->fields[c], batch->columns[c], batch->rows, records, scratch,
+                         err));
         arena_rewind(scratch, mark);
     }
     store->rows += batch->rows;
