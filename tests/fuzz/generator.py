@@ -84,7 +84,7 @@ class Generator:
                     lambda: f"char_length({sub('text')})", lambda: f"month({sub('date')})"],
             "wide": [lambda: sub("int")],
             "decimal": [lambda: f"({sub()} {self.rng.choice('+-')} {sub()})", lambda: f"({sub()} * ({sub('int')} % 9))",
-                        lambda: f"CAST({sub('int')} AS DECIMAL(24,1))", lambda: f"(- {sub()})"],
+                        lambda: f"CAST({sub('int')} AS DECIMAL(24,2))", lambda: f"(- {sub()})"],
             "real": [lambda: f"({sub()} {self.rng.choice('+-')} {sub()})", lambda: f"({sub('int')} / 4)"],
             "text": [lambda: f"({sub()} || {sub()})", lambda: f"upper({sub()})", lambda: f"CAST({sub('int')} AS STRING)",
                      lambda: f"substring({sub()}, {self.rng.randint(1, 3)}, {self.rng.randint(0, 14)})"],
