@@ -90,9 +90,9 @@ static int64_t distance(const Spot *spot, bool by_range, size_t place)
     return (int64_t)(spot->order.items[0].descending ? from.integer - to.integer : to.integer - from.integer);
 }
 
-static int64_t reach(FrameBound bound)
+static int64_t reach(FrameBound bound, bool from_null)
 {
-    int64_t offset = (int64_t)bound.offset->value.integer;
+    int64_t offset = from_null ? 0 : (int64_t)bound.offset->value.integer;
     return (int64_t[]){INT64_MIN, -offset, 0, offset, INT64_MAX}[bound.kind];
 }
 
@@ -140,11 +140,13 @@ static Value naive_call(const Spot *spot, const WindowCall *call)
 {
     if (call->function && window_kind(call->function) <= WINDOW_NTILE)
         return naive_number(spot, window_kind(call->function));
+    bool from_null = call->by_range && rows_cell(&spot->sample->input, spot->rows[spot->current], TIME).null;
+    int64_t start = reach(call->start, from_null), end = reach(call->end, from_null);
     size_t from = 0, count = 0;
     for (size_t place = 0; place < spot->count; place++) {
         int64_t after = distance(spot, call->by_range, place);
-        from += after < reach(call->start);
-        count += after >= reach(call->start) && after <= reach(call->end);
+        from += after < start;
+        count += after >= start && after <= end;
     }
     return call->function ? naive_value(spot, call, spot->rows + from, count)
                           : naive_aggregate(spot->sample, &call->call, spot->rows + from, count);
