@@ -1,6 +1,6 @@
 /* fe/session/request.h: one statement of one client, and the ways to answer it.
  *
- * A handler runs on a statement thread (8 MB of stack; it may block briefly, as for a commit). If it
+ * A handler runs on a statement thread (which may block briefly, as for a commit). If it
  * fails, the client gets its error. If it returns OK, the client gets what it recorded with request_ok
  * or request_table, or a plain OK; unless it called request_continue, which moves it to the loop. */
 #pragma once
@@ -26,8 +26,6 @@ typedef struct {
     uint64_t insert_timeout;
     uint64_t exec_mem_limit;   /* bytes a backend; 0 leaves it to the backend */
     uint64_t sql_select_limit; /* UINT64_MAX for none */
-    uint64_t group_concat_max_len;
-    bool enable_insert_strict;
 } Settings;
 
 /* This and all that it points at last until the statement has been answered. */

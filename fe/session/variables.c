@@ -84,8 +84,6 @@ static void derive(Variables *variables)
         .insert_timeout = number_named(variables, "insert_timeout"),
         .exec_mem_limit = number_named(variables, "exec_mem_limit"),
         .sql_select_limit = number_named(variables, "sql_select_limit"),
-        .group_concat_max_len = number_named(variables, "group_concat_max_len"),
-        .enable_insert_strict = switch_named(variables, "enable_insert_strict"),
     };
     variables->autocommit = switch_named(variables, "autocommit");
     variables->read_only = switch_named(variables, "transaction_read_only");
