@@ -1,5 +1,7 @@
 #include "sql/functions/aggregate.h"
+#include "sql/eval/program.h"
 #include "sql/functions/aggregate_signature.h"
+#include "sql/functions/function.h"
 
 enum { AVERAGE_SCALE_MIN = 4 };
 
@@ -10,15 +12,24 @@ Status signature_check_count(const char *name, size_t count, unsigned min, unsig
     return fail(err, ERR_ARGUMENT_COUNT, "Incorrect parameter count in the call to function '%s'", name);
 }
 
+static bool is_fixed(const Expr *expr)
+{
+    FOR_EACH (arg, expr->args)
+        if (!is_fixed(*arg))
+            return false;
+    return expr->kind != EXPR_COLUMN &&
+           !(expr->kind == EXPR_CALL && expr->function->flags & (FN_VOLATILE | FN_READS_CONTEXT));
+}
+
 Status signature_add_constant(Signature *call, const char *name, Expr *arg, TypeId type, Arena *arena,
                               Error *err)
 {
-    ColumnIds read = {0};
-    expr_collect_columns(arg, arena, &read);
-    if (read.count > 0 || expr_is_volatile(arg))
+    if (!is_fixed(arg))
         return fail(err, ERR_ARGUMENT, "Incorrect arguments to %s: argument %zu must be a constant", name,
                     call->args.count + call->constants.count + 1);
-    LIST_PUSH(arena, &call->constants, expr_cast(arena, arg, type_of(type)));
+    Value value;
+    TRY(expr_evaluate(expr_cast(arena, arg, type_of(type)), &(EvalContext){0}, arena, &value, err));
+    LIST_PUSH(arena, &call->constants, expr_constant(arena, type_of(type), value));
     return OK;
 }
 

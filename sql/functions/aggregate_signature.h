@@ -4,6 +4,6 @@
 
 MUST_USE Status signature_check_count(const char *name, size_t count, unsigned min, unsigned max, Error *err);
 
-/* Adds `arg`, cast to `type`, to the call's constants. Fails with ERR_ARGUMENT if it is not one. */
+/* Adds the value of `arg` as `type` to the call's constants. Fails with ERR_ARGUMENT if it is not one. */
 MUST_USE Status signature_add_constant(Signature *call, const char *name, Expr *arg, TypeId type,
                                        Arena *arena, Error *err);

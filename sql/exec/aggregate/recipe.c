@@ -1,5 +1,4 @@
 #include "sql/exec/aggregate/recipe.h"
-#include "sql/eval/program.h"
 #include "sql/exec/aggregate/results.h"
 
 typedef enum {
@@ -106,7 +105,7 @@ static Status add_holistic(Recipe *recipe, const AccumulatorKind *kind, Outcome 
     Value *constant = &accumulator.constant;
     *constant = kind == &collect_percentile ? (Value){.real = 0.5} : (Value){.text = STR(",")};
     if (call->constants.count > 0)
-        TRY(expr_evaluate(call->constants.items[0], op->context, op->arena, constant, err));
+        *constant = call->constants.items[0]->value;
     if (kind == &collect_percentile && (constant->null || constant->real < 0 || constant->real > 1))
         return fail(err, ERR_ARGUMENT, "Incorrect arguments to %s: the fraction must be from 0 to 1",
                     call->function->name);

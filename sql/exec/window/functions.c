@@ -1,5 +1,4 @@
 /* The functions that number rows, and those that fetch a value from another row. */
-#include "sql/eval/program.h"
 #include "sql/exec/window/evaluator.h"
 #include "sql/kernels/vector_kernels.h"
 #include "sql/vector/compute.h"
@@ -153,7 +152,7 @@ Status function_evaluator(const WindowCall *call, Operator *op, Evaluator **out,
     WindowKind kind = window_kind(call->function);
     Value constant = {.integer = methods[kind].usual};
     if (call->call.constants.count > 0)
-        TRY(expr_evaluate(call->call.constants.items[0], op->context, op->arena, &constant, err));
+        constant = call->call.constants.items[0]->value;
     if (constant.null || constant.integer < methods[kind].least)
         return fail(err, ERR_ARGUMENT, "Incorrect arguments to %s: the number must be at least %d",
                     call->function->name, methods[kind].least);
