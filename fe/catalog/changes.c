@@ -85,7 +85,8 @@ Status change_abandon_table(Edit *edit, void *argument, Error *err)
 static void add_built_in(Edit *edit, AccountName user, PasswordVerifier password, Str role,
                          Privileges privileges)
 {
-    Account role_account = {.name.user = role}, user_account = {.name = user, .password = password};
+    Account role_account = {.id = edit_new_ids(edit, 1), .name.user = role};
+    Account user_account = {.id = edit_new_ids(edit, 1), .name = user, .password = password};
     LIST_PUSH(edit_arena(edit), &role_account.grants, (Grant){.privileges = privileges});
     LIST_PUSH(edit_arena(edit), &user_account.roles, role);
     edit_put(edit, RECORD_ACCOUNT, &role_account);

@@ -259,6 +259,7 @@ static MapKey garbage_key(const void *record)
 static void account_codec(Codec *codec, void *record)
 {
     Account *account = record;
+    codec_u64(codec, &account->id);
     account_name_codec(codec, &account->name);
     codec_raw(codec, &account->password, sizeof account->password);
     CODEC_LIST(codec, &account->grants);

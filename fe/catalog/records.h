@@ -142,6 +142,7 @@ typedef struct {
 
 /* A user at one host pattern, or a role, whose host is empty. */
 typedef struct {
+    uint64_t id; /* tells it from an earlier account of the same name */
     AccountName name;
     PasswordVerifier password;
     LIST(Grant) grants;

@@ -32,11 +32,13 @@ Sites replicas_sites(const Snapshot *snapshot, const Liveness *liveness, Arena *
     return sites;
 }
 
+/* Nothing moves to a backend that has only been declared, or is still deleting what moved off it. */
 static Sites sites_for_moving(Edit *edit, const Liveness *liveness)
 {
     Sites sites = replicas_sites(edit_state(edit), liveness, edit_arena(edit));
     FOR_EACH (site, sites)
-        site->closed = is_evicting(edit_state(edit), site->id, edit_arena(edit));
+        site->closed = snapshot_backend(edit_state(edit), site->id)->identity == 0 ||
+                       is_evicting(edit_state(edit), site->id, edit_arena(edit));
     return sites;
 }
 

@@ -1,6 +1,8 @@
 /* GRANT and REVOKE, of privileges and of roles. Nobody hands out or takes away what they do not hold. */
 #include "fe/statements/accounts.h"
 
+enum { NAMES_MAX = 256 };
+
 typedef struct {
     Command *command;
     bool granting;
@@ -91,6 +93,9 @@ static GrantChange parse_change(Command *command, bool granting)
         LIST_PUSH(command->arena, &change.accounts,
                   to_role ? (AccountName){.user = parse_role(parser)} : parse_user(command));
     } while (parser_accept(parser, ","));
+    if (names.count > NAMES_MAX || change.accounts.count > NAMES_MAX)
+        parser_fail(parser, ERR_INVALID, "A statement may list at most %d roles, privileges or users",
+                    NAMES_MAX);
     if (granting && !of_roles && parser_accept(parser, "WITH GRANT OPTION"))
         change.grant.privileges |= PRIV_GRANT;
     return change;

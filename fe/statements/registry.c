@@ -8,6 +8,8 @@ typedef struct {
     Privileges needs;    /* one of these, cluster-wide; a handler checks those on what it names */
 } Statement;
 
+#define COMMAND_BYTES_MAX (4 * MIB)
+
 enum { OWN_CHECK = 0, OPERATOR = PRIV_NODE | PRIV_ADMIN };
 
 /* The first match wins. */
@@ -133,6 +135,9 @@ static Status unknown_statement(Parser *parser)
 
 static Status run(const Statement *statement, Command *command, Error *err)
 {
+    if (command->request->text.length > COMMAND_BYTES_MAX)
+        return fail(err, ERR_TOO_LONG, "%s may be at most %zu bytes long", statement->keywords,
+                    COMMAND_BYTES_MAX);
     if (statement->needs != OWN_CHECK)
         TRY(command_require(command, statement->needs, WHOLE_CLUSTER, err));
     if (statement->run)

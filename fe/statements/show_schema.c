@@ -169,6 +169,7 @@ Status show_full_columns(Command *command, Error *err)
 Status describe(Command *command, Error *err)
 {
     GrantLevel name = parse_table(command);
+    parser_accept(command->parser, "ALL"); /* Doris adds rollups, and there are none */
     ListingFilter filter = {.has_pattern = !parser_at_end(command->parser)};
     if (filter.has_pattern)
         filter.pattern = parser_token_kind(command->parser) == TOKEN_STRING ? parse_string(command->parser)

@@ -84,6 +84,7 @@ static Status change_create(Edit *edit, void *argument, Error *err)
             TRY(require_authority(state, command->who, *other, command->arena, err));
     if (change->role.length > 0)
         TRY(account_set_role(command, state, account, change->role, true, err));
+    account->id = edit_new_ids(edit, 1);
     describe_change(edit, "create", account->name);
     edit_put(edit, RECORD_ACCOUNT, account);
     return OK;

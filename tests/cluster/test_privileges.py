@@ -91,8 +91,9 @@ def test_nobody_gains_rights_they_were_not_given(cluster, database, make_user):
                   f"GRANT 'admin' TO {steward}", "CREATE USER other DEFAULT ROLE 'admin'", f"DROP USER {strong}",
                   f"SET PASSWORD FOR {strong} = 'x'", f"ALTER USER {tagged} IDENTIFIED BY 'x'",
                   f"CREATE USER {tagged}@'127.0.0.1'", f"REVOKE ADMIN_PRIV ON *.*.* FROM {strong}"],
-        strong: [f"GRANT NODE_PRIV ON *.*.* TO {strong}", f"GRANT 'operator' TO {strong}", "SET PASSWORD FOR root = 'x'",
-                 "CREATE USER root@'127.0.0.1'", "ALTER SYSTEM ADD BACKEND '127.0.0.1:1'"],
+        strong: [f"GRANT NODE_PRIV ON *.*.* TO {strong}", f"GRANT 'operator' TO {strong}",
+                 "SET PASSWORD FOR root = 'x'", "CREATE USER root@'127.0.0.1'",
+                 "ALTER SYSTEM ADD BACKEND '127.0.0.1:1'"],
     }
     for user, statements in attempts.items():
         for statement in statements:

@@ -6,8 +6,8 @@ import re
 
 import pymysql
 import pytest
-from groups import create_table, fill, holds_exactly, revive, segment_files
 
+from groups import create_table, fill, holds_exactly, revive, segment_files
 from harness.cluster import Cluster, wait_for
 
 TAGS = ["group_a", "group_a", "group_b", "group_b", "group_c", "group_c"]
