@@ -120,7 +120,7 @@ double estimate_keys(Planner *p, Exprs conditions, ColumnSet right, KeyEstimates
     return selectivity(p, others);
 }
 
-double group_count(Planner *p, ColumnIds keys, double rows)
+static double count_groups(Planner *p, ColumnIds keys, double rows, bool by_domain)
 {
     double groups = 1;
     for (size_t i = 0; i < keys.count && groups < rows; i++) {
@@ -132,12 +132,22 @@ double group_count(Planner *p, ColumnIds keys, double rows)
             if (key->origin != lead->origin)
                 continue;
             counted = j < i;
-            product *= key->domain ? key->distinct : rows;
+            product *= !key->domain ? rows : by_domain ? key->domain : key->distinct;
             product = MIN(product, lead->origin ? lead->origin->rows : rows);
         }
         groups *= counted ? 1 : product;
     }
     return MAX(1, MIN(groups, rows));
+}
+
+static double group_count(Planner *p, ColumnIds keys, double rows)
+{
+    return count_groups(p, keys, rows, false);
+}
+
+double most_groups(Planner *p, ColumnIds keys, double rows)
+{
+    return count_groups(p, keys, rows, true);
 }
 
 static void estimate_made_here(Planner *p, const Plan *plan, ColumnId id, double distinct)

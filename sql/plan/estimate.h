@@ -41,7 +41,8 @@ double join_rows(JoinKind kind, KeyEstimates keys, double other, double left_row
  * the other conditions. */
 double estimate_keys(Planner *p, Exprs conditions, ColumnSet right, KeyEstimates *keys);
 
-double group_count(Planner *p, ColumnIds keys, double rows);
+/* Holds anywhere in the plan, as it ignores what joins do to the columns' distinct counts. */
+double most_groups(Planner *p, ColumnIds keys, double rows);
 
 /* Sets plan->rows from its inputs', unless it is a join that has them. Call it once for each node, from the
  * bottom up. */

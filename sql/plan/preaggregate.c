@@ -101,7 +101,7 @@ static Site find_site(Planner *p, Plan *plan, const AggregatePlan *lower)
         node = *slot;
         descent.least_rows = MIN(descent.least_rows, node->rows);
         ColumnIds keys = keys_at(&descent, node);
-        double groups = group_count(p, keys, node->rows);
+        double groups = most_groups(p, keys, node->rows);
         if (side >= 0 && keys.count && groups * REDUCTION_BELOW_JOIN <= descent.least_rows)
             site = (Site){slot, descent.path, keys, descent.args, descent.read, groups};
     }
@@ -173,7 +173,7 @@ static void aggregate_below_repeat(Planner *p, Plan *plan, AggregatePlan lower, 
     FOR_EACH (key, plan->aggregate.keys)
         if (columns_find(input->columns, *key))
             column_ids_add(p->arena, &lower.keys, *key);
-    double groups = group_count(p, lower.keys, input->rows);
+    double groups = most_groups(p, lower.keys, input->rows);
     if (lower.keys.count == 0 || groups * REDUCTION_BELOW_REPEAT > input->rows)
         return;
     Plan *early = repeat->inputs.items[0] = make_aggregate(p, input, lower);
