@@ -73,15 +73,14 @@ def test_a_limit_ends_an_endless_query(cluster):
 
 def test_a_slow_client_holds_back_its_query_and_no_other(cluster):
     before = cluster.frontend.resident_bytes()
-    connection = cluster.connect()
-    connection.query("SELECT k, number FROM d.t, numbers('number' = '170')", unbuffered=True)  # 51 million rows
-    connection._rfile.read(20 * MEGABYTE)
-    wait_for("a stall", lambda: work_counters(cluster, cluster.backends) == work_counters(cluster, cluster.backends))
-    assert max(running_queries(cluster)) == 1
-    assert cluster.sql("SELECT count(DISTINCT v) FROM d.t") == [(1000,)]
-    assert cluster.frontend.resident_bytes() - before < 50 * MEGABYTE
-    connection._result.unbuffered_active = False
-    connection._force_close()
+    with cluster.connect() as connection:
+        fifty_million = "SELECT k, number FROM d.t, numbers('number' = '170')"
+        connection._execute_command(pymysql.constants.COMMAND.COM_QUERY, fifty_million)
+        connection._rfile.read(MEGABYTE)
+        wait_for("a stall", lambda: work_counters(cluster, cluster.backends) == work_counters(cluster, cluster.backends))
+        assert max(running_queries(cluster)) == 1
+        assert cluster.sql("SELECT count(DISTINCT v) FROM d.t") == [(1000,)]
+        assert cluster.frontend.resident_bytes() - before < 50 * MEGABYTE
     wait_until_idle(cluster)
 
 
