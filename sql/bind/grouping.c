@@ -262,10 +262,11 @@ static void ensure_grand_totals(Scope *scope, Plan *totals, Column set_number)
     size_t next = 0;
     FOR_EACH (key, scope->grouping.keys)
         node_project_add(arena, project, key->output, joined.items[next++]);
+    Exprs numbers =
+        EXPRS(arena, joined.items[next], joined.items[joined.count - 1], expr_integer(arena, TYPE_INT, 0));
     node_project_add(arena, project, scope->grouping.set_number,
-                     coerce_choice(arena, EXPR_COALESCE,
-                                   EXPRS(arena, joined.items[next++], joined.items[joined.count - 1],
-                                         expr_integer(arena, TYPE_INT, 0))));
+                     coerce_choice(arena, EXPR_COALESCE, numbers));
+    next++;
     FOR_EACH (pending, scope->grouping.calls) {
         Column result = pending->call.result;
         Expr *value = joined.items[next++],
