@@ -34,7 +34,7 @@ static inline int64_t floor_modulo(int64_t value, int64_t divisor)
 
 static inline bool year_is_leap(int year)
 {
-    return year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+    return (year & (year % 100 == 0 ? 15 : 3)) == 0; /* a century that 16 divides, 400 does */
 }
 
 /* As MySQL reads one: 70 is 1970, and 69 is 2069. */
@@ -45,13 +45,14 @@ static inline int year_from_two_digits(int year)
 
 static inline int days_in_month(int year, int month)
 {
-    return month == 2 ? 28 + year_is_leap(year) : 30 + ((month + (month >> 3)) & 1);
+    return 30 + ((month + (month >> 3)) & 1) - (month == 2) * (2 - year_is_leap(year));
 }
 
+/* Without branches, so that loops over it vectorise. */
 static inline bool civil_is_valid(Civil date)
 {
-    return date.year >= 0 && date.year <= YEAR_MAX && date.month >= 1 && date.month <= 12 && date.day >= 1 &&
-           (date.day <= 28 || date.day <= days_in_month(date.year, date.month));
+    return ((unsigned)date.year <= YEAR_MAX) & ((unsigned)date.month - 1 < 12) &
+           ((unsigned)date.day - 1 < (unsigned)days_in_month(date.year, date.month));
 }
 
 /* Counts years from March, so that a leap day is the last of its year. */

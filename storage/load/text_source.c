@@ -121,6 +121,9 @@ Status text_source_build(TextInput *input, Operator *op, Stream *out, Error *err
         str_equal(format->separator, format->terminator))
         return fail(err, ERR_ARGUMENT,
                     "A load needs a field separator and a line terminator, and they must differ");
+    if (format->enclose && (format->enclose == (uint8_t)format->separator.data[0] ||
+                            format->enclose == (uint8_t)format->terminator.data[0]))
+        return fail(err, ERR_ARGUMENT, "A load's quote must differ from its separator and terminator");
     if (op->plan->columns.count == 0)
         return fail(err, ERR_ARGUMENT, "A load needs at least one column");
     ValueRules rules = {.strict = format->strict};

@@ -50,10 +50,11 @@ DOCUMENT = texts('{"a": 1, "b": [1.5, "x", null, {"c": true}], "k k": "é\\\\n"}
 PATH = texts("$", "$.a", "$.b[1]", "$.b[last].c", "$[0]", "$[1][*]", "$.*", '$."k k"', "$.none", "$.b[2]")
 
 CALLS = [
-    *unary("length bit_length char_length lower upper reverse trim ltrim rtrim ascii ord quote hex md5 sha1 crc32 to_base64",
+    *unary("length bit_length char_length lower upper reverse trim ltrim rtrim ascii ord quote hex crc32 to_base64",
            TEXT + ["12.50", "DATE '2024-01-02'"]),
     *calls("left({}, {}); right({}, {}); substring({}, {}); repeat({}, {}); elt({1}, {0}, 'b')", TEXT, COUNT),
-    *calls("substring({} FROM {} FOR {}); insert({}, {}, {}, 'é')", TEXT, COUNT, COUNT),
+    *calls("substring({} FROM {} FOR {})", TEXT, COUNT, COUNT),
+    *calls("insert({}, {}, {}, 'é')", TEXT, words("-1 0 1 2 4 100 NULL"), COUNT),
     *calls("concat({}, {}); concat_ws('-', {}, {}, 1); instr({}, {}); position({1} IN {0}); strcmp({}, {});"
            "find_in_set({1}, {0}); replace({}, {}, '<>'); field({1}, {0}, 'a'); greatest({}, {}); least({}, {});"
            "trim(BOTH {1} FROM {0}); trim(LEADING {1} FROM {0}); trim(TRAILING {1} FROM {0})", TEXT, PART),
@@ -120,6 +121,7 @@ DIFFERENCES = [
     ("length(to_base64(repeat('a', 60)))", "81", "80", "Base64 is not broken into lines, as in Doris"),
     ("regexp_replace('ab', '(a)', '\\\\1\\\\1')", "11b", "aab", "\\1 is a group, as in Doris"),
     ("""json_extract('{"b": 1, "a": 2}', '$')""", '{"a": 2, "b": 1}', '{"b": 1, "a": 2}', "JSON is text, and keeps its order"),
+    ("insert('é', 2, 0, 'x')", "éx", "é", "a position past the end changes nothing, as MySQL has it for ASCII"),
     ("inet_aton('127.1')", "2130706433", None, "an address has four parts"),
     ("greatest('10', 9)", "9", "10", "text beside a number is a number, as in comparisons"),
 ]

@@ -71,6 +71,8 @@ def test_text_is_kept_exactly(loader):
     content = '1,"a,""b""\n",\n2,,\n3,\\N,\n4,"\\N",\n5,5" a\\n,\n6, é€😀 ,\n7,NULL,\n'
     assert [row[1] for row in loader.load(content)] == ['a,"b"\n', "", None, "\\N", '5" a\\n', " é€😀 ", "NULL"]
     loader.create()
+    assert [row[1] for row in loader.load('1,"a,b",\n2,\\N,\n3,"\\N",""\n4,"",\n')] == ["a,b", None, "\\N", ""]
+    loader.create()
     escaped = "1\ta\\tb\\\n\\\\\t\n2\t\\\\N\t\n3\t\\N\t\n"
     assert [row[1] for row in loader.load(escaped, "FIELDS ESCAPED BY '\\\\'")] == ["a\tb\n\\", "\\N", None]
 

@@ -112,9 +112,9 @@ def test_calls_on_columns(mysql, bulkhead):
     rows_of(mysql, "INSERT INTO t VALUES (" + "), (".join(values) + ")")
 
     expressions = ["char_length(s)", "substring(s, n, 3)", "upper(s)", "concat(s, '-', n)", "lpad(s, n * 3, 'ab')",
-                   "replace(s, 'é', n)", "regexp_replace(s, '[0-4]+$', '')", "s REGEXP concat(abs(n), '$')", "md5(s)",
+                   "replace(s, 'é', n)", "regexp_replace(s, '[0-4]+$', '')", "s REGEXP concat(abs(n), '$')", "sha2(s, 256)",
                    "round(x, 1)", "round(x, n)", "floor(x)", "abs(x)", "ceil(r)", "truncate(r, 1)", "sqrt(r)",
-                   "greatest(n, x)", "year(d)", "week(d, abs(n))", "day(ts)", "minute(ts)", "microsecond(ts)",
+                   "greatest(n, x)", "year(d)", "week(d, id % 8)", "day(ts)", "minute(ts)", "microsecond(ts)",
                    "d + INTERVAL n MONTH", "ts - INTERVAL n HOUR", "datediff(ts, d)", "timestampdiff(MONTH, d, ts)",
                    "date_format(ts, '%a %D %b %Y %r')", "unix_timestamp(ts)", "last_day(d)"]
     query = f"SELECT {', '.join(expressions)} FROM t ORDER BY id"

@@ -70,16 +70,63 @@ static void conversions_agree_with_value_parse(void **state)
         isa_active = isa;
         Buffer text = {0};
         for (size_t row = 0; row < ROWS; row++) {
-            append_mutant(&text, samples, COUNT_OF(samples), &seed);
+            append_mutant(&text, samples, row == 0 ? 1 : COUNT_OF(samples),
+                          &seed); /* a short first cell tries every path */
             buffer_append_byte(&text, row % 3 ? ',' : '\n');
         }
         static uint32_t starts[1 + ROWS + 64];
-        assert_int_equal(load_kernels()->find_delimiters(buffer_str(&text), ',', '\n', starts + 1), ROWS);
+        assert_int_equal(
+            load_kernels()->find_delimiters(buffer_str(&text), (Delimiters){',', '\n', 0, true}, starts + 1),
+            ROWS);
         assert_int_equal(load_kernels()->count_byte(buffer_str(&text), '\n'), ROWS / 3);
         for (size_t i = 0; i < COUNT_OF(types); i++)
-            check_column(types[i], (Cells){text.data, starts, 1, ROWS, 1});
+            check_column(types[i], (Cells){text.data, starts, 1, ROWS, 1, 0});
         buffer_free(&text);
     }
+}
+
+/* Mostly good CSV, with the odd byte changed. */
+static void append_csv(Buffer *out, uint64_t *seed)
+{
+    static const char *const fields[] = {
+        "", "a", "\"\"", "\"a,b\"", "\"line\nbreak\"", "a longer field", "\"a\"\"b\""};
+    static const char *const ends[] = {",", ",", "\n", "\r\n"};
+    for (size_t count = 1 + random_next(seed) % 30; count > 0; count--) {
+        buffer_append_str(out, str_of(fields[random_next(seed) % COUNT_OF(fields)]));
+        buffer_append_str(out, str_of(ends[random_next(seed) % COUNT_OF(ends)]));
+    }
+    if (random_next(seed) % 2)
+        out->data[random_next(seed) % out->length] = "\"\r\n,x"[random_next(seed) % 5];
+}
+
+static void quotes_are_followed_as_the_general_reader_does(void **state)
+{
+    (void)state;
+    Syntax syntax = syntax_of((TextFormat){.separator = STR(","), .terminator = STR("\n"), .enclose = '"'});
+    Delimiters delimiters = {',', '\n', '"', true};
+    uint64_t seed = 3;
+    size_t well_formed = 0;
+    for (int trial = 0; trial < 6000; trial++) {
+        isa_active = (Isa)(trial % ((int)isa_supported() + 1));
+        Buffer buffer = {0};
+        append_csv(&buffer, &seed);
+        Str text = buffer_str(&buffer);
+        Quoting quoting = load_kernels()->check_quoting(text, delimiters);
+        size_t at = 0, fields = 0;
+        for (Record record; quoting.well_formed; at += record.length) {
+            record = syntax_read_record(&syntax, str_slice(text, at, text.length), NULL);
+            assert_int_not_equal(record.state, RECORD_STRAY_QUOTE);
+            if (record.state == RECORD_UNFINISHED)
+                break;
+            fields += MAX(record.fields, (size_t)1);
+        }
+        uint32_t starts[1000];
+        assert_true(!quoting.well_formed || quoting.records_length == at);
+        assert_int_equal(load_kernels()->find_delimiters(str_slice(text, 0, at), delimiters, starts), fields);
+        well_formed += quoting.well_formed;
+        buffer_free(&buffer);
+    }
+    assert_in_range(well_formed, 3000, 5500);
 }
 
 static void utf8_is_checked_as_utf8proc_does(void **state)
@@ -102,6 +149,7 @@ static void utf8_is_checked_as_utf8proc_does(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(conversions_agree_with_value_parse),
+                                       cmocka_unit_test(quotes_are_followed_as_the_general_reader_does),
                                        cmocka_unit_test(utf8_is_checked_as_utf8proc_does)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

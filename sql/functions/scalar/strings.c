@@ -150,9 +150,9 @@ static void pad(Row *row)
     size_t wanted = count_arg(row, 1), length = utf8_length(text), unit = utf8_length(padding);
     if (integer_arg(row, 1) < 0) {
         give_null(row);
-    } else if (wanted <= length) {
+    } else if (wanted <= length || unit == 0) {
         give_text(row, utf8_head(text, wanted));
-    } else if (unit > 0) {
+    } else {
         put_text(row, row_variant(row) == PAD_RIGHT ? text : STR(""));
         put_repeated(row, padding, (wanted - length) / unit);
         put_text(row, utf8_head(padding, (wanted - length) % unit));

@@ -36,21 +36,23 @@ static uint32_t convert_plain_values(Type type, Cells cells, const ValueRules *r
     return miss_all(cells.rows, missed);
 }
 
-static bool means_null(Type type, Str cell)
+static bool means_null(Type type, Str cell, char quote)
 {
     if (str_equal(cell, STR("\\N")))
-        return !type_is_text(type) || cell.data[cell.length] != LITERAL_MARK;
+        return !type_is_text(type) || cell.data[cell.length] != (quote ? quote : LITERAL_MARK);
     return !type_is_text(type) && (str_trim(cell).length == 0 || str_is(cell, "NULL"));
 }
 
-static ValueFault settle(const Column *column, Str cell, const ValueRules *rules, Value *out)
+static ValueFault settle(const Column *column, const Cells *cells, uint32_t row, const ValueRules *rules,
+                         Value *out)
 {
     static const ValueFault faults[] = {[CONVERTED] = FAULT_NONE,
                                         [CONVERT_MALFORMED] = FAULT_MALFORMED,
                                         [CONVERT_OUT_OF_RANGE] = FAULT_RANGE,
                                         [CONVERT_TOO_LONG] = FAULT_LENGTH};
     *out = (Value){.null = true};
-    if (means_null(column->type, cell))
+    Str cell = cell_at(cells, row);
+    if (means_null(column->type, cell, cells->quote))
         return column->nullable ? FAULT_NONE : FAULT_NULL;
     if (rules->check_utf8 && utf8_valid_prefix(cell) < cell.length)
         return FAULT_ENCODING;
@@ -109,7 +111,7 @@ Vector column_from_cells(const Column *column, Cells cells, const ValueRules *ru
     for (uint32_t i = 0; i < draft.misses; i++) {
         uint32_t row = draft.missed[i];
         Value value;
-        ValueFault fault = settle(column, cell_at(&cells, row), rules, &value);
+        ValueFault fault = settle(column, &cells, row, rules, &value);
         keep[row] &= fault == FAULT_NONE;
         if (first->fault == FAULT_NONE)
             *first = (FirstFault){fault, row};

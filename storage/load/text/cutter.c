@@ -46,12 +46,18 @@ static size_t measure_records(const Syntax *syntax, Str text, uint64_t *count)
     return length;
 }
 
-static size_t measure_whole_records(const Syntax *syntax, Str text, bool plain)
+/* Also tells the block how to find their fields. */
+static size_t measure_whole_records(const Syntax *syntax, Str text, TextBlock *block)
 {
-    if (!plain)
-        return measure_records(syntax, text, &(uint64_t){UINT64_MAX});
-    const char *last = memrchr(text.data, syntax->format.terminator.data[0], text.length);
-    return last ? (size_t)(last + 1 - text.data) : 0;
+    block->simple = syntax_is_simple(syntax, text, &block->delimiters);
+    if (block->simple && !block->delimiters.quote) {
+        const char *last = memrchr(text.data, block->delimiters.terminator, text.length);
+        return last ? (size_t)(last + 1 - text.data) : 0;
+    }
+    Quoting quoting = block->simple ? load_kernels()->check_quoting(text, block->delimiters) : (Quoting){0};
+    block->simple = quoting.well_formed && !quoting.any_doubled;
+    return quoting.well_formed ? quoting.records_length
+                               : measure_records(syntax, text, &(uint64_t){UINT64_MAX});
 }
 
 /* Hands the first `length` pending bytes over, by trading memory with the block. */
@@ -82,13 +88,12 @@ static Status cut(Cutter *cutter, TextBlock *block, Error *err)
 {
     const Syntax *syntax = cutter->syntax;
     Str text = pending_text(cutter), terminator = syntax->format.terminator;
-    block->plain = syntax_is_plain(syntax, text);
-    size_t length = measure_whole_records(syntax, text, block->plain);
+    size_t length = measure_whole_records(syntax, text, block);
     if (length == 0 && cutter->ended) { /* the last line needs no terminator */
         TRY(memory_grow(cutter->budget, &cutter->pending, text.length, text.length + terminator.length, err));
         memcpy((char *)cutter->pending.data + text.length, terminator.data, terminator.length);
         cutter->pending_length += terminator.length;
-        if (measure_whole_records(syntax, pending_text(cutter), block->plain) == cutter->pending_length)
+        if (measure_whole_records(syntax, pending_text(cutter), block) == cutter->pending_length)
             length = cutter->pending_length;
     }
     if (length > 0)

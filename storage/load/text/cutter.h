@@ -12,7 +12,8 @@ typedef struct {
     Str text; /* ends with a terminator */
     uint64_t first_line, lines;
     uint64_t offset; /* orders the blocks' bytes as the file does */
-    bool plain;      /* syntax_is_plain */
+    bool simple;     /* `delimiters` find its fields, and those hold no doubled quote */
+    Delimiters delimiters;
 } TextBlock;
 
 /* Set the first three; the rest start as zero. */

@@ -11,30 +11,28 @@ typedef struct {
     size_t offset_stride;
 } Rows;
 
-/* A plain block is regular if each line has one field per column, and all lines end alike. Then its
+/* A simple block is regular if each line has one field per column, and all lines end alike. Then its
  * fields can be used where they lie. */
 static bool index_regular_block(Parser *parser)
 {
-    const LoadKernels *kernels = load_kernels();
-    const TextFormat *format = &parser->syntax->format;
+    Delimiters delimiters = parser->block.delimiters;
     Str text = parser->block.text;
     size_t width = parser->columns.count;
-    char terminator = format->terminator.data[0];
     uint32_t *starts = parser->starts.data;
     starts[0] = 0;
-    size_t fields = kernels->find_delimiters(text, format->separator.data[0], terminator, starts + 1);
+    size_t fields = load_kernels()->find_delimiters(text, delimiters, starts + 1);
     size_t rows = parser->block.lines, crlfs = 0;
     if (fields != rows * width)
         return false;
     for (size_t row = 0; row < rows; row++, starts += width) {
         Str line = str_slice(text, starts[0], starts[width]);
-        bool crlf = parser->syntax->takes_crlf && line.length > 1 && line.data[line.length - 2] == '\r';
-        if (line.data[line.length - 1] != terminator || line.length == 1 + (size_t)crlf)
+        bool crlf = delimiters.takes_crlf && line.length > 1 && line.data[line.length - 2] == '\r';
+        if (line.data[line.length - 1] != delimiters.terminator || line.length == 1 + (size_t)crlf)
             return false;
         crlfs += crlf;
     }
     parser->crlf = crlfs > 0;
-    return crlfs == 0 || (crlfs == rows && format->separator.data[0] != '\r');
+    return crlfs == 0 || (crlfs == rows && delimiters.separator != '\r');
 }
 
 Status parser_start_block(Parser *parser, Error *err)
@@ -44,7 +42,7 @@ Status parser_start_block(Parser *parser, Error *err)
     parser->parsed = parser->rows_parsed = 0;
     parser->rules.check_utf8 = !parser->syntax->keeps_utf8 || !load_kernels()->is_utf8(text);
 
-    bool indexed = parser->block.plain && text.length <= INDEXED_BYTES_MAX;
+    bool indexed = parser->block.simple && text.length <= INDEXED_BYTES_MAX;
     size_t width = parser->columns.count;
     size_t entries = indexed ? text.length : MIN(text.length, BATCH_ROWS * width);
     TRY(memory_grow(budget, &parser->starts, 0, (entries + width + MEMORY_PADDING + 1) * sizeof(uint32_t),
@@ -73,10 +71,9 @@ static Rows take_regular_rows(Parser *parser)
     const uint32_t *starts = (const uint32_t *)parser->starts.data + parser->rows_parsed * width;
     parser->rows_parsed += rows;
     parser->parsed = starts[rows * width];
-    return (Rows){{parser->block.text.data, starts, (uint32_t)width, (uint32_t)rows, 1},
-                  1 + parser->crlf,
-                  starts,
-                  width};
+    Cells cells = {parser->block.text.data, starts, (uint32_t)width,
+                   (uint32_t)rows,          1,      parser->block.delimiters.quote};
+    return (Rows){cells, 1 + parser->crlf, starts, width};
 }
 
 static void reject_record(Parser *parser, Str text, Record record)
@@ -108,7 +105,7 @@ static Rows take_general_rows(Parser *parser)
         }
         parser->parsed += record.length;
     }
-    return (Rows){{sink.text, parser->starts.data, (uint32_t)width, rows, 1}, 1, offsets, 1};
+    return (Rows){{sink.text, parser->starts.data, (uint32_t)width, rows, 1, 0}, 1, offsets, 1};
 }
 
 static Vector convert_column(Parser *parser, const Rows *rows, size_t index, uint8_t *keep)

@@ -188,7 +188,7 @@ static const char *malformed_hint(uint64_t line, const Column *column, Str value
                "or replace(@v, ',', '')";
     if (numeral_scan(value, &(Numeral){0}))
         return "; the column holds no fractions";
-    return "";
+    return "; write a number plainly, as in -1234.5";
 }
 
 Status problem_value(uint64_t line, const Column *column, Str value, ValueFault fault, Error *err)

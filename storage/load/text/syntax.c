@@ -1,6 +1,5 @@
 #include "storage/load/text/syntax.h"
 #include "sql/types/utf8.h"
-#include "storage/load/text/text_kernels.h"
 
 static bool is_utf8(Str text)
 {
@@ -29,12 +28,14 @@ static bool holds_byte(Str text, uint8_t byte)
     return byte != 0 && memchr(text.data, byte, text.length);
 }
 
-bool syntax_is_plain(const Syntax *syntax, Str text)
+bool syntax_is_simple(const Syntax *syntax, Str text, Delimiters *out)
 {
     const TextFormat *format = &syntax->format;
+    *out = (Delimiters){format->separator.data[0], format->terminator.data[0],
+                        (char)(holds_byte(text, format->enclose) ? format->enclose : 0), syntax->takes_crlf};
     return syntax->keeps_utf8 && format->separator.length == 1 && format->terminator.length == 1 &&
-           format->line_prefix.length == 0 && !holds_byte(text, format->enclose) &&
-           !holds_byte(text, format->escape) && !(format->trim_double_quotes && holds_byte(text, '"'));
+           format->line_prefix.length == 0 && !holds_byte(text, format->escape) &&
+           !(format->trim_double_quotes && holds_byte(text, '"'));
 }
 
 static const char *find(const char *at, const char *end, Str wanted)

@@ -1,7 +1,8 @@
 /* storage/load/text/syntax.h: the grammar of delimited text, a record at a time. This is the general
- * reader, which knows every option; plain text takes a faster way. Any thread. */
+ * reader, which knows every option; simple text takes a faster way. Any thread. */
 #pragma once
 #include "sql/plan/text_format.h"
+#include "storage/load/text/text_kernels.h"
 
 typedef struct {
     TextFormat format;
@@ -12,15 +13,15 @@ typedef struct {
 
 Syntax syntax_of(TextFormat format);
 
-/* Whether every separator and terminator byte in `text` is one, and all else is data as it stands. */
-bool syntax_is_plain(const Syntax *syntax, Str text);
+/* Whether single bytes are all the syntax that `text` uses. *out has a quote only if the text does. */
+bool syntax_is_simple(const Syntax *syntax, Str text, Delimiters *out);
 
 uint64_t syntax_count_lines(const Syntax *syntax, Str text);
 
 /* The byte after a field whose text is \N and which yet is not NULL, as it was quoted or escaped. */
 #define LITERAL_MARK '\xff'
 
-/* Receives fields as Cells (text_kernels.h) holds them: unquoted, end to end, with a byte after each.
+/* Receives fields as Cells holds them: unquoted, end to end, with a byte after each.
  * They take no more room than the text that they come from, and MEMORY_PADDING. */
 typedef struct {
     char *text;

@@ -1,5 +1,6 @@
 #include "storage/load/text/text_kernels.h"
 #include "sql/types/calendar.h"
+#include "sql/vector/vector.h"
 #ifdef __x86_64__
 #include <immintrin.h>
 #endif
@@ -50,39 +51,83 @@ static size_t count_byte(Str text, char byte)
     return count;
 }
 
-/* Writes sixteen at a time, wanted or not, so that the loop's branch is predictable. */
-static ALWAYS_INLINE void put_offsets(uint64_t mask, size_t count, uint32_t base, uint32_t *out)
+/* The bytes from each opening quote up to its closing one. *open is all ones if a stripe ends so. */
+static ALWAYS_INLINE uint64_t inside_quotes(uint64_t quotes, uint64_t *open)
 {
+    for (unsigned shift = 1; shift < STRIPE; shift *= 2)
+        quotes ^= quotes << shift;
+    quotes ^= *open;
+    *open = -(quotes >> 63);
+    return quotes;
+}
+
+/* The bytes that follow those of `mask`, from stripe to stripe. */
+static ALWAYS_INLINE uint64_t following(uint64_t mask, uint64_t *carry)
+{
+    uint64_t next = mask << 1 | *carry;
+    *carry = mask >> 63;
+    return next;
+}
+
+static Quoting check_quoting(Str text, Delimiters delimiters)
+{
+    uint64_t open = 0, field_carry = 1, close_carry = 0, return_carry = 0, stray = 0, doubled = 0;
+    size_t records_length = 0;
+    for (size_t at = 0; at < text.length; at += STRIPE) {
+        const char *stripe = text.data + at;
+        uint64_t valid = first_bits(text.length - at);
+        uint64_t quotes = stripe_matches(stripe, delimiters.quote), inside = inside_quotes(quotes, &open);
+        uint64_t terminators = stripe_matches(stripe, delimiters.terminator) & ~inside & valid;
+        uint64_t ends = terminators | (stripe_matches(stripe, delimiters.separator) & ~inside);
+        uint64_t after_close = following(quotes & ~inside, &close_carry) & valid;
+        uint64_t returns = delimiters.takes_crlf ? stripe_matches(stripe, '\r') & after_close & ~ends : 0;
+        stray |= quotes & inside & valid & ~(following(ends, &field_carry) | after_close);
+        stray |= after_close & ~(ends | quotes | returns);
+        stray |= following(returns, &return_carry) & valid & ~terminators;
+        doubled |= after_close & quotes;
+        records_length = terminators ? at + bit_width(terminators) : records_length;
+    }
+    return (Quoting){!stray, doubled != 0, records_length};
+}
+
+/* Both write several at a time, wanted or not, so that the loop's branch is predictable. */
 #ifdef __AVX512VBMI2__
+static ALWAYS_INLINE void put_offsets(uint64_t mask, uint32_t base, uint32_t *out)
+{
     __m512i positions = _mm512_maskz_compress_epi8(
         mask,
         _mm512_set_epi64(0x3f3e3d3c3b3a3938, 0x3736353433323130, 0x2f2e2d2c2b2a2928, 0x2726252423222120,
                          0x1f1e1d1c1b1a1918, 0x1716151413121110, 0x0f0e0d0c0b0a0908, 0x0706050403020100));
-#endif
-    size_t done = 0;
-    do {
-#ifdef __AVX512VBMI2__
+    for (int left = __builtin_popcountll(mask); left > 0; left -= 16, out += 16) {
         __m512i widened = _mm512_cvtepu8_epi32(_mm512_castsi512_si128(positions));
-        _mm512_storeu_si512(out + done, _mm512_add_epi32(widened, _mm512_set1_epi32((int)base)));
+        _mm512_storeu_si512(out, _mm512_add_epi32(widened, _mm512_set1_epi32((int)base)));
         positions = _mm512_alignr_epi32(positions, positions, 4);
-#else
-        for (size_t i = 0; i < 16; i++, mask &= mask - 1)
-            out[done + i] = base + (uint32_t)(mask ? __builtin_ctzll(mask) : 64);
-#endif
-        done += 16;
-    } while (done < count);
+    }
 }
+#else
+static ALWAYS_INLINE void put_offsets(uint64_t mask, uint32_t base, volatile uint32_t *out)
+{
+    /* `volatile` keeps gcc from gathering the stores into a vector, which is slower. */
+    do {
+        for (size_t i = 0; i < 12; i++, mask &= mask - 1)
+            *out++ = base + (uint32_t)__builtin_ctzll(mask | UINT64_C(1) << 63);
+    } while (mask);
+}
+#endif
 
-static size_t find_delimiters(Str text, char first, char second, uint32_t *out)
+static size_t find_delimiters(Str text, Delimiters delimiters, uint32_t *out)
 {
     size_t total = 0;
+    uint64_t open = 0;
     for (size_t at = 0; at < text.length; at += STRIPE) {
         const char *stripe = text.data + at;
         uint64_t mask =
-            (stripe_matches(stripe, first) | stripe_matches(stripe, second)) & first_bits(text.length - at);
-        size_t count = (size_t)__builtin_popcountll(mask);
-        put_offsets(mask, count, (uint32_t)at + 1, out + total);
-        total += count;
+            stripe_matches(stripe, delimiters.separator) | stripe_matches(stripe, delimiters.terminator);
+        if (delimiters.quote)
+            mask &= ~inside_quotes(stripe_matches(stripe, delimiters.quote), &open);
+        mask &= first_bits(text.length - at);
+        put_offsets(mask, (uint32_t)at + 1, out + total);
+        total += (size_t)__builtin_popcountll(mask);
     }
     return total;
 }
@@ -145,14 +190,24 @@ static ALWAYS_INLINE uint64_t non_digits(uint64_t word)
     return ((word + EACH_BYTE(0x76)) | word) & EACH_BYTE(0x80);
 }
 
-/* One to eight digits. */
+/* One to eight digits, a byte each, with zeros in front. */
+static ALWAYS_INLINE uint64_t digit_word(const char *digits, size_t count)
+{
+    return (load_word(digits) ^ EACH_BYTE('0')) << (8 * (WORD - count) & 63);
+}
+
+static ALWAYS_INLINE uint64_t digit_word_value(uint64_t word)
+{
+    word = (word * 10 + (word >> 8)) & UINT64_C(0x00FF00FF00FF00FF);
+    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000FFFF0000FFFF);
+    return (word & UINT32_MAX) * 10000 + (word >> 32);
+}
+
 static ALWAYS_INLINE uint64_t short_number(const char *digits, size_t count, uint64_t *bad)
 {
-    uint64_t word = (load_word(digits) ^ EACH_BYTE('0')) << 8 * (WORD - count);
+    uint64_t word = digit_word(digits, count);
     *bad |= non_digits(word);
-    word = (word * (10 << 8 | 1)) >> 8 & UINT64_C(0x00FF00FF00FF00FF);
-    word = (word * (100 << 16 | 1)) >> 16 & UINT64_C(0x0000FFFF0000FFFF);
-    return (word * (UINT64_C(10000) << 32 | 1)) >> 32;
+    return digit_word_value(word);
 }
 
 static ALWAYS_INLINE uint64_t number(const char *digits, size_t count, uint64_t *bad)
@@ -207,11 +262,37 @@ static ALWAYS_INLINE int64_t read_exact(Str cell, unsigned scale, uint64_t *bad)
     return (int64_t)(read.negative ? -read.digits : read.digits);
 }
 
+/* Most numbers have no sign, fit a word and show all of their places. Only fetching those is scalar:
+ * the second loop vectorises. Any other gives -1. Returns whether all were such, and at most `max`. */
+static bool to_short_exact(const Cells *cells, unsigned scale, int64_t max, int64_t *restrict out)
+{
+    size_t rows = cells->rows;
+    for (size_t row = 0; row < rows; row++) {
+        Str cell = cell_at(cells, row);
+        out[row] = (int64_t)(digit_word(cell.data, cell.length) | -(uint64_t)(cell.length - 1 >= WORD));
+    }
+    uint64_t point_bit = scale > 0 ? UINT64_C(1) << 8 * (WORD - 1 - scale) : 0;
+    uint64_t whole_bytes = scale > 0 ? point_bit - 1 : 0;
+    int64_t any_other = 0;
+    for (size_t row = 0; row < rows; row++) {
+        uint64_t word = (uint64_t)out[row] ^ point_bit * ('.' ^ '0');
+        uint64_t bad = non_digits(word) | (word & point_bit * 0xFF);
+        int64_t value = (int64_t)digit_word_value((word & ~whole_bytes) | (word & whole_bytes) << 8);
+        any_other |= out[row] = value | -(int64_t)((bad != 0) | (value > max));
+    }
+    return any_other >= 0;
+}
+
 static uint32_t to_exact(Cells cells, unsigned scale, int64_t min, int64_t max, int64_t *restrict out,
                          uint16_t *restrict missed)
 {
+    bool likely_short = scale < WORD - 1 && cell_at(&cells, 0).length <= WORD + 1;
+    if (likely_short && to_short_exact(&cells, scale, max, out))
+        return 0;
     uint32_t misses = 0;
     for (uint32_t row = 0; row < cells.rows; row++) {
+        if (likely_short && out[row] >= 0)
+            continue;
         uint64_t bad = 0;
         int64_t value = out[row] = read_exact(cell_at(&cells, row), scale, &bad);
         if (UNLIKELY(bad || value < min || value > max))
@@ -258,32 +339,45 @@ static ALWAYS_INLINE uint64_t read_three_pairs(const char *text, const char patt
     return word * 10 + (word >> 8);
 }
 
-static ALWAYS_INLINE int64_t read_date(const char *text, uint64_t *bad)
+enum { DATE_LENGTH = sizeof "2024-01-31" - 1, NO_DATE = INT32_MIN };
+
+/* The dates that the cells begin with, or NO_DATE. Again, only fetching them is scalar. */
+static ALWAYS_INLINE void read_dates(const Cells *cells, bool nothing_follows, int32_t *restrict days)
 {
-    uint64_t pairs = read_three_pairs(text + 2, "00-00-00", bad);
-    unsigned thousands = (uint8_t)text[0] ^ '0', hundreds = (uint8_t)text[1] ^ '0';
-    Civil date = {(int)(thousands * 1000 + hundreds * 100 + (uint8_t)pairs), (uint8_t)(pairs >> 24),
-                  (uint8_t)(pairs >> 48)};
-    *bad |= hundreds > 9 || !civil_is_valid(date);
-    return days_from_civil(date);
+    size_t rows = cells->rows;
+    for (size_t row = 0; row < rows; row++) {
+        Str cell = cell_at(cells, row);
+        unsigned thousands = (uint8_t)cell.data[0] ^ '0', hundreds = (uint8_t)cell.data[1] ^ '0';
+        uint64_t bad = (thousands > 9) | (hundreds > 9) | (nothing_follows && cell.length != DATE_LENGTH);
+        uint64_t pairs = read_three_pairs(cell.data + 2, "00-00-00", &bad);
+        uint32_t year = thousands * 1000 + hundreds * 100 + (uint8_t)pairs;
+        days[row] = bad ? 0 : (int32_t)(year << 16 | (pairs >> 16 & 0xFF00) | (pairs >> 48 & 0xFF));
+    }
+    for (size_t row = 0; row < rows; row++) {
+        Civil date = {days[row] >> 16, days[row] >> 8 & 0xFF, days[row] & 0xFF};
+        int32_t day = days_from_civil(date);
+        days[row] = civil_is_valid(date) ? day : NO_DATE;
+    }
 }
 
 static uint32_t to_date(Cells cells, int64_t *restrict out, uint16_t *restrict missed)
 {
-    uint32_t misses = 0;
-    for (uint32_t row = 0; row < cells.rows; row++) {
-        Str cell = cell_at(&cells, row);
-        uint64_t bad = cell.length != sizeof "2024-01-31" - 1;
-        out[row] = read_date(cell.data, &bad);
-        if (UNLIKELY(bad))
-            missed[misses++] = (uint16_t)row;
+    int32_t days[BATCH_ROWS];
+    read_dates(&cells, true, days);
+    uint32_t misses = 0, any_missed = 0;
+    for (size_t row = 0; row < cells.rows; row++) {
+        out[row] = days[row];
+        any_missed |= days[row] == NO_DATE;
     }
+    for (uint32_t row = 0; any_missed && row < cells.rows; row++)
+        if (days[row] == NO_DATE)
+            missed[misses++] = (uint16_t)row;
     return misses;
 }
 
 static ALWAYS_INLINE int64_t read_time_of_day(Str cell, unsigned scale, uint64_t *bad)
 {
-    enum { TIME_AT = sizeof "2024-01-31", POINT_AT = TIME_AT + WORD };
+    enum { TIME_AT = DATE_LENGTH + 1, POINT_AT = TIME_AT + WORD };
     uint64_t pairs = read_three_pairs(cell.data + TIME_AT, "00:00:00", bad);
     Clock clock = {(uint8_t)pairs, (uint8_t)(pairs >> 24), (uint8_t)(pairs >> 48), 0};
     char between = cell.data[TIME_AT - 1];
@@ -299,15 +393,16 @@ static ALWAYS_INLINE int64_t read_time_of_day(Str cell, unsigned scale, uint64_t
 
 static uint32_t to_datetime(Cells cells, unsigned scale, int64_t *restrict out, uint16_t *restrict missed)
 {
+    int32_t days[BATCH_ROWS];
+    read_dates(&cells, false, days);
     uint32_t misses = 0;
     for (uint32_t row = 0; row < cells.rows; row++) {
-        Str cell = cell_at(&cells, row);
-        uint64_t bad = 0;
-        int64_t days = read_date(cell.data, &bad), time = read_time_of_day(cell, scale, &bad);
+        uint64_t bad = days[row] == NO_DATE;
+        int64_t time = read_time_of_day(cell_at(&cells, row), scale, &bad);
         if (UNLIKELY(bad))
             missed[misses++] = (uint16_t)row;
         else
-            out[row] = days * MICROS_PER_DAY + time;
+            out[row] = days[row] * MICROS_PER_DAY + time;
     }
     return misses;
 }
@@ -338,6 +433,7 @@ static uint32_t to_text(Cells cells, size_t bytes_max, Text *restrict out, uint1
 const LoadKernels KERNELS_NAME(load_kernels) = {
     .count_byte = count_byte,
     .is_utf8 = is_utf8,
+    .check_quoting = check_quoting,
     .find_delimiters = find_delimiters,
     .to_exact = to_exact,
     .to_real = to_real,

@@ -11,13 +11,29 @@ typedef struct {
     const uint32_t *starts;
     uint32_t stride, rows;
     uint32_t gap; /* the bytes after each field: 1, or 2 before a CRLF */
+    char quote;   /* if not 0, a field that begins with it also ends with it, and neither is data */
 } Cells;
 
 static inline Str cell_at(const Cells *cells, size_t row)
 {
     const uint32_t *start = cells->starts + row * cells->stride;
-    return (Str){cells->text + start[0], start[1] - start[0] - cells->gap};
+    Str cell = {cells->text + start[0], start[1] - start[0] - cells->gap};
+    size_t quoted = cells->quote && cell.data[0] == cells->quote;
+    return (Str){cell.data + quoted, cell.length - 2 * quoted};
 }
+
+/* A syntax of single bytes. */
+typedef struct {
+    char separator, terminator;
+    char quote; /* or 0 */
+    bool takes_crlf;
+} Delimiters;
+
+typedef struct {
+    bool well_formed; /* quotes only enclose whole fields, or are doubled inside them */
+    bool any_doubled;
+    size_t records_length; /* up to the last terminator outside quotes, if well formed */
+} Quoting;
 
 /* The conversions take only the plainest spelling of a value that surely fits. They list every other
  * row in `missed`, for the general code to settle, and return how many there are. */
@@ -25,9 +41,11 @@ typedef struct {
     size_t (*count_byte)(Str text, char byte);
     bool (*is_utf8)(Str text); /* false also if it ends in the middle of a character */
 
-    /* Writes the offset that follows each `first` or `second`, and returns how many. `out` has room
-     * for text.length + 64. */
-    size_t (*find_delimiters)(Str text, char first, char second, uint32_t *out);
+    Quoting (*check_quoting)(Str text, Delimiters delimiters);
+
+    /* Writes the offset that follows each separator and terminator outside quotes, and returns how
+     * many. `out` has room for text.length + 64. */
+    size_t (*find_delimiters)(Str text, Delimiters delimiters, uint32_t *out);
 
     uint32_t (*to_exact)(Cells cells, unsigned scale, int64_t min, int64_t max, int64_t *out,
                          uint16_t *missed);
