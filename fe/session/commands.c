@@ -20,6 +20,21 @@ Status session_use_database(Session *session, Str name, Error *err)
     return status;
 }
 
+Status session_kill(Session *session, uint64_t id, bool query_only, Error *err)
+{
+    static const Error KILLED = {ERR_CANCELLED, "Query execution was interrupted"};
+    Session *victim = sessions_find(session->sessions, id);
+    if (!victim)
+        return fail(err, ERR_UNKNOWN_CONNECTION, "Unknown thread id: %" PRIu64, id);
+    if (!session_shares_user(session, victim) && !session_is_admin(session))
+        return fail(err, ERR_KILL_DENIED, "You are not owner of thread %" PRIu64, id);
+    if (query_only)
+        run_cancel(victim, &KILLED);
+    else
+        session_close(victim, &KILLED);
+    return OK;
+}
+
 static void quit(Session *session, Str arguments)
 {
     (void)arguments;
@@ -84,6 +99,13 @@ static void statistics(Session *session, Str arguments)
     reply_end(session, reply);
 }
 
+static void process_kill(Session *session, Str arguments)
+{
+    Error err;
+    reply_status(session, session_kill(session, take_integer(&(Payload){.rest = arguments}, 4), false, &err),
+                 &err);
+}
+
 static void ping(Session *session, Str arguments)
 {
     (void)arguments;
@@ -113,6 +135,7 @@ static void (*const COMMANDS[COM_COUNT])(Session *session, Str arguments) = {
     [COM_QUERY] = query,
     [COM_FIELD_LIST] = field_list,
     [COM_STATISTICS] = statistics,
+    [COM_PROCESS_KILL] = process_kill,
     [COM_PING] = ping,
     [COM_CHANGE_USER] = login_change_user,
     [COM_STMT_PREPARE] = prepare,

@@ -174,6 +174,7 @@ void login_change_user(Session *session, Str arguments);
 
 void command_receive(Session *session, Str packet);
 MUST_USE Status session_use_database(Session *session, Str name, Error *err);
+MUST_USE Status session_kill(Session *session, uint64_t id, bool query_only, Error *err);
 
 /* ---- run.c ---- */
 
@@ -204,5 +205,5 @@ void prepared_close(Session *session, Str arguments);
 /* ---- statements.c, set.c and show.c ---- */
 
 StatementHandler session_statement; /* runs any statement: its own, or else the registry's */
-bool request_is_admin(const Request *request);
+bool session_is_admin(const Session *session);
 StatementHandler set_variables, show_variables, show_status, show_processlist, show_warnings;

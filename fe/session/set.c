@@ -138,7 +138,7 @@ static Status check(Request *request, Assignment *assignment, Error *err)
     bool global = assignment->target.scope == VARIABLE_GLOBAL;
     if (variable->use == USE_READ_ONLY)
         return fail(err, ERR_READ_ONLY_VARIABLE, "Variable '%s' is a read only variable", variable->name);
-    if (global && !request_is_admin(request))
+    if (global && !session_is_admin(request->session))
         return fail(err, ERR_PRIVILEGE_NEEDED,
                     "Access denied; you need (at least one of) the ADMIN privilege(s) for this operation");
     if (variable->use == USE_IGNORED)

@@ -133,7 +133,7 @@ Status show_processlist(Request *request, Error *err)
     enum { BRIEF = 100, FULL = 16384 };
     Parser *parser = request->parser;
     parser_expect(parser, "SHOW");
-    ProcessFilter filter = {request_is_admin(request), parser_accept(parser, "FULL") ? FULL : BRIEF};
+    ProcessFilter filter = {session_is_admin(request->session), parser_accept(parser, "FULL") ? FULL : BRIEF};
     parser_expect(parser, "PROCESSLIST");
     TRY(parser_finish(parser));
 

@@ -4,10 +4,10 @@
 #include "fe/session/session.h"
 #include "fe/statements/registry.h"
 
-bool request_is_admin(const Request *request)
+bool session_is_admin(const Session *session)
 {
-    const Snapshot *snapshot = catalog_snapshot(request->frontend->catalog);
-    Privileges held = access_privileges(snapshot, request_account(request), (GrantLevel){0});
+    const Snapshot *snapshot = catalog_snapshot(session->frontend->catalog);
+    Privileges held = access_privileges(snapshot, session_account(session), (GrantLevel){0});
     snapshot_release(snapshot);
     return held & PRIV_ADMIN;
 }
@@ -29,29 +29,18 @@ static Status use(Request *request, Error *err)
 
 typedef struct {
     uint64_t id;
-    bool query_only, by_admin;
+    bool query_only;
 } Kill;
 
 static Status kill_on_loop(Session *session, void *argument, Error *err)
 {
-    static const Error KILLED = {ERR_CANCELLED, "Query execution was interrupted"};
     const Kill *kill = argument;
-    Session *victim = sessions_find(session->sessions, kill->id);
-    if (!victim)
-        return fail(err, ERR_UNKNOWN_CONNECTION, "Unknown thread id: %" PRIu64, kill->id);
-    if (!kill->by_admin && !session_shares_user(session, victim))
-        return fail(err, ERR_KILL_DENIED, "You are not owner of thread %" PRIu64, kill->id);
-    if (kill->query_only)
-        run_cancel(victim, &KILLED);
-    else
-        session_close(victim, &KILLED);
-    return OK;
+    return session_kill(session, kill->id, kill->query_only, err);
 }
 
 static Status kill_session(Request *request, Error *err)
 {
-    Kill kill = {.query_only = parser_accept(request->parser, "QUERY"),
-                 .by_admin = request_is_admin(request)};
+    Kill kill = {.query_only = parser_accept(request->parser, "QUERY")};
     if (!kill.query_only)
         parser_accept(request->parser, "CONNECTION");
     kill.id = parse_unsigned(request->parser);

@@ -37,6 +37,7 @@ typedef enum {
     COM_QUERY = 3,
     COM_FIELD_LIST = 4,
     COM_STATISTICS = 9,
+    COM_PROCESS_KILL = 12,
     COM_PING = 14,
     COM_CHANGE_USER = 17,
     COM_STMT_PREPARE = 22,

@@ -2,13 +2,12 @@
  * Calls by the owner only record what is wanted and schedule `service`, which does it at the end of the
  * loop's turn. That is what joins small writes, and why callbacks never nest. */
 #include "proto/net/connection.h"
+#include "proto/net/socket.h"
 #include "proto/net/tls_stream.h"
-#include "sql/base/log.h"
-#include <stdio.h>
+#include "sql/base/clock.h"
 #include <stdlib.h>
-#include <uv.h>
 
-enum { READ_BYTES = 256 << 10, KEPT_BUFFER_BYTES = 1 << 20, KEEPALIVE_SECONDS = 60 };
+enum { READ_BYTES = 256 << 10, KEPT_BUFFER_BYTES = 32 << 10, KEEPALIVE_SECONDS = 60 };
 
 typedef enum { CONNECTING, OPEN, FLUSHING, DEAD } State;
 
@@ -21,7 +20,7 @@ struct Connection {
     unsigned holds; /* the socket, a name lookup, a scheduled service: the last to go frees it */
     bool scheduled, paused, reading, offer_input, announced, owes_drained;
     Post service;
-    Timer deadline;
+    Timer deadline, trim;
 
     Buffer input, output, wire;
     size_t consumed; /* of `input` */
@@ -34,13 +33,6 @@ struct Connection {
     uv_getaddrinfo_t lookup;
     uv_connect_t connect;
     Error reason;
-};
-
-struct Listener {
-    uv_tcp_t tcp;
-    Loop *loop;
-    void (*accepted)(void *owner, Connection *connection);
-    void *owner;
 };
 
 static uv_stream_t *stream_of(Connection *connection)
@@ -73,6 +65,7 @@ void connection_abort(Connection *connection)
         return;
     connection->state = DEAD;
     timer_stop(connection->loop, &connection->deadline);
+    timer_stop(connection->loop, &connection->trim);
     uv_close((uv_handle_t *)&connection->tcp, on_socket_closed);
 }
 
@@ -98,11 +91,21 @@ static void schedule(Connection *connection)
     loop_defer(connection->loop, &connection->service);
 }
 
-static void empty(Buffer *buffer)
+/* A large buffer is kept for a moment, since a stream will fill it again, but not by an idle connection. */
+static void empty(Connection *connection, Buffer *buffer)
 {
     buffer->length = 0;
-    if (buffer->capacity > KEPT_BUFFER_BYTES)
-        buffer_free(buffer);
+    if (buffer->capacity > KEPT_BUFFER_BYTES && !connection->trim.slot && connection->state != DEAD)
+        timer_start(connection->loop, &connection->trim, MICROS_PER_SECOND);
+}
+
+static void on_trim(Timer *timer)
+{
+    Connection *connection = CONTAINER_OF(timer, Connection, trim);
+    Buffer *buffers[] = {&connection->input, &connection->output, &connection->wire, &connection->sending};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        if (buffers[i]->length == 0)
+            buffer_free(buffers[i]);
 }
 
 static void swap(Buffer *a, Buffer *b)
@@ -117,7 +120,7 @@ static void swap(Buffer *a, Buffer *b)
 static void on_written(uv_write_t *write, int failure)
 {
     Connection *connection = CONTAINER_OF(write, Connection, write);
-    empty(&connection->sending);
+    empty(connection, &connection->sending);
     if (failure)
         lose(connection, failure);
     schedule(connection);
@@ -130,7 +133,7 @@ static void send_buffer(Connection *connection, Buffer *buffer)
     if (sent < 0 && sent != UV_EAGAIN) {
         lose(connection, sent);
     } else if ((size_t)sent == rest.len) {
-        empty(buffer);
+        empty(connection, buffer);
     } else {
         rest.base += MAX(sent, 0);
         rest.len -= (size_t)MAX(sent, 0);
@@ -150,7 +153,7 @@ static void flush(Connection *connection)
             connection_abort(connection);
             return;
         }
-        empty(&connection->output);
+        empty(connection, &connection->output);
     }
     Buffer *next = connection->tls ? &connection->wire : &connection->output;
     if (next->length > 0)
@@ -246,7 +249,7 @@ static void offer_buffered(Connection *connection)
     }
     connection->consumed += offer(connection, unconsumed(connection));
     if (connection->consumed == connection->input.length) {
-        empty(&connection->input);
+        empty(connection, &connection->input);
         connection->consumed = 0;
     } else if (connection->consumed >= connection->input.length / 2) {
         buffer_drop_front(&connection->input, connection->consumed);
@@ -347,6 +350,7 @@ static Connection *connection_new(Loop *loop)
     connection->holds = 1;
     connection->service.run = service;
     connection->deadline.fire = on_deadline;
+    connection->trim.fire = on_trim;
     uv_tcp_init(loop_uv(loop), &connection->tcp);
     return connection;
 }
@@ -391,24 +395,6 @@ static void on_connect(uv_connect_t *connect, int failure)
         set_open(connection);
 }
 
-/* A name with both kinds of address is served and reached at its IPv4 one. */
-static const struct sockaddr *preferred_address(const struct addrinfo *addresses)
-{
-    for (const struct addrinfo *address = addresses; address; address = address->ai_next)
-        if (address->ai_family == AF_INET)
-            return address->ai_addr;
-    return addresses->ai_addr;
-}
-
-static int look_up(Loop *loop, uv_getaddrinfo_t *lookup, const char *host, uint16_t port,
-                   uv_getaddrinfo_cb done)
-{
-    char service_name[8];
-    (void)snprintf(service_name, sizeof service_name, "%u", port);
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
-    return uv_getaddrinfo(loop_uv(loop), lookup, done, host, service_name, &hints);
-}
-
 static void start_connecting(Connection *connection, const struct sockaddr *address)
 {
     int failure = uv_tcp_connect(&connection->connect, &connection->tcp, address, on_connect);
@@ -422,7 +408,7 @@ static void on_lookup(uv_getaddrinfo_t *lookup, int failure, struct addrinfo *ad
     if (failure)
         lose(connection, failure);
     else if (connection->state == CONNECTING)
-        start_connecting(connection, preferred_address(addresses));
+        start_connecting(connection, address_preferred(addresses));
     uv_freeaddrinfo(addresses);
     release(connection);
 }
@@ -438,11 +424,22 @@ Connection *connection_open(Loop *loop, const char *host, uint16_t port, const C
         start_connecting(connection, (const struct sockaddr *)&address);
         return connection;
     }
-    int failure = look_up(loop, &connection->lookup, host, port, on_lookup);
+    int failure = address_look_up(loop, &connection->lookup, host, port, on_lookup);
     if (failure)
         lose(connection, failure);
     else
         connection->holds++;
+    return connection;
+}
+
+Connection *connection_accept(Loop *loop, uv_stream_t *server)
+{
+    Connection *connection = connection_new(loop);
+    if (uv_accept(server, stream_of(connection)) != 0) {
+        connection_abort(connection);
+        return NULL;
+    }
+    set_open(connection);
     return connection;
 }
 
@@ -460,93 +457,12 @@ Status connection_pair(Loop *loop, Connection *ends[static 2], Error *err)
     return OK;
 }
 
-static Endpoint endpoint_of(const uv_tcp_t *tcp, int (*get_name)(const uv_tcp_t *, struct sockaddr *, int *))
-{
-    union {
-        struct sockaddr any;
-        struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
-    } address = {0};
-    Endpoint endpoint = {0};
-    if (get_name(tcp, &address.any, &(int){sizeof address}) != 0)
-        return endpoint;
-    const struct in6_addr *v6 = &address.v6.sin6_addr;
-    if (address.any.sa_family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(v6))
-        uv_inet_ntop(AF_INET, v6->s6_addr + sizeof *v6 - sizeof(struct in_addr), endpoint.host,
-                     sizeof endpoint.host);
-    else
-        uv_ip_name(&address.any, endpoint.host, sizeof endpoint.host);
-    endpoint.port = ntohs(address.v4.sin_port);
-    return endpoint;
-}
-
 Endpoint connection_peer(const Connection *connection)
 {
-    return endpoint_of(&connection->tcp, uv_tcp_getpeername);
+    return address_of(&connection->tcp, uv_tcp_getpeername);
 }
 
 Endpoint connection_local(const Connection *connection)
 {
-    return endpoint_of(&connection->tcp, uv_tcp_getsockname);
-}
-
-/* ---- Listening ---- */
-
-static void on_connection(uv_stream_t *server, int failure)
-{
-    Listener *listener = CONTAINER_OF(server, Listener, tcp);
-    if (failure) {
-        log_warning("cannot accept a connection: %s", uv_strerror(failure));
-        return;
-    }
-    Connection *connection = connection_new(listener->loop);
-    if (uv_accept(server, stream_of(connection)) != 0) {
-        connection_abort(connection);
-        return;
-    }
-    set_open(connection);
-    listener->accepted(listener->owner, connection);
-}
-
-static int bind_and_listen(Listener *listener, const char *host, uint16_t port)
-{
-    uv_getaddrinfo_t lookup;
-    int failure = look_up(listener->loop, &lookup, host, port, NULL);
-    if (failure)
-        return failure;
-    failure = uv_tcp_bind(&listener->tcp, preferred_address(lookup.addrinfo), 0);
-    uv_freeaddrinfo(lookup.addrinfo);
-    return failure ? failure : uv_listen((uv_stream_t *)&listener->tcp, SOMAXCONN, on_connection);
-}
-
-Status listener_open(Loop *loop, const char *host, uint16_t port,
-                     void (*accepted)(void *owner, Connection *connection), void *owner, Listener **out,
-                     Error *err)
-{
-    Listener *listener = heap_new(sizeof *listener);
-    *listener = (Listener){.loop = loop, .accepted = accepted, .owner = owner};
-    uv_tcp_init(loop_uv(loop), &listener->tcp);
-    int failure = bind_and_listen(listener, host, port);
-    if (failure) {
-        listener_close(listener);
-        return fail(err, ERR_IO, "cannot listen on %s:%u: %s", host, port, uv_strerror(failure));
-    }
-    *out = listener;
-    return OK;
-}
-
-uint16_t listener_port(const Listener *listener)
-{
-    return endpoint_of(&listener->tcp, uv_tcp_getsockname).port;
-}
-
-static void free_listener(uv_handle_t *handle)
-{
-    free(CONTAINER_OF(handle, Listener, tcp));
-}
-
-void listener_close(Listener *listener)
-{
-    if (listener)
-        uv_close((uv_handle_t *)&listener->tcp, free_listener);
+    return address_of(&connection->tcp, uv_tcp_getsockname);
 }

@@ -1,5 +1,10 @@
 """Sessions: cancelling, limits, rights and back-pressure."""
 
+import contextlib
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import pymysql
 import pytest
 
@@ -70,7 +75,8 @@ def test_a_user_sees_and_kills_only_their_own(cluster, user):
             cluster.sql(f"KILL {roots.id}", user=user)
         with pytest.raises(pymysql.MySQLError, match="1227"):
             cluster.sql("SET GLOBAL query_timeout = 1", user=user)
-        cluster.sql(f"KILL {own.id}", user=user)
+        with cluster.connect(user) as connection:
+            connection.kill(own.id)
         assert own.is_closed()
 
 
@@ -110,6 +116,31 @@ def test_a_client_that_does_not_read_holds_back_its_query(cluster, database):
         assert info_of(cluster, client) != [None]
         assert cluster.frontend.resident_bytes() - before < 50e6
         assert len({client.receive()[:8] for _ in range(30_000)}) == 30_000
+
+
+def test_statements_may_be_abandoned_at_any_moment(cluster, database):
+    cluster.sql(f"CREATE TABLE {database}.t AS SELECT number AS k FROM numbers('number' = '20000')",
+                f"CREATE TABLE {database}.loaded (k INT)")
+    statements = [f"SELECT k, repeat('x', 200) FROM {database}.t", "SELECT repeat('x', 300000); " * 20,
+                  f"SELECT count(*) FROM {database}.t a JOIN {database}.t b ON a.k = b.k + 1",
+                  f"LOAD DATA LOCAL INFILE 'f' INTO TABLE {database}.loaded", "SHOW FULL PROCESSLIST; USE nowhere",
+                  f"SET @a = 1; USE {database}; SELECT sleep(600)"]
+
+    def misbehave(seed):
+        rng = random.Random(seed)
+        with Wire(cluster) as client, contextlib.suppress(Refused, ConnectionError):
+            sql = rng.choice(statements)
+            client.login(flags=wire.MULTI_STATEMENTS | wire.LOCAL_FILES).command(wire.QUERY, sql.encode())
+            if sql.startswith("LOAD") and client.receive():
+                client.send(rng.choice([b"1\n", b"bad\n"]) * rng.randrange(1, 100_000))
+            time.sleep(rng.choice([0, 0.001, 0.02]))
+            if rng.random() < 0.6:
+                cluster.sql(f"KILL {rng.choice(['QUERY', 'CONNECTION'])} {client.id}")
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(misbehave, range(120)))
+    wait_for("end of every session", lambda: len(cluster.sql("SHOW PROCESSLIST")) == 1)
+    assert cluster.sql(f"SELECT count(*) FROM {database}.loaded") == [(0,)]
 
 
 def test_stopping_the_frontend_ends_running_statements(start_cluster):
