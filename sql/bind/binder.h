@@ -26,9 +26,9 @@ typedef struct {
 
 typedef struct {
     Str name;
-    Expr *value;            /* absent if the statement read the session's value */
-    const AstSelect *scope; /* that assigned it */
+    Expr *value; /* absent if the statement read the session's value */
 } LocalVariable;
+typedef LIST(LocalVariable) LocalVariables;
 
 typedef struct {
     const BindHost *host;
@@ -39,9 +39,9 @@ typedef struct {
     unsigned query_depth, expr_depth;
     size_t relations, work;
     bool reads_tables;
-    ColumnIds caseless;      /* text from in-memory rows, and what is made of it */
-    LIST(Collated) collated; /* operands of COLLATE and BINARY */
-    LIST(LocalVariable) variables;
+    ColumnIds caseless;       /* text from in-memory rows, and what is made of it */
+    LIST(Collated) collated;  /* operands of COLLATE and BINARY */
+    LocalVariables variables; /* every user variable that the statement has named */
 } Binder;
 
 typedef struct Scope Scope;
@@ -131,6 +131,7 @@ struct Scope {
     bool in_aggregate, in_window;
     size_t aggregates_seen, windows_seen;
     const OpenCase *open_case;
+    LocalVariables variables; /* those that stand for an expression here */
     LIST(Item) items;
     LIST(Step) steps;
     Exprs captured; /* by subqueries */
@@ -192,6 +193,7 @@ MUST_USE Status bind_value(Scope *scope, const AstExpr *ast, const char *what, E
 MUST_USE Status bind_case(Scope *scope, const AstExpr *ast, Expr **out);
 MUST_USE Status bind_conditional(Scope *scope, const AstExpr *ast, Expr **out); /* NULL if it is not one */
 MUST_USE Status bind_variable(Scope *scope, const AstExpr *ast, Expr **out);
+void scope_add_variable(Scope *scope, Str name, Expr *value);
 MUST_USE Status bind_assignment(Scope *scope, const AstExpr *ast, Expr **out);
 
 /* coerce.c */

@@ -124,17 +124,19 @@ static Status read_text(Scope *scope, Type other, Expr **constant)
     return OK;
 }
 
-/* Restates `x comparison *value` for an x that counts in units of `unit`. False if only <> could hold. */
-static bool coarsen(Comparison *comparison, i128 *value, i128 unit)
+/* Restates `x comparison *value` for an x of `type` that counts in units of `unit`. */
+static void coarsen(Type type, i128 unit, Comparison *comparison, i128 *value)
 {
     i128 remainder = *value % unit;
     *value = *value / unit - (remainder < 0);
     if (remainder == 0)
-        return true;
-    if (*comparison < COMPARE_LT || *comparison > COMPARE_GE)
-        return false;
-    *comparison = *comparison <= COMPARE_LE ? COMPARE_LE : COMPARE_GT;
-    return true;
+        return;
+    if (*comparison == COMPARE_EQ || *comparison == COMPARE_NE) {
+        *comparison = *comparison == COMPARE_EQ ? COMPARE_LT : COMPARE_GE; /* never, or always; unless NULL */
+        *value = type_min(type);
+    } else {
+        *comparison = *comparison <= COMPARE_LE ? COMPARE_LE : COMPARE_GT;
+    }
 }
 
 /* Gives the constant in `x comparison constant` the representation of x, if that changes no result. */
@@ -143,13 +145,15 @@ static void adopt_representation(Arena *arena, Type type, Comparison *comparison
     Type from = (*constant)->type;
     i128 value = (*constant)->value.integer;
     Comparison restated = *comparison;
-    bool exact = false;
-    if (type.id == TYPE_DATE && from.id == TYPE_DATETIME)
-        exact = coarsen(&restated, &value, MICROS_PER_DAY);
-    else if (is_exact(type) && is_exact(from) && from.scale > type.scale)
-        exact = coarsen(&restated, &value, power_of_ten(from.scale - type.scale));
-    else if (is_exact(type) && is_exact(from))
-        exact = !__builtin_mul_overflow(value, power_of_ten(type.scale - from.scale), &value);
+    bool both_exact = is_exact(type) && is_exact(from), exact = true;
+    i128 unit = type.id == TYPE_DATE && from.id == TYPE_DATETIME ? MICROS_PER_DAY : 0;
+    if (both_exact && from.scale > type.scale)
+        unit = power_of_ten(from.scale - type.scale);
+    if (unit > 0 && (restated != COMPARE_SAME || value % unit == 0))
+        coarsen(type, unit, &restated, &value);
+    else
+        exact = both_exact && unit == 0 &&
+                !__builtin_mul_overflow(value, power_of_ten(type.scale - from.scale), &value);
     if (exact && is_exact(type) && (value < type_min(type) || value > type_max(type)))
         type = type.scale > 0 ? type_decimal(DECIMAL_DIGITS_MAX, type.scale) : type_of(TYPE_LARGEINT);
     if (!exact || value < type_min(type) || value > type_max(type))

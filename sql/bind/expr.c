@@ -82,13 +82,6 @@ static Expr *session_constant(Scope *scope, Str name)
     return host->session_function ? host->session_function(host->context, name, scope->arena) : NULL;
 }
 
-/* MySQL would add to the digits of 20240131, which nobody means. */
-static bool shifts_by_days(Str name, Exprs args)
-{
-    return (str_is(name, "add") || str_is(name, "subtract")) && args.count == 2 &&
-           args.items[0]->type.id == TYPE_DATE && type_is_integer(args.items[1]->type);
-}
-
 static Status bind_scalar_call(Scope *scope, const AstExpr *ast, Expr **out)
 {
     Str name = ast->call->name;
@@ -97,11 +90,6 @@ static Status bind_scalar_call(Scope *scope, const AstExpr *ast, Expr **out)
         return OK;
     Exprs args;
     TRY(bind_exprs(scope, ast->args, &args));
-    if (shifts_by_days(name, args)) {
-        name = str_is(name, "add") ? STR("date_add") : STR("date_sub");
-        LIST_PUSH(scope->arena, &args,
-                  expr_constant(scope->arena, type_of(TYPE_STRING), (Value){.text = STR("DAY")}));
-    }
     return function_call(scope->arena, name, args, out, scope->err);
 }
 
@@ -165,7 +153,7 @@ static Status bind_between(Scope *scope, const AstExpr *ast, Expr **out)
 /* Moves the constant of `operand = constant` into `in`, if that has the same operand or none yet. */
 static bool absorb_equality(Scope *scope, const Expr *equality, Exprs *in)
 {
-    if (equality->kind != EXPR_COMPARE)
+    if (equality->kind != EXPR_COMPARE || equality->comparison != COMPARE_EQ)
         return false;
     Expr *operand = equality->args.items[0], *value = equality->args.items[1];
     Error ignored;

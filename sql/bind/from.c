@@ -197,6 +197,7 @@ static Status bind_tree(FromClause *clause, const AstFrom *from, Source *out)
     if (++clause->joins >= BIND_JOIN_TABLES_MAX)
         return fail(clause->environment->binder->err, ERR_TOO_MANY_TABLES,
                     "Too many tables: a join may have at most %d", BIND_JOIN_TABLES_MAX);
+    TRY(binder_count_relation(clause->environment->binder));
     Source left, right;
     TRY(bind_tree(clause, from->left, &left));
     TRY(bind_tree(clause, from->right, &right));

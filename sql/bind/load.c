@@ -155,8 +155,7 @@ static Status add_field(Mapping *mapping, AstField field)
                            : binder_column(scope->binder, field.name, type_of(TYPE_STRING), true);
     LIST_PUSH(arena, &scope->plan->columns, column);
     if (field.variable)
-        LIST_PUSH(arena, &scope->binder->variables,
-                  (LocalVariable){.name = field.name, .value = expr_column(arena, column)});
+        scope_add_variable(scope, field.name, expr_column(arena, column));
     else
         LIST_PUSH(arena, &scope->fields, (Field){.column = column});
     if (!direct)

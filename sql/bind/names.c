@@ -95,9 +95,32 @@ static Status find_item(Scope *scope, const AstColumn *name, Item **out)
     return binder_spend(scope->binder, scope->items.count / FIELDS_PER_TERM);
 }
 
+static bool has_plan_of_its_own(const AstExpr *ast)
+{
+    FOR_EACH (arg, ast->args)
+        if (has_plan_of_its_own(*arg))
+            return true;
+    return ast->kind >= AST_SUBQUERY || (ast->kind == AST_CALL && ast->call->over);
+}
+
+/* Subqueries and windows bind to new columns each time, so only their text shows that two are the same. */
+static Status find_same_text(Scope *scope, const AstExpr *ast, Item **out)
+{
+    if (ast->text.length == 0 || memchr(ast->text.data, '?', ast->text.length))
+        return OK;
+    FOR_EACH (item, scope->items)
+        if (item->ast && !item->binding && str_equal(item->ast->text, ast->text)) {
+            *out = item;
+            return bind_item_early(scope, item);
+        }
+    return OK;
+}
+
 Status scope_find_item(Scope *scope, const AstExpr *ast, Item **out)
 {
     *out = NULL;
+    if (has_plan_of_its_own(ast))
+        return find_same_text(scope, ast, out);
     const Field *field;
     if (ast->kind == AST_COLUMN &&
         (scope->clause == CLAUSE_ORDER || find_fields(scope, ast->column, &field) != 1))
@@ -166,8 +189,10 @@ static Status find_in_scope(Scope *scope, const AstColumn *name, Expr **out)
 Expr *scope_capture(Scope *scope, Expr *expr)
 {
     /* The subquery's plan will not be rewritten later, so it must name the keys' outputs now. */
-    if (scope->clause >= CLAUSE_SELECT && !scope->in_aggregate)
+    if (scope->grouping.given && !scope->in_aggregate) {
         expr = grouping_replace_keys(scope, expr);
+        scope->aggregates_seen += scope->grouping.sets.count > 0; /* those exist only once rows are grouped */
+    }
     LIST_PUSH(scope->arena, &scope->captured, expr);
     return expr;
 }

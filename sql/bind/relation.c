@@ -164,7 +164,7 @@ static Status bind_function(const Environment *environment, const AstFrom *from,
 Status bind_relation(const Environment *environment, const AstFrom *from, Source *out)
 {
     Binder *binder = environment->binder;
-    TRY(binder_count_relation(binder));
+
     if (from->kind == FROM_TABLE)
         TRY(bind_named(environment, from->name, out));
     else if (from->kind == FROM_FUNCTION)

@@ -66,6 +66,7 @@ Status scope_attach(Scope *scope, Step *step)
     FOR_EACH (need, step->needs)
         TRY(scope_prepare(scope, need));
     if (!step->subquery) {
+        TRY(binder_count_relation(scope->binder));
         scope->plan = node_project(scope->arena, scope->plan, true);
         node_project_add(scope->arena, scope->plan, step->results.items[0], step->needs.items[0]);
         return OK;

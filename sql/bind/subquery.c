@@ -26,7 +26,8 @@ Status bind_subquery_row(Scope *scope, const AstQuery *query, Exprs *out)
 
 static Status add_mark(Scope *scope, Step step, Str name, Expr **out)
 {
-    Column mark = binder_column(scope->binder, name, type_of(TYPE_BOOLEAN), step.test && step.test->nullable);
+    bool nullable = step.test && (step.test->nullable || scope->grouping.sets.count > 0);
+    Column mark = binder_column(scope->binder, name, type_of(TYPE_BOOLEAN), nullable);
     LIST_PUSH(scope->arena, &step.results, mark);
     *out = expr_column(scope->arena, mark);
     return scope_add_step(scope, step);

@@ -4,9 +4,9 @@
  * and only there, `@x := value` is taken as a name for the value in the rest of the row. */
 #include "sql/bind/binder.h"
 
-static LocalVariable *find_local(Binder *binder, Str name)
+static LocalVariable *find_variable(LocalVariables variables, Str name)
 {
-    FOR_EACH (variable, binder->variables)
+    FOR_EACH (variable, variables)
         if (str_equal_fold(variable->name, name))
             return variable;
     return NULL;
@@ -19,18 +19,30 @@ static Status refuse_assignment(Scope *scope, Str name)
                 STR_ARG(name));
 }
 
+void scope_add_variable(Scope *scope, Str name, Expr *value)
+{
+    LIST_PUSH(scope->arena, &scope->variables, (LocalVariable){name, value});
+    LIST_PUSH(scope->arena, &scope->binder->variables, (LocalVariable){name, value});
+}
+
+static Status read_local(Scope *scope, Str name, Expr **out)
+{
+    LocalVariable *local = find_variable(scope->variables, name);
+    if (!local || scope->in_aggregate || scope->in_window || scope->clause > CLAUSE_SELECT)
+        return refuse_assignment(scope, name);
+    TRY(scope_reuse(scope, &local->value, 1));
+    *out = local->value;
+    return OK;
+}
+
 Status bind_variable(Scope *scope, const AstExpr *ast, Expr **out)
 {
     Binder *binder = scope->binder;
     VariableName name = ast->variable;
-    LocalVariable *local = name.scope == VARIABLE_USER ? find_local(binder, name.name) : NULL;
-    if (local && local->value) {
-        if (local->scope && local->scope != scope->select)
-            return refuse_assignment(scope, name.name);
-        TRY(scope_reuse(scope, &local->value, 1));
-        *out = local->value;
-        return OK;
-    }
+    const LocalVariable *local =
+        name.scope == VARIABLE_USER ? find_variable(binder->variables, name.name) : NULL;
+    if (local && local->value)
+        return read_local(scope, name.name, out);
     if (!binder->host->variable || scope->environment.view)
         return fail(scope->err, ERR_INVALID, "The variable '%.*s' cannot be used in a view or a default",
                     STR_ARG(name.name));
@@ -62,15 +74,12 @@ Status bind_assignment(Scope *scope, const AstExpr *ast, Expr **out)
     Arena *arena = scope->arena;
     Str name = ast->variable.name;
     TRY(bind_expr(scope, ast->args.items[0], out));
-    LocalVariable *local = find_local(binder, name);
-    bool is_catalog_query = binder->caseless.count > 0 && !binder->reads_tables;
-    if (!is_catalog_query || scope->clause != CLAUSE_SELECT || (local && local->scope != scope->select))
+    bool is_catalog_query = binder->caseless.count > 0 && !binder->reads_tables && !scope->environment.view;
+    if (!find_variable(binder->variables, name))
+        scope_add_variable(scope, name, expr_null(arena, type_of(TYPE_NULL)));
+    LocalVariable *local = find_variable(scope->variables, name);
+    if (!is_catalog_query || !local || scope->clause != CLAUSE_SELECT)
         return refuse_assignment(scope, name);
-    if (!local) {
-        LIST_PUSH(arena, &binder->variables,
-                  (LocalVariable){name, expr_null(arena, type_of(TYPE_NULL)), scope->select});
-        local = &binder->variables.items[binder->variables.count - 1];
-    }
     Exprs reached = {0};
     for (const OpenCase *open = scope->open_case; open; open = open->outer) {
         Expr *condition;

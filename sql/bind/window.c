@@ -259,6 +259,7 @@ Status windows_build(Scope *scope)
     FOR_EACH (window, scope->windows)
         place_call(scope->arena, window, columns, &next, &plans);
     FOR_EACH (window, plans) {
+        TRY(binder_count_relation(scope->binder));
         scope->plan = node_over(scope->arena, PLAN_WINDOW, scope->plan);
         scope->plan->window = *window;
         FOR_EACH (call, window->calls)

@@ -31,7 +31,7 @@ typedef enum {
     AST_IS_TRUE,
     AST_CASE,        /* condition, result, ..., and the ELSE result */
     AST_SIMPLE_CASE, /* the same after an operand, with values for conditions */
-    AST_SUBQUERY,
+    AST_SUBQUERY,    /* this and the later ones have a `query` */
     AST_EXISTS,
     AST_ANY, /* args[0] compared with the subquery's rows, as AST_ALL */
     AST_ALL,
@@ -75,6 +75,7 @@ typedef struct {
 struct AstExpr {
     AstKind kind;
     unsigned height;
+    Str text; /* as typed; kept only for whole expressions */
     AstExprs args;
     Comparison comparison;
     Type type; /* LITERAL, CAST */
@@ -111,7 +112,7 @@ typedef struct AstFrom {
 typedef struct {
     AstExpr *expr;
     Str name; /* the alias, or else as typed */
-    bool aliased;
+
 } AstItem;
 
 typedef enum { GROUP_PLAIN, GROUP_ROLLUP, GROUP_CUBE, GROUP_SETS } GroupKind;

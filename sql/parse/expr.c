@@ -388,7 +388,10 @@ static AstExpr *parse_level(Parser *parser, Level least)
 
 AstExpr *parse_expr(Parser *parser)
 {
-    return parse_level(parser, LEVEL_OR);
+    ParserMark start = parser_mark(parser);
+    AstExpr *node = parse_level(parser, LEVEL_OR);
+    node->text = parser_text_since(parser, start);
+    return node;
 }
 
 AstExpr *parse_operand(Parser *parser)

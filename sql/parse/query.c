@@ -16,18 +16,17 @@ static AstQuery *query_new(Parser *parser, QueryKind kind)
 
 static AstItem parse_item(Parser *parser)
 {
-    ParserMark start = parser_mark(parser);
+    bool is_quoted = parser_token_kind(parser) == TOKEN_STRING;
     AstItem item = {.expr = parse_expr(parser)};
-    item.name = parser_text_since(parser, start);
+    item.name = item.expr->text;
     if (item.expr->kind == AST_STAR)
         return item;
     Str alias = parser_token_kind(parser) == TOKEN_STRING ? parser_take(parser) : parse_alias(parser);
-    item.aliased = alias.data;
-    if (item.aliased)
+    if (alias.data)
         item.name = alias;
     else if (item.expr->kind == AST_COLUMN)
         item.name = item.expr->column->name;
-    else if (item.expr->kind == AST_LITERAL && start.token.kind == TOKEN_STRING)
+    else if (item.expr->kind == AST_LITERAL && is_quoted)
         item.name = item.expr->value.text;
     return item;
 }
