@@ -7,7 +7,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* Whole, aligned huge pages: a page cache that has large folios can then map them with few faults. */
+/* Few, large and aligned writes let the page cache use large folios. */
 #define WRITE_BYTES (2 * MIB)
 
 struct SegmentWriter {

@@ -5,6 +5,8 @@
 #include "tests/unit/test.h"
 #include <fcntl.h>
 #include <math.h>
+#include <signal.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static const Recipe recipes[] = {
@@ -131,6 +133,22 @@ static void a_null_in_a_not_null_column_fails_and_leaves_no_file(void **state)
     made_table_free(made);
 }
 
+static void a_failed_write_leaves_no_file(void **state)
+{
+    (void)state;
+    Error err;
+    MadeTable *made = make_sharded(20000, 3);
+    struct rlimit usual;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
+    signal(SIGXFSZ, SIG_IGN);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){KIB, usual.rlim_max}), 0);
+    Status status = made_table_load(made, &err);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &usual), 0);
+    assert_fails(status, ERR_IO, made->directory);
+    assert_int_equal(made->files.count, 0);
+    made_table_free(made);
+}
+
 /* Whether the file, as it now is, is refused. If not, every row must be right. */
 static bool is_refused(MadeTable *made)
 {
@@ -187,6 +205,7 @@ int main(void)
         cmocka_unit_test(short_memory_makes_more_files),
         cmocka_unit_test(one_row_makes_a_tiny_file_and_none_makes_none),
         cmocka_unit_test(a_null_in_a_not_null_column_fails_and_leaves_no_file),
+        cmocka_unit_test(a_failed_write_leaves_no_file),
         cmocka_unit_test(damage_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
