@@ -162,6 +162,9 @@ static void flush(Connection *connection)
 
 Buffer *connection_output(Connection *connection)
 {
+    enum { EAGER_BYTES = 128 << 10 }; /* a stream is encrypted and sent while it is still in the cache */
+    if (connection->state == OPEN && connection->output.length >= EAGER_BYTES)
+        flush(connection);
     if (connection->state == DEAD)
         connection->output.length = 0;
     connection->owes_drained = true;

@@ -48,8 +48,8 @@ MUST_USE Status connection_pair(Loop *loop, Connection *ends[static 2], Error *e
 void connection_start_tls(Connection *connection, TlsContext *context, TlsRole role);
 const char *connection_cipher(const Connection *connection); /* NULL without TLS */
 
-/* Append to this to write. All that one turn of the loop writes goes out together at its end, so ask
- * again in each callback. After a close or failure it is dropped. */
+/* Append to this to write, until the next call or the end of the callback. Small writes go out together
+ * at the end of the loop's turn. After an abort or a failure they are dropped. */
 Buffer *connection_output(Connection *connection);
 void connection_write(Connection *connection, Str data);
 
