@@ -135,6 +135,19 @@ static bool reads_from(const Scope *scope, const AstExpr *ast)
     return ast->kind >= AST_SUBQUERY;
 }
 
+/* Only binding shows what a subquery or a FILTER in the call reads, and by then it is too late to move it. */
+static Status add_own_call(Scope *scope, const AstExpr *ast, Expr **out)
+{
+    const Scope *outer = scope->environment.outer;
+    size_t own_names = scope->names_seen, outer_names = outer ? outer->names_seen : 0;
+    TRY(add_call(scope, ast, out));
+    if (outer && takes_aggregates(outer) && scope->names_seen == own_names && outer->names_seen > outer_names)
+        return fail(scope->err, ERR_UNSUPPORTED,
+                    "This call of %.*s reads only an outer query, which is not supported; move it there",
+                    STR_ARG(ast->call->name));
+    return OK;
+}
+
 /* An aggregate belongs to the innermost query whose columns it reads. */
 Status bind_aggregate(Scope *scope, const AstExpr *ast, Expr **out)
 {
@@ -143,7 +156,7 @@ Status bind_aggregate(Scope *scope, const AstExpr *ast, Expr **out)
         while (owner && !reads_from(owner, ast))
             owner = owner->environment.outer;
     if (!owner || owner == scope || !takes_aggregates(owner))
-        return add_call(scope, ast, out);
+        return add_own_call(scope, ast, out);
     TRY(add_call(owner, ast, out));
     *out = scope_capture(owner, *out);
     return OK;

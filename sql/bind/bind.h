@@ -9,7 +9,8 @@
 
 enum {
     BIND_JOIN_TABLES_MAX = 128, /* in one FROM clause */
-    BIND_RELATIONS_MAX = 4096,  /* SELECTs, joins and windows in one statement, views expanded */
+    BIND_JOINS_MAX = 1024,      /* in one statement */
+    BIND_RELATIONS_MAX = 4096,  /* SELECTs and windows in one statement, views expanded */
     BIND_COLUMNS_MAX = 4096,    /* in one select list */
     BIND_SUBQUERIES_MAX = 256,  /* in the expressions of one SELECT */
     BIND_WINDOWS_MAX = 256,     /* calls in one SELECT */

@@ -32,7 +32,7 @@ Status binder_count_relation(Binder *binder)
 {
     if (++binder->relations > BIND_RELATIONS_MAX)
         return fail(binder->err, ERR_TOO_MANY_TABLES,
-                    "Too many tables: a statement may have at most %d SELECTs, joins and windows",
+                    "Too many tables: a statement may have at most %d SELECTs and windows",
                     BIND_RELATIONS_MAX);
     return OK;
 }

@@ -37,7 +37,7 @@ typedef struct {
     ColumnId next_column;
     uint32_t shares;
     unsigned query_depth, expr_depth;
-    size_t relations, work;
+    size_t relations, joins, work;
     bool reads_tables;
     ColumnIds caseless;       /* text from in-memory rows, and what is made of it */
     LIST(Collated) collated;  /* operands of COLLATE and BINARY */
@@ -129,7 +129,7 @@ struct Scope {
     const AstSelect *select;
     Clause clause;
     bool in_aggregate, in_window;
-    size_t aggregates_seen, windows_seen;
+    size_t names_seen, aggregates_seen, windows_seen;
     const OpenCase *open_case;
     LocalVariables variables; /* those that stand for an expression here */
     LIST(Item) items;

@@ -194,10 +194,13 @@ static Status bind_tree(FromClause *clause, const AstFrom *from, Source *out)
         TRY(bind_relation(clause->environment, from, out));
         return check_alias(clause, from);
     }
+    Binder *binder = clause->environment->binder;
     if (++clause->joins >= BIND_JOIN_TABLES_MAX)
-        return fail(clause->environment->binder->err, ERR_TOO_MANY_TABLES,
-                    "Too many tables: a join may have at most %d", BIND_JOIN_TABLES_MAX);
-    TRY(binder_count_relation(clause->environment->binder));
+        return fail(binder->err, ERR_TOO_MANY_TABLES, "Too many tables: a join may have at most %d",
+                    BIND_JOIN_TABLES_MAX);
+    if (++binder->joins > BIND_JOINS_MAX)
+        return fail(binder->err, ERR_TOO_MANY_TABLES,
+                    "Too many tables: a statement may have at most %d joins", BIND_JOINS_MAX);
     Source left, right;
     TRY(bind_tree(clause, from->left, &left));
     TRY(bind_tree(clause, from->right, &right));

@@ -202,6 +202,7 @@ Status bind_column(Scope *scope, const AstExpr *ast, Expr **out)
     *out = NULL;
     for (Scope *owner = scope; owner; owner = owner->environment.outer) {
         TRY(find_in_scope(owner, ast->column, out));
+        owner->names_seen += *out != NULL;
         if (*out && owner != scope)
             *out = scope_capture(owner, *out);
         if (*out)

@@ -250,6 +250,8 @@ Status bind_select(const Environment *environment, const AstQuery *query, Source
     TRY(bind_late_clauses(&scope, query->order, &late));
     if (scope.grouping.given || scope.grouping.calls.count > 0)
         TRY(grouping_build(&scope));
+    if (scope.grouping.built && !scope.grouping.given)
+        late.order.count = 0; /* of one row; clients count rows this way, with their ORDER BY left in */
     if (late.having)
         TRY(scope_filter(&scope, late.having));
     TRY(windows_build(&scope));
