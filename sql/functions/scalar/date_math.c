@@ -240,9 +240,20 @@ static ALWAYS_INLINE void floor_to_period(Row *row)
     }
 }
 
+static int32_t first_day_of(int unit, int32_t day)
+{
+    Civil date = civil_from_days(day);
+    int months = units[unit].months;
+    return months ? days_from_civil((Civil){date.year, date.month - (date.month - 1) % months, 1}) : day;
+}
+
 static Status eval_floor(Call *call, Error *err)
 {
-    return each_row(call, floor_to_period, err);
+    int unit = call->expr->function->variant;
+    if (call->expr->args.count > 1 || unit < UNIT_DAY || unit == UNIT_WEEK)
+        return each_row(call, floor_to_period, err);
+    map_days(call, first_day_of, call->expr->type.id == TYPE_DATE ? 1 : MICROS_PER_DAY);
+    return OK;
 }
 
 /* Doris takes the unit second, and most others take it first. */

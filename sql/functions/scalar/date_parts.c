@@ -5,7 +5,7 @@
 /* Each Unit is also a part. */
 enum { PART_DAY_OF_WEEK = UNIT_COUNT, PART_WEEKDAY, PART_DAY_OF_YEAR, PART_ISO_WEEK, PART_DAY_NUMBER };
 
-static ALWAYS_INLINE int date_part(int part, int32_t days)
+static int32_t date_part(int part, int32_t days)
 {
     switch (part) {
     case UNIT_YEAR:
@@ -32,12 +32,7 @@ static ALWAYS_INLINE int date_part(int part, int32_t days)
 static Status eval_date_part(Call *call, Error *err)
 {
     (void)err;
-    const int64_t *values = call->args[0].values;
-    int64_t *out = call->values;
-    int part = call->expr->function->variant;
-    bool is_date = call->expr->args.items[0]->type.id == TYPE_DATE;
-    for (size_t row = 0, rows = call->rows; row < rows; row++)
-        out[row] = date_part(part, is_date ? (int32_t)values[row] : datetime_days(values[row]));
+    map_days(call, date_part, 1);
     return OK;
 }
 

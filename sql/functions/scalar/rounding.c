@@ -33,7 +33,14 @@ static ALWAYS_INLINE void absolute(Row *row)
 
 static Status eval_abs(Call *call, Error *err)
 {
-    return each_row(call, absolute, err);
+    const Vector *arg = call->args;
+    if (arg->lane != LANE_I64 || arg->min == INT64_MIN)
+        return each_row(call, absolute, err);
+    const int64_t *values = arg->values;
+    int64_t *out = call->values;
+    for (size_t row = 0, rows = call->rows; row < rows; row++)
+        out[row] = imaxabs(values[row]);
+    return OK;
 }
 
 /* A DECIMAL loses the places that a constant count rounds away, and may gain a digit by carrying. */
@@ -118,8 +125,32 @@ static ALWAYS_INLINE void round_real(Row *row)
     give_real(row, round_to(real_arg(row, 0), places_arg(row), (Rounding)row_variant(row)));
 }
 
+/* The usual case: small decimals, rounded to just the result's scale. One addition does the rounding. */
+static bool round_small_decimals(Call *call)
+{
+    enum { SMALL_DIGITS = 18 };
+    const Vector *arg = call->args, *places = call->expr->args.count > 1 ? arg + 1 : NULL;
+    Type type = call->expr->type;
+    unsigned digits = call->expr->args.items[0]->type.scale - type.scale;
+    i128 limit = power_of_ten(SMALL_DIGITS);
+    if (type.id != TYPE_DECIMAL || call->expr->function->variant != ROUND_HALF_AWAY ||
+        digits > SMALL_DIGITS || arg->min < -limit || arg->max > limit ||
+        (places && (places->min != type.scale || places->max != type.scale)))
+        return false;
+    const i128 *values = arg->values;
+    i128 *out = call->values;
+    int64_t unit = (int64_t)power_of_ten(digits);
+    for (size_t row = 0, rows = call->rows; row < rows; row++) {
+        int64_t value = (int64_t)values[row];
+        out[row] = (value + (value < 0 ? -(unit / 2) : unit / 2)) / unit;
+    }
+    return true;
+}
+
 static Status eval_round(Call *call, Error *err)
 {
+    if (round_small_decimals(call))
+        return OK;
     return type_is_real(call->expr->type) ? each_row(call, round_real, err)
                                           : each_row(call, round_exact, err);
 }

@@ -1,15 +1,23 @@
 #include "sql/functions/scalar/row.h"
 #include "sql/eval/program.h"
 #include "sql/types/number_text.h"
-#include "sql/vector/compute.h"
 #include <math.h>
+
+static bool is_constant(const Expr *expr)
+{
+    if (expr->kind == EXPR_COLUMN ||
+        (expr->kind == EXPR_CALL && expr->function->flags & (FN_VOLATILE | FN_READS_CONTEXT)))
+        return false;
+    FOR_EACH (arg, expr->args)
+        if (!is_constant(*arg))
+            return false;
+    return true;
+}
 
 bool constant_argument(Expr *arg, Arena *arena, Value *out)
 {
-    ColumnIds columns = {0};
-    expr_collect_columns(arg, arena, &columns);
-    return columns.count == 0 && !expr_is_volatile(arg) &&
-           expr_evaluate(arg, &(EvalContext){0}, arena, out, &(Error){0}) == OK && !out->null;
+    return is_constant(arg) && expr_evaluate(arg, &(EvalContext){0}, arena, out, &(Error){0}) == OK &&
+           !out->null;
 }
 
 Status become_call(Expr *call, const char *name, Exprs args, Arena *arena, Error *err)
@@ -32,15 +40,6 @@ void fail_out_of_range(Row *row)
              expr->function->name);
 }
 
-void give_exact(Row *row, i128 value)
-{
-    Type type = row->call->expr->type;
-    if (value < type_min(type) || value > type_max(type))
-        fail_out_of_range(row);
-    else
-        lane_set(lane_plain(type), row->call->values, row->index, value);
-}
-
 void give_real(Row *row, double value)
 {
     if (isnan(value))
@@ -49,16 +48,6 @@ void give_real(Row *row, double value)
         fail_out_of_range(row);
     else
         ((double *)row->call->values)[row->index] = value + 0.0; /* never -0.0 */
-}
-
-void give_micros(Row *row, i128 micros)
-{
-    TypeId type = row->call->expr->type.id;
-    if (type == TYPE_TIME ? micros < -TIME_MAX || micros > TIME_MAX
-                          : micros < DATETIME_MIN || micros > DATETIME_MAX)
-        give_null(row);
-    else
-        give_integer(row, type == TYPE_DATE ? datetime_days((int64_t)micros) : (int64_t)micros);
 }
 
 bool row_grow(Row *row, size_t size)

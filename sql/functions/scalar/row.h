@@ -14,6 +14,7 @@ struct Row {
     Status status;
     Error *err;
     char *start, *at, *end; /* the text being put together, and the room after it */
+    i128 min, max;          /* of a result that is held as an integer */
 };
 
 /* The rest of a table row for a function that is only an `each`. */
@@ -101,11 +102,34 @@ static inline void give_text(Row *row, Str text)
     ((Text *)row->call->values)[row->index] = text_of(text.data, text.length);
 }
 
-void give_exact(Row *row, i128 value);   /* fails if the result's type cannot hold it */
-void give_real(Row *row, double value);  /* NaN is NULL, and infinity fails */
-void give_micros(Row *row, i128 micros); /* as a DATE, DATETIME or TIME; NULL if out of range */
+void give_real(Row *row, double value); /* NaN is NULL, and infinity fails */
+
 void fail_out_of_range(Row *row);
 #define row_fail(row, ...) ((row)->status = fail((row)->err, __VA_ARGS__))
+
+/* Fails if the result's type cannot hold it. */
+static inline void give_exact(Row *row, i128 value)
+{
+    TypeId type = row->call->expr->type.id;
+    if (value < row->min || value > row->max)
+        fail_out_of_range(row);
+    else if (type == TYPE_DECIMAL || type == TYPE_LARGEINT)
+        ((i128 *)row->call->values)[row->index] = value;
+    else
+        give_integer(row, (int64_t)value);
+}
+
+/* As a DATE, DATETIME or TIME; NULL if it is out of range. */
+static inline void give_micros(Row *row, i128 micros)
+{
+    bool is_date = row->call->expr->type.id == TYPE_DATE;
+    i128 value =
+        is_date && micros == (int64_t)micros ? floor_divide((int64_t)micros, MICROS_PER_DAY) : micros;
+    if (value < row->min || value > row->max)
+        give_null(row);
+    else
+        give_integer(row, (int64_t)value);
+}
 
 bool row_grow(Row *row, size_t size);
 
@@ -133,8 +157,15 @@ void put_number(Row *row, uint64_t value, unsigned width); /* with zeros in fron
 /* A function that is hot calls this from an `eval` of its own, so that `each` is inlined. */
 static ALWAYS_INLINE Status each_row(Call *call, void (*each)(Row *row), Error *err)
 {
-    Row row = {.call = call, .err = err};
+    enum { AHEAD = 8 };
+    Row row = {
+        .call = call, .err = err, .min = type_min(call->expr->type), .max = type_max(call->expr->type)};
+    /* Texts that come from a dictionary lie all over memory. */
+    const Text *texts =
+        call->expr->args.count > 0 && call->args[0].lane == LANE_TEXT ? call->args[0].values : NULL;
     for (uint32_t rows = call->rows; row.index < rows && row.status == OK; row.index++) {
+        if (texts && row.index + AHEAD < rows)
+            __builtin_prefetch(text_data(&texts[row.index + AHEAD]));
         if (call->nulls[row.index])
             continue;
         each(&row);

@@ -3,7 +3,7 @@
 #include "sql/types/utf8.h"
 #include <utf8proc.h>
 
-enum { UTF8_BYTES_MAX = 4 };
+enum { UTF8_BYTES_MAX = 4, TRANSLATED_BYTES_MAX = 4096 };
 
 static ALWAYS_INLINE void byte_length(Row *row)
 {
@@ -25,10 +25,27 @@ static Status eval_char_length(Call *call, Error *err)
     return each_row(call, char_length, err);
 }
 
+/* A short cut near the start of ASCII is one word, masked and shifted. Any text has a word to read. */
+static ALWAYS_INLINE bool cut_first_word(Row *row, Str text, uint64_t skipped, uint64_t count)
+{
+    uint64_t word;
+    if (skipped >= sizeof word || count - 1 >= sizeof word - skipped || skipped + count > text.length)
+        return false;
+    memcpy(&word, text.data, sizeof word);
+    word &= UINT64_MAX >> 8 * (sizeof word - skipped - count);
+    if (word & UINT64_C(0x8080808080808080))
+        return false;
+    word >>= 8 * skipped;
+    ((Text *)row->call->values)[row->index] = (Text){.head = count | word << 32, .tail = word >> 32};
+    return true;
+}
+
 static ALWAYS_INLINE void substring(Row *row)
 {
     Str text = text_arg(row, 0);
     int64_t position = integer_arg(row, 1);
+    if (arg_count(row) > 2 && cut_first_word(row, text, (uint64_t)position - 1, count_arg(row, 2)))
+        return;
     if (position == 0 || (position < 0 && -(uint64_t)position > utf8_length(text)))
         return;
     text = str_from(text, position > 0 ? utf8_skip(text, (size_t)position - 1)
@@ -43,7 +60,8 @@ static Status eval_substring(Call *call, Error *err)
 
 static void left(Row *row)
 {
-    give_text(row, utf8_head(text_arg(row, 0), count_arg(row, 1)));
+    if (!cut_first_word(row, text_arg(row, 0), 0, count_arg(row, 1)))
+        give_text(row, utf8_head(text_arg(row, 0), count_arg(row, 1)));
 }
 
 static void right(Row *row)
@@ -135,9 +153,12 @@ static void change_case(Row *row)
         bool upper = wanted == CASE_UPPER || (wanted == CASE_INITIAL && !in_word);
         if (code < 0 || code == SHARP_S)
             put_text(row, character);
+        else if (character.length == 1)
+            put_ascii_case(row, character, upper);
         else
             put_code(row, upper ? utf8proc_toupper(code) : utf8proc_tolower(code));
-        utf8proc_category_t category = utf8proc_category(code);
+        utf8proc_category_t category =
+            wanted == CASE_INITIAL ? utf8proc_category(code) : UTF8PROC_CATEGORY_CN;
         in_word = category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NO;
     }
 }
@@ -193,6 +214,11 @@ static void insert(Row *row)
 static void translate(Row *row)
 {
     Str from = text_arg(row, 1), to = text_arg(row, 2);
+    if (from.length > TRANSLATED_BYTES_MAX) { /* it is searched for each character */
+        row_fail(row, ERR_ARGUMENT, "translate takes at most %d bytes of characters to replace",
+                 TRANSLATED_BYTES_MAX);
+        return;
+    }
     for (Str text = text_arg(row, 0); text.length > 0;) {
         Str character = take_character(&text, &(int32_t){0});
         size_t at = str_find(from, character);
