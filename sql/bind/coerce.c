@@ -5,8 +5,9 @@
 #include "sql/functions/function.h"
 #include "sql/types/calendar.h"
 #include "sql/types/convert.h"
+#include "sql/types/utf8.h"
 
-enum { DOUBLE_DIGITS = 15, QUOTED_BYTES_MAX = 128 };
+enum { DOUBLE_DIGITS = 15, QUOTED_CHARACTERS_MAX = 128 };
 
 bool expr_is_constant(const Expr *expr)
 {
@@ -113,8 +114,7 @@ static Status read_text(Scope *scope, Type other, Expr **constant)
         TRY(time_zone_find(scope->binder->host->eval.time_zone, &zone, scope->err));
         if (value_parse_in(type, text, zone, &value) != CONVERTED)
             return fail(scope->err, ERR_BAD_VALUE, "Incorrect %s value: '%.*s'",
-                        type_name(type_of(other.id)).text, (int)MIN(text.length, QUOTED_BYTES_MAX),
-                        text.data);
+                        type_name(type_of(other.id)).text, STR_ARG(utf8_head(text, QUOTED_CHARACTERS_MAX)));
     } else if (!number_literal(text, &type, &value)) {
         type = other;
         if (value_parse(type, text, &value) != CONVERTED)

@@ -1,11 +1,12 @@
 /* The cursor, and the small phrases that many statements share. */
 #include "sql/base/buffer.h"
 #include "sql/parse/grammar.h"
+#include "sql/types/utf8.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { NEARBY_BYTES = 60 };
+enum { NEARBY_CHARACTERS = 60 };
 
 static void advance(ParserMark *at)
 {
@@ -52,11 +53,6 @@ void parser_unsupported(Parser *parser, const char *feature)
     parser_fail(parser, ERR_UNSUPPORTED, "%s is not supported", feature);
 }
 
-static bool starts_character(char byte)
-{
-    return (byte & 0xC0) != 0x80;
-}
-
 void parser_expected(Parser *parser, const char *what)
 {
     if (parser->status != OK)
@@ -65,16 +61,14 @@ void parser_expected(Parser *parser, const char *what)
     size_t line = 1, column = 1;
     for (const char *c = parser->text.data; c < at; c++) {
         line += *c == '\n';
-        column = *c == '\n' ? 1 : column + starts_character(*c);
+        column = *c == '\n' ? 1 : column + !utf8_is_continuation(*c);
     }
-    size_t left = (size_t)(parser->at.lexer.end - at), shown = MIN(left, (size_t)NEARBY_BYTES);
-    while (shown > 0 && shown < left && !starts_character(at[shown]))
-        shown--;
+    Str nearby = utf8_head((Str){at, (size_t)(parser->at.lexer.end - at)}, NEARBY_CHARACTERS);
     if (parser_token_kind(parser) == TOKEN_UNTERMINATED)
         what = "this quote or comment to be closed";
     parser_fail(parser, ERR_SYNTAX,
                 "You have an error in your SQL syntax near '%.*s' at line %zu, column %zu: expected %s",
-                (int)shown, at, line, column, what);
+                STR_ARG(nearby), line, column, what);
 }
 
 bool parser_enter(Parser *parser)
@@ -211,12 +205,9 @@ Str parse_name(Parser *parser)
     bool after_dot = parser_token_kind(parser) == TOKEN_WORD && parser->at.taken_end > parser->text.data &&
                      parser->at.taken_end[-1] == '.';
     Str name = take_if(parser, after_dot || parser_at_name(parser), "a name");
-    size_t characters = 0;
-    for (size_t i = 0; i < name.length; i++)
-        characters += starts_character(name.data[i]);
-    if (characters > SQL_NAME_CHARACTERS_MAX)
+    if (utf8_length(name) > SQL_NAME_CHARACTERS_MAX)
         parser_fail(parser, ERR_NAME_TOO_LONG, "Identifier name '%.*s...' is longer than %d characters",
-                    NEARBY_BYTES, name.data, SQL_NAME_CHARACTERS_MAX);
+                    STR_ARG(utf8_head(name, NEARBY_CHARACTERS)), SQL_NAME_CHARACTERS_MAX);
     return name;
 }
 
