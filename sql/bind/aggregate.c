@@ -6,7 +6,7 @@
  * are joined, as in MySQL. */
 static Status arrange_group_concat(Scope *scope, const AstCall *call, Exprs *args)
 {
-    if (!call->separator && args->count == 2 && expr_is_constant(args->items[1]))
+    if (!call->separator && args->count == 2 && expr_is_foldable(args->items[1]))
         return OK;
     if (args->count > 1) {
         Expr *joined;
@@ -50,7 +50,7 @@ Status bind_aggregate_signature(Scope *scope, const AstExpr *ast, AggregateCall 
     if (call->filter)
         TRY(apply_filter(scope, call->filter, args));
     for (size_t i = function->column_args; i < args->count; i++)
-        if (expr_is_constant(args->items[i]))
+        if (expr_is_foldable(args->items[i]))
             TRY(fold_constant(scope->binder, &args->items[i], scope->err));
 
     Signature signature;

@@ -197,8 +197,8 @@ void scope_add_variable(Scope *scope, Str name, Expr *value);
 MUST_USE Status bind_assignment(Scope *scope, const AstExpr *ast, Expr **out);
 
 /* coerce.c */
-bool expr_is_constant(const Expr *expr);
-MUST_USE Status fold_constant(Binder *binder, Expr **expr, Error *err); /* one that expr_is_constant */
+bool expr_is_foldable(const Expr *expr);
+MUST_USE Status fold_constant(Binder *binder, Expr **expr, Error *err); /* one that expr_is_foldable */
 Expr *coerce_to(Arena *arena, Expr *expr, Type type); /* only if it is not held so already */
 Expr *coerce_to_condition(Arena *arena, Expr *expr);
 Expr *coerce_choice(Arena *arena, ExprKind kind, Exprs args);         /* CASE or COALESCE */

@@ -9,12 +9,12 @@
 
 enum { DOUBLE_DIGITS = 15, QUOTED_CHARACTERS_MAX = 128 };
 
-bool expr_is_constant(const Expr *expr)
+bool expr_is_foldable(const Expr *expr)
 {
     if (expr->kind == EXPR_COLUMN || (expr->kind == EXPR_CALL && (expr->function->flags & FN_VOLATILE)))
         return false;
     FOR_EACH (arg, expr->args)
-        if (!expr_is_constant(*arg))
+        if (!expr_is_foldable(*arg))
             return false;
     return true;
 }
@@ -36,7 +36,7 @@ Status fold_constant(Binder *binder, Expr **expr, Error *err)
 static bool try_fold(Binder *binder, Expr **expr)
 {
     Error ignored;
-    return expr_is_constant(*expr) && fold_constant(binder, expr, &ignored) == OK;
+    return expr_is_foldable(*expr) && fold_constant(binder, expr, &ignored) == OK;
 }
 
 static bool is_null(const Expr *expr)

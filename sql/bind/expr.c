@@ -34,7 +34,7 @@ Status bind_row(Scope *scope, const AstExpr *ast, Exprs *out)
 Status bind_value(Scope *scope, const AstExpr *ast, const char *what, Expr **out)
 {
     TRY(bind_expr(scope, ast, out));
-    if (!expr_is_constant(*out))
+    if (!expr_is_foldable(*out))
         return fail(scope->err, ERR_ARGUMENT, "%s must be a constant", what);
     return fold_constant(scope->binder, out, scope->err);
 }
@@ -157,7 +157,7 @@ static bool absorb_equality(Scope *scope, const Expr *equality, Exprs *in)
         return false;
     Expr *operand = equality->args.items[0], *value = equality->args.items[1];
     Error ignored;
-    if (!expr_is_constant(value) || fold_constant(scope->binder, &value, &ignored) != OK)
+    if (!expr_is_foldable(value) || fold_constant(scope->binder, &value, &ignored) != OK)
         return false;
     if (in->count == 0)
         LIST_PUSH(scope->arena, in, operand);

@@ -19,7 +19,7 @@ Expr *grouping_replace_keys(Scope *scope, Expr *expr)
 {
     const GroupKey *key = grouping_find_key(&scope->grouping, expr);
     /* The 1 in x + 1 is not the key of SELECT 1 AS k ... GROUP BY k. */
-    if (key && (key->expr == expr || !expr_is_constant(expr)))
+    if (key && (key->expr == expr || !expr_is_foldable(expr)))
         return expr_column(scope->arena, key->output);
     Expr *result = expr;
     for (size_t i = 0; i < expr->args.count; i++) {

@@ -142,7 +142,7 @@ static Status bind_window_function(Scope *scope, const AstExpr *ast, PendingWind
     if (call->ignore_nulls)
         LIST_PUSH(scope->arena, &args, expr_integer(scope->arena, TYPE_BOOLEAN, true));
     FOR_EACH (arg, args)
-        if (expr_is_constant(*arg))
+        if (expr_is_foldable(*arg))
             TRY(fold_constant(scope->binder, arg, scope->err));
     Signature signature;
     TRY(window_resolve(function, args, scope->arena, &signature, scope->err));
