@@ -5,12 +5,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { WORD_DIGITS = 19, EXACT_POWER_MAX = 22, EXPONENT_LIMIT = 100000000 };
+enum { EXACT_POWER_MAX = 22, EXPONENT_LIMIT = 100000000 };
 
 const char digit_pairs[201] =
     "00010203040506070809101112131415161718192021222324252627282930313233343536373839"
     "40414243444546474849505152535455565758596061626364656667686970717273747576777879"
     "8081828384858687888990919293949596979899";
+
+/* clang-format off */
+const uint64_t word_powers[WORD_DIGITS + 1] = {
+    1U, 10U, 100U, 1000U, 10000U, 100000U, 1000000U, 10000000U, 100000000U, 1000000000U, 10000000000U,
+    100000000000U, 1000000000000U, 10000000000000U, 100000000000000U, 1000000000000000U, 10000000000000000U,
+    100000000000000000U, 1000000000000000000U, 10000000000000000000U};
+/* clang-format on */
 
 static const double exact_powers[EXACT_POWER_MAX + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                                          1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
@@ -19,7 +26,7 @@ static const double exact_powers[EXACT_POWER_MAX + 1] = {1e0,  1e1,  1e2,  1e3, 
 char *put_digits(char *out, uint64_t value, unsigned width)
 {
     unsigned count = bit_width(value) * 1233 >> 12; /* log10(2) is about 1233 / 4096 */
-    count += (value | 1) >= (uint64_t)power_of_ten(count);
+    count += (value | 1) >= word_powers[count];
     char *end = out + MAX(count, width), *at = end;
     for (; at - out >= 2; value /= 100)
         put_two_digits(at -= 2, (unsigned)(value % 100));
@@ -107,7 +114,7 @@ char *put_real(char *out, double value, bool single)
     }
     if (number.exponent < 0)
         return put_scaled(out, number.digits, (unsigned)-number.exponent);
-    return put_digits(out, number.digits * (uint64_t)power_of_ten((unsigned)number.exponent), 1);
+    return put_digits(out, number.digits * word_powers[number.exponent], 1);
 }
 
 static bool take_sign(const char **at, const char *end)

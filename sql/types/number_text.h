@@ -2,6 +2,9 @@
 #pragma once
 #include "sql/types/convert.h"
 
+enum { WORD_DIGITS = 19 };                          /* any number of so many fits 64 bits */
+extern const uint64_t word_powers[WORD_DIGITS + 1]; /* of ten */
+
 static inline bool is_digit(char byte)
 {
     return byte >= '0' && byte <= '9';

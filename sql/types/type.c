@@ -1,5 +1,6 @@
 #include "sql/types/type.h"
 #include "sql/types/calendar.h"
+#include "sql/types/number_text.h"
 #include <math.h>
 #include <stdio.h>
 
@@ -81,28 +82,9 @@ i128 type_max(Type type)
 
 i128 power_of_ten(unsigned exponent)
 {
-    static const uint64_t powers[20] = {1U,
-                                        10U,
-                                        100U,
-                                        1000U,
-                                        10000U,
-                                        100000U,
-                                        1000000U,
-                                        10000000U,
-                                        100000000U,
-                                        1000000000U,
-                                        10000000000U,
-                                        100000000000U,
-                                        1000000000000U,
-                                        10000000000000U,
-                                        100000000000000U,
-                                        1000000000000000U,
-                                        10000000000000000U,
-                                        100000000000000000U,
-                                        1000000000000000000U,
-                                        10000000000000000000U};
     assert(exponent <= DECIMAL_DIGITS_MAX);
-    return exponent < 20 ? (i128)powers[exponent] : (i128)powers[19] * powers[exponent - 19];
+    return exponent <= WORD_DIGITS ? (i128)word_powers[exponent]
+                                   : (i128)word_powers[WORD_DIGITS] * word_powers[exponent - WORD_DIGITS];
 }
 
 TypeName type_name(Type type)

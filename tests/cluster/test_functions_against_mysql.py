@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pymysql
 import pytest
-from function_cases import CALLS, DIFFERENCES
 
+from function_cases import CALLS, DIFFERENCES
 from harness.cluster import TOOLS, die_with_parent, wait_for
 
 NUMBER = re.compile(r"-?\d+(\.\d+)?(e-?\d+)?")
@@ -100,7 +100,8 @@ def test_calls_on_columns(mysql, bulkhead):
     """Many rows at once, with NULLs among them and arguments that change from row to row."""
     table = "CREATE TABLE t (id INT, s VARCHAR(40), n INT, x DECIMAL(12, 3), r DOUBLE, d DATE, ts DATETIME(3))"
     rows_of(bulkhead, table)
-    rows_of(bulkhead, """INSERT INTO t SELECT number, if(number % 11 = 0, NULL, concat(repeat('né ', number % 7), number % 500)),
+    rows_of(bulkhead, """INSERT INTO t SELECT number,
+        if(number % 11 = 0, NULL, concat(repeat('né ', number % 7), number % 500)),
         nullif(number % 19 - 9, 4), (number * 7919 % 200001 - 100000) / 1000, number / 7 - 300.01,
         if(number % 13 = 0, NULL, DATE '1965-01-01' + INTERVAL number * 5 DAY),
         TIMESTAMP '1960-01-01 00:00:00' + INTERVAL number * 499979123000 MICROSECOND FROM numbers("number" = "5000")""")
@@ -111,10 +112,12 @@ def test_calls_on_columns(mysql, bulkhead):
     values = (", ".join("NULL" if cell is None else f"'{cell}'" for cell in row) for row in stored)
     rows_of(mysql, "INSERT INTO t VALUES (" + "), (".join(values) + ")")
 
-    expressions = ["char_length(s)", "substring(s, n, 3)", "upper(s)", "concat(s, '-', n)", "lpad(s, n * 3, 'ab')",
-                   "replace(s, 'é', n)", "regexp_replace(s, '[0-4]+$', '')", "s REGEXP concat(abs(n), '$')", "sha2(s, 256)",
-                   "round(x, 1)", "round(x, n)", "floor(x)", "abs(x)", "ceil(r)", "truncate(r, 1)", "sqrt(r)",
-                   "greatest(n, x)", "year(d)", "week(d, id % 8)", "day(ts)", "minute(ts)", "microsecond(ts)",
+    expressions = ["char_length(s)", "left(s, 1)", "substring(id, 2, 2)", "round(x)", "quarter(ts)",
+                   "substring(s, n, 3)", "upper(s)", "concat(s, '-', n)", "lpad(s, n * 3, 'ab')",
+                   "replace(s, 'é', n)", "regexp_replace(s, '[0-4]+$', '')", "s REGEXP concat(abs(n), '$')",
+                   "sha2(s, 256)", "round(x, 1)", "round(x, n)", "floor(x)", "abs(x)", "ceil(r)", "truncate(r, 1)",
+                   "sqrt(r)", "greatest(n, x)", "year(d)",
+                   "week(d, id % 8)", "day(ts)", "minute(ts)", "microsecond(ts)",
                    "d + INTERVAL n MONTH", "ts - INTERVAL n HOUR", "datediff(ts, d)", "timestampdiff(MONTH, d, ts)",
                    "date_format(ts, '%a %D %b %Y %r')", "unix_timestamp(ts)", "last_day(d)"]
     query = f"SELECT {', '.join(expressions)} FROM t ORDER BY id"

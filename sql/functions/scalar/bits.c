@@ -58,7 +58,8 @@ static Status resolve_xor(Expr *call, Arena *arena, Error *err)
 static const Function functions[] = {
     {"bitand", NULL, 2, 2, BITWISE(BIT_AND), .usage = "bitand(a, b)", "The bits set in both; also `a & b`."},
     {"bitor", NULL, 2, 2, BITWISE(BIT_OR), .usage = "bitor(a, b)", "The bits set in either; also `a | b`."},
-    {"bitxor", NULL, 2, 2, BITWISE(BIT_XOR), .usage = "bitxor(a, b)", "The bits set in just one; also `a ^ b`."},
+    {"bitxor", NULL, 2, 2, BITWISE(BIT_XOR),
+     .usage = "bitxor(a, b)", "The bits set in just one; also `a ^ b`."},
     {"bitnot", NULL, 1, 1, BITWISE(BIT_NOT), .usage = "bitnot(a)", "Every bit inverted; also `~a`."},
     {"bit_shift_left", NULL, 2, 2, {TYPE_BIGINT}, TYPE_BIGINT, BY_ROW(shift_left),
      .usage = "bit_shift_left(a, n)", "The 64 bits moved up; also `a << n`."},
@@ -66,7 +67,8 @@ static const Function functions[] = {
      .usage = "bit_shift_right(a, n)", "The 64 bits moved down, with zeros coming in; also `a >> n`."},
     {"bit_count", NULL, 1, 1, {TYPE_BIGINT}, TYPE_TINYINT, BY_ROW(bit_count),
      .usage = "bit_count(a)", "How many of the 64 bits are set."},
-    {"xor", NULL, 2, 2, {TYPE_BOOLEAN}, .resolve = resolve_xor, .usage = "a XOR b", "Whether just one is true."},
+    {"xor", NULL, 2, 2, {TYPE_BOOLEAN}, .resolve = resolve_xor,
+     .usage = "a XOR b", "Whether just one is true."},
 };
 /* clang-format on */
 

@@ -191,7 +191,8 @@ static bool scan_field(Scanner *in, char specifier, Fields *fields)
     case 'm': case 'c': return scan_number(in, 1, 2, &fields->date.month);
     case 'M': case 'b': return scan_name(in, month_names, 12, 1, &fields->date.month);
     case 'd': case 'e': return scan_number(in, 1, 2, &fields->date.day);
-    case 'D': return scan_number(in, 1, 2, &fields->date.day) && scan_one_of(in, "snrtSNRT") && scan_one_of(in, "tdhTDH");
+    case 'D': return scan_number(in, 1, 2, &fields->date.day) && scan_one_of(in, "snrtSNRT") &&
+                     scan_one_of(in, "tdhTDH");
     case 'j': return scan_number(in, 1, 3, &fields->day_of_year);
     case 'W': case 'a': return scan_name(in, weekday_names, 7, 0, &fields->weekday);
     case 'w': return scan_weekday_number(in, &fields->weekday);
@@ -279,11 +280,14 @@ static Status resolve_str_to_date(Expr *call, Arena *arena, Error *err)
 /* clang-format off */
 static const Function functions[] = {
     {"date_format", NULL, 2, 2, {TYPE_DATETIME, TYPE_STRING}, TYPE_STRING, BY_ROW(date_format),
-     .usage = "date_format(x, format)", "As text, with MySQL's specifiers: `%Y-%m-%d %H:%i:%s.%f` and the rest."},
+     .usage = "date_format(x, format)",
+     "As text, with MySQL's specifiers: `%Y-%m-%d %H:%i:%s.%f` and the rest."},
     {"time_format", NULL, 2, 2, {TYPE_TIME, TYPE_STRING}, TYPE_STRING, FN_MAKES_NULLS, BY_ROW(time_format),
      .usage = "time_format(time, format)", "As date_format, for a TIME."},
-    {"str_to_date", NULL, 2, 2, {TYPE_STRING}, .flags = FN_MAKES_NULLS, BY_ROW(str_to_date), .resolve = resolve_str_to_date,
-     .usage = "str_to_date(text, format)", "The inverse of date_format, or NULL. A month or day that the format lacks is 1."},
+    {"str_to_date", NULL, 2, 2, {TYPE_STRING}, .flags = FN_MAKES_NULLS, BY_ROW(str_to_date),
+     .resolve = resolve_str_to_date,
+     .usage = "str_to_date(text, format)",
+     "The inverse of date_format, or NULL. A month or day that the format lacks is 1."},
 };
 /* clang-format on */
 

@@ -223,10 +223,12 @@ static Status resolve_typed_extract(Expr *call, Arena *arena, Error *err)
 /* clang-format off */
 static const Function functions[] = {
     {"json_extract", NULL, 2, ANY_COUNT, EXTRACTS(TYPE_STRING, AS_JSON),
-     .usage = "json_extract(json, path, ...)", "The JSON at a path such as `$.a[0].b`; an array of all matches for several paths or a `*`."},
+     .usage = "json_extract(json, path, ...)",
+     "The JSON at a path such as `$.a[0].b`; an array of all matches for several paths or a `*`."},
     {"get_json_string", "json_extract_string", 2, 2, EXTRACTS(TYPE_STRING, AS_TEXT),
      .usage = "get_json_string(json, path)", "The value at a path, as plain text."},
-    {"get_json_bigint", "get_json_int json_extract_int json_extract_bigint", 2, 2, .result = TYPE_BIGINT, .resolve = resolve_typed_extract,
+    {"get_json_bigint", "get_json_int json_extract_int json_extract_bigint", 2, 2, .result = TYPE_BIGINT,
+     .resolve = resolve_typed_extract,
      .usage = "get_json_bigint(json, path)", "The value at a path, as an integer."},
     {"get_json_double", "json_extract_double", 2, 2, .result = TYPE_DOUBLE, .resolve = resolve_typed_extract,
      .usage = "get_json_double(json, path)", "The value at a path, as a DOUBLE."},
@@ -236,8 +238,10 @@ static const Function functions[] = {
      .usage = "json_length(json[, path])", "How many members an array or object has; 1 for anything else."},
     {"json_type", NULL, 1, 2, EXTRACTS(TYPE_STRING, AS_TYPE),
      .usage = "json_type(json[, path])", "OBJECT, ARRAY, STRING, INTEGER, DOUBLE, BOOLEAN or NULL."},
-    {"json_valid", NULL, 1, 1, {TYPE_STRING}, TYPE_BOOLEAN, BY_ROW(valid), .usage = "json_valid(text)", "Whether it is JSON."},
-    {"json_quote", NULL, 1, 1, {TYPE_STRING}, TYPE_STRING, FN_MAKES_NULLS, BY_ROW(quote), .usage = "json_quote(text)", "As a JSON string."},
+    {"json_valid", NULL, 1, 1, {TYPE_STRING}, TYPE_BOOLEAN, BY_ROW(valid),
+     .usage = "json_valid(text)", "Whether it is JSON."},
+    {"json_quote", NULL, 1, 1, {TYPE_STRING}, TYPE_STRING, FN_MAKES_NULLS, BY_ROW(quote),
+     .usage = "json_quote(text)", "As a JSON string."},
     {"json_unquote", NULL, 1, 1, {TYPE_STRING}, TYPE_STRING, FN_MAKES_NULLS, BY_ROW(unquote),
      .usage = "json_unquote(json)", "The text of a JSON string; anything else as it is."},
 };

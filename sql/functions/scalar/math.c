@@ -104,7 +104,8 @@ static Status resolve_pmod(Expr *call, Arena *arena, Error *err)
 /* clang-format off */
 static const Function functions[] = {
     {"sign", NULL, 1, 1, {TYPE_DOUBLE}, TYPE_TINYINT, BY_ROW(sign), .usage = "sign(x)", "-1, 0 or 1."},
-    {"pmod", NULL, 2, 2, .resolve = resolve_pmod, .usage = "pmod(a, b)", "The remainder, with the sign of b."},
+    {"pmod", NULL, 2, 2, .resolve = resolve_pmod,
+     .usage = "pmod(a, b)", "The remainder, with the sign of b."},
     {"pow", "power dpow fpow", 2, 2, {TYPE_DOUBLE}, TYPE_DOUBLE, FN_MAKES_NULLS, BY_ROW(power),
      .usage = "pow(x, y)", "x to the power y."},
     {"sqrt", "dsqrt", UNARY(SQRT), .usage = "sqrt(x)", "The square root."},
@@ -130,8 +131,10 @@ static const Function functions[] = {
     {"radians", NULL, UNARY(RADIANS), .usage = "radians(x)", "Degrees to radians."},
     {"pi", NULL, 0, 0, .result = TYPE_DOUBLE, BY_ROW(pi), .usage = "pi()", "3.141592653589793."},
     {"e", NULL, 0, 0, .result = TYPE_DOUBLE, BY_ROW(e), .usage = "e()", "2.718281828459045."},
-    {"width_bucket", NULL, 4, 4, {TYPE_DOUBLE, TYPE_DOUBLE, TYPE_DOUBLE, TYPE_BIGINT}, TYPE_BIGINT, FN_MAKES_NULLS, BY_ROW(width_bucket),
-     .usage = "width_bucket(x, low, high, n)", "Which of n equal buckets holds x: 0 below them, n + 1 above."},
+    {"width_bucket", NULL, 4, 4, {TYPE_DOUBLE, TYPE_DOUBLE, TYPE_DOUBLE, TYPE_BIGINT}, TYPE_BIGINT,
+     FN_MAKES_NULLS, BY_ROW(width_bucket),
+     .usage = "width_bucket(x, low, high, n)",
+     "Which of n equal buckets holds x: 0 below them, n + 1 above."},
 };
 /* clang-format on */
 

@@ -135,8 +135,10 @@ static const Function functions[] = {
     {"field", NULL, 2, ANY_COUNT, .result = TYPE_INT, FN_SEES_NULLS, BY_ROW(field), .resolve = resolve_field,
      .usage = "field(x, value, ...)", "The place of x among the values, or 0."},
     {"rand", "random", 0, 1, {TYPE_BIGINT}, TYPE_DOUBLE, FN_VOLATILE, BY_ROW(random_fraction),
-     .usage = "rand([seed])", "A random number from 0 up to 1. A constant seed starts the same sequence on each thread."},
-    {"uuid", NULL, 0, 0, .result = TYPE_STRING, FN_VOLATILE, BY_ROW(uuid), .usage = "uuid()", "A random UUID (version 4)."},
+     .usage = "rand([seed])",
+     "A random number from 0 up to 1. A constant seed starts the same sequence on each thread."},
+    {"uuid", NULL, 0, 0, .result = TYPE_STRING, FN_VOLATILE, BY_ROW(uuid),
+     .usage = "uuid()", "A random UUID (version 4)."},
     {"sleep", NULL, 1, 1, {TYPE_DOUBLE}, TYPE_TINYINT, FN_VOLATILE, BY_ROW(sleep_for),
      .usage = "sleep(seconds)", "0, after a pause for each row. The query holds no thread meanwhile."},
 };

@@ -167,7 +167,7 @@ static void format(Row *row)
 {
     int places = MAX(0, MIN(places_arg(row), FORMAT_PLACES_MAX));
     Type type = arg_type(row, 0);
-    Value value;
+    Value value = {0};
     if (type_is_real(type)) {
         value.real = round_to(real_arg(row, 0), places, ROUND_HALF_AWAY);
     } else {
@@ -193,10 +193,12 @@ static void format(Row *row)
 static const Function functions[] = {
     {"abs", NULL, 1, 1, .eval = eval_abs, .resolve = resolve_abs, .usage = "abs(x)", "The absolute value."},
     {"round", "dround", 1, 2, ROUNDS(ROUND_HALF_AWAY),
-     .usage = "round(x[, places])", "Rounded, with halves away from zero. Negative places round to tens, hundreds and so on."},
+     .usage = "round(x[, places])",
+     "Rounded, with halves away from zero. Negative places round to tens, hundreds and so on."},
     {"round_bankers", NULL, 1, 2, ROUNDS(ROUND_HALF_EVEN),
      .usage = "round_bankers(x[, places])", "Rounded, with halves to the even neighbour."},
-    {"truncate", NULL, 1, 2, ROUNDS(ROUND_TO_ZERO), .usage = "truncate(x[, places])", "Rounded towards zero."},
+    {"truncate", NULL, 1, 2, ROUNDS(ROUND_TO_ZERO),
+     .usage = "truncate(x[, places])", "Rounded towards zero."},
     {"floor", "dfloor", 1, 2, ROUNDS(ROUND_DOWN), .usage = "floor(x[, places])", "Rounded down."},
     {"ceil", "ceiling dceil", 1, 2, ROUNDS(ROUND_UP), .usage = "ceil(x[, places])", "Rounded up."},
     {"format", NULL, 2, 2, .result = TYPE_STRING, BY_ROW(format), .resolve = resolve_format,

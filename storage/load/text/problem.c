@@ -19,10 +19,8 @@ static Shown show(Str text)
     Shown shown;
     char *out = shown.text;
     for (size_t count = 0; text.length > 0 && count < SHOWN_CHARACTERS; count++) {
-        size_t size =
-            utf8_head(str_slice(text, 0, utf8_valid_prefix(str_slice(text, 0, MIN(text.length, (size_t)4)))),
-                      1)
-                .length;
+        size_t valid = utf8_valid_prefix(str_slice(text, 0, MIN(text.length, (size_t)4)));
+        size_t size = utf8_skip(str_slice(text, 0, valid), 1);
         const char *control = memchr(controls, text.data[0], sizeof controls - 1);
         if (control)
             out += sprintf(out, "\\%c", letters[control - controls]);

@@ -1,11 +1,12 @@
 #include "storage/load/text/text_kernels.h"
 #include "sql/types/calendar.h"
+#include "sql/types/number_text.h"
 #include "sql/vector/vector.h"
 #ifdef __x86_64__
 #include <immintrin.h>
 #endif
 
-enum { STRIPE = 64, WORD = 8, WORD_DIGITS = 19 };
+enum { STRIPE = 64, WORD = 8 };
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
 static ALWAYS_INLINE uint64_t load_word(const char *bytes)
@@ -163,27 +164,6 @@ static bool is_utf8(Str text)
            utf8_holds_from_fourth(back, sizeof back);
 }
 
-static const uint64_t powers[WORD_DIGITS + 1] = {1U,
-                                                 10U,
-                                                 100U,
-                                                 1000U,
-                                                 10000U,
-                                                 100000U,
-                                                 1000000U,
-                                                 10000000U,
-                                                 100000000U,
-                                                 1000000000U,
-                                                 10000000000U,
-                                                 100000000000U,
-                                                 1000000000000U,
-                                                 10000000000000U,
-                                                 100000000000000U,
-                                                 1000000000000000U,
-                                                 10000000000000000U,
-                                                 100000000000000000U,
-                                                 1000000000000000000U,
-                                                 10000000000000000000U};
-
 /* Of a word from which '0' has been taken out of each byte: not zero if any byte was no digit. */
 static ALWAYS_INLINE uint64_t non_digits(uint64_t word)
 {
@@ -217,7 +197,7 @@ static ALWAYS_INLINE uint64_t number(const char *digits, size_t count, uint64_t 
     size_t at = (count - 1) % WORD + 1;
     uint64_t value = short_number(digits, at, bad);
     for (; at < count; at += WORD)
-        value = value * powers[WORD] + short_number(digits + at, WORD, bad);
+        value = value * word_powers[WORD] + short_number(digits + at, WORD, bad);
     return value;
 }
 
@@ -242,7 +222,7 @@ static ALWAYS_INLINE Decimal read_decimal(Str cell, size_t likely_places, uint64
     size_t places = length - whole - 1;
     if (UNLIKELY(length > WORD_DIGITS + 1))
         return (Decimal){.digits = *bad = 1};
-    uint64_t digits = number(text, whole, bad) * powers[places];
+    uint64_t digits = number(text, whole, bad) * word_powers[places];
     return (Decimal){digits + number(text + whole + 1, places, bad), places, negative};
 }
 
@@ -257,7 +237,7 @@ static ALWAYS_INLINE int64_t read_exact(Str cell, unsigned scale, uint64_t *bad)
     Decimal read = scale == 0 ? read_integer(cell, bad) : read_decimal(cell, scale, bad);
     if (read.places != scale)
         *bad |= scale - read.places > WORD_DIGITS ||
-                __builtin_mul_overflow(read.digits, powers[scale - read.places], &read.digits);
+                __builtin_mul_overflow(read.digits, word_powers[scale - read.places], &read.digits);
     *bad |= read.digits >> 63;
     return (int64_t)(read.negative ? -read.digits : read.digits);
 }
@@ -323,7 +303,7 @@ static uint32_t to_real(Cells cells, bool single, double *restrict out, uint16_t
             missed[misses++] = (uint16_t)row;
             continue;
         }
-        double value = quotient(read.digits, powers[read.places]);
+        double value = quotient(read.digits, word_powers[read.places]);
         value = single ? (float)value : value;
         out[row] = read.negative ? 0.0 - value : value;
     }
@@ -384,8 +364,8 @@ static ALWAYS_INLINE int64_t read_time_of_day(Str cell, unsigned scale, uint64_t
     *bad |= (between != ' ' && between != 'T') || clock.hour > 23 || clock.minute > 59 || clock.second > 59;
     size_t places = cell.length - POINT_AT - 1;
     if (places >= 1 && places <= scale && cell.data[POINT_AT] == '.')
-        clock.micro =
-            (int)(short_number(cell.data + POINT_AT + 1, places, bad) * powers[FRACTION_DIGITS - places]);
+        clock.micro = (int)(short_number(cell.data + POINT_AT + 1, places, bad) *
+                            word_powers[FRACTION_DIGITS - places]);
     else
         *bad |= cell.length != POINT_AT;
     return micros_from_clock(clock);
