@@ -298,7 +298,8 @@ static void period_difference(Row *row)
     {name "s_sub", NULL, SHIFT((unit) | BACKWARDS), .usage = name "s_sub(x, n)", "n " name "s earlier."}, \
     {name "s_diff", NULL, 2, 2, {TYPE_DATETIME}, TYPE_BIGINT, BY_ROW(difference), .variant = (unit), \
      .usage = name "s_diff(end, start)", "The whole " name "s from start to end."}, \
-    {name "_floor", NULL, 1, 2, {TYPE_DATETIME, TYPE_BIGINT}, .eval = eval_floor, resolve_floor, .variant = (unit), \
+    {name "_floor", NULL, 1, 2, {TYPE_DATETIME, TYPE_BIGINT}, \
+     .eval = eval_floor, resolve_floor, .variant = (unit), \
      .usage = name "_floor(x[, n])", "The start of its " name ", or of its period of n."}
 
 static const Function functions[] = {
