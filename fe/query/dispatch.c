@@ -106,11 +106,12 @@ Status dispatch_place(const Workload *work, Ids avoid, Arena *arena, Dispatch *o
     return OK;
 }
 
-static FileSet shard_files(const Workload *work, const Table *table, uint32_t shard, Arena *arena)
+static FileSet shard_files(const Workload *work, const Table *table, uint32_t shard, uint64_t reader,
+                           Arena *arena)
 {
     const Tablet *tablet = &catalog_table_of(table)->partition.tablets.items[shard];
     DataFiles files = work->replaced.count ? work->replaced : snapshot_files(work->snapshot, tablet, arena);
-    FileSet set = {.holders = tablet_holders(tablet, arena)};
+    FileSet set = {.holders = tablet_holders(work->snapshot, tablet, reader, arena)};
     FOR_EACH (file, files)
         if ((*file)->shard == shard)
             LIST_PUSH(arena, &set.files, file_ref(*file));
@@ -124,7 +125,8 @@ static ScanOrder order_scan(const Workload *work, const Dispatch *dispatch, Frag
     FOR_EACH (shard, scan.plan->scan.shards) {
         if (dispatch->shards[scan.index][*shard] != backend)
             continue;
-        FileSet set = shard_files(work, scan.plan->scan.table, *shard, arena);
+        FileSet set =
+            shard_files(work, scan.plan->scan.table, *shard, dispatch->backends.items[backend]->id, arena);
         if (set.files.count > 0)
             LIST_PUSH(arena, &order.shards, set);
     }

@@ -114,6 +114,25 @@ static Status prepare_job(Query *query, Error *err)
     }
 }
 
+/* Drivers and pools send such queries all the time, and the optimiser has already done the work. */
+static bool answer_if_constant(Request *request, const Plan *root)
+{
+    const Plan *project = root->inputs.items[0];
+    if (root->kind != PLAN_RESULT || project->kind != PLAN_PROJECT)
+        return false;
+    const Plan *source = project->inputs.items[0];
+    if (source->kind != PLAN_VALUES || source->values.rows != 1)
+        return false;
+    Values row = {0};
+    FOR_EACH (expr, project->project.exprs) {
+        if ((*expr)->kind != EXPR_CONSTANT)
+            return false;
+        LIST_PUSH(request->arena, &row, (*expr)->value);
+    }
+    request_row(request, row.items);
+    return true;
+}
+
 /* Sets *runs unless the request has been answered without running anything. */
 static Status plan_statement(Query *query, Parser *parser, bool *runs, Error *err)
 {
@@ -130,6 +149,8 @@ static Status plan_statement(Query *query, Parser *parser, bool *runs, Error *er
     work->settings.analyze = query->explaining == EXPLAIN_ANALYZE;
     TRY(plan_optimise(query->bound.plan, query->bound.next_column, &request->context, request->arena,
                       &work->plan, err));
+    if (!query->explaining && answer_if_constant(request, work->plan.root))
+        return OK;
     TRY(budget_check(request->arena->budget, err));
     TRY(request_check_cancelled(request, err));
     TRY(prepare_job(query, err));

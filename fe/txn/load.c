@@ -41,15 +41,18 @@ FileRef file_ref(const DataFile *file)
     return (FileRef){file->id, file->bytes, file->checksum};
 }
 
-IdList tablet_holders(const Tablet *tablet, Arena *arena)
+IdList tablet_holders(const Snapshot *snapshot, const Tablet *tablet, uint64_t fetcher, Arena *arena)
 {
+    enum { OTHER_GROUP = 1, LAGGING = 2, RANKS = 4 };
+    Str tag = snapshot_backend(snapshot, fetcher)->tag;
     IdList holders = {0};
-    FOR_EACH (replica, tablet->replicas)
-        if (replica->version >= tablet->version)
-            LIST_PUSH(arena, &holders, replica->backend);
-    FOR_EACH (replica, tablet->replicas)
-        if (replica->version < tablet->version)
-            LIST_PUSH(arena, &holders, replica->backend);
+    for (int rank = 0; rank < RANKS && holders.count + 1 < tablet->replicas.count; rank++)
+        FOR_EACH (replica, tablet->replicas) {
+            bool near = str_equal(snapshot_backend(snapshot, replica->backend)->tag, tag);
+            int own_rank = (near ? 0 : OTHER_GROUP) + (replica->version < tablet->version ? LAGGING : 0);
+            if (own_rank == rank && replica->backend != fetcher)
+                LIST_PUSH(arena, &holders, replica->backend);
+        }
     return holders;
 }
 

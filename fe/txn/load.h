@@ -46,5 +46,6 @@ void load_end(Load *load);
 /* Any thread. */
 FileRef file_ref(const DataFile *file);
 
-/* The tablet's replicas for a backend to fetch from: those that are up to date first. Any thread. */
-IdList tablet_holders(const Tablet *tablet, Arena *arena);
+/* Where one replica should look for a file: the others that are up to date first, and among those its own
+ * group's, so that trouble in another group does not hold it up. Any thread. */
+IdList tablet_holders(const Snapshot *snapshot, const Tablet *tablet, uint64_t fetcher, Arena *arena);

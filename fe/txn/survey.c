@@ -51,7 +51,7 @@ static void survey_replica(Surveyor *surveyor, const CatalogTable *table, uint32
         return;
     }
     surveyor->fetch_bytes += bytes;
-    set.holders = tablet_holders(tablet, surveyor->arena);
+    set.holders = tablet_holders(input->snapshot, tablet, input->backend, surveyor->arena);
     LIST_PUSH(surveyor->arena, &surveyor->out.fetch, set);
     LIST_PUSH(surveyor->arena, &surveyor->out.replicas, (CaughtUp){table, shard, input->backend});
 }

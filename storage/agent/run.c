@@ -68,7 +68,7 @@ static Status build_scan(Part *part, Operator *op, Stream *out, Error *err)
     FOR_EACH (shard, scan->shards)
         FOR_EACH (file, shard->files) {
             Segment *segment;
-            if (status == OK && (status = file_store_segment(node->store, file->id, &segment, err)) == OK)
+            if (status == OK && (status = file_store_segment(node->store, *file, &segment, err)) == OK)
                 LIST_PUSH(op->arena, &segments, segment);
         }
     if (status == OK)
@@ -245,12 +245,8 @@ static void start_parts(Run *run)
 static void files_fetched(Fetch *fetch)
 {
     Run *run = CONTAINER_OF(fetch, Run, fetch);
-    uint64_t culprit = run->node->id;
-    Error err;
     if (fetch->error.status != OK)
-        fail_run(run, &fetch->error, culprit);
-    else if (connect_parts(run, &culprit, &err) != OK)
-        fail_run(run, &err, culprit);
+        fail_run(run, &fetch->error, run->node->id);
     else
         start_parts(run);
     settle(run);
@@ -259,8 +255,10 @@ static void files_fetched(Fetch *fetch)
 static void plans_read(Errand *errand)
 {
     Run *run = CONTAINER_OF(errand, Run, errand);
-    if (run->errand_error.status != OK)
-        fail_run(run, &run->errand_error, 0);
+    uint64_t culprit = 0;
+    if (!run->stopping &&
+        (run->errand_error.status != OK || connect_parts(run, &culprit, &run->errand_error) != OK))
+        fail_run(run, &run->errand_error, culprit);
     if (run->stopping)
         settle(run);
     else if (!fetch_start(&run->fetch))
@@ -287,7 +285,7 @@ static void gather_profiles(Run *run)
 static void answer(Run *run)
 {
     Status status = run->outcome.error.status;
-    if ((status == ERR_CORRUPT || status == ERR_IO) && !run->verified) {
+    if (status == ERR_CORRUPT && !run->verified) {
         run->verified = true;
         run->errand_error.status = OK;
         errand_send(&run->errand, run->node->loop, run->node->disk, verify_files, files_verified);

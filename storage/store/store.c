@@ -271,13 +271,14 @@ static Segment *use_cache(FileStore *store, uint64_t id, Segment *opened)
     return segment;
 }
 
-Status file_store_segment(FileStore *store, uint64_t id, Segment **out, Error *err)
+Status file_store_segment(FileStore *store, FileRef file, Segment **out, Error *err)
 {
-    *out = use_cache(store, id, NULL);
+    *out = use_cache(store, file.id, NULL);
     if (*out)
         return OK;
     Path path;
-    TRY(segment_open(name_file(store, id, FINISHED, &path), out, err));
-    segment_release(use_cache(store, id, *out));
+    if (segment_open(name_file(store, file.id, FINISHED, &path), out, err) != OK)
+        return file_store_verify(store, file) ? err->status : (err->status = ERR_CORRUPT);
+    segment_release(use_cache(store, file.id, *out));
     return OK;
 }

@@ -37,5 +37,5 @@ bool file_store_verify(FileStore *store, FileRef file);
 /* The files that it has, in no order. */
 IdList file_store_list(FileStore *store, Arena *arena);
 
-/* The caller releases it. Those used most recently stay open. */
-MUST_USE Status file_store_segment(FileStore *store, uint64_t id, Segment **out, Error *err);
+/* The caller releases it. Those used most recently stay open. Fails with ERR_CORRUPT if it is gone. */
+MUST_USE Status file_store_segment(FileStore *store, FileRef file, Segment **out, Error *err);

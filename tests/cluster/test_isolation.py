@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pymysql
 import pytest
-from groups import add_group, create_table, fill, holds_exactly, revive, work_counters
 
+from groups import add_group, create_table, fill, holds_exactly, revive, work_counters
 from harness.cluster import Cluster, wait_for
 
 ROWS = 300_000  # enough for a query to be spread over its group

@@ -2,13 +2,14 @@
 
 import contextlib
 import os
+import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pymysql
 import pytest
-from groups import add_group, create_table, fill, holds_exactly, revive, segment_files
 
+from groups import add_group, create_table, fill, holds_exactly, revive, segment_files
 from harness.cluster import Cluster, Node, free_port, wait_for
 
 TAGS = ("a", "b", "c")
@@ -162,6 +163,25 @@ def test_a_corrupt_file_is_replaced_and_never_spreads(trio):
     revive(trio)
     assert holds_exactly(trio, "t", 10_000, "a")
     assert holds_exactly(trio, "t", 10_000, "b")
+
+
+def test_files_that_vanish_are_fetched_again(trio):
+    fill(trio, "t", 0, 1000)
+    wait_until_alike(trio)
+    for path in (trio.backends[1].folder / "data").iterdir():
+        path.unlink()
+    assert holds_exactly(trio, "t", 1000, "b")
+    wait_until_alike(trio)
+
+
+def test_a_load_larger_than_every_window_reaches_all_replicas(trio, tmp_path):
+    trio.sql("CREATE TABLE d.wide (k BIGINT, v STRING) DISTRIBUTED BY HASH(k) BUCKETS 1 PROPERTIES "
+             "('replication_allocation' = 'tag.location.a:1,tag.location.b:1,tag.location.c:1')")
+    noise, path = random.Random(1), tmp_path / "rows"
+    values = [noise.randbytes(500).hex() for _ in range(20_000)]
+    path.write_text("".join(f"{k}\t{value}\n" for k, value in enumerate(values)))
+    trio.sql(f"LOAD DATA LOCAL INFILE '{path}' INTO TABLE d.wide", user="a")
+    assert trio.sql("SELECT k, v FROM d.wide ORDER BY k", user="c") == list(enumerate(values))
 
 
 def test_a_wiped_backend_is_filled_again(trio):

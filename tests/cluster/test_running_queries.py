@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pymysql
 import pytest
-from groups import create_table, fill, statuses, work_counters
 
+from groups import create_table, fill, statuses, work_counters
 from harness.cluster import Cluster, wait_for
 
 ROWS = 300_000
@@ -72,12 +72,12 @@ def test_a_limit_ends_an_endless_query(cluster):
 
 
 def test_a_slow_client_holds_back_its_query_and_no_other(cluster):
-    before = cluster.frontend.resident_bytes()
+    before, nodes = cluster.frontend.resident_bytes(), cluster.backends
     with cluster.connect() as connection:
         fifty_million = "SELECT k, number FROM d.t, numbers('number' = '170')"
         connection._execute_command(pymysql.constants.COMMAND.COM_QUERY, fifty_million)
         connection._rfile.read(MEGABYTE)
-        wait_for("a stall", lambda: work_counters(cluster, cluster.backends) == work_counters(cluster, cluster.backends))
+        wait_for("a stall", lambda: work_counters(cluster, nodes) == work_counters(cluster, nodes))
         assert max(running_queries(cluster)) == 1
         assert cluster.sql("SELECT count(DISTINCT v) FROM d.t") == [(1000,)]
         assert cluster.frontend.resident_bytes() - before < 50 * MEGABYTE
