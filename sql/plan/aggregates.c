@@ -25,12 +25,16 @@ static bool same_call(const AggregateCall *a, const AggregateCall *b)
     return true;
 }
 
-/* Adds the call unless an equal one is there, and gives the column that has its result. */
-static Column add_call(Planner *p, AggregatePlan *aggregate, AggregateCall call)
+void count_rows_if_possible(AggregateCall *call)
 {
-    if (aggregate_kind(call.function) == AGGREGATE_COUNT && call.args.count == 1 && !call.distinct &&
-        !call.args.items[0].nullable)
-        call.args = (Columns){0};
+    if (aggregate_kind(call->function) == AGGREGATE_COUNT && call->args.count == 1 && !call->distinct &&
+        !call->args.items[0].nullable)
+        call->args = (Columns){0};
+}
+
+Column add_aggregate_call(Planner *p, AggregatePlan *aggregate, AggregateCall call)
+{
+    count_rows_if_possible(&call);
     FOR_EACH (other, aggregate->calls)
         if (same_call(other, &call))
             return other->result;
@@ -38,14 +42,14 @@ static Column add_call(Planner *p, AggregatePlan *aggregate, AggregateCall call)
     return call.result;
 }
 
-static bool split_call(Planner *p, const AggregateCall *call, AggregatePlan *lower, AggregatePlan *upper)
+bool split_call(Planner *p, const AggregateCall *call, AggregatePlan *lower, AggregatePlan *upper)
 {
     AggregateSplit split;
     if (!aggregate_split(call, &p->last_column, p->arena, &split))
         return false;
     split.combine.args = LIST_COPY(p->arena, split.combine.args);
     FOR_EACH (partial, split.partials) {
-        Column result = add_call(p, lower, *partial);
+        Column result = add_aggregate_call(p, lower, *partial);
         FOR_EACH (arg, split.combine.args)
             if (arg->id == partial->result.id)
                 *arg = result;
@@ -72,9 +76,10 @@ static AggregateCall over_distinct_rows(Planner *p, AggregateCall call, Columns 
     FOR_EACH (key, call.order) {
         const Column *arg = columns_find(call.args, key->column);
         Column column = column_of(input, key->column);
-        key->column =
-            arg ? args.items[arg - call.args.items].id
-                : add_call(p, lower, aggregate_call(AGGREGATE_MIN, &column, ++p->last_column, p->arena)).id;
+        key->column = arg ? args.items[arg - call.args.items].id
+                          : add_aggregate_call(
+                                p, lower, aggregate_call(AGGREGATE_MIN, &column, ++p->last_column, p->arena))
+                                .id;
     }
     call.args = args;
     call.distinct = false;
@@ -160,13 +165,13 @@ static Plan *group_by_repeats(Planner *p, Plan *plan, ArgLists lists)
         }
         Type type = call.result.type;
         call.result = renewed_column(p, call.result);
-        Exprs choice =
-            EXPRS(arena, in_own_set, expr_column(arena, add_call(p, &lower, call)), expr_null(arena, type));
+        Exprs choice = EXPRS(arena, in_own_set, expr_column(arena, add_aggregate_call(p, &lower, call)),
+                             expr_null(arena, type));
         Column own = new_column(p, type, true, call.result.name);
         LIST_PUSH(arena, &picked.columns, own);
         LIST_PUSH(arena, &picked.exprs, expr_node(arena, EXPR_CASE, type, choice));
         Column found =
-            add_call(p, &upper, aggregate_call(AGGREGATE_ANY_VALUE, &own, ++p->last_column, arena));
+            add_aggregate_call(p, &upper, aggregate_call(AGGREGATE_ANY_VALUE, &own, ++p->last_column, arena));
         Expr *empty = expr_constant(arena, type, aggregate_empty_value(call.function));
         LIST_PUSH(arena, &results.columns, item->result);
         LIST_PUSH(arena, &results.exprs,
@@ -229,14 +234,16 @@ static Plan *defer_dependent_keys(Planner *p, Plan *plan)
     return extend_columns(p, derive_columns(p, plan), computed.columns, computed.exprs);
 }
 
-Plan *rewrite_distinct(Planner *p, Plan *plan)
+Plan *rewrite_aggregates(Planner *p, Plan *plan)
 {
-    rewrite_inputs(p, plan, rewrite_distinct);
+    rewrite_inputs(p, plan, rewrite_aggregates);
     if (plan->kind != PLAN_AGGREGATE)
         return plan;
     FOR_EACH (call, plan->aggregate.calls)
         call->distinct &= !(call->function->flags & AGG_IGNORES_DUPLICATES);
     ArgLists lists = distinct_arg_lists(p, &plan->aggregate);
+    if (lists.count == 0 && input_of(plan, 0)->kind == PLAN_REPEAT)
+        return cascade_grouping_sets(p, plan);
     if (lists.count == 0)
         return defer_dependent_keys(p, plan);
     Plan *rewritten = lists.count == 1 ? group_by_distinct_args(p, plan, lists.items[0]) : NULL;

@@ -82,7 +82,7 @@ static void find_domain(Unnester *u)
     u->domain = *source;
     if (is_closed(p, *source)) {
         /* The body takes new ids, since the nodes above go on using the old. */
-        *source = u->domain = make_share(p, clone_plan(p, *source));
+        *source = u->domain = read_share(p, add_share(p, clone_plan(p, *source)));
         u->domain->columns = columns;
     }
 }

@@ -2,12 +2,17 @@
 #include "sql/plan/exchanges.h"
 #include "sql/plan/visit.h"
 
+enum { PINS_TRIED_MAX = 6 };
+#define SENT_BYTE_COST 0.2 /* relative to passing a row through a node */
+
 typedef struct {
     Planner *p;
     const OptimisedPlan *plan;
     const BackendNumbers *senders;
     Fragments fragments;
     uint32_t last_node, last_exchange, last_filter;
+    ShareIds computed, repeated; /* in some fragment, and in more than one */
+    double cost;                 /* of the work that falls to one backend */
 } Cutter;
 
 /* A fragment while its nodes are being copied. */
@@ -48,6 +53,8 @@ static void copy_share_body(Cutter *cutter, Piece *piece, Plan *reader)
             return;
         }
     reader->inputs.items[0] = copy_into(cutter, piece, input_of(reader, 0));
+    bool again = column_ids_have(cutter->computed, reader->share.id);
+    column_ids_add(cutter->p->arena, again ? &cutter->repeated : &cutter->computed, reader->share.id);
     plan_runtime_filters(input_of(reader, 0), &cutter->last_filter, cutter->p->arena);
     LIST_PUSH(cutter->p->arena, &piece->shares, reader);
 }
@@ -56,6 +63,8 @@ static Plan *copy_into(Cutter *cutter, Piece *piece, const Plan *plan)
 {
     Plan *copy = plan_copy(cutter->p->arena, plan);
     copy->id = ++cutter->last_node;
+    double row_cost = plan->kind == PLAN_RECEIVE ? SENT_BYTE_COST * row_width(plan->columns) : 1;
+    cutter->cost += plan->rows * row_cost / (double)piece->fragment.backends.count;
     if (plan->kind == PLAN_SCAN) {
         copy->scan.filters.count = 0;
         LIST_PUSH(cutter->p->arena, &piece->fragment.scans,
@@ -92,21 +101,42 @@ static bool is_all_at_home(const OptimisedPlan *plan, ScanPlacement placement)
     return true;
 }
 
+static Fragments whole_at_home(const OptimisedPlan *plan, BackendNumbers home, Arena *arena)
+{
+    Fragment whole = {.root = plan->root, .backends = home};
+    for (uint32_t i = 0; i < plan->scans.count; i++)
+        LIST_PUSH(arena, &whole.scans, (FragmentScan){plan->scans.items[i], i});
+    return (Fragments){arena_copy(arena, &whole, sizeof whole), 1, 1};
+}
+
+static Cutter cut_plan(Planner *p, const OptimisedPlan *plan, ScanPlacement placement, BackendNumbers home,
+                       ShareIds pinned)
+{
+    ExchangedPlan exchanged = add_exchanges(p, plan, placement, pinned);
+    Cutter cutter = {.p = p, .plan = plan, .senders = exchanged.senders};
+    cut_fragment(&cutter, exchanged.root, home);
+    return cutter;
+}
+
 Fragments plan_distribute(const OptimisedPlan *plan, ScanPlacement placement, Arena *arena)
 {
     BackendNumbers home = {0};
     LIST_PUSH(arena, &home, placement.home);
+    if (is_all_at_home(plan, placement))
+        return whole_at_home(plan, home, arena);
     Planner planner = {.arena = arena, .last_column = plan->next_column - 1};
-    Cutter cutter = {.p = &planner, .plan = plan};
-    if (is_all_at_home(plan, placement)) {
-        Fragment whole = {.root = plan->root, .backends = home};
-        for (uint32_t i = 0; i < plan->scans.count; i++)
-            LIST_PUSH(arena, &whole.scans, (FragmentScan){plan->scans.items[i], i});
-        LIST_PUSH(arena, &cutter.fragments, whole);
-        return cutter.fragments;
+    ShareIds pinned = {0};
+    Cutter best = cut_plan(&planner, plan, placement, home, pinned);
+    ShareIds repeated = best.repeated;
+    for (size_t i = 0; i < MIN(repeated.count, PINS_TRIED_MAX); i++) {
+        if (!column_ids_have(best.repeated, repeated.items[i]))
+            continue;
+        LIST_PUSH(arena, &pinned, repeated.items[i]);
+        Cutter other = cut_plan(&planner, plan, placement, home, pinned);
+        if (other.cost < best.cost)
+            best = other;
+        else
+            pinned.count--;
     }
-    ExchangedPlan exchanged = add_exchanges(&planner, plan, placement);
-    cutter.senders = exchanged.senders;
-    cut_fragment(&cutter, exchanged.root, home);
-    return cutter.fragments;
+    return best.fragments;
 }

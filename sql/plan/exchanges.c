@@ -31,6 +31,7 @@ typedef struct {
     Planner *p;
     const OptimisedPlan *plan;
     ScanPlacement placement;
+    ShareIds pinned;
     LIST(BackendNumbers) senders;
     LIST(PlacedShare) shares;
 } Distributor;
@@ -211,13 +212,13 @@ static Placed place_project(Distributor *d, Plan *plan)
     return placed;
 }
 
-static Placed place_body(Distributor *d, Plan *body)
+static Placed place_body(Distributor *d, Plan *body, uint32_t id)
 {
     FOR_EACH (share, d->shares)
         if (share->body == body)
             return share->placed;
     Placed placed = place(d, body);
-    if (!is_repeatable(body)) {
+    if (column_ids_have(d->pinned, id) || !is_repeatable(body)) {
         placed = gather(d, placed);
         placed.pinned = placed.fixed = true;
     }
@@ -228,7 +229,7 @@ static Placed place_body(Distributor *d, Plan *body)
 static Placed place_share(Distributor *d, Plan *plan)
 {
     Plan *body = input_of(plan, 0);
-    Placed placed = over(d, plan, place_body(d, body));
+    Placed placed = over(d, plan, place_body(d, body, plan->share.id));
     for (size_t i = 0; i < plan->columns.count; i++)
         placed.keys =
             with_alias(d->p->arena, placed.keys, body->columns.items[plan->share.positions.items[i]].id,
@@ -489,10 +490,10 @@ static Placed place(Distributor *d, Plan *plan)
     }
 }
 
-ExchangedPlan add_exchanges(Planner *p, const OptimisedPlan *plan, ScanPlacement placement)
+ExchangedPlan add_exchanges(Planner *p, const OptimisedPlan *plan, ScanPlacement placement, ShareIds pinned)
 {
     Distributor *d = arena_new(p->arena, Distributor);
-    *d = (Distributor){.p = p, .plan = plan, .placement = placement};
+    *d = (Distributor){.p = p, .plan = plan, .placement = placement, .pinned = pinned};
     Plan *root = place(d, plan->root).plan;
     return (ExchangedPlan){root, d->senders.items};
 }

@@ -40,7 +40,7 @@ typedef struct {
 typedef struct JoinTree {
     RelationSet relations, neighbours;
     const struct JoinTree *left, *right; /* absent for a single relation */
-    double rows, cost;
+    double rows, width, cost;
 } JoinTree;
 
 static inline RelationSet relation_bit(size_t index)

@@ -8,6 +8,7 @@ enum { EXHAUSTIVE_MAX = 12, EXHAUSTIVE_AFTER_GREEDY = 9 };
 /* Relative to making one row of output. */
 #define BUILD_COST 3.0
 #define PROBE_COST 0.5
+#define BYTE_COST 0.02
 #define LOOP_COST 0.3 /* for a pair of rows, where there is no key */
 
 static bool can_join(const JoinGraph *graph, const JoinTree *left, const JoinTree *right)
@@ -51,11 +52,12 @@ static bool have_key(const JoinGraph *graph, const JoinTree *left, const JoinTre
     return false;
 }
 
-/* The smaller side will be the one that is built. */
+/* The smaller side will be the one that is built, and its columns are copied to each match. */
 static double keyed_cost(const JoinTree *left, const JoinTree *right, double rows)
 {
-    return left->cost + right->cost + BUILD_COST * MIN(left->rows, right->rows) +
-           PROBE_COST * MAX(left->rows, right->rows) + rows;
+    const JoinTree *build = left->rows < right->rows ? left : right, *probe = build == left ? right : left;
+    return left->cost + right->cost + (BUILD_COST + BYTE_COST * build->width) * build->rows +
+           PROBE_COST * probe->rows + (1 + BYTE_COST * build->width) * rows;
 }
 
 static JoinTree join_trees(const JoinGraph *graph, const JoinTree *left, const JoinTree *right, double rows)
@@ -63,8 +65,13 @@ static JoinTree join_trees(const JoinGraph *graph, const JoinTree *left, const J
     double cost = keyed_cost(left, right, rows);
     if (!have_key(graph, left, right))
         cost += LOOP_COST * left->rows * right->rows;
-    return (JoinTree){
-        left->relations | right->relations, left->neighbours | right->neighbours, left, right, rows, cost};
+    return (JoinTree){.relations = left->relations | right->relations,
+                      .neighbours = left->neighbours | right->neighbours,
+                      .left = left,
+                      .right = right,
+                      .rows = rows,
+                      .width = left->width + right->width,
+                      .cost = cost};
 }
 
 /* best[set] is the best tree over that subset of `parts`, or has no relations if there is none. */
@@ -147,7 +154,8 @@ const JoinTree *join_search(JoinGraph *graph)
     size_t count = graph->relations.count;
     for (size_t i = 0; i < count; i++) {
         const Relation *relation = &graph->relations.items[i];
-        parts[i] = (JoinTree){relation_bit(i), relation->neighbours, .rows = relation->plan->rows};
+        parts[i] = (JoinTree){relation_bit(i), relation->neighbours, .rows = relation->plan->rows,
+                              .width = row_width(relation->plan->columns)};
     }
     if (count > EXHAUSTIVE_MAX)
         for (; count > EXHAUSTIVE_AFTER_GREEDY; count--)

@@ -8,8 +8,8 @@ static void rewrite_logically(Planner *p)
     inline_shares(p);
     run_pass(p, lift_projections);
     push_filters(p);
-    inline_shares(p); /* some may have lost readers */
-    run_pass(p, rewrite_distinct);
+    run_pass(p, rewrite_aggregates);
+    inline_shares(p); /* some have been left with one reader */
     prune_columns(p);
     run_pass(p, lift_projections);
     prune_columns(p);
@@ -17,6 +17,7 @@ static void rewrite_logically(Planner *p)
 
 static void choose_physically(Planner *p)
 {
+    share_common_aggregates(p);
     run_pass(p, order_joins);
     run_pass(p, preaggregate);
     run_pass(p, implement_joins);

@@ -5,20 +5,22 @@
 
 /* shares.c */
 void detach_shares(Planner *p);
-Plan *make_share(Planner *p, Plan *body); /* a reader of all of its columns, under new ids */
-Shares live_shares(Planner *p);           /* each after those that it reads */
-void run_pass(Planner *p, Pass *pass);    /* on each live share and then the root */
-void inline_shares(Planner *p);           /* those that are better computed for each reader */
-void attach_shares(Planner *p);           /* undoes detach_shares */
-bool is_repeatable(Plan *plan);           /* gives the same rows each time it is run */
+Share *add_share(Planner *p, Plan *body);
+Plan *read_share(Planner *p, const Share *share); /* all of its columns, under new ids */
+Shares live_shares(Planner *p);                   /* each after those that it reads */
+void run_pass(Planner *p, Pass *pass);            /* on each live share and then the root */
+void inline_shares(Planner *p);                   /* those that are better computed for each reader */
+void attach_shares(Planner *p);                   /* undoes detach_shares */
+bool is_repeatable(Plan *plan);                   /* gives the same rows each time it is run */
 
 Pass normalise;                 /* simplifies expressions, and leaves no RIGHT join */
 void prune_columns(Planner *p); /* stops computing what nothing reads */
 Pass decorrelate;
 Pass lift_projections; /* merges them, and moves them above filters and joins */
 void push_filters(Planner *p);
-Pass rewrite_distinct; /* DISTINCT calls, and calls that can share their parts */
-Pass order_joins;      /* also estimates the rows of every node */
+Pass rewrite_aggregates; /* DISTINCT calls, grouping sets and needless keys */
+void share_common_aggregates(Planner *p);
+Pass order_joins; /* also estimates the rows of every node */
 Pass preaggregate;
 Pass implement_joins; /* extracts keys and chooses the side to build */
 Pass push_limits;
@@ -33,6 +35,15 @@ void plan_runtime_filters(Plan *root, uint32_t *last_filter, Arena *arena);
 /* Fills in the calls of the two levels that do the work of `whole`; each has its keys. False if a call
  * cannot be split. */
 bool split_aggregate(Planner *p, const AggregatePlan *whole, AggregatePlan *lower, AggregatePlan *upper);
+
+bool split_call(Planner *p, const AggregateCall *call, AggregatePlan *lower, AggregatePlan *upper);
+
+/* Adds the call unless an equal one is there, and gives the column that has its result. */
+Column add_aggregate_call(Planner *p, AggregatePlan *aggregate, AggregateCall call);
+void count_rows_if_possible(AggregateCall *call); /* count(x) becomes count(*) if x is never NULL */
+
+/* For an AGGREGATE over a REPEAT. */
+Plan *cascade_grouping_sets(Planner *p, Plan *plan);
 
 /* Whether at most one row can have any given values in these columns. */
 bool is_unique_on(Planner *p, const Plan *plan, ColumnSet columns);

@@ -128,6 +128,14 @@ Plan *make_empty(Planner *p, Columns columns)
     return plan;
 }
 
+Plan *make_one_row(Planner *p)
+{
+    Plan *plan = make_empty(p, (Columns){0});
+    plan->rows = 1;
+    plan->values.rows = 1;
+    return plan;
+}
+
 static Plan *make_over(Planner *p, PlanKind kind, Plan *input)
 {
     Plan *plan = plan_new(p->arena, kind, input, NULL);

@@ -10,6 +10,7 @@
 #include "sql/plan/plan.h"
 
 typedef struct {
+    uint32_t id;
     Plan *body;
     Plans readers; /* as of the last live_shares */
     Exprs wanted;  /* which rows each reader keeps, noted while pushing filters */
@@ -86,6 +87,7 @@ Plan *derive_columns(Planner *p, Plan *plan);
 Plan *rewrite_inputs(Planner *p, Plan *plan, Pass *pass);
 
 Plan *make_empty(Planner *p, Columns columns);
+Plan *make_one_row(Planner *p);                               /* with no columns */
 Plan *make_filter(Planner *p, Plan *input, Exprs conditions); /* `input` if there are none */
 Plan *make_project(Planner *p, Plan *input, Columns columns, Exprs exprs);
 Plan *make_join(Planner *p, JoinKind kind, Plan *left, Plan *right, Exprs conditions);

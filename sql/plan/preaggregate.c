@@ -1,10 +1,13 @@
-/* sql/plan/preaggregate.c: runs the lower level of an aggregate before a join or a REPEAT, where that
- * leaves it far fewer rows. */
+/* sql/plan/preaggregate.c: runs the lower level of an aggregate before a join, where that leaves it far
+ * fewer rows. */
+#include "sql/functions/aggregate.h"
 #include "sql/plan/estimate.h"
 
-/* Aggregating early must divide the rows by this much to be worth a second hash table. */
-#define REDUCTION_BELOW_JOIN 8
-#define REDUCTION_BELOW_REPEAT 1.5
+/* Aggregating early must divide the rows by this much to be worth a second hash table; by less if its
+ * keys are much narrower, as when a foreign key stands in for a name and an address. */
+#define REDUCTION_WANTED 8
+#define REDUCTION_WANTED_IF_NARROWER 2
+#define NARROWER_BY 40 /* bytes */
 
 /* The way down from an aggregate: through its projection, and then joins. */
 typedef struct {
@@ -82,6 +85,22 @@ typedef struct {
     double groups;
 } Site;
 
+static double key_width(const Plan *input, ColumnIds keys)
+{
+    double width = 0;
+    FOR_EACH (key, keys) {
+        Column column = column_of(input, *key);
+        width += row_width((Columns){&column, 1, 0});
+    }
+    return width;
+}
+
+static double reduction_wanted(const Plan *aggregate, const Plan *input, ColumnIds keys)
+{
+    double saved = key_width(input_of(aggregate, 0), aggregate->aggregate.keys) - key_width(input, keys);
+    return saved >= NARROWER_BY ? REDUCTION_WANTED_IF_NARROWER : REDUCTION_WANTED;
+}
+
 /* The lowest input of a join at which grouping leaves far fewer rows than any join above it sees. */
 static Site find_site(Planner *p, Plan *plan, const AggregatePlan *lower)
 {
@@ -102,7 +121,7 @@ static Site find_site(Planner *p, Plan *plan, const AggregatePlan *lower)
         descent.least_rows = MIN(descent.least_rows, node->rows);
         ColumnIds keys = keys_at(&descent, node);
         double groups = most_groups(p, keys, node->rows);
-        if (side >= 0 && keys.count && groups * REDUCTION_BELOW_JOIN <= descent.least_rows)
+        if (side >= 0 && keys.count && groups * reduction_wanted(plan, node, keys) <= descent.least_rows)
             site = (Site){slot, descent.path, keys, descent.args, descent.read, groups};
     }
 }
@@ -113,6 +132,8 @@ static void carry_partials(Planner *p, Plan *node, const Site *site, const Aggre
     if (node->kind == PLAN_JOIN) {
         node->rows =
             MAX(1, MIN(node->rows, site->groups * node->rows / (*site->slot)->inputs.items[0]->rows));
+        if (join_traits[node->join.kind].keeps_left)
+            node->rows = MAX(node->rows, input_of(node, 0)->rows);
         derive_columns(p, node);
         return;
     }
@@ -150,6 +171,7 @@ static void aggregate_below_joins(Planner *p, Plan *plan, AggregatePlan lower, A
         call->args = LIST_COPY(p->arena, call->args);
         FOR_EACH (arg, call->args)
             *arg = ensure_column(p, &input, *value++);
+        count_rows_if_possible(call);
     }
     lower.keys = site.keys;
     *site.slot = make_aggregate(p, input, lower);
@@ -159,40 +181,13 @@ static void aggregate_below_joins(Planner *p, Plan *plan, AggregatePlan lower, A
     finish_upper(p, plan, upper);
 }
 
-/* ROLLUP and the like repeat the groups of their finest set, rather than all rows. */
-static void aggregate_below_repeat(Planner *p, Plan *plan, AggregatePlan lower, AggregatePlan upper)
-{
-    Plan *repeat = input_of(plan, 0), *input = input_of(repeat, 0);
-    FOR_EACH (call, lower.calls)
-        FOR_EACH (arg, call->args)
-            if (!columns_find(input->columns, arg->id))
-                return;
-    lower.keys = (ColumnIds){0};
-    FOR_EACH (source, repeat->repeat.sources)
-        column_ids_add(p->arena, &lower.keys, *source);
-    FOR_EACH (key, plan->aggregate.keys)
-        if (columns_find(input->columns, *key))
-            column_ids_add(p->arena, &lower.keys, *key);
-    double groups = most_groups(p, lower.keys, input->rows);
-    if (lower.keys.count == 0 || groups * REDUCTION_BELOW_REPEAT > input->rows)
-        return;
-    Plan *early = repeat->inputs.items[0] = make_aggregate(p, input, lower);
-    early->rows = groups;
-    repeat->rows = groups * (double)repeat->repeat.sets.count;
-    derive_columns(p, repeat);
-    finish_upper(p, plan, upper);
-}
-
 Plan *preaggregate(Planner *p, Plan *plan)
 {
-    AggregatePlan lower, upper;
-    Plan *below = plan->kind == PLAN_AGGREGATE ? input_of(plan, 0) : plan;
-    below = below->kind == PLAN_PROJECT ? input_of(below, 0) : below;
-    if (plan->kind == PLAN_AGGREGATE && input_of(plan, 0)->kind == PLAN_REPEAT) {
-        if (split_aggregate(p, &plan->aggregate, &lower, &upper))
-            aggregate_below_repeat(p, plan, lower, upper);
-    } else if (plan->kind == PLAN_AGGREGATE && below->kind == PLAN_JOIN) {
-        if (split_aggregate(p, &plan->aggregate, &lower, &upper))
+    if (plan->kind == PLAN_AGGREGATE) {
+        const Plan *below = input_of(plan, 0);
+        below = below->kind == PLAN_PROJECT ? input_of(below, 0) : below;
+        AggregatePlan lower, upper;
+        if (below->kind == PLAN_JOIN && split_aggregate(p, &plan->aggregate, &lower, &upper))
             aggregate_below_joins(p, plan, lower, upper);
     }
     return rewrite_inputs(p, plan, preaggregate);

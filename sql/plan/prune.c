@@ -153,11 +153,8 @@ static Plan *prune(Pruner *pruner, Plan *plan)
         return prune_by_position(pruner, plan);
     if (!prune_node(pruner, plan))
         return prune(pruner, input_of(plan, 0));
-    if (is_scalar_aggregate(plan) && plan->aggregate.calls.count == 0) {
-        Plan *row = make_empty(p, (Columns){0});
-        row->rows = (double)(row->values.rows = 1);
-        return row;
-    }
+    if (is_scalar_aggregate(plan) && plan->aggregate.calls.count == 0)
+        return make_one_row(p);
     node_collect_columns(p, plan, &pruner->read);
     /* The right side of a dependent join reads columns of the left, so it goes first. */
     for (size_t i = plan->inputs.count; i-- > 0;)

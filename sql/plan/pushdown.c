@@ -174,9 +174,9 @@ static bool matches_at_most_once(Planner *p, const Plan *plan)
     return is_unique_on(p, input_of(plan, 1), fixed);
 }
 
-static bool any_rejects_nulls(Planner *p, Exprs conditions, const Plan *side)
+static bool any_rejects_nulls(Planner *p, Exprs conditions, Columns padded)
 {
-    ColumnSet columns = column_set_of(p->arena, side->columns);
+    ColumnSet columns = column_set_of(p->arena, padded);
     FOR_EACH (condition, conditions)
         if (rejects_nulls(p, *condition, columns))
             return true;
@@ -189,11 +189,17 @@ static void tighten_join(Planner *p, Plan *plan, Exprs conditions)
     JoinPlan *join = &plan->join;
     if (join->kind == JOIN_SINGLE && matches_at_most_once(p, plan))
         join->kind = JOIN_LEFT;
-    if (join->kind == JOIN_FULL && any_rejects_nulls(p, conditions, input_of(plan, 1)))
-        swap_sides(plan);
-    if (join->kind == JOIN_FULL && any_rejects_nulls(p, conditions, input_of(plan, 0)))
+    if (join->kind == JOIN_SINGLE && !join->conditions.count && input_of(plan, 0)->kind != PLAN_VALUES &&
+        any_rejects_nulls(p, conditions, input_of(plan, 1)->columns)) {
+        /* Counting its rows apart leaves an inner join, which can move and filter scans. */
+        plan->inputs.items[1] = make_join(p, JOIN_SINGLE, make_one_row(p), input_of(plan, 1), (Exprs){0});
         join->kind = JOIN_LEFT;
-    if (join->kind == JOIN_LEFT && any_rejects_nulls(p, conditions, input_of(plan, 1)))
+    }
+    if (join->kind == JOIN_FULL && any_rejects_nulls(p, conditions, input_of(plan, 1)->columns))
+        swap_sides(plan);
+    if (join->kind == JOIN_FULL && any_rejects_nulls(p, conditions, input_of(plan, 0)->columns))
+        join->kind = JOIN_LEFT;
+    if (join->kind == JOIN_LEFT && any_rejects_nulls(p, conditions, input_of(plan, 1)->columns))
         join->kind = JOIN_INNER;
 }
 
@@ -287,6 +293,34 @@ static Expr *resolve_mark(Planner *p, JoinPlan *join, Exprs conditions)
     return expr_integer(p->arena, TYPE_BOOLEAN, join->kind == JOIN_SEMI);
 }
 
+/* Whether a condition keeps only the rows that a LEFT join pads. */
+static bool keeps_only_padding(Planner *p, const Plan *plan, Exprs conditions)
+{
+    FOR_EACH (condition, conditions) {
+        if ((*condition)->kind != EXPR_IS_NULL || arg_of(*condition, 0)->kind != EXPR_COLUMN)
+            continue;
+        const Column *column = columns_find(input_of(plan, 1)->columns, arg_of(*condition, 0)->column);
+        if (column && (!column->nullable ||
+                       any_rejects_nulls(p, plan->join.conditions, (Columns){(Column *)column, 1, 0})))
+            return true;
+    }
+    return false;
+}
+
+static Plan *pad_anti_join(Planner *p, Plan *plan)
+{
+    Columns right = input_of(plan, 1)->columns;
+    Exprs nulls = {0};
+    FOR_EACH (column, right)
+        LIST_PUSH(p->arena, &nulls, expr_null(p->arena, column->type));
+    /* The padding takes over the right side's ids. */
+    Plan *copy = plan->inputs.items[1] = clone_plan(p, input_of(plan, 1));
+    plan->join.conditions =
+        substitute_all(p, plan->join.conditions, (Substitution){right, exprs_for_columns(p, copy->columns)});
+    plan->join.kind = JOIN_ANTI;
+    return extend_columns(p, derive_columns(p, plan), right, nulls);
+}
+
 static Plan *push_into_join(Planner *p, Plan *plan, Exprs conditions)
 {
     Column mark = plan->join.mark;
@@ -297,6 +331,8 @@ static Plan *push_into_join(Planner *p, Plan *plan, Exprs conditions)
         return push_into_project(p, project, conditions);
     }
     tighten_join(p, plan, conditions);
+    if (plan->join.kind == JOIN_LEFT && keeps_only_padding(p, plan, conditions))
+        return push_into_project(p, pad_anti_join(p, plan), conditions);
     if (plan->join.kind == JOIN_INNER)
         return push_into_inner_joins(p, plan, conditions);
     return push_into_other_join(p, plan, conditions);

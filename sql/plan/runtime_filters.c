@@ -10,6 +10,7 @@ typedef struct {
     double build_rows;
     double build_distinct; /* if the build side holds all of a table's keys, how many; else 0 */
     bool used;
+    ColumnIds reached; /* the columns found to equal the key in every row that matters */
 } Filter;
 
 static const ColumnStatistics *statistics_of(const ScanPlan *scan, ColumnId column)
@@ -48,18 +49,24 @@ static void reach_through_join(Filter *filter, Plan *plan, ColumnId column)
             reach(filter, input_of(plan, 0), column);
         return;
     }
+    size_t first = filter->reached.count - 1;
     reach(filter, input_of(plan, !on_left), column);
-    FOR_EACH (key, plan->join.keys)
-        if (key->nulls != NULLS_UNKNOWN && (on_left ? key->left : key->right) == column) {
-            reach(filter, input_of(plan, on_left), on_left ? key->right : key->left);
+    ColumnIds equal = {filter->reached.items + first, filter->reached.count - first, 0};
+    FOR_EACH (key, plan->join.keys) {
+        ColumnId near = on_left ? key->left : key->right, far = on_left ? key->right : key->left;
+        if (key->nulls == NULLS_DIFFER ? column_ids_have(equal, near)
+                                       : key->nulls == NULLS_MATCH && near == column) {
+            reach(filter, input_of(plan, on_left), far);
             return;
         }
+    }
 }
 
 static void reach(Filter *filter, Plan *plan, ColumnId column)
 {
     if (!columns_find(plan->columns, column))
         return;
+    LIST_PUSH(filter->arena, &filter->reached, column);
     switch (plan->kind) {
     case PLAN_SCAN:
         offer(filter, &plan->scan, column);
@@ -119,7 +126,10 @@ void plan_runtime_filters(Plan *plan, uint32_t *last_filter, Arena *arena)
     if (plan->kind == PLAN_JOIN && !join_traits[plan->join.kind].keeps_left)
         FOR_EACH (key, plan->join.keys) {
             const Plan *build = input_of(plan, 1);
-            Filter filter = {arena, 0, true, build->rows, unfiltered_distinct(build, key->right), false};
+            Filter filter = {.arena = arena,
+                             .for_join = true,
+                             .build_rows = build->rows,
+                             .build_distinct = unfiltered_distinct(build, key->right)};
             key->filter =
                 key->nulls == NULLS_DIFFER ? place(filter, last_filter, input_of(plan, 0), key->left) : 0;
         }

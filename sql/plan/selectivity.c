@@ -6,6 +6,7 @@
 
 #define UNKNOWN_EQUALITY 0.05
 #define UNKNOWN_RANGE 0.33
+#define THRESHOLD_PASSED 0.05 /* a HAVING that names a bound is usually after a few groups */
 #define UNKNOWN_PATTERN 0.08
 #define UNKNOWN_CONDITION 0.5
 
@@ -102,6 +103,20 @@ static double equality_selectivity(Planner *p, const Expr *expr)
     return MIN(1, values / domain) * (1 - left.null_fraction);
 }
 
+static double inequality_selectivity(Planner *p, const Expr *expr)
+{
+    const Expr *left = arg_of(expr, 0), *right = arg_of(expr, 1);
+    if (left->kind != EXPR_COLUMN)
+        return UNKNOWN_RANGE;
+    if (right->kind == EXPR_COLUMN)
+        return UNKNOWN_CONDITION;
+    const Plan *origin = column_estimate(p, left->column)->origin;
+    bool is_threshold = origin && origin->kind == PLAN_AGGREGATE && expr_is_constant(right) &&
+                        type_is_number(right->type) && expr->comparison >= COMPARE_GT &&
+                        value_position(right->type, right->value) > 1;
+    return is_threshold ? THRESHOLD_PASSED : UNKNOWN_RANGE;
+}
+
 static double condition_selectivity(Planner *p, Expr *expr)
 {
     switch (expr->kind) {
@@ -126,7 +141,7 @@ static double condition_selectivity(Planner *p, Expr *expr)
             return MAX(1 - equality_selectivity(p, expr), UNKNOWN_EQUALITY);
         return expr->comparison == COMPARE_EQ || expr->comparison == COMPARE_SAME
                    ? equality_selectivity(p, expr)
-                   : UNKNOWN_RANGE;
+                   : inequality_selectivity(p, expr);
     case EXPR_CALL:
         return type_is_text(expr->args.count ? arg_of(expr, 0)->type : expr->type) ? UNKNOWN_PATTERN
                                                                                    : UNKNOWN_CONDITION;

@@ -4,12 +4,13 @@
 
 enum { INLINED_NODES_MAX = 256 };
 
-static uint32_t add_share(Planner *p, Plan *body)
+Share *add_share(Planner *p, Plan *body)
 {
     Share *share = arena_new(p->arena, Share);
     share->body = body;
     LIST_PUSH(p->arena, &p->shares, share);
-    return (uint32_t)p->shares.count;
+    share->id = (uint32_t)p->shares.count;
+    return share;
 }
 
 typedef struct {
@@ -27,7 +28,7 @@ static Detached detach_body(Planner *p, const Plan *reader, DetachedShares *seen
             return *known;
     Plan *body = input_of(reader, 0);
     detach(p, body, seen);
-    LIST_PUSH(p->arena, seen, (Detached){reader->share.id, add_share(p, body), body->columns});
+    LIST_PUSH(p->arena, seen, (Detached){reader->share.id, add_share(p, body)->id, body->columns});
     return seen->items[seen->count - 1];
 }
 
@@ -52,11 +53,11 @@ void detach_shares(Planner *p)
     detach(p, p->root, &seen);
 }
 
-Plan *make_share(Planner *p, Plan *body)
+Plan *read_share(Planner *p, const Share *share)
 {
     Plan *reader = plan_new(p->arena, PLAN_SHARE, NULL, NULL);
-    reader->share.id = add_share(p, body);
-    FOR_EACH (column, body->columns) {
+    reader->share.id = share->id;
+    FOR_EACH (column, share->body->columns) {
         LIST_PUSH(p->arena, &reader->columns, renewed_column(p, *column));
         LIST_PUSH(p->arena, &reader->share.positions, column->id);
     }
