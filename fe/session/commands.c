@@ -3,6 +3,19 @@
 #include "fe/catalog/catalog.h"
 #include "fe/session/session.h"
 
+Status session_check_account(const Session *session, Error *err)
+{
+    AccountName who = session_account(session);
+    const Snapshot *snapshot = catalog_snapshot(session->frontend->catalog);
+    const Account *account = snapshot_account(snapshot, who);
+    bool exists = account && account->id == session->account_id;
+    snapshot_release(snapshot);
+    if (!exists)
+        return fail(err, ERR_LOGIN_DENIED, "Access denied for user '%.*s'@'%.*s': the account was dropped",
+                    STR_ARG(who.user), STR_ARG(who.host));
+    return OK;
+}
+
 Status session_use_database(Session *session, Str name, Error *err)
 {
     const Str catalog_prefix = STR("internal.");
@@ -151,10 +164,14 @@ void command_receive(Session *session, Str packet)
 {
     Payload payload = {.rest = packet};
     uint64_t code = take_integer(&payload, 1);
-    if (code < COM_COUNT && COMMANDS[code]) {
+    /* SQL is checked statement by statement, in run.c. */
+    bool uses_rights = code == COM_INIT_DB || code == COM_FIELD_LIST || code == COM_PROCESS_KILL;
+    Error err;
+    if (uses_rights && session_check_account(session, &err) != OK) {
+        reply_status(session, err.status, &err);
+    } else if (code < COM_COUNT && COMMANDS[code]) {
         COMMANDS[code](session, payload.rest);
     } else {
-        Error err;
         reply_status(session, fail(&err, ERR_UNKNOWN_COMMAND, "Unknown command %" PRIu64, code), &err);
     }
     if (session->phase == PHASE_IDLE)

@@ -84,6 +84,7 @@ static Status admit(Session *session, const Snapshot *snapshot, const Account *a
     TRY(check_limits(session, snapshot, account->name, err));
     session->user_host.length = 0;
     buffer_append_str(&session->user_host, account->name.host);
+    session->account_id = account->id;
 
     Buffer wanted = session->database;
     session->database = (Buffer){0};
@@ -102,6 +103,10 @@ void login_trusted(Session *session, AccountName who)
 {
     buffer_append_str(&session->user, who.user);
     buffer_append_str(&session->user_host, who.host);
+    const Snapshot *snapshot = catalog_snapshot(session->frontend->catalog);
+    const Account *account = snapshot_account(snapshot, who);
+    session->account_id = account ? account->id : 0;
+    snapshot_release(snapshot);
     begin_session(session);
     session_await_command(session);
 }

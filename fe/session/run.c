@@ -92,6 +92,7 @@ static Status handle(Session *session, Error *err)
     Run *run = &session->run;
     set_up_request(session);
     TRY(request_check_cancelled(&run->request, err));
+    TRY(session_check_account(session, err));
     if (run->prepared)
         TRY(prepared_bind(session, run->prepared, run->rest, err));
     TRY(take_statement(session, run->prepared ? &(Str){run->text.data, run->text.length} : &run->rest, err));

@@ -103,6 +103,7 @@ struct Session {
     char nonce[NONCE_BYTES];
     AuthMethod method;
     Buffer user, user_host, database;
+    uint64_t account_id;
 
     Variables variables;
     Transaction transaction;
@@ -133,6 +134,9 @@ static inline AccountName session_account(const Session *session)
 {
     return (AccountName){buffer_str(&session->user), buffer_str(&session->user_host)};
 }
+
+/* Fails once the account has been dropped, so that a connection never inherits a later one of its name. */
+MUST_USE Status session_check_account(const Session *session, Error *err);
 
 static inline bool session_shares_user(const Session *session, const Session *other)
 {

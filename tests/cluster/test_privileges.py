@@ -78,6 +78,16 @@ def test_roles_and_revocations_count_on_open_connections(cluster, database, make
                 cursor.execute(f"SELECT * FROM {database}.t")
 
 
+def test_a_dropped_users_connection_does_not_become_a_later_namesakes(cluster, database, make_user):
+    user = make_user()
+    with cluster.connect(user) as connection:
+        cluster.sql(f"DROP USER {user}", f"CREATE USER {user} IDENTIFIED BY 'other'", f"GRANT ALL ON *.* TO {user}")
+        with pytest.raises(pymysql.MySQLError, match="was dropped"):
+            connection.query("SET PASSWORD = 'mine'")
+        with pytest.raises(pymysql.MySQLError, match="was dropped"):
+            connection.select_db(database)
+
+
 def test_nobody_gains_rights_they_were_not_given(cluster, database, make_user):
     plain, strong, tagged = make_user("ALL ON *.*"), make_user("ADMIN_PRIV ON *.*.*"), make_user()
     steward = make_user("GRANT_PRIV ON *.*.*", f"SELECT ON {database}.*")
