@@ -3,7 +3,13 @@
 #include "sql/exec/buckets.h"
 #include "sql/exec/spill.h"
 
-enum { BUCKET_COUNT = 256, BLOCK_ROWS_MIN = 8, BLOCK_ROWS_MAX = 1024, CLAIM_ROWS = 4 * BATCH_ROWS };
+enum {
+    BUCKET_COUNT = 256,
+    BLOCK_ROWS_MIN = 8,
+    BLOCK_ROWS_MAX = 1024,
+    CLAIM_ROWS = 4 * BATCH_ROWS,
+    PREFETCH_LINES = 16
+};
 
 typedef struct {
     Lane lane;
@@ -274,6 +280,13 @@ static Vector blank_column(const Field *field, Arena *arena)
                     .max = field->max};
 }
 
+/* Far enough for the processor's own prefetcher to take over. */
+static ALWAYS_INLINE void prefetch_block(const BucketBlock *block)
+{
+    for (size_t line = 0; block && line < PREFETCH_LINES; line++)
+        __builtin_prefetch((const char *)block + line * CACHE_LINE);
+}
+
 static void load_block(const BucketBlock *block, Batch *batch)
 {
     for (size_t c = 0; c < batch->column_count; c++) {
@@ -307,6 +320,7 @@ static Batch read_store(const Buckets *buckets, const Store *store, BucketReader
     Batch batch = {columns, buckets->column_count, 0};
     for (; block && block->layout == layout && batch.rows + block_rows(block) <= BATCH_ROWS;
          block = peek_block(store, reader)) {
+        prefetch_block(block->next);
         load_block(block, &batch);
         reader->block = block->next;
     }

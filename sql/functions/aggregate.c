@@ -78,6 +78,13 @@ static Status resolve_average(const Aggregate *function, Signature *call, Arena 
     return OK;
 }
 
+static Status resolve_percentile(const Aggregate *function, Signature *call, Arena *arena, Error *err)
+{
+    TRY(resolve_sum(function, call, arena, err));
+    call->type = type_of(TYPE_DOUBLE);
+    return OK;
+}
+
 static Status resolve_as_first(const Aggregate *function, Signature *call, Arena *arena, Error *err)
 {
     (void)function, (void)arena, (void)err;
@@ -240,13 +247,13 @@ const Aggregate aggregates[AGGREGATE_KIND_COUNT] = {
                               "covar_samp(x, y)", "The sample covariance; NULL for one pair."},
     [AGGREGATE_CORR] = {"corr", "", 2, 2, 2, 0, resolve_statistic, split_moments, "corr(x, y)",
                         "Pearson's correlation; NULL if x or y never varies."},
-    [AGGREGATE_MEDIAN] = {"median", "", 1, 1, 1, AGG_HOLISTIC, resolve_statistic, NULL, "median(x)",
+    [AGGREGATE_MEDIAN] = {"median", "", 1, 1, 1, AGG_HOLISTIC, resolve_percentile, NULL, "median(x)",
                           "The same as percentile(x, 0.5)."},
     [AGGREGATE_PERCENTILE] =
-        {"percentile", "", 2, 2, 1, AGG_HOLISTIC, resolve_statistic, NULL, "percentile(x, p)",
+        {"percentile", "", 2, 2, 1, AGG_HOLISTIC, resolve_percentile, NULL, "percentile(x, p)",
          "The value at fraction p, from 0 to 1, of the sorted values; it interpolates between neighbours."},
     [AGGREGATE_PERCENTILE_APPROX] =
-        {"percentile_approx", "", 2, 3, 1, AGG_HOLISTIC, resolve_statistic, NULL,
+        {"percentile_approx", "", 2, 3, 1, AGG_HOLISTIC, resolve_percentile, NULL,
          "percentile_approx(x, p[, compression])",
          "The same as percentile: the answer is exact, so compression has no effect."},
     [AGGREGATE_GROUP_CONCAT] =

@@ -12,12 +12,11 @@ Status states_reserve(States *states, uint32_t count, size_t cell_size, Error *e
     return OK;
 }
 
-void states_clear(States *states)
+void states_reset(States *states)
 {
-    memory_release(states->heap.budget, &states->cells);
-    arena_free(&states->heap);
+    arena_reset(&states->heap);
     collection_free(states->collection);
-    *states = (States){.accumulator = states->accumulator, .heap = states->heap};
+    *states = (States){.accumulator = states->accumulator, .cells = states->cells, .heap = states->heap};
 }
 
 Status aggregate_overflow(const AggregateCall *call, Error *err)

@@ -67,7 +67,7 @@ int64_t sketch_estimate(Str sketch);
 
 /* Gives the groups before `count` a cell each. Fails with ERR_MEMORY. */
 MUST_USE Status states_reserve(States *states, uint32_t count, size_t cell_size, Error *err);
-void states_clear(States *states);
+void states_reset(States *states); /* empties it, but keeps `cells` and `heap` for reuse */
 
 MUST_USE Status aggregate_overflow(const AggregateCall *call, Error *err); /* fails with ERR_OVERFLOW */
 

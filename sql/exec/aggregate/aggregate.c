@@ -13,7 +13,7 @@ enum {
     SMALL_TABLE_GROUPS = 16 * 1024,
     ROWS_PER_GROUP_TO_GROW = 4,
     SKETCH_PRECISION = 8,
-    SKETCH_SAMPLING = 16,
+    SKETCH_SAMPLING = 128,
 };
 
 typedef struct {
@@ -88,6 +88,14 @@ static void table_free(GroupTable *table)
     tally_free(&table->tally);
 }
 
+static Status table_tally(GroupTable *table, const Batch *batch, const uint32_t *groups, Arena *scratch,
+                          Error *err)
+{
+    table->rows += batch->rows;
+    return tally_absorb(&table->tally, batch->columns + table->groups.key_count,
+                        (Assignment){groups, batch->rows, table->groups.count}, scratch, err);
+}
+
 static Status table_absorb(Aggregation *self, GroupTable *table, const Batch *batch, const uint64_t *hashes,
                            Arena *scratch, Error *err)
 {
@@ -95,9 +103,7 @@ static Status table_absorb(Aggregation *self, GroupTable *table, const Batch *ba
     const uint32_t *groups;
     table_open(self, table);
     TRY(groups_find(&table->groups, &keys, hashes, scratch, &groups, err));
-    table->rows += batch->rows;
-    return tally_absorb(&table->tally, batch->columns + keys.column_count,
-                        (Assignment){groups, batch->rows, table->groups.count}, scratch, err);
+    return table_tally(table, batch, groups, scratch, err);
 }
 
 static bool table_has_more(const GroupTable *table)
@@ -176,10 +182,27 @@ static void review_table(const Aggregation *self, Worker *worker, const Batch *k
     bool covered = direct_map_covers(&groups->map, keys);
     if (groups->mapped ? covered : groups->count < worker->table_limit || raise_table_limit(self, worker))
         return;
-    bool paid = groups->mapped || covered || worker->table.rows >= 2 * (uint64_t)groups->count;
-    worker->bypass_length = paid ? 0 : MAX(2 * worker->bypass_length, 8 * (uint64_t)groups->count);
+    /* A map is cheap enough to use on the chance of a repeat, unless runs account for the repeats. */
+    bool had_runs = worker->table.rows >= 2 * groups->lookups;
+    bool paid = groups->lookups >= 2 * (uint64_t)groups->count || ((groups->mapped || covered) && !had_runs);
+    worker->bypass_length = paid ? 0 : MAX(2 * worker->bypass_length, 8 * worker->table.rows);
     worker->bypass_rows = worker->bypass_length;
     retire_table(worker);
+}
+
+/* Runs are still worth collapsing: they make a table that is retired from the start. */
+static Status bypass_table(Aggregation *self, unsigned slot, Batch batch, Error *err)
+{
+    Worker *worker = &self->workers[slot];
+    GroupTable *runs = &worker->retired;
+    Batch keys = keys_of(self, &batch);
+    worker->bypass_rows -= MIN(worker->bypass_rows, batch.rows);
+    if (self->recipe.holistic || table_has_more(runs) || !keys_have_runs(&keys, &worker->scratch))
+        return send_to_buckets(self, slot, batch, err);
+    const uint32_t *groups;
+    table_open(self, runs);
+    TRY(groups_of_runs(&runs->groups, &keys, &worker->scratch, &groups, err));
+    return table_tally(runs, &batch, groups, &worker->scratch, err);
 }
 
 static Status consume(Sink *sink, unsigned slot, const Batch *in, Error *err)
@@ -196,8 +219,7 @@ static Status consume(Sink *sink, unsigned slot, const Batch *in, Error *err)
     review_table(self, worker, &batch);
     if (!self->recipe.holistic && worker->bypass_rows == 0)
         return table_absorb(self, &worker->table, &batch, NULL, &worker->scratch, err);
-    worker->bypass_rows -= MIN(worker->bypass_rows, in->rows);
-    return send_to_buckets(self, slot, batch, err);
+    return bypass_table(self, slot, batch, err);
 }
 
 static Status drain_retired(Aggregation *self, unsigned slot, Error *err)
@@ -334,9 +356,12 @@ static Status next(Source *source, unsigned slot, Batch *out, Flow *flow, Error 
         *out = batch_pick(out, self->output_positions, self->op->plan->columns.count, &worker->scratch);
         return OK;
     }
-    table_clear(&worker->table);
+    groups_reset(&worker->table.groups);
+    tally_reset(&worker->table.tally);
+    worker->table.finished = 0;
     worker->phase = PHASE_LOAD;
     if (!self->uses_buckets || !buckets_claim(self->buckets, &worker->reader)) {
+        table_clear(&worker->table);
         arena_free(&worker->scratch);
         *flow = FLOW_DONE;
     }

@@ -87,6 +87,7 @@ Status collection_seal(Collection *collection, bool *done, Error *err)
 /* One group's values: rows of a vector, in order. There is at least one. */
 typedef struct {
     const Vector *vector;
+    Type type;
     const uint32_t *rows;
     size_t count;
 } Members;
@@ -105,7 +106,7 @@ static Status read_results(States *states, Summariser *summarise, GroupRange ran
         results[i].null = start == end || accumulator->constant.null;
         if (results[i].null)
             continue;
-        Members members = {&states->collection->columns[0].vector,
+        Members members = {&states->collection->columns[0].vector, accumulator->call->args.items[0].type,
                            order_rows(states->collection->order) + start, end - start};
         TRY(summarise(members, accumulator->constant, arena, &results[i], err));
     }
@@ -116,10 +117,10 @@ static Status read_results(States *states, Summariser *summarise, GroupRange ran
 static Status percentile(Members members, Value fraction, Arena *arena, Value *out, Error *err)
 {
     (void)arena, (void)err;
-    const double *values = members.vector->values;
+
     PercentilePlace place = percentile_place(members.count, fraction.real);
-    out->real =
-        percentile_between(place, values[members.rows[place.below]], values[members.rows[place.above]]);
+    out->real = percentile_between(place, members.vector, members.type, members.rows[place.below],
+                                   members.rows[place.above]);
     return OK;
 }
 

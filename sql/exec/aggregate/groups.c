@@ -5,6 +5,7 @@
 enum {
     GROUPS_MAX = 1 << 30,
     SPARSE_SLOTS_MAX = 1 << 17, /* smaller tables are kept a quarter full, larger ones half */
+    EXPECTED_GROUPS_MAX = 250000,
     PREFETCH_AHEAD = 16,
     RUN_SAMPLE_ROWS = 64,
     CACHED_CELLS = 4096,
@@ -22,16 +23,33 @@ Groups groups_make(Columns keys, uint64_t expected_rows, Budget *budget)
     return groups;
 }
 
-void groups_clear(Groups *groups)
+static unsigned slot_bits_for(size_t groups, size_t arriving)
 {
-    for (size_t k = 0; k < groups->key_count; k++)
-        column_buffer_free(&groups->keys[k]);
+    return bit_width(MAX(2 * (groups + arriving), MIN(4 * (groups + arriving), SPARSE_SLOTS_MAX - 1)));
+}
+
+void groups_reset(Groups *groups)
+{
+    for (ColumnBuffer *key = groups->keys; key < groups->keys + groups->key_count; key++) {
+        key->rows = 0;
+        key->vector.nulls = NULL;
+        arena_reset(&key->texts);
+    }
     memory_release(groups->budget, &groups->slots);
     direct_map_clear(&groups->map);
     /* The next rows are likely to make as many groups as these did. */
-    groups->slot_bits = bit_width(2 * (uint64_t)MIN(groups->hashed, (uint32_t)SPARSE_SLOTS_MAX));
+    groups->slot_bits = slot_bits_for(MIN(groups->hashed, (uint32_t)EXPECTED_GROUPS_MAX),
+                                      MIN(groups->hashed, (uint32_t)BATCH_ROWS));
     groups->count = groups->hashed = 0;
+    groups->lookups = 0;
     groups->mapped = false;
+}
+
+void groups_clear(Groups *groups)
+{
+    groups_reset(groups);
+    for (size_t k = 0; k < groups->key_count; k++)
+        column_buffer_free(&groups->keys[k]);
 }
 
 void groups_free(Groups *groups)
@@ -94,9 +112,9 @@ static uint64_t hash_again(uint64_t hash)
     return random_next(&hash);
 }
 
-static Status reserve_slots(Groups *groups, size_t count, Error *err)
+static Status reserve_slots(Groups *groups, size_t arriving, Error *err)
 {
-    unsigned bits = bit_width(MAX(2 * count, MIN(4 * count, SPARSE_SLOTS_MAX)) - 1);
+    unsigned bits = slot_bits_for(groups->count, arriving);
     if (groups->slots.data && bits <= groups->slot_bits)
         return OK;
     bits = MAX(bits, groups->slot_bits);
@@ -190,7 +208,7 @@ static Status retry_row(Groups *groups, const Batch *keys, uint16_t row, uint64_
 static Status find_by_hash(Groups *groups, const Batch *keys, const uint64_t *hashes, uint32_t *ids,
                            Arena *scratch, Error *err)
 {
-    TRY(reserve_slots(groups, (size_t)groups->count + keys->rows, err));
+    TRY(reserve_slots(groups, keys->rows, err));
     hash_mapped_groups(groups, scratch);
     groups->mapped = false;
     if (!hashes)
@@ -262,11 +280,38 @@ static uint8_t *mark_run_starts(const Batch *keys, size_t from, uint32_t rows, A
     return starts;
 }
 
-static bool has_runs(const Batch *keys, Arena *scratch)
+bool keys_have_runs(const Batch *keys, Arena *scratch)
 {
     return keys->rows >= 2 * RUN_SAMPLE_ROWS &&
            mask_count(mark_run_starts(keys, keys->rows / 2, RUN_SAMPLE_ROWS, scratch), RUN_SAMPLE_ROWS) <
                RUN_SAMPLE_ROWS / 2;
+}
+
+/* Numbers each row's run, and returns the runs' first rows. */
+static Selection number_runs(const Batch *keys, uint32_t *runs, Arena *scratch)
+{
+    const uint8_t *starts = mark_run_starts(keys, 0, keys->rows, scratch);
+    for (uint32_t row = 0, rows = keys->rows, count = 0; row < rows; row++) {
+        count += starts[row];
+        runs[row] = count - 1;
+    }
+    return mask_select(starts, keys->rows, scratch);
+}
+
+Status groups_of_runs(Groups *groups, const Batch *keys, Arena *scratch, const uint32_t **out, Error *err)
+{
+    assert(groups->count == 0);
+    uint32_t *runs = arena_alloc(scratch, keys->rows * sizeof *runs);
+    *out = runs;
+    return add_groups(groups, keys, number_runs(keys, runs, scratch), scratch, err);
+}
+
+static Status find(Groups *groups, const Batch *keys, const uint64_t *hashes, bool by_map, uint32_t *ids,
+                   Arena *scratch, Error *err)
+{
+    groups->lookups += keys->rows;
+    return by_map ? find_by_map(groups, keys, ids, scratch, err)
+                  : find_by_hash(groups, keys, hashes, ids, scratch, err);
 }
 
 Status groups_find(Groups *groups, const Batch *keys, const uint64_t *hashes, Arena *scratch,
@@ -281,18 +326,12 @@ Status groups_find(Groups *groups, const Batch *keys, const uint64_t *hashes, Ar
     uint32_t *ids = arena_alloc(scratch, keys->rows * sizeof *ids);
     *out = ids;
     bool by_map = !hashes && prepare_map(groups, keys, scratch);
-    if (hashes || (by_map && groups->map.size <= CACHED_CELLS) || !has_runs(keys, scratch))
-        return by_map ? find_by_map(groups, keys, ids, scratch, err)
-                      : find_by_hash(groups, keys, hashes, ids, scratch, err);
+    if (hashes || (by_map && groups->map.size <= CACHED_CELLS) || !keys_have_runs(keys, scratch))
+        return find(groups, keys, hashes, by_map, ids, scratch, err);
 
-    const uint8_t *starts = mark_run_starts(keys, 0, keys->rows, scratch);
-    Batch heads = batch_select(keys, mask_select(starts, keys->rows, scratch), scratch);
+    Batch heads = batch_select(keys, number_runs(keys, ids, scratch), scratch);
     uint32_t *by_run = arena_alloc(scratch, heads.rows * sizeof *by_run);
-    TRY(by_map ? find_by_map(groups, &heads, by_run, scratch, err)
-               : find_by_hash(groups, &heads, NULL, by_run, scratch, err));
-    for (size_t row = 0, runs = 0; row < keys->rows; row++) {
-        runs += starts[row];
-        ids[row] = by_run[runs - 1];
-    }
+    TRY(find(groups, &heads, NULL, by_map, by_run, scratch, err));
+    *out = vector_gather(&(Vector){.values = by_run, .lane = LANE_I32}, ids, keys->rows, scratch).values;
     return OK;
 }

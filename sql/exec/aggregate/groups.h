@@ -11,6 +11,7 @@ typedef struct {
     uint32_t key_count;
     ColumnBuffer *keys;
     uint32_t count;
+    uint64_t lookups; /* rows found, counting a run as one */
 
     Bytes slots; /* the hash table: the high half of a hash, above its group's number plus one */
     unsigned slot_bits;
@@ -25,12 +26,21 @@ typedef struct {
 Groups groups_make(Columns keys, uint64_t expected_rows, Budget *budget);
 void groups_free(Groups *groups); /* a zeroed one is fine */
 void groups_clear(Groups *groups);
+void groups_reset(Groups *groups); /* as groups_clear, but keeps memory for the next keys */
 size_t groups_bytes(const Groups *groups);
 
 /* *out holds each row's group and lives in `scratch`. `hashes` may be absent; if present they are from
  * keys_hash, and the rows are taken to be scattered. Fails with ERR_MEMORY. */
 MUST_USE Status groups_find(Groups *groups, const Batch *keys, const uint64_t *hashes, Arena *scratch,
                             const uint32_t **out, Error *err);
+
+/* Whether a sample shows that most rows equal the one before. */
+bool keys_have_runs(const Batch *keys, Arena *scratch);
+
+/* Makes each run a group with no lookup, so a key may get several. It must be empty before, and cleared
+ * before it is used again. */
+MUST_USE Status groups_of_runs(Groups *groups, const Batch *keys, Arena *scratch, const uint32_t **out,
+                               Error *err);
 
 /* The keys of the groups from `from` on. */
 void groups_read(const Groups *groups, uint32_t from, Vector *keys);

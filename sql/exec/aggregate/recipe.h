@@ -38,6 +38,7 @@ typedef struct {
 
 Tally tally_make(const Recipe *recipe, Budget *budget);
 void tally_clear(Tally *tally);
+void tally_reset(Tally *tally); /* as tally_clear, but keeps memory for the next groups */
 size_t tally_bytes(const Tally *tally);
 void tally_free(Tally *tally); /* a zeroed one is fine */
 

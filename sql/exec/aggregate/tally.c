@@ -9,10 +9,19 @@ Tally tally_make(const Recipe *recipe, Budget *budget)
     return tally;
 }
 
-void tally_clear(Tally *tally)
+void tally_reset(Tally *tally)
 {
     for (size_t i = 0; i < tally->count; i++)
-        states_clear(&tally->states[i]);
+        states_reset(&tally->states[i]);
+}
+
+void tally_clear(Tally *tally)
+{
+    tally_reset(tally);
+    for (States *states = tally->states; states < tally->states + tally->count; states++) {
+        memory_release(states->heap.budget, &states->cells);
+        arena_free(&states->heap);
+    }
 }
 
 void tally_free(Tally *tally)

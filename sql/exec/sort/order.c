@@ -6,7 +6,7 @@ enum {
     PIECE_ROWS = 32 * 1024, /* sorted in one turn, within the cache */
     TURN_ROWS = 64 * 1024,
     DIVIDE_BITS = 10,
-    DIGIT_BITS_MAX = 11,
+    DIGIT_BITS_MAX = 13,
     INSERTION_ROWS = 24,
     REFINEMENTS_MAX = 24, /* bounds the stack: ties that go deeper are sorted by comparison */
 };
@@ -98,13 +98,17 @@ static void count_digits(const uint64_t *entries, size_t count, unsigned shift, 
         counts[entries[i] >> shift & (digits - 1)]++;
 }
 
-static void counts_to_offsets(uint32_t *counts, size_t digits, uint32_t offset)
+/* Returns the greatest count. */
+static uint32_t counts_to_offsets(uint32_t *counts, size_t digits, uint32_t offset)
 {
+    uint32_t greatest = 0;
     for (size_t digit = 0; digit < digits; digit++) {
         uint32_t count = counts[digit];
         counts[digit] = offset;
         offset += count;
+        greatest = MAX(greatest, count);
     }
+    return greatest;
 }
 
 /* Leaves each offset at the end of its digit's entries. */
@@ -126,16 +130,16 @@ static void nearly_sort(uint64_t *entries, uint64_t *spare, size_t count)
     }
     if (!descends)
         return;
-    unsigned bits = bit_width(count) <= DIGIT_BITS_MAX ? bit_width(count) : bit_width(count) - 7;
+    unsigned bits = MIN(bit_width(count), DIGIT_BITS_MAX);
     unsigned shift = digit_shift(differing, bits);
     size_t digits = (size_t)1 << bits;
     uint32_t offsets[1 << DIGIT_BITS_MAX];
     memset(offsets, 0, digits * sizeof *offsets);
     count_digits(entries, count, shift, digits, offsets);
-    counts_to_offsets(offsets, digits, 0);
+    bool crowded = counts_to_offsets(offsets, digits, 0) > INSERTION_ROWS;
     scatter(entries, count, shift, digits, offsets, spare);
     memcpy(entries, spare, count * sizeof *entries);
-    for (size_t digit = 0, from = 0; digit < digits; from = offsets[digit++])
+    for (size_t digit = 0, from = 0; crowded && digit < digits; from = offsets[digit++])
         if (offsets[digit] - from > INSERTION_ROWS)
             nearly_sort(entries + from, spare + from, offsets[digit] - from);
 }

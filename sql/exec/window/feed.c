@@ -3,7 +3,9 @@
 Status feed_init(Feed *feed, const WindowCall *window_call, Operator *op, Error *err)
 {
     AggregateCall *call = arena_copy(op->arena, &window_call->call, sizeof *call);
-    *feed = (Feed){.recipe.empty_groups = true, .budget = &op->budget};
+    bool may_be_empty =
+        window_call->start.kind == BOUND_FOLLOWING || window_call->end.kind == BOUND_PRECEDING;
+    *feed = (Feed){.recipe.empty_groups = may_be_empty, .budget = &op->budget};
     if (call->distinct && !(call->function->flags & AGG_IGNORES_DUPLICATES)) {
         if (window_call->start.kind != BOUND_UNBOUNDED_PRECEDING)
             return fail(

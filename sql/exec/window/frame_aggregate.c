@@ -72,7 +72,7 @@ static Status add_parents(FrameAggregate *self, unsigned level, size_t made, Are
     for (uint32_t child = 0; child < children.rows; child++)
         parents[child] = child / FANOUT;
     Vector *partial = arena_array(scratch, Vector, children.column_count);
-    tally_clear(&self->tally);
+    tally_reset(&self->tally);
     TRY(tally_absorb(&self->tally, children.columns, (Assignment){parents, count * FANOUT, count}, scratch,
                      err));
     TRY(tally_read(&self->tally, (GroupRange){0, count}, partial, scratch, err));
@@ -186,7 +186,7 @@ static Status evaluate(Evaluator *evaluator, const Evaluation *at, Vector *out, 
             frames[count++] = at->frames[i];
         frame_of[i] = count - 1;
     }
-    tally_clear(&self->tally);
+    tally_reset(&self->tally);
     TRY(absorb_frames(self, frames, count, at->arena, err));
     for (bool sealed = false; !sealed;)
         TRY(tally_seal(&self->tally, &sealed, err));

@@ -57,8 +57,8 @@ static void count_row(FramePercentile *self, uint32_t place, int change)
         ((uint32_t *)self->tree.data)[node] += (uint32_t)change;
 }
 
-/* The frame's value that has `skipped` of them before it. */
-static double nth_member(const FramePercentile *self, const uint32_t *by_rank, size_t skipped)
+/* The place of the frame's value that has `skipped` of them before it. */
+static uint32_t nth_member(const FramePercentile *self, const uint32_t *by_rank, size_t skipped)
 {
     const uint32_t *tree = self->tree.data;
     size_t rank = 0;
@@ -68,7 +68,7 @@ static double nth_member(const FramePercentile *self, const uint32_t *by_rank, s
             skipped -= tree[rank];
         }
     }
-    return ((const double *)self->values.vector.values)[by_rank[rank]];
+    return by_rank[rank];
 }
 
 static Status evaluate(Evaluator *evaluator, const Evaluation *at, Vector *out, Error *err)
@@ -88,7 +88,8 @@ static Status evaluate(Evaluator *evaluator, const Evaluation *at, Vector *out, 
             continue;
         PercentilePlace place =
             percentile_place(self->members, self->feed.recipe.accumulators.items[0].constant.real);
-        results[i] = percentile_between(place, nth_member(self, by_rank, place.below),
+        results[i] = percentile_between(place, &self->values.vector, evaluator->call->call.args.items[0].type,
+                                        nth_member(self, by_rank, place.below),
                                         nth_member(self, by_rank, place.above));
     }
     *out = vector_wrap(LANE_F64, results, nulls, at->stretch.count);
@@ -111,7 +112,7 @@ Status frame_percentile_evaluator(const WindowCall *call, Operator *op, Evaluato
     FramePercentile *self = arena_new(op->arena, FramePercentile);
     self->evaluator = (Evaluator){
         .call = call, .uses_frames = true, .prepare = prepare, .evaluate = evaluate, .clear = clear};
-    column_buffer_init(&self->values, type_of(TYPE_DOUBLE), &op->budget);
+    column_buffer_init(&self->values, call->call.args.items[0].type, &op->budget);
     *out = &self->evaluator;
     return feed_init(&self->feed, call, op, err);
 }
