@@ -164,11 +164,7 @@ static Status bind_function(Scope *scope, const AstExpr *ast, PendingWindow *win
     if (!aggregate_find(name))
         return fail(scope->err, ERR_UNKNOWN_FUNCTION, "%.*s is not a window or aggregate function",
                     STR_ARG(name));
-    TRY(bind_aggregate_signature(scope, ast, &window->call.call, &window->args));
-    if (window->call.call.distinct)
-        return fail(scope->err, ERR_UNSUPPORTED, "%.*s(DISTINCT ...) with OVER is not supported",
-                    STR_ARG(name));
-    return OK;
+    return bind_aggregate_signature(scope, ast, &window->call.call, &window->args);
 }
 
 Status bind_window(Scope *scope, const AstExpr *ast, Expr **out)
