@@ -166,7 +166,7 @@ static void retire_table(Worker *worker)
 static bool raise_table_limit(const Aggregation *self, Worker *worker)
 {
     double keys = hll_estimate(worker->bucketed_keys, SKETCH_PRECISION) * SKETCH_SAMPLING;
-    if ((double)worker->bucketed_rows < keys * ROWS_PER_GROUP_TO_GROW || keys > TABLE_GROUPS_MAX / 2 ||
+    if ((double)worker->bucketed_rows < keys * ROWS_PER_GROUP_TO_GROW || 2 * keys > TABLE_GROUPS_MAX ||
         worker->table_limit > keys || buckets_have_spilled(self->buckets))
         return false;
     worker->table_limit = (uint32_t)(2 * keys);

@@ -21,7 +21,7 @@ static void NAME(mark_unequal)(const void *a, const void *b, uint8_t *restrict d
 static int64_t NAME(total)(const void *values, size_t n)
 {
     const T *v = values;
-    if (sizeof(T) <= sizeof(int16_t)) { /* a batch of these fits 32 bits */
+    if (sizeof *v <= 2) { /* a batch of these fits 32 bits */
         int32_t sum = 0;
         for (size_t i = 0; i < n; i++)
             sum += (int32_t)v[i];
