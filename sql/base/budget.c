@@ -20,17 +20,34 @@ static Status exceeded(const Budget *budget, size_t wanted, Error *err)
                 budget->name, (double)wanted / MIB, (double)budget->limit / MIB);
 }
 
+static bool has_room(const Budget *level, size_t used, size_t bytes)
+{
+    return used <= level->limit && bytes <= level->limit - used;
+}
+
+static bool reclaim(const Budget *level)
+{
+    return level->reclaimable > 0 && level->reclaim();
+}
+
+static bool charge_level(Budget *level, size_t bytes)
+{
+    do {
+        for (size_t used = level->used; has_room(level, used, bytes);)
+            if (atomic_compare_exchange_weak(&level->used, &used, used + bytes))
+                return true;
+    } while (bytes <= level->limit && reclaim(level));
+    return false;
+}
+
 Status budget_charge(Budget *budget, size_t bytes, Error *err)
 {
     for (Budget *level = budget; level; level = level->parent) {
-        size_t used = level->used;
-        do {
-            if (used > level->limit || bytes > level->limit - used) {
-                for (; budget != level; budget = budget->parent)
-                    budget->used -= bytes;
-                return exceeded(level, used + bytes, err);
-            }
-        } while (!atomic_compare_exchange_weak(&level->used, &used, used + bytes));
+        if (charge_level(level, bytes))
+            continue;
+        for (; budget != level; budget = budget->parent)
+            budget->used -= bytes;
+        return exceeded(level, level->used + bytes, err);
     }
     note_peaks(budget);
     return OK;
@@ -48,6 +65,8 @@ Status budget_check(const Budget *budget, Error *err)
     /* A shared limit is blamed on whoever holds a real part of it, not on a small neighbour. */
     size_t own = budget ? budget->used : 0;
     for (; budget; budget = budget->parent) {
+        while (budget->used > budget->limit && reclaim(budget))
+            continue;
         size_t used = budget->used;
         if (used > budget->limit && own >= MIN(used - budget->limit, budget->limit / 16))
             return exceeded(budget, used, err);
@@ -65,7 +84,8 @@ size_t budget_available(const Budget *budget)
 {
     size_t available = SIZE_MAX;
     for (; budget; budget = budget->parent) {
-        size_t used = budget->used;
+        size_t reclaimable = budget->reclaimable, used = budget->used;
+        used -= MIN(used, reclaimable);
         available = MIN(available, used < budget->limit ? budget->limit - used : 0);
     }
     return available;

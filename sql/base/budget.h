@@ -9,6 +9,11 @@ typedef struct Budget {
     const char *name;      /* for messages: "the query", "the backend" */
     size_t limit;          /* SIZE_MAX for none */
     atomic_size_t used, peak;
+
+    /* For a cache below this budget: the part of `used` that it would give up, and a call that gives up
+     * some of that, or returns false. It is called from any charge or check that would otherwise fail. */
+    atomic_size_t reclaimable;
+    bool (*reclaim)(void);
 } Budget;
 
 void budget_init(Budget *budget, Budget *parent, const char *name, size_t limit);

@@ -24,9 +24,16 @@ static struct {
     TAILQ_HEAD(, CachedDictionary) idle; /* least recently used first */
 } cache = {.lock = PTHREAD_MUTEX_INITIALIZER, .idle = TAILQ_HEAD_INITIALIZER(cache.idle)};
 
-void segment_cache_set_budget(Budget *budget)
+/* Under the lock. An idle dictionary gives way to any query that is short of memory. */
+static void set_idle(CachedDictionary *cached, bool idle)
 {
-    cache.budget = budget;
+    if (idle)
+        TAILQ_INSERT_TAIL(&cache.idle, cached, link);
+    else
+        TAILQ_REMOVE(&cache.idle, cached, link);
+    size_t bytes = cached->views.size + cached->bytes.size;
+    if (cached->budget && cached->budget->parent)
+        cached->budget->parent->reclaimable += idle ? bytes : -bytes;
 }
 
 static void discard(CachedDictionary *cached)
@@ -40,7 +47,7 @@ static void discard(CachedDictionary *cached)
 static void evict(CachedDictionary *cached)
 {
     assert(cached->pins == 0);
-    TAILQ_REMOVE(&cache.idle, cached, link);
+    set_idle(cached, false);
     cached->column->cached = NULL;
     discard(cached);
 }
@@ -54,6 +61,13 @@ static bool evict_oldest(void)
         evict(oldest);
     pthread_mutex_unlock(&cache.lock);
     return found;
+}
+
+void segment_cache_set_budget(Budget *budget)
+{
+    cache.budget = budget;
+    if (budget && budget->parent)
+        budget->parent->reclaim = evict_oldest;
 }
 
 static bool reserve(Budget *budget, size_t size, Bytes *out)
@@ -113,7 +127,7 @@ static Status decode_some(CachedDictionary *cached, Error *err)
 static void unpin(CachedDictionary *cached)
 {
     if (--cached->pins == 0)
-        TAILQ_INSERT_TAIL(&cache.idle, cached, link);
+        set_idle(cached, true);
 }
 
 /* Pins the column's dictionary, if there is one that no other thread is decoding. Says whether the caller
@@ -124,7 +138,7 @@ static CachedDictionary *look_up(SegmentColumn *column, size_t reads, bool *shou
     pthread_mutex_lock(&cache.lock);
     CachedDictionary *cached = column->being_decoded ? NULL : column->cached;
     if (cached && cached->pins++ == 0)
-        TAILQ_REMOVE(&cache.idle, cached, link);
+        set_idle(cached, false);
     if (!column->being_decoded && !is_complete(cached)) {
         column->uncached_reads += reads;
         *should_decode = column->being_decoded =

@@ -9,8 +9,9 @@ import math
 import statistics
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import duckdb
@@ -79,7 +80,28 @@ def race_query(engines: list[Engine], sql: str, runs: int) -> tuple[dict[str, fl
     return {engine.name: statistics.median(times[at] for times in rounds) for at, engine in enumerate(right)}, faults
 
 
-def race(workload: Workload, *, backends: int = 1, runs: int = 3, clickhouse: bool = True) -> tuple[int, float]:
+@contextlib.contextmanager
+def memory_report(cluster: Cluster) -> Iterator[None]:
+    """The kernel keeps no peak that leaves mapped files out, so this samples."""
+    peak, over = 0, threading.Event()
+
+    def sample() -> None:
+        nonlocal peak
+        while not over.wait(0.01):
+            peak = max(peak, *(node.anonymous_bytes() for node in cluster.backends))
+
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    try:
+        yield
+    finally:
+        over.set()
+        sampler.join()
+    print(f"peak anonymous memory of a backend: {peak >> 20} MiB")
+
+
+def race(workload: Workload, *, backends: int = 1, runs: int = 3, clickhouse: bool = True,
+         backend_options: Sequence[str] = ()) -> tuple[int, float]:
     """Returns Bulkhead's wrong answers, and its geometric-mean speed-up over each query's faster peer."""
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -88,7 +110,10 @@ def race(workload: Workload, *, backends: int = 1, runs: int = 3, clickhouse: bo
             engines.append(ClickHouse(scratch))
             stack.enter_context(engines[-1].process)
         if backends:
-            engines.append(Bulkhead(stack.enter_context(Cluster(backends))))
+            cluster = stack.enter_context(Cluster(backends, *backend_options))
+            if "--memory-limit" in backend_options:
+                stack.enter_context(memory_report(cluster))
+            engines.append(Bulkhead(cluster))
         loads = load(engines, workload, scratch)
         for engine in engines:
             print(f"{engine.name}: loaded in {loads[engine.name]:.1f} s, {engine.disk_bytes() / 1e6:.0f} MB")
@@ -118,6 +143,8 @@ def main() -> None:
     parser.add_argument("workload", choices=WORKLOADS)
     parser.add_argument("scale", type=float, help="TPC scale factor, or millions of rows")
     parser.add_argument("--backends", type=int, default=1, help="0 times the peers alone")
+    parser.add_argument("--threads", help="of each backend")
+    parser.add_argument("--memory-limit", help="of each backend, such as 1G; also reports their peak memory")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", help="query names, such as q1,q6")
     parser.add_argument("--no-clickhouse", action="store_true")
@@ -125,7 +152,9 @@ def main() -> None:
     workload = WORKLOADS[options.workload](options.workload, options.scale)
     if options.only:
         workload.queries = {name: workload.queries[name] for name in options.only.split(",")}
-    wrong, _ = race(workload, backends=options.backends, runs=options.runs, clickhouse=not options.no_clickhouse)
+    given = {"--threads": options.threads, "--memory-limit": options.memory_limit}
+    wrong, _ = race(workload, backends=options.backends, runs=options.runs, clickhouse=not options.no_clickhouse,
+                    backend_options=[word for name, value in given.items() if value for word in (name, value)])
     sys.exit(wrong > 0)
 
 

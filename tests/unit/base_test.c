@@ -33,6 +33,36 @@ static void an_overdraft_is_blamed_on_the_large_holder(void **state)
     assert_fails(budget_check(&large, &err), ERR_MEMORY, "the backend");
 }
 
+static Budget cached;
+
+static bool evict_a_hundred(void)
+{
+    budget_refund(&cached, 100);
+    cached.parent->reclaimable -= 100;
+    return true;
+}
+
+static void a_cache_gives_up_only_as_much_as_is_needed(void **state)
+{
+    (void)state;
+    Budget backend, query;
+    budget_init(&backend, NULL, "the backend", 1000);
+    budget_init(&cached, &backend, "the cache", 500);
+    budget_init(&query, &backend, "the query", SIZE_MAX);
+    budget_overdraw(&cached, 500);
+    backend.reclaimable = 400;
+    backend.reclaim = evict_a_hundred;
+    assert_int_equal(budget_available(&query), 900);
+
+    Error err;
+    assert_ok(budget_charge(&query, 650, &err));
+    assert_int_equal(cached.used, 300);
+    budget_overdraw(&query, 100);
+    assert_ok(budget_check(&query, &err));
+    assert_int_equal(cached.used, 200);
+    assert_fails(budget_charge(&query, 200, &err), ERR_MEMORY, "the backend");
+}
+
 static void an_arena_reuses_its_chunks_and_gives_all_back(void **state)
 {
     (void)state;
@@ -113,6 +143,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_refused_charge_leaves_every_level_as_it_was),
         cmocka_unit_test(an_overdraft_is_blamed_on_the_large_holder),
+        cmocka_unit_test(a_cache_gives_up_only_as_much_as_is_needed),
         cmocka_unit_test(an_arena_reuses_its_chunks_and_gives_all_back),
         cmocka_unit_test(the_codec_round_trips_and_refuses_every_prefix),
         cmocka_unit_test(wide_division_rounds_and_reports_overflow),
