@@ -33,7 +33,7 @@ typedef enum {
 
 #define NO_LIMIT UINT64_MAX
 
-/* Ties a runtime filter (sql/exec/runtime_filter.h) to a column of a scan in the same fragment. */
+/* Ties a runtime filter (sql/exec/runtime_filter.h) to a column of a scan below its source. */
 typedef struct {
     uint32_t filter; /* from 1; unique in the statement */
     ColumnId column;
@@ -198,8 +198,9 @@ typedef enum { EXCHANGE_GATHER, EXCHANGE_BROADCAST, EXCHANGE_SHUFFLE, EXCHANGE_K
 typedef struct {
     uint32_t id;
     ExchangeKind kind;
-    ColumnIds keys;        /* SHUFFLE: a row goes to receiver routes[hash_bucket(hash, routes.count)] */
-    LIST(uint32_t) routes; /* positions among the receiving fragment's backends */
+    ColumnIds keys;         /* SHUFFLE: a row goes to receiver routes[hash_bucket(hash, routes.count)] */
+    LIST(uint32_t) routes;  /* positions among the receiving fragment's backends */
+    LIST(uint32_t) filters; /* runtime filters that the receivers pass to the senders, who wait for them */
 } ExchangePlan;
 
 /* The input's columns are the table's, in order and of its types. NULL in a NOT NULL column fails here. */
