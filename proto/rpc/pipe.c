@@ -59,6 +59,8 @@ static void drop_chunks(Pipe *pipe)
 void pipe_destroy(Pipe *pipe)
 {
     drop_chunks(pipe);
+    budget_refund(pipe->budget, pipe->request.length);
+    buffer_free(&pipe->request);
     pthread_mutex_destroy(&pipe->lock);
 }
 
@@ -119,6 +121,15 @@ void pipe_end(Pipe *pipe)
 {
     pipe->ended = true;
     waker_wake(pipe->reader);
+}
+
+void pipe_request(Pipe *pipe, Str request)
+{
+    assert(!pipe->requested);
+    buffer_append_str(&pipe->request, request);
+    budget_overdraw(pipe->budget, request.length);
+    pipe->requested = true;
+    waker_wake(pipe->writer);
 }
 
 bool pipe_take(Pipe *pipe, Buffer *chunk)

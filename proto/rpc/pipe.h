@@ -36,6 +36,9 @@ typedef struct {
     atomic_size_t bytes;
     atomic_size_t taken; /* for a writer that returns credit to take and reset */
     atomic_bool ended, abandoned;
+
+    Buffer request; /* from the reader to the writer; complete once `requested` */
+    atomic_bool requested;
 } Pipe;
 
 void pipe_init(Pipe *pipe, Budget *budget, int64_t linger);
@@ -49,6 +52,9 @@ Flow pipe_poll(Pipe *pipe);
 void pipe_write(Pipe *pipe, Str bytes);
 void pipe_give(Pipe *pipe, Buffer *bytes);
 void pipe_end(Pipe *pipe);
+
+/* Tells the writer which rows are wanted. Once at most. */
+void pipe_request(Pipe *pipe, Str request);
 
 /* Frees *chunk and, unless nothing is ready, makes it the next one. */
 bool pipe_take(Pipe *pipe, Buffer *chunk);

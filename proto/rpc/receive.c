@@ -1,4 +1,5 @@
 #include "proto/rpc/receive.h"
+#include "sql/exec/filter_union.h"
 #include "sql/vector/batch_codec.h"
 
 typedef struct {
@@ -15,12 +16,24 @@ struct Receiver {
     Pipe *const *pipes;
     size_t pipe_count;
     ReceiveTurn *turn;
+    RuntimeFilter **filters;
 };
 
 static void abandon(Receiver *receiver)
 {
     for (size_t i = 0; receiver && i < receiver->pipe_count; i++)
         pipe_abandon(receiver->pipes[i]);
+}
+
+/* The joins above were built in earlier stages, so their filters are final. */
+static void request_rows(Receiver *receiver)
+{
+    Buffer request = {0};
+    for (size_t i = 0; i < receiver->op->plan->exchange.filters.count; i++)
+        filter_write(receiver->filters[i], &request);
+    for (size_t i = 0; request.length > 0 && i < receiver->pipe_count; i++)
+        pipe_request(receiver->pipes[i], buffer_str(&request));
+    buffer_free(&request);
 }
 
 static unsigned begin(Source *source)
@@ -30,6 +43,7 @@ static unsigned begin(Source *source)
     Receiver *receiver = CONTAINER_OF(source, Receiver, source);
     abandon(receiver->turn->current);
     receiver->turn->current = receiver;
+    request_rows(receiver);
 
     size_t bytes = 0;
     for (size_t i = 0; i < receiver->pipe_count; i++)
@@ -80,7 +94,10 @@ Status receive_build(Operator *op, Pipe *const *pipes, size_t count, ReceiveTurn
 {
     (void)err;
     Receiver *receiver = arena_new(op->arena, Receiver);
-    *receiver = (Receiver){{next, begin}, op, operator_slots(op, ReceiverSlot), pipes, count, turn};
+    *receiver = (Receiver){{next, begin}, op, operator_slots(op, ReceiverSlot), pipes, count, turn, NULL};
+    receiver->filters = arena_array(op->arena, RuntimeFilter *, op->plan->exchange.filters.count);
+    for (size_t i = 0; i < op->plan->exchange.filters.count; i++)
+        receiver->filters[i] = operator_runtime_filter(op, op->plan->exchange.filters.items[i]);
     for (unsigned i = 0; i < op->slots; i++)
         receiver->slots[i].arena = arena_make(&op->budget);
     op->state = receiver;

@@ -1,4 +1,5 @@
 #include "proto/rpc/sink.h"
+#include "sql/exec/filter_union.h"
 #include "sql/vector/batch_codec.h"
 
 /* A batch with more text than this goes out in parts, so that no message is much larger than a row. */
@@ -10,8 +11,15 @@ typedef struct {
     Buffer bytes;
 } SinkSlot;
 
+typedef struct {
+    RuntimeFilter *filter;
+    KeySet set;
+} ImportedFilter;
+
 typedef struct PipeSink {
     Sink sink;
+    Step await;
+    LIST(ImportedFilter) imports;
     Operator *op;
     SinkSlot *slots;
     Pipe *const *pipes;
@@ -111,9 +119,35 @@ static Status ready(Sink *base, unsigned slot, Flow *flow, Error *err)
     return OK;
 }
 
+static Status import_filters(PipeSink *sink, Arena *scratch, Error *err)
+{
+    LIST(Codec) requests = {0};
+    for (size_t i = 0; i < sink->pipe_count; i++)
+        if (sink->pipes[i]->requested)
+            LIST_PUSH(scratch, &requests, codec_reader(buffer_str(&sink->pipes[i]->request), scratch));
+    FOR_EACH (import, sink->imports)
+        TRY(filter_unite(import->filter, requests.items, requests.count, &import->set, &sink->op->budget,
+                         err));
+    arena_free(scratch);
+    return OK;
+}
+
+/* The fragment's first stage: until each receiver has said which rows it wants, or has left. */
+static Status await_filters(Step *step, unsigned slot, Flow *flow, Error *err)
+{
+    PipeSink *sink = CONTAINER_OF(step, PipeSink, await);
+    *flow = FLOW_DONE;
+    for (size_t i = 0; i < sink->pipe_count; i++)
+        if (!sink->pipes[i]->requested && !sink->pipes[i]->abandoned)
+            *flow = FLOW_BLOCKED;
+    return *flow == FLOW_DONE ? import_filters(sink, &sink->slots[slot].scratch, err) : OK;
+}
+
 static void close_sink(void *state)
 {
     PipeSink *sink = state;
+    FOR_EACH (import, sink->imports)
+        key_set_free(&import->set, &sink->op->budget);
     for (unsigned i = 0; i < sink->op->slots; i++) {
         arena_free(&sink->slots[i].scratch);
         buffer_free(&sink->slots[i].bytes);
@@ -131,6 +165,9 @@ static Status build(Operator *op, PipeSink settings, Error *err)
         sink->slots[i].scratch = arena_make(&op->budget);
     op->state = sink;
     op->close = close_sink;
+    sink->await = (Step){await_filters, step_in_one_slot};
+    if (sink->imports.count > 0)
+        operator_add_step(op, &sink->await);
 
     Stream rows = {0};
     TRY(operator_build_input(op, 0, &rows, err));
@@ -149,6 +186,8 @@ Status send_build(Operator *op, Pipe *const *pipes, size_t count, Error *err)
 {
     const ExchangePlan *exchange = &op->plan->exchange;
     PipeSink sink = {.pipes = pipes, .pipe_count = count};
+    FOR_EACH (id, exchange->filters)
+        LIST_PUSH(op->arena, &sink.imports, (ImportedFilter){.filter = operator_runtime_filter(op, *id)});
     if (exchange->kind != EXCHANGE_SHUFFLE || count == 1)
         return build(op, sink, err);
 

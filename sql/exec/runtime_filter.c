@@ -41,6 +41,11 @@ void runtime_filter_publish(RuntimeFilter *filter, Type type, FilterBounds bound
     filter->known = true;
 }
 
+const KeySet *runtime_filter_set(const RuntimeFilter *filter)
+{
+    return filter->set;
+}
+
 void runtime_filter_withdraw_set(RuntimeFilter *filter)
 {
     filter->set = NULL;

@@ -29,4 +29,5 @@ void runtime_filter_tighten(RuntimeFilter *filter, Type type, Value bound, bool 
 /* For a join, while no scan runs. `set` may be absent; it must last until the filter is withdrawn. */
 typedef struct KeySet KeySet;
 void runtime_filter_publish(RuntimeFilter *filter, Type type, FilterBounds bounds, const KeySet *set);
+const KeySet *runtime_filter_set(const RuntimeFilter *filter);
 void runtime_filter_withdraw_set(RuntimeFilter *filter);

@@ -10,7 +10,8 @@ typedef struct {
     const OptimisedPlan *plan;
     const BackendNumbers *senders;
     Fragments fragments;
-    uint32_t last_node, last_exchange, last_filter;
+    Plans receives, share_bodies;
+    uint32_t last_node, last_exchange;
     ShareIds computed, repeated; /* in some fragment, and in more than one */
     double cost;                 /* of the work that falls to one backend */
 } Cutter;
@@ -36,11 +37,11 @@ static void cut_at_receive(Cutter *cutter, Piece *piece, Plan *receive)
 {
     uint32_t sender = cut_fragment(cutter, input_of(receive, 0), cutter->senders[receive->exchange.id]);
     LIST_PUSH(cutter->p->arena, &piece->senders, sender);
-    receive->inputs = (Plans){0};
+    receive->inputs.items[0] = cutter->fragments.items[sender].root; /* until the filters are planned */
+    LIST_PUSH(cutter->p->arena, &cutter->receives, receive);
     receive->exchange.id = ++cutter->last_exchange;
     FOR_EACH (route, receive->exchange.routes)
         *route = position_among(piece->fragment.backends, *route);
-    cutter->fragments.items[sender].root->exchange = receive->exchange;
 }
 
 static Plan *copy_into(Cutter *cutter, Piece *piece, const Plan *plan);
@@ -55,7 +56,7 @@ static void copy_share_body(Cutter *cutter, Piece *piece, Plan *reader)
     reader->inputs.items[0] = copy_into(cutter, piece, input_of(reader, 0));
     bool again = column_ids_have(cutter->computed, reader->share.id);
     column_ids_add(cutter->p->arena, again ? &cutter->repeated : &cutter->computed, reader->share.id);
-    plan_runtime_filters(input_of(reader, 0), &cutter->last_filter, cutter->p->arena);
+    LIST_PUSH(cutter->p->arena, &cutter->share_bodies, input_of(reader, 0));
     LIST_PUSH(cutter->p->arena, &piece->shares, reader);
 }
 
@@ -84,7 +85,6 @@ static uint32_t cut_fragment(Cutter *cutter, const Plan *root, BackendNumbers ba
 {
     Piece piece = {.fragment.backends = backends};
     piece.fragment.root = copy_into(cutter, &piece, root);
-    plan_runtime_filters(piece.fragment.root, &cutter->last_filter, cutter->p->arena);
     uint32_t position = (uint32_t)cutter->fragments.count;
     LIST_PUSH(cutter->p->arena, &cutter->fragments, piece.fragment);
     FOR_EACH (sender, piece.senders)
@@ -118,6 +118,20 @@ static Cutter cut_plan(Planner *p, const OptimisedPlan *plan, ScanPlacement plac
     return cutter;
 }
 
+/* Runtime filters cross exchanges, so they are planned while the fragments still hang together. */
+static void finish_cutting(Cutter *cutter)
+{
+    Arena *arena = cutter->p->arena;
+    uint32_t last_filter = 0;
+    FOR_EACH (body, cutter->share_bodies)
+        plan_runtime_filters(*body, &last_filter, arena);
+    plan_runtime_filters(cutter->fragments.items[cutter->fragments.count - 1].root, &last_filter, arena);
+    FOR_EACH (receive, cutter->receives) {
+        input_of(*receive, 0)->exchange = (*receive)->exchange;
+        (*receive)->inputs = (Plans){0};
+    }
+}
+
 Fragments plan_distribute(const OptimisedPlan *plan, ScanPlacement placement, Arena *arena)
 {
     BackendNumbers home = {0};
@@ -138,5 +152,6 @@ Fragments plan_distribute(const OptimisedPlan *plan, ScanPlacement placement, Ar
         else
             pinned.count--;
     }
+    finish_cutting(&best);
     return best.fragments;
 }

@@ -123,6 +123,10 @@ static void describe_exchange(Explainer *e, const Plan *plan)
 {
     buffer_printf(e->out, " %s", exchange_names[plan->exchange.kind]);
     put_columns(e, " by ", plan->columns, plan->exchange.keys);
+    for (size_t i = 0; i < plan->exchange.filters.count; i++) {
+        put_separator(e, i, " with filter ", ", ");
+        buffer_printf(e->out, "%" PRIu32, plan->exchange.filters.items[i]);
+    }
     if (plan->kind == PLAN_SEND) {
         buffer_printf(e->out, " to fragment %zu", e->fragments.count - 1 - e->fragment->receiver);
         return;

@@ -240,6 +240,7 @@ static void code_fields(Codec *codec, Plan *plan)
         CODEC_ENUM(codec, plan->exchange.kind, EXCHANGE_KIND_COUNT);
         CODE_EACH(codec, plan->exchange.keys, codec_u32);
         CODE_EACH(codec, plan->exchange.routes, codec_u32);
+        CODE_EACH(codec, plan->exchange.filters, codec_u32);
         break;
     case PLAN_WRITE:
         code_table(codec, &plan->write.table);

@@ -9,7 +9,7 @@ typedef struct {
     bool for_join;
     double build_rows;
     double build_distinct; /* if the build side holds all of a table's keys, how many; else 0 */
-    bool used;
+    size_t targets;
     ColumnIds reached; /* the columns found to equal the key in every row that matters */
 } Filter;
 
@@ -29,7 +29,7 @@ static void offer(Filter *filter, ScanPlan *scan, ColumnId column)
         if (target->filter == filter->id && target->column == column)
             return;
     LIST_PUSH(filter->arena, &scan->filters, (FilterTarget){filter->id, column});
-    filter->used = true;
+    filter->targets++;
 }
 
 /* The input's column that a projection's is a copy of, or 0. */
@@ -62,6 +62,17 @@ static void reach_through_join(Filter *filter, Plan *plan, ColumnId column)
     }
 }
 
+static void reach_through_exchange(Filter *filter, Plan *receive, ColumnId column)
+{
+    size_t before = filter->targets;
+    reach(filter, input_of(input_of(receive, 0), 0), column);
+    ExchangePlan *exchange = &receive->exchange;
+    bool listed =
+        exchange->filters.count && exchange->filters.items[exchange->filters.count - 1] == filter->id;
+    if (filter->targets > before && !listed)
+        LIST_PUSH(filter->arena, &exchange->filters, filter->id);
+}
+
 static void reach(Filter *filter, Plan *plan, ColumnId column)
 {
     if (!columns_find(plan->columns, column))
@@ -80,6 +91,10 @@ static void reach(Filter *filter, Plan *plan, ColumnId column)
     case PLAN_UNION:
         FOR_EACH (input, plan->inputs)
             reach(filter, *input, (*input)->columns.items[columns_position(plan->columns, column)].id);
+        break;
+    case PLAN_RECEIVE:
+        if (filter->for_join)
+            reach_through_exchange(filter, plan, column);
         break;
     case PLAN_FILTER:
     case PLAN_REPEAT:
@@ -104,7 +119,7 @@ static double unfiltered_distinct(const Plan *plan, ColumnId column)
         return 0;
     if (plan->kind == PLAN_PROJECT)
         return unfiltered_distinct(input_of(plan, 0), copied_column(plan, column));
-    if (plan->kind == PLAN_AGGREGATE)
+    if (plan->kind == PLAN_AGGREGATE || plan->kind == PLAN_RECEIVE || plan->kind == PLAN_SEND)
         return unfiltered_distinct(input_of(plan, 0), column);
     if (plan->kind != PLAN_SCAN || plan->scan.conditions.count || plan->scan.filters.count)
         return 0;
@@ -115,7 +130,7 @@ static uint32_t place(Filter filter, uint32_t *last_filter, Plan *below, ColumnI
 {
     filter.id = *last_filter + 1;
     reach(&filter, below, column);
-    return filter.used ? ++*last_filter : 0;
+    return filter.targets ? ++*last_filter : 0;
 }
 
 void plan_runtime_filters(Plan *plan, uint32_t *last_filter, Arena *arena)

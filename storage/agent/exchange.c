@@ -11,6 +11,7 @@ struct Inlet {
     uint64_t link, sender;
     int64_t made;
     bool connected; /* at some time */
+    bool request_sent;
     RpcStream stream;
     Pipe pipe;
     Waker waker;
@@ -47,6 +48,10 @@ static void inlet_free(Inlet *inlet)
 static void inlet_answer(Waker *waker)
 {
     Inlet *inlet = CONTAINER_OF(waker, Inlet, waker);
+    if (inlet->pipe.requested && !inlet->request_sent && rpc_is_open(&inlet->stream)) {
+        rpc_send(&inlet->stream, MESSAGE_DATA, buffer_str(&inlet->pipe.request));
+        inlet->request_sent = true;
+    }
     if (inlet->pipe.abandoned)
         rpc_finish(&inlet->stream, MESSAGE_END, (Str){0});
     rpc_grant(&inlet->stream, atomic_exchange(&inlet->pipe.taken, 0));
@@ -155,13 +160,16 @@ static void outlet_broken(RpcStream *stream, const Error *reason)
 
 static void outlet_received(RpcStream *stream, Message message)
 {
+    Pipe *pipe = &CONTAINER_OF(stream, Outlet, stream)->pipe;
     if (message.type == MESSAGE_END) {
-        pipe_abandon(&CONTAINER_OF(stream, Outlet, stream)->pipe);
-        return;
+        pipe_abandon(pipe);
+    } else if (message.type == MESSAGE_DATA && !pipe->requested) {
+        pipe_request(pipe, message.body);
+    } else {
+        Error reason;
+        error_set(&reason, ERR_UNAVAILABLE, "it refused an exchange");
+        outlet_broken(stream, &reason);
     }
-    Error reason;
-    error_set(&reason, ERR_UNAVAILABLE, "it refused an exchange");
-    outlet_broken(stream, &reason);
 }
 
 static Status join_locally(Exchanges *exchanges, uint64_t link, Waker *writer, Pipe **out, Error *err)
