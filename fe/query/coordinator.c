@@ -8,6 +8,7 @@ Status coordinator_start(Frontend *frontend, Coordinator **out, Error *err)
     Coordinator *coordinator = heap_new(sizeof *coordinator);
     coordinator->frontend = coordinator->loads.frontend = frontend;
     coordinator->next_link = hash_u64((uint64_t)clock_wall());
+    coordinator->lookups.arena = arena_make(&frontend->budget);
     coordinator->upkeep = upkeep_start(&coordinator->loads);
     *out = coordinator;
     return OK;
@@ -26,6 +27,7 @@ void coordinator_stop(Coordinator *coordinator)
     merges_cancel(coordinator);
     loop_run_until(coordinator->frontend->loop, has_no_merges, coordinator);
     upkeep_stop(coordinator->upkeep);
+    lookup_cache_clear(&coordinator->lookups);
     id_map_free(&coordinator->merges);
     id_map_free(&coordinator->loads.open);
     free(coordinator);

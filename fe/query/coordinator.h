@@ -1,5 +1,6 @@
 /* fe/query/coordinator.h: what a frontend's queries share. It belongs to the loop, but for what is atomic. */
 #pragma once
+#include "fe/query/lookup_cache.h"
 #include "fe/query/query.h"
 #include "fe/txn/upkeep.h"
 
@@ -8,6 +9,7 @@ struct Coordinator {
     Loads loads;
     Upkeep *upkeep;
     IdMap merges; /* merge.c, by table */
+    LookupCache lookups;
     bool stopping;
 
     _Atomic uint64_t turn; /* for the router */

@@ -1,5 +1,4 @@
 #include "fe/query/dispatch.h"
-#include "fe/router/router.h"
 #include "fe/statements/resolver.h"
 #include "sql/plan/plan_codec.h"
 
@@ -86,18 +85,23 @@ static Status choose_home(const Workload *work, const Routing *routing, Dispatch
     return OK;
 }
 
+Routing workload_routing(const Workload *work, Ids avoid, Arena *arena)
+{
+    return (Routing){
+        .snapshot = work->snapshot,
+        .user = work->user,
+        .liveness = frontend_liveness(work->coordinator->frontend),
+        .avoid = avoid,
+        .turn = work->coordinator->turn++,
+        .arena = arena,
+    };
+}
+
 Status dispatch_place(const Workload *work, Ids avoid, Arena *arena, Dispatch *out, Error *err)
 {
     *out = (Dispatch){0};
     if (!suits_frontend(work)) {
-        Routing routing = {
-            .snapshot = work->snapshot,
-            .user = work->user,
-            .liveness = frontend_liveness(work->coordinator->frontend),
-            .avoid = avoid,
-            .turn = work->coordinator->turn++,
-            .arena = arena,
-        };
+        Routing routing = workload_routing(work, avoid, arena);
         TRY(place_scans(work, &routing, out, err));
         TRY(choose_home(work, &routing, out, err));
     }
@@ -106,8 +110,8 @@ Status dispatch_place(const Workload *work, Ids avoid, Arena *arena, Dispatch *o
     return OK;
 }
 
-static FileSet shard_files(const Workload *work, const Table *table, uint32_t shard, uint64_t reader,
-                           Arena *arena)
+FileSet workload_files(const Workload *work, const Table *table, uint32_t shard, uint64_t reader,
+                       Arena *arena)
 {
     const Tablet *tablet = &catalog_table_of(table)->partition.tablets.items[shard];
     DataFiles files = work->replaced.count ? work->replaced : snapshot_files(work->snapshot, tablet, arena);
@@ -126,7 +130,7 @@ static ScanOrder order_scan(const Workload *work, const Dispatch *dispatch, Frag
         if (dispatch->shards[scan.index][*shard] != backend)
             continue;
         FileSet set =
-            shard_files(work, scan.plan->scan.table, *shard, dispatch->backends.items[backend]->id, arena);
+            workload_files(work, scan.plan->scan.table, *shard, dispatch->backends.items[backend]->id, arena);
         if (set.files.count > 0)
             LIST_PUSH(arena, &order.shards, set);
     }

@@ -2,6 +2,7 @@
  * may block briefly, so not on the loop. */
 #pragma once
 #include "fe/query/coordinator.h"
+#include "fe/router/router.h"
 #include "sql/plan/distribute.h"
 
 /* What is to be run, and for whom. The same in every attempt. */
@@ -29,6 +30,11 @@ MUST_USE Status dispatch_place(const Workload *work, Ids avoid, Arena *arena, Di
 /* Then writes the orders. Whether it fails or not, dispatch_free_orders must follow. */
 MUST_USE Status dispatch_write_orders(const Workload *work, Arena *arena, Dispatch *dispatch, Error *err);
 void dispatch_free_orders(Dispatch *dispatch);
+
+/* These two never block. The files are those of one shard, for the backend `reader`. */
+Routing workload_routing(const Workload *work, Ids avoid, Arena *arena);
+FileSet workload_files(const Workload *work, const Table *table, uint32_t shard, uint64_t reader,
+                       Arena *arena);
 
 /* The table that it writes, or NULL. */
 const CatalogTable *workload_target(const Workload *work);

@@ -71,9 +71,10 @@ static void declare_result(Query *query)
     Request *request = query->request;
     ResultColumn line = {.name = STR("Explain String"), .type = type_of(TYPE_STRING)};
     if (query->explaining)
-        request_table(request, (ResultColumns){arena_copy(request->arena, &line, sizeof line), 1, 1});
+        LIST_PUSH(request->arena, &query->columns, line);
     else if (query->bound.plan->kind == PLAN_RESULT)
-        request_table(request, result_columns(&query->bound, request->arena));
+        query->columns = result_columns(&query->bound, request->arena);
+    request_table(request, query->columns);
 }
 
 static void apply_select_limit(Query *query)

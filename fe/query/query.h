@@ -17,6 +17,10 @@ void coordinator_stop(Coordinator *coordinator);
  * Honours request->preparing. */
 StatementHandler query_statement;
 
+/* On the loop, before any handler. True if the statement is a key lookup of a shape that has run before: it
+ * has then been continued, as by a handler. */
+bool query_try_lookup(Request *request);
+
 /* For CREATE TABLE AS: runs the text of an INSERT as the rest of the request, whose handler returns this
  * status. If it fails, now or later, `undo` is called first, on a thread that may block. */
 MUST_USE Status query_insert(Request *request, Str insert, void (*undo)(Request *request, void *context),

@@ -106,6 +106,7 @@ static void on_start(void *owner)
 {
     Query *query = owner;
     Job *job = &query->job;
+    query_remember_lookup(query);
     if (query->bound.timeout_seconds)
         request_set_timeout(query->request, query->bound.timeout_seconds);
     if (job->work.settings.takes_text &&

@@ -10,6 +10,7 @@ typedef struct {
     Request *request;
     Explaining explaining;
     Bound bound;
+    ResultColumns columns;
     Job job;
     LocalRun local;
     bool is_local, finished;
@@ -24,5 +25,8 @@ void query_launch(Query *query);
 
 /* Records the plan as the answer, with what its operators did if it has run. */
 void query_explain(Query *query);
+
+/* On the loop: lets later queries of its shape take the short path, if it is a key lookup. */
+void query_remember_lookup(const Query *query);
 
 void query_release(Query *query);

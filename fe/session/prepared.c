@@ -54,6 +54,14 @@ Status prepared_bind(Session *session, Prepared *prepared, Str arguments, Error 
                                  &request->parameters, err);
 }
 
+bool prepared_has_streams(const Prepared *prepared)
+{
+    for (size_t i = 0; i < prepared->parameter_count; i++)
+        if (prepared->parameters[i].streamed)
+            return true;
+    return false;
+}
+
 void prepared_drop_streams(Session *session, Prepared *prepared)
 {
     prepared->stream_fault = OK;

@@ -46,17 +46,22 @@ void request_committed(Request *request)
         session->transaction.wrote = true;
 }
 
-void request_table(Request *request, ResultColumns columns)
+ResultColumns result_columns_copy(ResultColumns columns, Arena *arena)
 {
-    Arena *arena = request->arena;
-    progress_of(request)->columns = LIST_COPY(arena, columns);
-    FOR_EACH (column, progress_of(request)->columns) {
+    ResultColumns copy = LIST_COPY(arena, columns);
+    FOR_EACH (column, copy) {
         Str *names[] = {&column->name, &column->database, &column->table, &column->original_table,
                         &column->original_name};
         for (size_t i = 0; i < COUNT_OF(names); i++)
             if (names[i]->length > 0)
                 *names[i] = str_copy(arena, *names[i]);
     }
+    return copy;
+}
+
+void request_table(Request *request, ResultColumns columns)
+{
+    progress_of(request)->columns = result_columns_copy(columns, request->arena);
 }
 
 void request_row(Request *request, const Value *values)

@@ -11,6 +11,9 @@
 typedef struct Frontend Frontend;
 typedef struct Session Session;
 
+/* A statement up to this long is little enough work for the loop to read. */
+enum { SHORT_STATEMENT_BYTES = 4096 };
+
 /* Who is logged in. */
 typedef struct {
     Str user;
@@ -62,6 +65,8 @@ void request_committed(Request *request);
 void request_table(Request *request, ResultColumns columns);
 void request_row(Request *request, const Value *values);
 
+ResultColumns result_columns_copy(ResultColumns columns, Arena *arena); /* names and all */
+
 /* What a BindHost's `variable` and `session_function` give, in the request's arena. */
 MUST_USE Status request_variable(Request *request, VariableName name, Expr **out, Error *err);
 Expr *request_function(Request *request, Str name);
@@ -102,6 +107,9 @@ bool request_send_rows(Request *request, Str packets);
  * the file has ended, the session discards the rest. */
 MUST_USE Status request_read_file(Request *request, Str name, Error *err);
 void request_pause_file(Request *request, bool paused);
+
+/* For a statement that was taken up on the loop, and has sent nothing: it goes to its handler after all. */
+void request_hand_to_thread(Request *request);
 
 /* Ends the statement with `error` or, if that is NULL or OK, with what was recorded or streamed. The
  * request and its arena stay valid until the current callback returns to the loop. */

@@ -1,6 +1,7 @@
 /* A statement's life: submitted on the loop, handled on a statement thread, perhaps followed on the loop
  * until request_finish, and concluded there with its reply. */
 #include "fe/catalog/catalog.h"
+#include "fe/query/query.h"
 #include "fe/session/session.h"
 #include "sql/base/clock.h"
 
@@ -12,7 +13,7 @@ enum { KEPT_BYTES = 128 << 10 };
 
 static void conclude(Session *session);
 
-/* ---- On a statement thread ---- */
+/* ---- Reading a statement: on the loop if it is short, else on its thread ---- */
 
 static bool holds_statement(Str text, SqlMode mode)
 {
@@ -78,6 +79,22 @@ static int64_t statement_timeout(const Session *session)
     return tighter ? MIN(tighter, timeout) : timeout;
 }
 
+static Status read_statement(Session *session, Error *err)
+{
+    Run *run = &session->run;
+    run->progress.read = true;
+    set_up_request(session);
+    TRY(session_check_account(session, err));
+    if (run->prepared)
+        TRY(prepared_bind(session, run->prepared, run->rest, err));
+    TRY(take_statement(session, run->prepared ? &(Str){run->text.data, run->text.length} : &run->rest, err));
+    run->progress.loads = parser_peek(&run->parser, "INSERT") || parser_peek(&run->parser, "LOAD");
+    run->timeout = statement_timeout(session);
+    return OK;
+}
+
+/* ---- On a statement thread ---- */
+
 static Status prepare(Session *session, Error *err)
 {
     Run *run = &session->run;
@@ -90,14 +107,9 @@ static Status prepare(Session *session, Error *err)
 static Status handle(Session *session, Error *err)
 {
     Run *run = &session->run;
-    set_up_request(session);
+    if (!run->progress.read)
+        TRY(read_statement(session, err));
     TRY(request_check_cancelled(&run->request, err));
-    TRY(session_check_account(session, err));
-    if (run->prepared)
-        TRY(prepared_bind(session, run->prepared, run->rest, err));
-    TRY(take_statement(session, run->prepared ? &(Str){run->text.data, run->text.length} : &run->rest, err));
-    run->progress.loads = parser_peek(&run->parser, "INSERT") || parser_peek(&run->parser, "LOAD");
-    run->timeout = statement_timeout(session);
     return run->request.preparing ? prepare(session, err) : session_statement(&run->request, err);
 }
 
@@ -190,6 +202,37 @@ void request_finish(Request *request, const Error *error)
     loop_defer(request->frontend->loop, &run->step);
 }
 
+void request_hand_to_thread(Request *request)
+{
+    Run *run = &request->session->run;
+    run->followed = false;
+    run->progress.events = NULL;
+    scheduler_submit(request->frontend->statements, &run->task);
+}
+
+static bool is_short(const Run *run)
+{
+    return run->command != COM_STMT_PREPARE && run->text.length <= SHORT_STATEMENT_BYTES &&
+           run->rest.length <= SHORT_STATEMENT_BYTES &&
+           !(run->prepared && prepared_has_streams(run->prepared));
+}
+
+/* False if it needs a thread. */
+static bool handle_on_loop(Session *session)
+{
+    Run *run = &session->run;
+    run->outcome.status = read_statement(session, &run->outcome);
+    if (run->outcome.status != OK) {
+        loop_defer(session->frontend->loop, &run->step);
+        return true;
+    }
+    if (run->cancelled || !query_try_lookup(&run->request))
+        return false;
+    warnings_clear(&session->warnings);
+    on_handled(&run->step);
+    return true;
+}
+
 static void submit(Session *session)
 {
     Run *run = &session->run;
@@ -199,6 +242,8 @@ static void submit(Session *session)
     run->timeout = (int64_t)session->variables.settings.query_timeout * MICROS_PER_SECOND;
     run->task.run = handle_on_thread;
     run->step.run = on_handled;
+    if (is_short(run) && handle_on_loop(session))
+        return;
     watch_timeout(session);
     scheduler_submit(session->frontend->statements, &run->task);
 }

@@ -35,6 +35,7 @@ typedef enum { FILE_NONE, FILE_RECEIVING, FILE_DISCARDING } FileState;
 
 /* What one statement gathers. It starts zeroed. */
 typedef struct {
+    bool read; /* the request has its text, parameters and settings */
     bool more; /* another follows in the same command */
     bool loads;
     uint32_t prepared_id;
@@ -199,6 +200,7 @@ void request_write_columns(Request *request, Reply reply); /* unless they are se
 
 MUST_USE Status prepared_create(Session *session, Str text, SqlMode mode, uint32_t *id, Error *err);
 MUST_USE Status prepared_bind(Session *session, Prepared *prepared, Str arguments, Error *err);
+bool prepared_has_streams(const Prepared *prepared);
 void prepared_drop_streams(Session *session, Prepared *prepared);
 void prepared_close_all(Session *session);
 void prepared_execute(Session *session, Str arguments);

@@ -74,16 +74,20 @@ static void file_ref_codec(Codec *codec, FileRef *file)
     codec_raw(codec, &file->checksum, sizeof file->checksum);
 }
 
+static void file_set_codec(Codec *codec, FileSet *set)
+{
+    CODEC_LIST(codec, &set->files);
+    FOR_EACH (file, set->files)
+        file_ref_codec(codec, file);
+    id_list_message(codec, &set->holders);
+}
+
 void file_sets_message(Codec *codec, void *message)
 {
     FileSets *sets = message;
     CODEC_LIST(codec, sets);
-    FOR_EACH (set, *sets) {
-        CODEC_LIST(codec, &set->files);
-        FOR_EACH (file, set->files)
-            file_ref_codec(codec, file);
-        id_list_message(codec, &set->holders);
-    }
+    FOR_EACH (set, *sets)
+        file_set_codec(codec, set);
 }
 
 void shard_file_message(Codec *codec, void *message)
@@ -125,6 +129,28 @@ void run_message(Codec *codec, void *message)
     FOR_EACH (fragment, order->fragments)
         fragment_order_codec(codec, fragment);
     codec_require(codec, order->fragments.count > 0);
+}
+
+static void lookup_columns_codec(Codec *codec, LookupColumns *columns, bool have_values)
+{
+    CODEC_LIST(codec, columns);
+    codec_require(codec, columns->count > 0);
+    FOR_EACH (column, *columns) {
+        codec_u32(codec, &column->field);
+        type_codec(codec, &column->type);
+        value_codec(codec, column->type, &column->value);
+        codec_require(codec, column->value.null != have_values);
+    }
+}
+
+void lookup_message(Codec *codec, void *message)
+{
+    LookupOrder *order = message;
+    CODEC_ENUM(codec, order->format, ROW_FORMAT_COUNT);
+    codec_u64(codec, &order->limit);
+    lookup_columns_codec(codec, &order->keys, true);
+    lookup_columns_codec(codec, &order->outputs, false);
+    file_set_codec(codec, &order->shard);
 }
 
 void outcome_message(Codec *codec, void *message)

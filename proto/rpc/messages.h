@@ -22,6 +22,9 @@ typedef enum {
     MESSAGE_DELETE, /* IdList */
     MESSAGE_LIST,   /* nothing. Outcome.files are those that it holds */
 
+    /* From the frontend, and answered by a last DATA with all the rows, or else by closing the stream. */
+    MESSAGE_LOOK_UP, /* LookupOrder */
+
     /* Within a RUN. */
     MESSAGE_FILE_WRITTEN, /* ShardFile */
     MESSAGE_END,          /* of the client's file; between backends, of an exchange or of a wish for more */
@@ -108,6 +111,21 @@ typedef struct {
 } RunOrder;
 
 typedef struct {
+    uint32_t field;
+    Type type;
+    Value value; /* NULL in an output */
+} LookupColumn;
+typedef LIST(LookupColumn) LookupColumns;
+
+/* Asks for the rows of one shard that have the keys' values. The first key leads the sort key. */
+typedef struct {
+    RowFormat format;
+    uint64_t limit;
+    LookupColumns keys, outputs;
+    FileSet shard;
+} LookupOrder;
+
+typedef struct {
     Error error;
     uint64_t culprit; /* with ERR_UNAVAILABLE: a backend to avoid in another attempt, or 0 */
     IdList files;
@@ -120,7 +138,7 @@ typedef struct {
 /* Each of these takes a pointer to the structure that it is named for. */
 typedef void MessageCodec(Codec *codec, void *message);
 MessageCodec id_message, id_list_message, registration_message, welcome_message, heartbeat_message,
-    peers_message, file_sets_message, shard_file_message, run_message, outcome_message;
+    peers_message, file_sets_message, shard_file_message, run_message, lookup_message, outcome_message;
 
 /* *out starts zeroed. Fails with ERR_CORRUPT. */
 MUST_USE Status message_read(Str body, MessageCodec *codec, Arena *arena, void *out, Error *err);

@@ -78,6 +78,15 @@ static void write_vector(Codec *codec, const Vector *vector, uint32_t rows)
         write_integers(codec, vector, rows);
 }
 
+size_t batch_text_bytes(const Batch *batch)
+{
+    size_t bytes = 0;
+    for (const Vector *column = batch->columns; column < batch->columns + batch->column_count; column++)
+        for (uint32_t row = 0; vector_is_text(column) && row < batch->rows; row++)
+            bytes += vector_text(column, row)->length;
+    return bytes;
+}
+
 void batch_write(const Batch *batch, Buffer *out)
 {
     Codec codec = codec_writer(out);

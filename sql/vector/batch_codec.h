@@ -2,6 +2,9 @@
 #pragma once
 #include "sql/vector/vector.h"
 
+/* The length of all its texts together. */
+size_t batch_text_bytes(const Batch *batch);
+
 void batch_write(const Batch *batch, Buffer *out);
 
 /* Takes one batch off the front of *in. It lives in `arena`, but long texts point into the input.

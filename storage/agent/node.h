@@ -20,8 +20,9 @@ typedef struct Node {
     uint64_t id; /* in the catalog; 0 until the frontend has said */
     struct Uplink *uplink;
     struct Peers *peers;
-    IdMap inlets;    /* exchange.c, by link */
-    IdMap transfers; /* fetch.c, by file */
+    IdMap inlets;                /* exchange.c, by link */
+    IdMap transfers;             /* fetch.c, by file */
+    struct LookupBatch *lookups; /* lookups.c: those of this turn of the loop */
     size_t runs, uploads, chores;
 
     uint64_t disk_available, disk_total;
@@ -33,7 +34,8 @@ typedef struct Node {
  * and the peer is sent the error. */
 typedef Status StreamHandler(Node *node, Channel *channel, Str body, Error *err);
 
-StreamHandler run_accept, fetch_accept, delete_accept, list_accept, inlet_accept, upload_accept;
+StreamHandler run_accept, lookup_accept, fetch_accept, delete_accept, list_accept, inlet_accept,
+    upload_accept;
 
 /* Hands a new stream to its handler. */
 void node_dispatch(Node *node, Channel *channel, Message message);

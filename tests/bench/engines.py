@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import duckdb
@@ -13,6 +15,7 @@ from harness.cluster import Cluster
 from workloads import HERE, HOME, Table
 
 QUERY_LIMIT_S = 60
+CONNECTIONS_MAX = 64
 
 
 class DuckDB:
@@ -39,6 +42,20 @@ class DuckDB:
         finally:
             timer.cancel()
 
+    def throughput(self, queries: list[str], connections: int, seconds: float) -> float:
+        """Queries a second, with each connection going round the list from a place of its own."""
+        def serve(number: int) -> int:
+            done, first = 0, number * len(queries) // connections
+            with self.db.cursor() as cursor:
+                while time.perf_counter() < start + seconds:
+                    cursor.execute(queries[(first + done) % len(queries)]).fetchall()
+                    done += 1
+            return done
+
+        start = time.perf_counter()
+        with ThreadPoolExecutor(connections) as pool:
+            return sum(pool.map(serve, range(connections))) / (time.perf_counter() - start)
+
     def disk_bytes(self) -> int:
         return self.file.stat().st_size
 
@@ -48,7 +65,8 @@ class ClickHouse:
 
     def __init__(self, scratch: Path) -> None:
         self.process = subprocess.Popen(["node", HERE / "clickhouse.js", scratch / "clickhouse"], text=True,
-                                        env={**os.environ, "NODE_PATH": str(HOME / "node/node_modules")},
+                                        env={**os.environ, "NODE_PATH": str(HOME / "node/node_modules"),
+                                             "UV_THREADPOOL_SIZE": str(CONNECTIONS_MAX)},
                                         stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.query("SET join_use_nulls = 1, group_by_use_nulls = 1, aggregate_functions_null_for_empty = 1,"
                    " union_default_mode = 'DISTINCT', intersect_default_mode = 'DISTINCT',"
@@ -64,13 +82,19 @@ class ClickHouse:
     def settle(self, table: Table) -> None:
         self.query(f"OPTIMIZE TABLE {table.name} FINAL")
 
-    def query(self, sql: str) -> list[tuple]:
-        print(json.dumps(sql), file=self.process.stdin, flush=True)
+    def ask(self, request: object) -> dict:
+        print(json.dumps(request), file=self.process.stdin, flush=True)
         answer = json.loads(self.process.stdout.readline())
         if "error" in answer:
             raise RuntimeError(answer["error"])
+        return answer
+
+    def throughput(self, queries: list[str], connections: int, seconds: float) -> float:
+        return self.ask({"queries": queries, "connections": connections, "seconds": seconds})["rate"]
+
+    def query(self, sql: str) -> list[tuple]:
         return [tuple(None if cell == "ᴺᵁᴸᴸ" else cell for cell in json.loads(line))
-                for line in answer["text"].splitlines()]
+                for line in self.ask(sql)["text"].splitlines()]
 
     def disk_bytes(self) -> int:
         return int(self.query("SELECT sum(bytes_on_disk) FROM system.parts WHERE active")[0][0])

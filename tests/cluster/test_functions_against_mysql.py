@@ -3,17 +3,13 @@
 import itertools
 import math
 import re
-import shutil
-import subprocess
-import tempfile
 from decimal import Decimal
-from pathlib import Path
 
 import pymysql
 import pytest
 
 from function_cases import CALLS, DIFFERENCES
-from harness.cluster import TOOLS, die_with_parent, wait_for
+from harness.mysql import mysql_server
 
 NUMBER = re.compile(r"-?\d+(\.\d+)?(e-?\d+)?")
 CLOCK = re.compile(r".*\d:\d\d:\d\d\.\d+")
@@ -23,30 +19,11 @@ AS_SENT = {"conv": {}, "use_unicode": False}
 
 @pytest.fixture(scope="module")
 def mysql():
-    """A server of the test's own, on a socket in its directory. It compares text bytewise, as Bulkhead does."""
-    program = TOOLS / "mysql/bin/mysqld"
-    if not program.exists():
-        raise RuntimeError(f"{program} is not installed: `./run test` installs it")
-    folder = Path(tempfile.mkdtemp(prefix="mysql-"))
-    command = [program, "--no-defaults", "--user=root", f"--datadir={folder}/data", f"--log-error={folder}/log",
-               "--innodb-buffer-pool-size=16M", "--innodb-redo-log-capacity=8M", "--innodb-flush-method=nosync",
-               "--performance-schema=OFF", "--skip-log-bin"]
-    subprocess.run([*command, "--initialize-insecure"], check=True)
-    server = subprocess.Popen([*command, f"--socket={folder}/socket", "--skip-networking", "--mysqlx=OFF"],
-                              preexec_fn=die_with_parent)
-
-    def connect():
-        return pymysql.connect(unix_socket=f"{folder}/socket", user="root", **AS_SENT,
-                               init_command="SET NAMES utf8mb4 COLLATE utf8mb4_0900_bin, time_zone = '+00:00'")
-
-    try:
-        wait_for("answer from mysqld", lambda: connect().close() or True, seconds=120)
-        with connect() as connection:
-            yield connection
-    finally:
-        server.kill()
-        server.wait()
-        shutil.rmtree(folder)
+    """It compares text bytewise, as Bulkhead does."""
+    small = ["--innodb-buffer-pool-size=16M", "--innodb-redo-log-capacity=8M", "--performance-schema=OFF"]
+    settings = "SET NAMES utf8mb4 COLLATE utf8mb4_0900_bin, time_zone = '+00:00'"
+    with mysql_server(*small) as server, server.connect(**AS_SENT, init_command=settings) as connection:
+        yield connection
 
 
 @pytest.fixture

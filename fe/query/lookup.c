@@ -1,0 +1,155 @@
+/* fe/query/lookup.c: the short path for key lookups, all on the loop. Rights, tags and files are read from
+ * the latest catalog each time; only the meaning of the text is remembered. Whatever goes wrong, the
+ * statement is left to the ordinary path, which knows how to retry and what to tell the client. */
+#include "fe/catalog/access.h"
+#include "fe/membership/membership.h"
+#include "fe/query/statement.h"
+#include "fe/router/router.h"
+#include "fe/statements/registry.h"
+#include "fe/statements/resolver.h"
+
+enum { LOOKUP_FILES_MAX = 256 };
+
+/* It lives in its request's arena. */
+typedef struct {
+    Request *request;
+    Workload work; /* its snapshot keeps the files from being deleted */
+    Channel *channel;
+    LookupOrder order;
+    RpcStream stream;
+} LookupRun;
+
+static bool find_key(const Request *request, QueryShape *shape, Str *key)
+{
+    if (request->text.length > SHORT_STATEMENT_BYTES ||
+        !query_shape(request->text, request->settings->sql_mode, request->parameters, request->arena, shape))
+        return false;
+    *key = lookup_cache_key(request, shape->text);
+    return true;
+}
+
+/* A cheap test, which spares most queries a second parsing. */
+static const Table *table_of_plain_scan(const Plan *plan)
+{
+    while (plan->kind == PLAN_RESULT || plan->kind == PLAN_PROJECT || plan->kind == PLAN_LIMIT)
+        plan = plan->inputs.items[0];
+    return plan->kind == PLAN_SCAN && plan->scan.shards.count == 1 ? plan->scan.table : NULL;
+}
+
+void query_remember_lookup(const Query *query)
+{
+    const Request *request = query->request;
+    const Workload *work = &query->job.work;
+    LookupCache *cache = &work->coordinator->lookups;
+    uint64_t version = snapshot_version(work->snapshot);
+    const Table *table = table_of_plain_scan(work->plan.root);
+    QueryShape shape;
+    Str key;
+    if (!table || !find_key(request, &shape, &key) || lookup_cache_find(cache, version, key))
+        return;
+    CachedLookup found = {.database = table->database, .table = table->name, .columns = query->columns};
+    if (lookup_of_shape(shape.text, request->settings->sql_mode, request->database, query->bound.outputs,
+                        table, request->arena, &found.lookup))
+        lookup_cache_add(cache, version, key, &found);
+}
+
+static void on_broken(RpcStream *stream, const Error *reason)
+{
+    (void)reason;
+    LookupRun *run = CONTAINER_OF(stream, LookupRun, stream);
+    rpc_close(stream);
+    snapshot_release(run->work.snapshot);
+    request_hand_to_thread(run->request);
+}
+
+static void finish(void *owner, const Error *error)
+{
+    LookupRun *run = owner;
+    rpc_close(&run->stream);
+    snapshot_release(run->work.snapshot);
+    request_finish(run->request, error);
+}
+
+static void on_received(RpcStream *stream, Message message)
+{
+    LookupRun *run = CONTAINER_OF(stream, LookupRun, stream);
+    if (message.type != MESSAGE_DATA) {
+        on_broken(stream, NULL);
+        return;
+    }
+    request_send_rows(run->request, message.body);
+    finish(run, NULL);
+}
+
+static void start(void *owner)
+{
+    static const StreamEvents events = {.received = on_received, .broken = on_broken};
+    LookupRun *run = owner;
+    message_open(&run->stream, run->channel, &events, MESSAGE_LOOK_UP, lookup_message, &run->order);
+}
+
+static bool route(LookupRun *run, const Table *table, uint32_t shard)
+{
+    Frontend *frontend = run->request->frontend;
+    Routing routing = workload_routing(&run->work, (Ids){0}, run->request->arena);
+    ScanRoute scan = {table, &shard, 1, NULL};
+    Error ignored;
+    if (catalog_table_of(table)->partition.tablets.items[shard].file_count > LOOKUP_FILES_MAX ||
+        route_scans(&routing, &scan, 1, &ignored) != OK)
+        return false;
+    uint64_t backend = scan.backends[shard]->id;
+    run->order.shard = workload_files(&run->work, table, shard, backend, routing.arena);
+    run->channel = membership_channel(frontend->membership, backend);
+    return run->channel != NULL;
+}
+
+static LookupColumn order_column(const Table *table, uint32_t position, Value value)
+{
+    const TableColumn *column = &table->columns.items[position];
+    return (LookupColumn){column->field, column->type, value};
+}
+
+static bool write_order(LookupRun *run, const CachedLookup *cached, Exprs given)
+{
+    const Request *request = run->request;
+    const Lookup *lookup = &cached->lookup;
+    const CatalogTable *table;
+    LookupValues values = {.limit = request->settings->sql_select_limit};
+    Error ignored;
+    if (access_table(run->work.snapshot, run->work.user, PRIV_SELECT, cached->database, cached->table, &table,
+                     &ignored) != OK ||
+        !lookup_take_values(lookup, &table->schema, given, request->arena, &values))
+        return false;
+    LookupOrder *order = &run->order;
+    *order = (LookupOrder){.format = request->format, .limit = values.limit};
+    FOR_EACH (condition, lookup->conditions)
+        LIST_PUSH(request->arena, &order->keys,
+                  order_column(&table->schema, condition->position, *values.keys++));
+    FOR_EACH (position, lookup->outputs)
+        LIST_PUSH(request->arena, &order->outputs,
+                  order_column(&table->schema, *position, (Value){.null = true}));
+    return route(run, &table->schema, values.shard);
+}
+
+bool query_try_lookup(Request *request)
+{
+    static const RequestEvents events = {.start = start, .cancel = finish};
+    Coordinator *coordinator = request->frontend->coordinator;
+    QueryShape shape;
+    Str key;
+    if (coordinator->lookups.entries.count == 0 || !find_key(request, &shape, &key))
+        return false;
+    const Snapshot *snapshot = catalog_snapshot(request->frontend->catalog);
+    const CachedLookup *cached = lookup_cache_find(&coordinator->lookups, snapshot_version(snapshot), key);
+    LookupRun *run = arena_new(request->arena, LookupRun);
+    run->request = request;
+    run->work =
+        (Workload){.coordinator = coordinator, .snapshot = snapshot, .user = request_account(request)};
+    if (!cached || !write_order(run, cached, shape.values)) {
+        snapshot_release(snapshot);
+        return false;
+    }
+    request_table(request, cached->columns);
+    request_continue(request, &events, run);
+    return true;
+}

@@ -1,0 +1,180 @@
+/* storage/agent/lookups.c: answers key lookups. Reading a mapping may wait for the disk, so they go to a
+ * worker, and waking one costs more than a lookup, so all that arrive in one turn of the loop go together. A
+ * lookup that meets any obstacle just fails: the frontend then runs it as a query, which fetches, streams and
+ * explains. */
+#include "sql/vector/batch_codec.h"
+#include "storage/agent/node.h"
+#include "storage/scan/seek.h"
+#include <stdlib.h>
+
+enum { BATCH_LOOKUPS_MAX = 32, SEARCHED_BLOCKS_MAX = 16, ANSWER_ROWS_MAX = 256 };
+#define ANSWER_BYTES_MAX (64 * KIB) /* an answer needs no credit, so it must be small */
+#define BATCH_BYTES_MAX (8 * MIB)
+
+typedef struct {
+    RpcStream stream;
+    LookupOrder order;
+    Status status;
+    size_t from, to; /* its packets, among the batch's */
+} Asked;
+
+typedef struct LookupBatch {
+    Node *node;
+    Budget budget;
+    Arena arena, scratch;
+    LIST(Asked *) lookups;
+    Buffer packets;
+    Post gathered;
+    Errand errand;
+} LookupBatch;
+
+/* ---- On a worker ---- */
+
+/* One lookup, while it is answered. */
+typedef struct {
+    LookupBatch *batch;
+    Asked *asked;
+    Seek seek;
+    uint64_t rows, bytes_read;
+} Answer;
+
+static Status too_large(Error *err)
+{
+    return fail(err, ERR_RESULT_TOO_LARGE, "the answer is too large for a lookup");
+}
+
+static Status write_rows(Answer *answer, Segment *segment, RowSet set, Error *err)
+{
+    const LookupOrder *order = &answer->asked->order;
+    Arena *arena = answer->seek.arena;
+    set.count = (uint32_t)MIN(set.count, order->limit - answer->rows);
+    answer->rows += set.count;
+    if (answer->rows > ANSWER_ROWS_MAX)
+        return too_large(err);
+
+    size_t count = order->outputs.count;
+    Columns columns = {arena_array(arena, Column, count), count, count};
+    Batch rows = {arena_array(arena, Vector, count), (uint32_t)count, set.count};
+    for (size_t i = 0; i < count; i++) {
+        LookupColumn output = order->outputs.items[i];
+        ColumnReader reader = {.pins = answer->seek.pins};
+        columns.items[i].type = output.type;
+        TRY(segment_find_column(segment, output.field, output.type, &reader.column, err));
+        TRY(reader_read(&reader, &set, 1, arena, (Vector *)&rows.columns[i], err));
+        answer->bytes_read += reader.bytes_read;
+    }
+    if (batch_text_bytes(&rows) > ANSWER_BYTES_MAX)
+        return too_large(err);
+    Buffer *packets = &answer->batch->packets;
+    mysql_write_rows(order->format, columns, &rows, arena, packets);
+    return packets->length - answer->asked->from > ANSWER_BYTES_MAX ? too_large(err) : OK;
+}
+
+static Status search_segment(Answer *answer, Segment *segment, Error *err)
+{
+    RowSets found;
+    TRY(seek_rows(&answer->seek, segment, &found, err));
+    FOR_EACH (set, found)
+        if (answer->rows < answer->asked->order.limit)
+            TRY(write_rows(answer, segment, *set, err));
+    return OK;
+}
+
+static Status search_file(Answer *answer, FileRef file, Error *err)
+{
+    FileStore *store = answer->batch->node->store;
+    if (!file_store_has(store, file))
+        return fail(err, ERR_UNAVAILABLE, "a file is lacking");
+    Segment *segment;
+    TRY(file_store_segment(store, file, &segment, err));
+    Status status = search_segment(answer, segment, err);
+    dictionary_release_all(answer->seek.pins);
+    segment_release(segment);
+    return status;
+}
+
+static void answer_one(LookupBatch *batch, Asked *asked)
+{
+    arena_reset(&batch->scratch);
+    DictionaryPins pins = {.arena = &batch->arena};
+    Answer answer = {batch, asked,
+                     .seek = {.pins = &pins, .arena = &batch->scratch, .blocks_left = SEARCHED_BLOCKS_MAX}};
+    FOR_EACH (key, asked->order.keys)
+        LIST_PUSH(&batch->scratch, &answer.seek.keys, (SeekKey){key->field, key->type, key->value});
+
+    Error ignored;
+    asked->from = batch->packets.length;
+    FOR_EACH (file, asked->order.shard.files)
+        if (asked->status == OK && answer.rows < asked->order.limit)
+            asked->status = search_file(&answer, *file, &ignored);
+    asked->to = batch->packets.length;
+    batch->node->scanned.rows += answer.seek.rows_examined;
+    batch->node->scanned.bytes += answer.bytes_read;
+}
+
+static void answer_all(Errand *errand)
+{
+    LookupBatch *batch = CONTAINER_OF(errand, LookupBatch, errand);
+    FOR_EACH (asked, batch->lookups)
+        answer_one(batch, *asked);
+    arena_free(&batch->scratch);
+}
+
+/* ---- On the loop ---- */
+
+static void send_answers(Errand *errand)
+{
+    LookupBatch *batch = CONTAINER_OF(errand, LookupBatch, errand);
+    FOR_EACH (item, batch->lookups) {
+        Asked *asked = *item;
+        if (asked->status == OK)
+            rpc_finish(&asked->stream, MESSAGE_DATA,
+                       asked->to ? str_slice(buffer_str(&batch->packets), asked->from, asked->to) : STR(""));
+        else
+            rpc_close(&asked->stream);
+    }
+    batch->node->runs--;
+    buffer_free(&batch->packets);
+    arena_free(&batch->arena);
+    free(batch);
+}
+
+static void send_to_worker(Post *post)
+{
+    LookupBatch *batch = CONTAINER_OF(post, LookupBatch, gathered);
+    Node *node = batch->node;
+    if (node->lookups == batch)
+        node->lookups = NULL;
+    errand_send(&batch->errand, node->loop, node->workers, answer_all, send_answers);
+}
+
+static LookupBatch *gathering_batch(Node *node)
+{
+    if (node->lookups && node->lookups->lookups.count < BATCH_LOOKUPS_MAX)
+        return node->lookups;
+    LookupBatch *batch = node->lookups = heap_new(sizeof *batch);
+    batch->node = node;
+    node->runs++;
+    budget_init(&batch->budget, &node->budget, "a lookup", BATCH_BYTES_MAX);
+    batch->arena = batch->scratch = arena_make(&batch->budget);
+    batch->gathered.run = send_to_worker;
+    loop_defer(node->loop, &batch->gathered);
+    return batch;
+}
+
+static void on_broken(RpcStream *stream, const Error *reason)
+{
+    (void)stream, (void)reason; /* it ends too soon to be worth stopping */
+}
+
+Status lookup_accept(Node *node, Channel *channel, Str body, Error *err)
+{
+    static const StreamEvents events = {.broken = on_broken};
+    LookupBatch *batch = gathering_batch(node);
+    Asked *asked = arena_new(&batch->arena, Asked);
+    TRY(message_read(body, lookup_message, &batch->arena, &asked->order, err));
+    rpc_accept(&asked->stream, channel, &events);
+    LIST_PUSH(&batch->arena, &batch->lookups, asked);
+    node->work[WORK_FRAGMENTS_RUN]++;
+    return OK;
+}
