@@ -21,17 +21,28 @@ static Status arrange_group_concat(Scope *scope, const AstCall *call, Exprs *arg
     return OK;
 }
 
-/* Aggregates skip the rows in which an argument is NULL. */
-static Status apply_filter(Scope *scope, const AstExpr *filter, Exprs *args)
+/* Aggregates skip the rows in which their first argument is NULL. */
+static void skip_rows_unless(Arena *arena, Expr *condition, Exprs *args)
 {
-    Arena *arena = scope->arena;
-    Expr *condition;
-    TRY(bind_condition(scope, filter, &condition));
     if (args->count == 0)
         LIST_PUSH(arena, args, expr_integer(arena, TYPE_TINYINT, 1));
     Expr *first = args->items[0];
     args->items[0] =
         coerce_choice(arena, EXPR_CASE, EXPRS(arena, condition, first, expr_null(arena, first->type)));
+}
+
+/* count(DISTINCT a, b) counts a, where b is not NULL. The rest of its arguments only tell rows apart. */
+static Status split_counted_row(Scope *scope, Exprs *args, Exprs *rest)
+{
+    Arena *arena = scope->arena;
+    Exprs present = {0};
+    *rest = exprs_of(arena, args->items + 1, args->count - 1);
+    FOR_EACH (arg, *rest) {
+        TRY(scope_reuse(scope, arg, 1));
+        LIST_PUSH(arena, &present, expr_not(arena, expr_is_null(arena, *arg)));
+    }
+    args->count = 1;
+    skip_rows_unless(arena, expr_and(arena, present), args);
     return OK;
 }
 
@@ -47,8 +58,14 @@ Status bind_aggregate_signature(Scope *scope, const AstExpr *ast, AggregateCall 
     TRY(bind_exprs(scope, ast->args, args));
     if (concatenates)
         TRY(arrange_group_concat(scope, call, args));
-    if (call->filter)
-        TRY(apply_filter(scope, call->filter, args));
+    Exprs rest = {0};
+    if (aggregate_kind(function) == AGGREGATE_COUNT && call->distinct && args->count > 1 && !call->over)
+        TRY(split_counted_row(scope, args, &rest));
+    if (call->filter) {
+        Expr *condition;
+        TRY(bind_condition(scope, call->filter, &condition));
+        skip_rows_unless(scope->arena, condition, args);
+    }
     for (size_t i = function->column_args; i < args->count; i++)
         if (expr_is_foldable(args->items[i]))
             TRY(fold_constant(scope->binder, &args->items[i], scope->err));
@@ -56,6 +73,8 @@ Status bind_aggregate_signature(Scope *scope, const AstExpr *ast, AggregateCall 
     Signature signature;
     TRY(aggregate_resolve(function, *args, scope->arena, &signature, scope->err));
     *args = LIST_COPY(scope->arena, signature.args);
+    FOR_EACH (arg, rest)
+        LIST_PUSH(scope->arena, args, *arg);
     *out = (AggregateCall){
         .function = function,
         .constants = signature.constants,

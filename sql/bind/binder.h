@@ -74,7 +74,7 @@ typedef struct {
     Columns results;
     Exprs needs; /* what a subquery reads from its scope; or else the value */
     Plan *subquery;
-    Expr *test;
+    Expr *test; /* MARK: as in JoinPlan. SINGLE: true for the rows that want the value; absent for all */
     JoinKind join;
     bool attached;
 } Step;
@@ -115,6 +115,7 @@ typedef struct {
 /* A CASE that is being bound, with its arguments so far. */
 typedef struct OpenCase {
     const Exprs *args;
+    bool in_aggregate, in_window;
     const struct OpenCase *outer;
 } OpenCase;
 
@@ -191,6 +192,8 @@ MUST_USE Status bind_condition(Scope *scope, const AstExpr *ast, Expr **out);
 MUST_USE Status bind_row(Scope *scope, const AstExpr *ast, Exprs *out);
 MUST_USE Status bind_value(Scope *scope, const AstExpr *ast, const char *what, Expr **out); /* a constant */
 MUST_USE Status bind_case(Scope *scope, const AstExpr *ast, Expr **out);
+/* All are true for the rows that reach what is being bound, through the CASEs around it. */
+MUST_USE Status scope_reach_conditions(Scope *scope, Exprs *out);
 MUST_USE Status bind_conditional(Scope *scope, const AstExpr *ast, Expr **out); /* NULL if it is not one */
 MUST_USE Status bind_variable(Scope *scope, const AstExpr *ast, Expr **out);
 void scope_add_variable(Scope *scope, Str name, Expr *value);

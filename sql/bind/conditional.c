@@ -13,7 +13,7 @@ static Status bind_when(Scope *scope, Expr *operand, const AstExpr *ast, Expr **
 static Status bind_branches(Scope *scope, Expr *operand, AstExprs asts, Expr **out)
 {
     Exprs args = {0};
-    OpenCase open = {.args = &args, .outer = scope->open_case};
+    OpenCase open = {&args, scope->in_aggregate, scope->in_window, scope->open_case};
     Status status = OK;
     scope->open_case = &open;
     for (size_t i = 0; i < asts.count && status == OK; i++) {
@@ -27,6 +27,38 @@ static Status bind_branches(Scope *scope, Expr *operand, AstExprs asts, Expr **o
     if (status == OK)
         *out = coerce_choice(scope->arena, EXPR_CASE, args);
     return status;
+}
+
+/* Whether a row reaches the part of a CASE that is being bound. */
+static Status is_reached(Scope *scope, const OpenCase *open, Expr **out)
+{
+    Arena *arena = scope->arena;
+    Exprs args = {0};
+    bool in_result = open->args->count % 2 == 1;
+    for (size_t i = 0; i < open->args->count; i += 2) {
+        TRY(scope_reuse(scope, &open->args->items[i], 1));
+        LIST_PUSH(arena, &args, open->args->items[i]);
+        LIST_PUSH(arena, &args, expr_integer(arena, TYPE_BOOLEAN, i + 1 == open->args->count));
+    }
+    LIST_PUSH(arena, &args, expr_integer(arena, TYPE_BOOLEAN, !in_result));
+    *out = coerce_choice(arena, EXPR_CASE, args);
+    return OK;
+}
+
+Status scope_reach_conditions(Scope *scope, Exprs *out)
+{
+    *out = (Exprs){0};
+    for (const OpenCase *open = scope->open_case; open; open = open->outer) {
+        /* Past an aggregate or a window, the rows are others than the CASE sees. */
+        if (open->in_aggregate != scope->in_aggregate || open->in_window != scope->in_window)
+            break;
+        if (open->args->count == 0)
+            continue;
+        Expr *condition;
+        TRY(is_reached(scope, open, &condition));
+        LIST_PUSH(scope->arena, out, condition);
+    }
+    return OK;
 }
 
 Status bind_case(Scope *scope, const AstExpr *ast, Expr **out)

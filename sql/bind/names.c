@@ -58,13 +58,16 @@ Status bind_item(Scope *scope, Item *item)
     return OK;
 }
 
-/* An item sees no aliases, whichever clause it is bound for. */
+/* An item sees no aliases and is in no CASE, wherever its name is used. */
 static Status bind_item_early(Scope *scope, Item *item)
 {
     Clause clause = scope->clause;
+    const OpenCase *open_case = scope->open_case;
     scope->clause = CLAUSE_SELECT;
+    scope->open_case = NULL;
     TRY(bind_item(scope, item));
     scope->clause = clause;
+    scope->open_case = open_case;
     Str name = item->field.column.name;
     if ((item->aggregates || item->windows) && clause == CLAUSE_GROUP)
         return fail(scope->err, ERR_MISPLACED_AGGREGATE, "Can't group on '%.*s'", STR_ARG(name));

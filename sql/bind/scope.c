@@ -79,6 +79,8 @@ Status scope_attach(Scope *scope, Step *step)
         join->join.test = step->test;
         join->join.mark = step->results.items[0];
         LIST_PUSH(scope->arena, &join->columns, join->join.mark);
+    } else if (step->test) {
+        join->join.conditions = conjuncts_of(scope->arena, step->test);
     }
     return binder_spend(scope->binder, join->columns.count);
 }

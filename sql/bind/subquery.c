@@ -13,10 +13,44 @@ static Status bind_step(Scope *scope, const AstQuery *query, JoinKind join, Step
     return OK;
 }
 
+static bool may_have_many_rows(const Plan *plan)
+{
+    switch (plan->kind) {
+    case PLAN_VALUES:
+        return plan->values.rows > 1;
+    case PLAN_AGGREGATE:
+        return plan->aggregate.keys.count > 0;
+    case PLAN_LIMIT:
+        return plan->limit.count > 1;
+    case PLAN_PROJECT:
+    case PLAN_FILTER:
+        return may_have_many_rows(plan->inputs.items[0]);
+    default:
+        return true;
+    }
+}
+
+/* A second row is an error only for the rows that reach the subquery, so no others are matched with it. */
+static Status guard(Scope *scope, Step *step)
+{
+    Exprs reached;
+    TRY(scope_reach_conditions(scope, &reached));
+    if (reached.count == 0)
+        return OK;
+    step->test = expr_and(scope->arena, reached);
+    if (step->needs.count == 0) {
+        step->subquery = node_over(scope->arena, PLAN_LIMIT, step->subquery);
+        step->subquery->limit.count = 2;
+    }
+    return OK;
+}
+
 Status bind_subquery_row(Scope *scope, const AstQuery *query, Exprs *out)
 {
     Step step;
     TRY(bind_step(scope, query, JOIN_SINGLE, &step));
+    if (may_have_many_rows(step.subquery))
+        TRY(guard(scope, &step));
     step.results = LIST_COPY(scope->arena, step.subquery->columns);
     FOR_EACH (column, step.results)
         column->nullable = true;

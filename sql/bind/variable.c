@@ -52,22 +52,6 @@ Status bind_variable(Scope *scope, const AstExpr *ast, Expr **out)
     return binder->host->variable(binder->host->context, name, scope->arena, out, scope->err);
 }
 
-/* Whether a row reaches the part of a CASE that is being bound. */
-static Status is_reached(Scope *scope, const OpenCase *open, Expr **out)
-{
-    Arena *arena = scope->arena;
-    Exprs args = {0};
-    bool in_result = open->args->count % 2 == 1;
-    for (size_t i = 0; i < open->args->count; i += 2) {
-        TRY(scope_reuse(scope, &open->args->items[i], 1));
-        LIST_PUSH(arena, &args, open->args->items[i]);
-        LIST_PUSH(arena, &args, expr_integer(arena, TYPE_BOOLEAN, i + 1 == open->args->count));
-    }
-    LIST_PUSH(arena, &args, expr_integer(arena, TYPE_BOOLEAN, !in_result));
-    *out = coerce_choice(arena, EXPR_CASE, args);
-    return OK;
-}
-
 Status bind_assignment(Scope *scope, const AstExpr *ast, Expr **out)
 {
     Binder *binder = scope->binder;
@@ -80,12 +64,8 @@ Status bind_assignment(Scope *scope, const AstExpr *ast, Expr **out)
     LocalVariable *local = find_variable(scope->variables, name);
     if (!is_catalog_query || !local || scope->clause != CLAUSE_SELECT)
         return refuse_assignment(scope, name);
-    Exprs reached = {0};
-    for (const OpenCase *open = scope->open_case; open; open = open->outer) {
-        Expr *condition;
-        TRY(is_reached(scope, open, &condition));
-        LIST_PUSH(arena, &reached, condition);
-    }
+    Exprs reached;
+    TRY(scope_reach_conditions(scope, &reached));
     TRY(scope_reuse(scope, out, 1));
     TRY(binder_spend(binder, BIND_TERMS_MAX / SQL_EXPRESSION_HEIGHT_MAX)); /* each one deepens the value */
     local->value =

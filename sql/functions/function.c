@@ -52,6 +52,17 @@ const Function *function_find(Str name)
     return slot_for(name)->function;
 }
 
+/* For date_format with a constant format, a literal of the shape that it gives; else `arg`. */
+static const Expr *sample_of(Arena *arena, const Expr *arg)
+{
+    if (arg->kind != EXPR_CALL || arg->function != function_find(STR("date_format")))
+        return arg;
+    Expr call = *arg;
+    call.args = EXPRS(arena, expr_integer(arena, TYPE_DATETIME, 0), arg->args.items[1]);
+    Value value;
+    return constant_argument(&call, arena, &value) ? expr_constant(arena, arg->type, value) : arg;
+}
+
 /* A literal has the type that it spells, so that what is computed from it prints no more than it did. */
 static Type temporal_type_for(const Expr *arg, TypeId wanted)
 {
@@ -81,7 +92,7 @@ Expr *function_argument(Arena *arena, Expr *arg, TypeId param)
     if (fits)
         return arg;
     bool timed = param == TYPE_DATETIME || param == TYPE_TIME;
-    return expr_cast(arena, arg, timed ? temporal_type_for(arg, param) : type_of(param));
+    return expr_cast(arena, arg, timed ? temporal_type_for(sample_of(arena, arg), param) : type_of(param));
 }
 
 static void cast_to_params(Expr *call, Arena *arena)

@@ -183,6 +183,12 @@ static AstExpr *parse_json_path(Parser *parser, const Infix *op, AstExpr *left)
     return op->function ? ast_call(parser, str_of(op->function), node, NULL) : node;
 }
 
+static AstExpr *parse_text_search(Parser *parser, const Infix *op, AstExpr *left)
+{
+    parser_fail(parser, ERR_UNSUPPORTED, "Full-text search with %s is not supported", op->word);
+    return left;
+}
+
 static const Infix infixes[] = {
     {"=", LEVEL_COMPARE, parse_comparison, .comparison = COMPARE_EQ},
     {"==", LEVEL_COMPARE, parse_comparison, .comparison = COMPARE_EQ},
@@ -205,6 +211,9 @@ static const Infix infixes[] = {
     {"LIKE", LEVEL_PREDICATE, parse_like, .function = "like"},
     {"REGEXP", LEVEL_PREDICATE, parse_like, .function = "regexp"},
     {"RLIKE", LEVEL_PREDICATE, parse_like, .function = "regexp"},
+    {"MATCH_ANY", LEVEL_PREDICATE, .parse = parse_text_search},
+    {"MATCH_ALL", LEVEL_PREDICATE, .parse = parse_text_search},
+    {"MATCH_PHRASE", LEVEL_PREDICATE, .parse = parse_text_search},
     {"|", LEVEL_BIT_OR, parse_function, .function = "bitor"},
     {"&", LEVEL_BIT_AND, parse_function, .function = "bitand"},
     {"<<", LEVEL_SHIFT, parse_function, .function = "bit_shift_left"},
@@ -325,6 +334,19 @@ static AstExpr *parse_column(Parser *parser)
     return node;
 }
 
+/* ODBC's {fn now()} and {d '2024-01-31'}, which its drivers pass on. */
+static AstExpr *parse_escape(Parser *parser)
+{
+    static const char *const words[] = {
+        [TYPE_NULL] = "FN", [TYPE_DATE] = "D", [TYPE_DATETIME] = "TS", [TYPE_TIME] = "T"};
+    int type = parser_accept_any(parser, words, COUNT_OF(words));
+    if (type < 0)
+        parser_expected(parser, "fn, d, t or ts");
+    AstExpr *node = type > TYPE_NULL ? parse_temporal(parser, (TypeId)type) : parse_expr(parser);
+    parser_expect(parser, "}");
+    return node;
+}
+
 AstExpr *parse_primary(Parser *parser)
 {
     VariableName variable;
@@ -345,8 +367,14 @@ AstExpr *parse_primary(Parser *parser)
         return parse_interval(parser);
     if (parser_accept(parser, "DEFAULT"))
         return ast_new(parser, AST_DEFAULT, NULL, NULL);
+    if (parser_peek(parser, "MATCH ("))
+        parser_unsupported(parser, "Full-text search with MATCH");
     if ((node = parse_call(parser)))
         return node;
+    if (parser_accept(parser, "{"))
+        return parse_escape(parser);
+    if (parser_peek(parser, "["))
+        parser_unsupported(parser, "An array");
     if (!parser_at_name(parser) && !parser_peek(parser, "*"))
         parser_expected(parser, "an expression");
     return parse_column(parser);

@@ -1,7 +1,7 @@
 /* FROM clauses: tables, subqueries and joins. */
 #include "sql/parse/grammar.h"
 
-static AstFrom *parse_joins(Parser *parser, AstFrom *left);
+static AstFrom *parse_joins(Parser *parser, AstFrom *first);
 
 /* Words that are names elsewhere, but that start a clause where an alias could stand. */
 static const char *const clause_starts[] = {
@@ -98,11 +98,21 @@ static AstFrom *parse_nested(Parser *parser)
     return is_query ? parse_table_alias(parser, from) : from;
 }
 
+/* ODBC's {oj a LEFT JOIN b ON x}, which its drivers pass on. */
+static AstFrom *parse_escaped_join(Parser *parser)
+{
+    AstFrom *from = parse_from(parser);
+    parser_expect(parser, "}");
+    return from;
+}
+
 static AstFrom *parse_factor(Parser *parser)
 {
     if (!parser_enter(parser))
         return from_new(parser, FROM_TABLE);
-    AstFrom *from = parser_accept(parser, "(") ? parse_nested(parser) : parse_table(parser);
+    AstFrom *from = parser_accept(parser, "(")      ? parse_nested(parser)
+                    : parser_accept(parser, "{ OJ") ? parse_escaped_join(parser)
+                                                    : parse_table(parser);
     parser_leave(parser);
     return from;
 }
@@ -170,13 +180,34 @@ static void parse_join_rest(Parser *parser, AstFrom *join)
         parser_expected(parser, "ON or USING");
 }
 
-static AstFrom *parse_joins(Parser *parser, AstFrom *left)
+/* In a JOIN b JOIN c ON x ON y, only the second ON shows that the first join takes in the second. Makes it
+ * so, and returns the new top; or NULL if no join after `first` lacks a condition. */
+static AstFrom *regroup_joins(AstFrom *top, const AstFrom *first)
 {
-    for (AstFrom *join; (join = parse_join_operator(parser)); left = join) {
-        join->left = left;
-        parse_join_rest(parser, join);
+    for (AstFrom **link = &top; *link != first; link = &(*link)->left) {
+        AstFrom *join = *link;
+        if (join->on || join->using.count > 0 || join->natural)
+            continue;
+        *link = join->right;
+        join->right = top;
+        return join;
     }
-    return left;
+    return NULL;
+}
+
+static AstFrom *parse_joins(Parser *parser, AstFrom *first)
+{
+    for (AstFrom *top = first, *join;; top = join) {
+        if ((join = parse_join_operator(parser))) {
+            join->left = top;
+            parse_join_rest(parser, join);
+        } else if ((parser_peek(parser, "ON") || parser_peek(parser, "USING")) &&
+                   !parser_peek(parser, "ON DUPLICATE") && (join = regroup_joins(top, first))) {
+            parse_join_condition(parser, join);
+        } else {
+            return top;
+        }
+    }
 }
 
 AstFrom *parse_from(Parser *parser)

@@ -26,9 +26,10 @@ AstExpr *ast_shift_date(Parser *parser, Str function, AstExpr *date, const AstEx
 AstExprs parse_expr_list(Parser *parser);
 AstExpr *parse_operand(Parser *parser); /* stops before any comparison, IN or LIKE */
 AstExpr *parse_primary(Parser *parser);
-AstExpr *parse_parenthesised(Parser *parser); /* an AST_SUBQUERY, or an AST_ROW of one or more */
-AstExpr *parse_literal(Parser *parser);       /* NULL, taking nothing, unless one is next */
-AstExpr *parse_call(Parser *parser);          /* likewise */
+AstExpr *parse_parenthesised(Parser *parser);       /* an AST_SUBQUERY, or an AST_ROW of one or more */
+AstExpr *parse_literal(Parser *parser);             /* NULL, taking nothing, unless one is next */
+AstExpr *parse_call(Parser *parser);                /* likewise */
+AstExpr *parse_temporal(Parser *parser, TypeId id); /* the string of a DATE, DATETIME or TIME literal */
 Type parse_cast_type(Parser *parser);
 void parse_charset(Parser *parser);
 

@@ -104,7 +104,7 @@ static AstExpr *parse_binary(Parser *parser)
                    : ast_literal(parser, narrowest_integer(number), (Value){.integer = number});
 }
 
-static AstExpr *parse_temporal(Parser *parser, TypeId id)
+AstExpr *parse_temporal(Parser *parser, TypeId id)
 {
     Str text = parse_string(parser);
     AstExpr *node = ast_literal(parser, type_of(id), (Value){0});
@@ -115,6 +115,15 @@ static AstExpr *parse_temporal(Parser *parser, TypeId id)
     if (value_parse(node->type, text, &node->value) != CONVERTED)
         parser_fail(parser, ERR_BAD_VALUE, "Incorrect %s value: '%.*s'", type_name(type_of(id)).text,
                     STR_ARG(text));
+
+    /* One that names its zone has a value only once the session's is known. */
+    Value elsewhere;
+    if (id == TYPE_DATETIME &&
+        value_parse_in(node->type, text, (TimeZone){.offset = 1}, &elsewhere) == CONVERTED &&
+        elsewhere.integer != node->value.integer) {
+        node->kind = AST_CAST;
+        ast_add(parser, node, ast_text(parser, text));
+    }
     return node;
 }
 

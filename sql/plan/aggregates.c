@@ -82,6 +82,7 @@ static AggregateCall over_distinct_rows(Planner *p, AggregateCall call, Columns 
                                 .id;
     }
     call.args = args;
+    call.args.count = MIN(args.count, call.function->column_args); /* as for count(DISTINCT a, b) */
     call.distinct = false;
     return call;
 }

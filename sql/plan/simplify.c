@@ -5,6 +5,8 @@
 #include "sql/functions/function.h"
 #include "sql/plan/rewrite.h"
 
+enum { FACTORS_MAX = 64 }; /* tried as common to the terms of an OR; each takes a search of them all */
+
 static Expr *truth(Planner *p, bool value)
 {
     return expr_integer(p->arena, TYPE_BOOLEAN, value);
@@ -137,6 +139,7 @@ static Expr *connect(Planner *p, ExprKind kind, Exprs args);
 static Expr *factor_out(Planner *p, Exprs terms)
 {
     Exprs common = {0}, candidates = expr_operands(p->arena, terms.items[0], EXPR_AND);
+    candidates.count = MIN(candidates.count, FACTORS_MAX);
     FOR_EACH (candidate, candidates) {
         bool everywhere = !expr_is_volatile(*candidate);
         for (size_t i = 1; everywhere && i < terms.count; i++)

@@ -262,6 +262,38 @@ static void xxhash_64(Row *row)
     give_integer(row, (int64_t)hash_bytes(text_arg(row, 0).data, text_arg(row, 0).length));
 }
 
+static uint32_t murmur_scramble(uint32_t block)
+{
+    block *= 0xCC9E2D51;
+    return (block << 15 | block >> 17) * 0x1B873593;
+}
+
+static uint32_t murmur3(Str text, uint32_t hash)
+{
+    uint32_t block = 0;
+    for (size_t i = 0; i < text.length; i++) {
+        block |= (uint32_t)(uint8_t)text.data[i] << 8 * (i % 4);
+        if (i % 4 == 3) {
+            hash ^= murmur_scramble(block);
+            hash = (hash << 13 | hash >> 19) * 5 + 0xE6546B64;
+            block = 0;
+        }
+    }
+    hash ^= murmur_scramble(block) ^ (uint32_t)text.length;
+    hash = (hash ^ hash >> 16) * 0x85EBCA6B;
+    hash = (hash ^ hash >> 13) * 0xC2B2AE35;
+    return hash ^ hash >> 16;
+}
+
+static void murmur_hash3_32(Row *row)
+{
+    enum { DORIS_SEED = 104729 };
+    uint32_t hash = DORIS_SEED;
+    for (size_t i = 0; i < arg_count(row); i++)
+        hash = murmur3(text_arg(row, i), hash);
+    give_integer(row, (int32_t)hash);
+}
+
 #define DIGEST(function) BY_ROW(function), .release = release_digester
 
 /* clang-format off */
@@ -298,6 +330,8 @@ static const Function functions[] = {
      .usage = "sha2(text, bits)", "The SHA-2 digest of 224, 256, 384 or 512 bits."},
     {"crc32", NULL, 1, 1, {TYPE_STRING}, TYPE_BIGINT, BY_ROW(crc32),
      .usage = "crc32(text)", "The CRC-32 checksum."},
+    {"murmur_hash3_32", NULL, 1, ANY_COUNT, {TYPE_STRING}, TYPE_INT, BY_ROW(murmur_hash3_32),
+     .usage = "murmur_hash3_32(text, ...)", "The 32-bit MurmurHash3, seeded as in Doris."},
     {"xxhash_32", NULL, 1, 1, {TYPE_STRING}, TYPE_INT, BY_ROW(xxhash_32),
      .usage = "xxhash_32(text)", "The XXH32 hash."},
     {"xxhash_64", NULL, 1, 1, {TYPE_STRING}, TYPE_BIGINT, BY_ROW(xxhash_64),

@@ -1,5 +1,6 @@
 /* JSON held in text. A document that is not valid gives NULL, as in Doris; a bad path is an error. */
 #include "sql/functions/scalar/row.h"
+#include "sql/types/convert.h"
 #include "sql/types/scanner.h"
 #include "sql/types/utf8.h"
 #include <jansson.h>
@@ -146,7 +147,16 @@ static bool follow_path(Row *row, json_t *document, Str path, json_t *selected)
     return wild;
 }
 
-enum { AS_JSON, AS_TEXT, AS_LENGTH, AS_TYPE };
+enum { AS_JSON, AS_TEXT, AS_LENGTH, AS_TYPE, AS_KEYS };
+
+static void put_keys(Row *row, json_t *object)
+{
+    json_t *keys = json_array();
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        json_array_append_new(keys, json_string(json_object_iter_key(at)));
+    put_json(row, keys);
+    json_decref(keys);
+}
 
 static void give_selection(Row *row, json_t *value)
 {
@@ -155,7 +165,7 @@ static void give_selection(Row *row, json_t *value)
         [JSON_INTEGER] = "INTEGER", [JSON_REAL] = "DOUBLE", [JSON_TRUE] = "BOOLEAN",
         [JSON_FALSE] = "BOOLEAN",   [JSON_NULL] = "NULL"};
     int as = row_variant(row);
-    if (!value || (as == AS_TEXT && json_is_null(value)))
+    if (!value || (as == AS_TEXT && json_is_null(value)) || (as == AS_KEYS && !json_is_object(value)))
         give_null(row);
     else if (as == AS_LENGTH)
         give_integer(row, (int64_t)(json_is_array(value)    ? json_array_size(value)
@@ -163,6 +173,8 @@ static void give_selection(Row *row, json_t *value)
                                                             : 1));
     else if (as == AS_TYPE)
         give_text(row, str_of(type_names[json_typeof(value)]));
+    else if (as == AS_KEYS)
+        put_keys(row, value);
     else if (as == AS_TEXT && json_is_string(value))
         put_text(row, string_of(value));
     else
@@ -218,6 +230,63 @@ static Status resolve_typed_extract(Expr *call, Arena *arena, Error *err)
     return OK;
 }
 
+static void to_json(Row *row)
+{
+    Type type = arg_type(row, 0);
+    Value value = vector_value(&row->call->args[0], row->index);
+    char room[VALUE_TEXT_MAX];
+    Str text = type_is_text(type) ? value.text : (Str){room, value_format(type, value, room)};
+    if (type.id == TYPE_BOOLEAN)
+        put_text(row, str_of(value.integer ? "true" : "false"));
+    else if (type_is_number(type))
+        put_text(row, text);
+    else
+        put_quoted(row, text);
+}
+
+enum { IN_ARRAY, IN_OBJECT };
+
+/* The arguments are JSON already. */
+static void enclose(Row *row)
+{
+    bool object = row_variant(row) == IN_OBJECT;
+    put_byte(row, object ? '{' : '[');
+    for (size_t i = 0; i < arg_count(row); i++) {
+        if (object && i % 2 == 0 && arg_is_null(row, i))
+            row_fail(row, ERR_ARGUMENT, "json_object takes no NULL as a key");
+        if (i > 0)
+            put_text(row, object && i % 2 == 1 ? STR(": ") : STR(", "));
+        put_text(row, arg_is_null(row, i) ? STR("null") : text_arg(row, i));
+    }
+    put_byte(row, object ? '}' : ']');
+}
+
+/* There is no JSON type, so only the call that made a text says that it is more than a string. */
+static bool makes_json(const Expr *expr)
+{
+    const Function *function = expr->kind == EXPR_CALL ? expr->function : NULL;
+    return function &&
+           (function->each == enclose || function->each == to_json ||
+            (function->each == extract && (function->variant == AS_JSON || function->variant == AS_KEYS)));
+}
+
+static Status resolve_enclose(Expr *call, Arena *arena, Error *err)
+{
+    bool object = call->function->variant == IN_OBJECT;
+    if (object && call->args.count % 2 == 1)
+        return fail(err, ERR_ARGUMENT_COUNT, "json_object takes a value for each key");
+    for (size_t i = 0; i < call->args.count; i++) {
+        Expr **arg = &call->args.items[i];
+        if (object && i % 2 == 0)
+            TRY(function_call(arena, STR("json_quote"), EXPRS(arena, *arg), arg, err));
+        else if (!makes_json(*arg))
+            TRY(function_call(arena, STR("to_json"), EXPRS(arena, *arg), arg, err));
+    }
+    return OK;
+}
+
+#define ENCLOSES(in) \
+    .result = TYPE_STRING, FN_SEES_NULLS, BY_ROW(enclose), .resolve = resolve_enclose, .variant = (in)
 #define EXTRACTS(type, as) {TYPE_STRING}, type, FN_MAKES_NULLS, BY_ROW(extract), .variant = (as)
 
 /* clang-format off */
@@ -238,6 +307,14 @@ static const Function functions[] = {
      .usage = "json_length(json[, path])", "How many members an array or object has; 1 for anything else."},
     {"json_type", NULL, 1, 2, EXTRACTS(TYPE_STRING, AS_TYPE),
      .usage = "json_type(json[, path])", "OBJECT, ARRAY, STRING, INTEGER, DOUBLE, BOOLEAN or NULL."},
+    {"json_keys", NULL, 1, 2, EXTRACTS(TYPE_STRING, AS_KEYS),
+     .usage = "json_keys(json[, path])", "An array of an object's keys; NULL for anything else."},
+    {"json_array", NULL, 0, ANY_COUNT, ENCLOSES(IN_ARRAY),
+     .usage = "json_array(x, ...)", "An array. The result of a JSON function nests; other text is a string."},
+    {"json_object", NULL, 0, ANY_COUNT, ENCLOSES(IN_OBJECT),
+     .usage = "json_object(key, x, ...)", "An object, with its keys in the order given."},
+    {"to_json", NULL, 1, 1, .result = TYPE_STRING, FN_MAKES_NULLS, BY_ROW(to_json),
+     .usage = "to_json(x)", "As a JSON number, string, true or false."},
     {"json_valid", NULL, 1, 1, {TYPE_STRING}, TYPE_BOOLEAN, BY_ROW(valid),
      .usage = "json_valid(text)", "Whether it is JSON."},
     {"json_quote", NULL, 1, 1, {TYPE_STRING}, TYPE_STRING, FN_MAKES_NULLS, BY_ROW(quote),
