@@ -10,6 +10,8 @@
 
 static const unsigned char PSK_IDENTITY[] = "bulkhead";
 static const unsigned char AES_128_GCM_SHA256[] = {0x13, 0x01};
+static const char SUITES_FASTEST_FIRST[] =
+    "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256";
 
 struct TlsContext {
     SSL_CTX *ssl;
@@ -92,7 +94,9 @@ Status tls_context_with_certificate(const char *certificate_path, const char *ke
 {
     TlsContext *context = context_new(TLS1_2_VERSION);
     Status status = OK;
-    if (SSL_CTX_use_certificate_chain_file(context->ssl, certificate_path) != 1)
+    if (!SSL_CTX_set_ciphersuites(context->ssl, SUITES_FASTEST_FIRST))
+        status = fail_ssl(err, ERR_IO, "cannot set up TLS", "");
+    else if (SSL_CTX_use_certificate_chain_file(context->ssl, certificate_path) != 1)
         status = fail_ssl(err, ERR_IO, "cannot use the certificate ", certificate_path);
     else if (SSL_CTX_use_PrivateKey_file(context->ssl, key_path, SSL_FILETYPE_PEM) != 1)
         status = fail_ssl(err, ERR_IO, "cannot use the key ", key_path);

@@ -15,6 +15,10 @@
 
 enum { CLASSES_PER_DOUBLING = 4, CLASS_COUNT = 64 * CLASSES_PER_DOUBLING };
 
+/* Fresh pages cost more than most work on them, above all in a virtual machine. So a block is kept for as
+ * long as a user might take between two queries. */
+enum { IDLE_PERIODS_MAX = 10 };
+
 /* Lies at the start of a pooled block. */
 typedef struct Idle {
     struct Idle *next;
@@ -194,7 +198,7 @@ void memory_trim(void)
     pthread_mutex_lock(&pool.lock);
     for (size_t class = 0; class < CLASS_COUNT; class ++) {
         Idle **link = &pool.idle[class];
-        while (*link && (*link)->period == pool.period)
+        while (*link && pool.period - (*link)->period < IDLE_PERIODS_MAX)
             link = &(*link)->next;
         while (*link)
             evict(link, &evicted);

@@ -22,7 +22,7 @@ void memory_release(Budget *budget, Bytes *block);
 /* Keeps live plus pooled blocks under `bytes`, by giving pooled ones back to the system. */
 void memory_set_limit(size_t bytes);
 
-/* Gives back the pooled blocks that were not used since the last call. Call every few seconds. */
+/* Gives back the pooled blocks that were not used for the last ten calls. Call every few seconds. */
 void memory_trim(void);
 
 /* For small bookkeeping with no owner to fail: these abort where the C library would return NULL. */

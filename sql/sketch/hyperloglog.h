@@ -5,10 +5,10 @@
 
 static inline void hll_add(uint8_t *registers, unsigned precision, uint64_t hash)
 {
-    uint8_t rank = (uint8_t)(__builtin_clzll(hash << precision | (uint64_t)1 << (precision - 1)) + 1);
+    uint64_t rest = hash << precision | (uint64_t)1 << (precision - 1);
     uint8_t *slot = &registers[hash >> (64 - precision)];
-    if (rank > *slot)
-        *slot = rank;
+    if (UNLIKELY(rest <= UINT64_MAX >> *slot)) /* at least *slot leading zeros */
+        *slot = (uint8_t)(__builtin_clzll(rest) + 1);
 }
 
 void hll_merge(uint8_t *into, const uint8_t *from, unsigned precision);

@@ -78,6 +78,7 @@ static ALWAYS_INLINE void prefetch_matches(const Interner *interner, const uint3
     for (size_t i = 0; i < count; i++) {
         const char *bytes = text_data(&entries[likely[i]]);
         __builtin_prefetch(bytes);
+        __builtin_prefetch(bytes + entries[likely[i]].length / 2);
         __builtin_prefetch(bytes + entries[likely[i]].length);
     }
 }
@@ -99,17 +100,49 @@ static ALWAYS_INLINE Slot *find_slot(const Interner *interner, const Text *text,
     return &slots[at];
 }
 
+/* Short and long texts come in no order, so they are parted without a branch. */
+static void hash_texts(const Text *texts, size_t count, uint32_t *hashes)
+{
+    uint16_t longs[PROBE_ROWS];
+    size_t long_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = (uint32_t)(hash_u64(texts[i].head ^ hash_combine(texts[i].tail, 0)) >> 32);
+        longs[long_count] = (uint16_t)i;
+        long_count += texts[i].length > TEXT_INLINE;
+    }
+    for (size_t i = 0; i < long_count; i++)
+        hashes[longs[i]] = (uint32_t)hash_bytes(texts[longs[i]].pointer, texts[longs[i]].length);
+}
+
+/* Codes the short texts that are in their home slots, and lists the other rows. */
+static size_t match_at_home(const Interner *interner, const Text *texts, const uint32_t *hashes, size_t count,
+                            int32_t *codes, uint16_t *others)
+{
+    const Slot *slots = interner->slots.data;
+    const Text *entries = interner->entries.data;
+    size_t other_count = 0;
+    for (size_t i = 0, bits = interner->slot_bits; i < count; i++) {
+        uint32_t entry = slots[home_of(hashes[i], (unsigned)bits)].entry, code = entry - (entry > 0);
+        codes[i] = (int32_t)code;
+        others[other_count] = (uint16_t)i;
+        other_count += ((entries[code].head ^ texts[i].head) | (entries[code].tail ^ texts[i].tail)) != 0;
+    }
+    return other_count;
+}
+
 static Status add_some(Interner *interner, const Vector *vector, uint32_t rows, int32_t *codes, Error *err)
 {
     const Text *texts = vector->values;
     uint32_t hashes[PROBE_ROWS];
+    uint16_t others[PROBE_ROWS];
     TRY(reserve(interner, rows, err));
-    for (size_t i = 0; i < rows; i++)
-        hashes[i] = (uint32_t)text_hash(&texts[i]);
+    hash_texts(texts, rows, hashes);
+    bool is_small = interner->count > 0 && interner->count <= CACHED_ENTRIES;
+    size_t other_count = is_small ? match_at_home(interner, texts, hashes, rows, codes, others) : rows;
     if (interner->count > CACHED_ENTRIES)
         prefetch_matches(interner, hashes, rows);
-    for (size_t i = 0; i < rows; i++) {
-        codes[i] = 0;
+    for (size_t other = 0; other < other_count; other++) {
+        size_t i = is_small ? others[other] : other;
         if (vector_is_null(vector, i))
             continue;
         Slot *slot = find_slot(interner, &texts[i], hashes[i]);
@@ -119,6 +152,8 @@ static Status add_some(Interner *interner, const Vector *vector, uint32_t rows, 
         }
         codes[i] = (int32_t)slot->entry - 1;
     }
+    for (size_t i = 0; vector->nulls && i < rows; i++)
+        codes[i] = vector->nulls[i] ? 0 : codes[i];
     return OK;
 }
 

@@ -198,7 +198,8 @@ BlockHeader block_encode_texts(JoinedTexts texts, const SymbolEncoder *symbols, 
 
     /* Compresses into the chunk's spare room, past where the integers will go. */
     uint32_t compressed_ends[BLOCK_ROWS];
-    char *room = buffer_reserve(chunk, INTEGERS_MAX + 2 * (size_t)header.text_bytes) + INTEGERS_MAX;
+    char *room =
+        buffer_reserve(chunk, INTEGERS_MAX + symbols_room(header.text_bytes, texts.rows)) + INTEGERS_MAX;
     if (symbols) {
         symbols_encode(symbols, texts.bytes, texts.ends, texts.rows, (uint8_t *)room, compressed_ends);
         texts.bytes = room;

@@ -2,11 +2,12 @@
  * of output names one of up to 255 symbols of up to 8 bytes, or escapes a literal. Strings are
  * compressed one by one, so any can be decoded alone. Any thread may share a table or an encoder.
  *
- * Strings lie end to end, with ends[i] the offset past string i. 8 bytes past any input may be read. */
+ * Strings lie end to end, with ends[i] the offset past string i. Any input is followed by
+ * SYMBOLS_OVERREAD readable bytes. */
 #pragma once
 #include "sql/base/buffer.h"
 
-enum { SYMBOL_BYTES = 8, SYMBOL_ESCAPE = 255 };
+enum { SYMBOL_BYTES = 8, SYMBOL_ESCAPE = 255, SYMBOLS_OVERREAD = 64 };
 
 /* As stored in a segment. */
 typedef struct {
@@ -20,7 +21,12 @@ typedef struct SymbolEncoder SymbolEncoder;
 const SymbolEncoder *symbols_train(const char *sample, const uint32_t *ends, size_t count, Arena *arena);
 const SymbolTable *symbols_table(const SymbolEncoder *encoder);
 
-/* `out` has room for twice the input, which is under 2 GiB. */
+static inline size_t symbols_room(size_t bytes, size_t count)
+{
+    return 3 * (bytes + count) + SYMBOLS_OVERREAD;
+}
+
+/* `out` has the symbols_room of the input, which is under 2 GiB. */
 void symbols_encode(const SymbolEncoder *encoder, const char *text, const uint32_t *ends, size_t count,
                     uint8_t *out, uint32_t *out_ends);
 

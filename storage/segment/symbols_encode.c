@@ -10,19 +10,17 @@ enum {
     ESCAPED = 256,
 };
 
-/* A match is a code in the low byte, and the length that it covers in the high one. */
+/* UTF-8 never has this byte, and no symbol does. So it can mark the end of a string, and stop every match. */
+enum { END_MARK = 0xFF };
+
+/* From the lowest bit: a code, how many bytes it takes in the output, and how many it covers. */
 typedef uint16_t Match;
 
 /* Symbols of three bytes or more are found by a hash of the first three, one symbol to a slot. */
-typedef struct {
-    uint64_t symbol, mask;
-} LongSymbol;
-
 struct SymbolEncoder {
     SymbolTable table;
-    Match by_byte[256];
     Match by_pair[1 << 16]; /* the pair's own symbol, else its first byte's */
-    LongSymbol longs[1 << LONG_SLOT_BITS];
+    uint64_t long_symbols[1 << LONG_SLOT_BITS], long_masks[1 << LONG_SLOT_BITS];
     Match long_matches[1 << LONG_SLOT_BITS];
 };
 
@@ -59,15 +57,35 @@ static ALWAYS_INLINE uint64_t word_at(const char *text)
     return word;
 }
 
-/* Selects by masks: which symbol matches is as good as random, so a branch would be mispredicted. */
-static ALWAYS_INLINE unsigned longest_match(const SymbolEncoder *encoder, uint64_t word, size_t left)
+static Match match_of(unsigned code, unsigned size, unsigned length)
 {
-    size_t slot = long_slot(word);
-    const Match *shorts = left >= 2 ? &encoder->by_pair[(uint16_t)word] : &encoder->by_byte[(uint8_t)word];
-    unsigned match = *shorts, longer = encoder->long_matches[slot];
-    unsigned fits =
-        ((word & encoder->longs[slot].mask) == encoder->longs[slot].symbol) & (longer >> 8 <= left);
+    return (Match)(code | size << 8 | length << 12);
+}
+
+static ALWAYS_INLINE size_t match_size(size_t match)
+{
+    return match >> 8 & 3;
+}
+
+static ALWAYS_INLINE size_t match_length(size_t match)
+{
+    return match >> 12;
+}
+
+/* Which symbol matches is as good as random, so this must not compile to a branch. */
+static ALWAYS_INLINE size_t longest_match(const SymbolEncoder *encoder, uint64_t word)
+{
+    size_t slot = long_slot(word), match = encoder->by_pair[(uint16_t)word],
+           longer = encoder->long_matches[slot];
+    size_t fits = (word & encoder->long_masks[slot]) == encoder->long_symbols[slot];
     return match ^ ((match ^ longer) & -fits);
+}
+
+/* For a string that has no mark at its end, and may have that byte anywhere. */
+static size_t match_within(const SymbolEncoder *encoder, Str text, size_t at)
+{
+    uint64_t word = word_at(text.data + at) | ~mask_of(MIN(text.length - at, SYMBOL_BYTES));
+    return (uint8_t)word == END_MARK ? match_of(SYMBOL_ESCAPE, 2, 1) : longest_match(encoder, word);
 }
 
 /* Training */
@@ -77,33 +95,35 @@ static void adopt(SymbolEncoder *encoder, Candidates candidates)
 {
     SymbolTable *table = &encoder->table;
     *table = (SymbolTable){0};
-    for (size_t i = 0; i < COUNT_OF(encoder->longs); i++) {
-        encoder->longs[i] = (LongSymbol){.symbol = 1, .mask = 0};
-        encoder->long_matches[i] = 0;
+    for (size_t i = 0; i < COUNT_OF(encoder->long_matches); i++) {
+        encoder->long_symbols[i] = 1;
+        encoder->long_masks[i] = encoder->long_matches[i] = 0;
     }
-    for (size_t i = 0; i < COUNT_OF(encoder->by_byte); i++)
-        encoder->by_byte[i] = 1 << 8 | SYMBOL_ESCAPE;
+    Match by_byte[256];
+    for (size_t i = 0; i < COUNT_OF(by_byte); i++)
+        by_byte[i] = match_of(SYMBOL_ESCAPE, i == END_MARK ? 0 : 2, 1);
 
     unsigned count = 0;
     FOR_EACH (candidate, candidates) {
         size_t slot = long_slot(candidate->symbol);
-        Match match = (Match)(candidate->length << 8 | count);
-        if (count == SYMBOL_ESCAPE || (candidate->length > 2 && encoder->long_matches[slot]))
+        if (count == SYMBOL_ESCAPE || (candidate->length > 2 && encoder->long_matches[slot]) ||
+            memchr(&candidate->symbol, END_MARK, candidate->length))
             continue;
         if (candidate->length > 2) {
-            encoder->longs[slot] = (LongSymbol){candidate->symbol, mask_of(candidate->length)};
-            encoder->long_matches[slot] = match;
+            encoder->long_symbols[slot] = candidate->symbol;
+            encoder->long_masks[slot] = mask_of(candidate->length);
+            encoder->long_matches[slot] = match_of(count, 1, candidate->length);
         } else if (candidate->length == 1) {
-            encoder->by_byte[candidate->symbol] = match;
+            by_byte[candidate->symbol] = match_of(count, 1, 1);
         }
         table->symbols[count] = candidate->symbol;
         table->lengths[count++] = (uint8_t)candidate->length;
     }
     for (size_t second = 0; second < 256; second++)
-        memcpy(encoder->by_pair + second * 256, encoder->by_byte, sizeof encoder->by_byte);
+        memcpy(encoder->by_pair + second * 256, by_byte, sizeof by_byte);
     for (unsigned code = 0; code < count; code++)
         if (table->lengths[code] == 2)
-            encoder->by_pair[table->symbols[code]] = (Match)(2 << 8 | code);
+            encoder->by_pair[table->symbols[code]] = match_of(code, 1, 2);
 }
 
 static void count_pair(Counts *counts, unsigned first, unsigned second)
@@ -117,8 +137,8 @@ static size_t count_tokens(const SymbolEncoder *encoder, Str text, Counts *count
     size_t size = 0;
     unsigned before = TOKENS;
     for (size_t at = 0; at < text.length;) {
-        unsigned match = longest_match(encoder, word_at(text.data + at), text.length - at);
-        unsigned byte = ESCAPED + (uint8_t)text.data[at], length = match >> 8;
+        size_t match = match_within(encoder, text, at), length = match_length(match);
+        unsigned byte = ESCAPED + (uint8_t)text.data[at];
         unsigned token = (uint8_t)match == SYMBOL_ESCAPE ? byte : (uint8_t)match;
         counts->alone[token]++;
         counts->alone[byte] += length > 1;
@@ -127,7 +147,7 @@ static size_t count_tokens(const SymbolEncoder *encoder, Str text, Counts *count
             if (length > 1)
                 count_pair(counts, before, byte);
         }
-        size += token >= ESCAPED ? 2 : 1;
+        size += match_size(match);
         before = token;
         at += length;
     }
@@ -217,58 +237,99 @@ const SymbolEncoder *symbols_train(const char *sample, const uint32_t *ends, siz
 
 /* Encoding */
 
-/* Works through a share of the strings, writing to its own part of the output. */
-typedef struct {
-    uint32_t row, at, written;
-} Cursor;
-
-/* Emits one code, or passes an empty string. */
-static ALWAYS_INLINE void advance(const SymbolEncoder *encoder, const char *text, const uint32_t *ends,
-                                  Cursor *cursor, uint8_t *out, uint32_t *out_ends)
+/* Writes the byte after the code in any case, where it stays only after an escape. */
+static ALWAYS_INLINE uint8_t *emit(uint8_t *out, size_t match, char byte)
 {
-    uint32_t end = ends[cursor->row];
-    if (LIKELY(cursor->at < end)) {
-        uint64_t word = word_at(text + cursor->at);
-        unsigned match = longest_match(encoder, word, end - cursor->at);
-        uint16_t code_and_literal = (uint16_t)((uint8_t)match | word << 8);
-        memcpy(out + cursor->written, &code_and_literal, sizeof code_and_literal);
-        cursor->written += 1 + ((uint8_t)match == SYMBOL_ESCAPE);
-        cursor->at += match >> 8;
-    }
-    out_ends[cursor->row] = cursor->written;
-    cursor->row += cursor->at == end;
+    out[0] = (uint8_t)match;
+    out[1] = (uint8_t)byte;
+    return out + match_size(match);
 }
 
-/* Each step waits on the one before, so several cursors take turns to keep the processor busy. */
+static void encode_unmarked(const SymbolEncoder *encoder, const char *text, const uint32_t *ends,
+                            size_t count, uint8_t *out, uint32_t *out_ends)
+{
+    uint8_t *next = out;
+    for (size_t row = 0, at = 0; row < count; out_ends[row++] = (uint32_t)(next - out))
+        while (at < ends[row]) {
+            size_t match = match_within(encoder, (Str){text, ends[row]}, at);
+            next = emit(next, match, text[at]);
+            at += match_length(match);
+        }
+}
+
+static void mark_ends(const char *text, const uint32_t *ends, size_t count, char *marked)
+{
+    for (size_t row = 0, start = 0; row < count; start = ends[row++]) {
+        for (size_t at = start; at < ends[row]; at += SYMBOLS_OVERREAD)
+            memcpy(marked + row + at, text + at, SYMBOLS_OVERREAD);
+        marked[row + ends[row]] = (char)END_MARK;
+    }
+}
+
+/* Works through a share of the marked strings, writing to its own part of the output. */
+typedef struct {
+    const char *in;
+    uint8_t *out;
+    uint32_t *end; /* receives the low half of `out` */
+} Cursor;
+
+static ALWAYS_INLINE void advance(const SymbolEncoder *encoder, Cursor *cursor)
+{
+    uint64_t word = word_at(cursor->in);
+    size_t match = longest_match(encoder, word);
+    cursor->out = emit(cursor->out, match, (char)word);
+    cursor->in += match_length(match);
+    *cursor->end = (uint32_t)(uintptr_t)cursor->out;
+    cursor->end += match_size(match) == 0;
+}
+
+/* Each step waits on the one before, so the cursors take turns until one is near its limit. */
+static void advance_together(const SymbolEncoder *encoder, Cursor *cursors, const Cursor *limits)
+{
+    for (;;) {
+        size_t steps = SIZE_MAX;
+        for (size_t i = 0; i < CURSORS; i++)
+            steps = MIN(steps, (size_t)(limits[i].in - cursors[i].in) / SYMBOL_BYTES);
+        if (steps == 0)
+            return;
+        static_assert(CURSORS == 4, "each cursor has a name, to keep it in registers");
+        Cursor a = cursors[0], b = cursors[1], c = cursors[2], d = cursors[3];
+        while (steps-- > 0) {
+            advance(encoder, &a);
+            advance(encoder, &b);
+            advance(encoder, &c);
+            advance(encoder, &d);
+        }
+        cursors[0] = a, cursors[1] = b, cursors[2] = c, cursors[3] = d;
+    }
+}
+
 void symbols_encode(const SymbolEncoder *encoder, const char *text, const uint32_t *ends, size_t count,
                     uint8_t *out, uint32_t *out_ends)
 {
+    size_t bytes = count > 0 ? ends[count - 1] : 0;
+    if (bytes == 0 || memchr(text, END_MARK, bytes)) {
+        encode_unmarked(encoder, text, ends, count, out, out_ends);
+        return;
+    }
+    char *marked = (char *)out + 2 * (bytes + count);
+    mark_ends(text, ends, count, marked);
     Cursor firsts[CURSORS + 1], cursors[CURSORS];
     for (size_t i = 0; i <= CURSORS; i++) {
-        uint32_t row = (uint32_t)(count * i / CURSORS), at = row ? ends[row - 1] : 0;
-        firsts[i] = (Cursor){.row = row, .at = at, .written = 2 * at};
+        size_t row = count * i / CURSORS, at = row ? ends[row - 1] + row : 0;
+        firsts[i] = (Cursor){marked + at, out + 2 * at, out_ends + row};
     }
     memcpy(cursors, firsts, sizeof cursors);
-    for (;;) {
-        uint32_t steps = UINT32_MAX;
-        for (size_t i = 0; i < CURSORS; i++)
-            steps = MIN(steps, firsts[i + 1].row - cursors[i].row);
-        if (steps == 0)
-            break;
-        while (steps-- > 0)
-#pragma GCC unroll 4
-            for (size_t i = 0; i < CURSORS; i++)
-                advance(encoder, text, ends, &cursors[i], out, out_ends);
-    }
+    advance_together(encoder, cursors, firsts + 1);
 
     uint32_t size = 0;
     for (size_t i = 0; i < CURSORS; i++) {
         Cursor cursor = cursors[i];
-        while (cursor.row < firsts[i + 1].row)
-            advance(encoder, text, ends, &cursor, out, out_ends);
-        memmove(out + size, out + firsts[i].written, cursor.written - firsts[i].written);
-        for (size_t row = firsts[i].row; row < cursor.row; row++)
-            out_ends[row] -= firsts[i].written - size;
-        size += cursor.written - firsts[i].written;
+        while (cursor.in < firsts[i + 1].in)
+            advance(encoder, &cursor);
+        memmove(out + size, firsts[i].out, (size_t)(cursor.out - firsts[i].out));
+        for (uint32_t *end = firsts[i].end; end < cursor.end; end++)
+            *end -= (uint32_t)(uintptr_t)firsts[i].out - size;
+        size += (uint32_t)(cursor.out - firsts[i].out);
     }
 }
