@@ -1,9 +1,9 @@
-/* Casts. Those that only rescale work on whole vectors; the rest go through value_convert. */
+/* Casts. Those between numbers mostly work on whole vectors; the rest go through value_convert. */
 #include "sql/base/clock.h"
 #include "sql/eval/node.h"
 #include "sql/types/convert.h"
 #include "sql/types/utf8.h"
-#include "sql/vector/compute.h"
+#include "sql/vector/quotients.h"
 
 enum { QUOTED_CHARACTERS_MAX = 100, EXACT_POWER_OF_TEN_MAX = 22 };
 #define EXACT_DOUBLE_MAX ((i128)1 << 53)
@@ -26,20 +26,18 @@ static i128 rescaling_factor(Type from, Type to)
 bool cast_is_cheap(Type from, Type to)
 {
     return rescaling_factor(from, to) || (type_is_number(from) && to.id == TYPE_DOUBLE) ||
-           (is_exact_number(from) && to.id == TYPE_BOOLEAN) ||
+           (is_exact_number(from) && is_exact_number(to)) ||
            (from.id == TYPE_DATETIME && to.id == TYPE_DATE) || (type_is_text(from) && type_is_text(to));
 }
 
-static bool rescale(const Vector *in, i128 factor, Type to, Frame *frame, Vector *out)
+static bool rescale(const Vector *in, Type from, Type to, Frame *frame, Vector *out)
 {
-    i128 min = type_min(to), max = type_max(to);
-    if (factor == 1 && in->min >= min && in->max <= max) {
-        *out = *in;
-        return true;
-    }
-    Vector by =
-        vector_constant(type_of(TYPE_LARGEINT), (Value){.integer = factor}, frame->rows, frame->scratch);
-    return vector_arithmetic(ARITHMETIC_MULTIPLY, in, &by, min, max, frame->rows, frame->scratch, out);
+    i128 factor = rescaling_factor(from, to);
+    if (factor)
+        return vector_scale(in, factor, to, frame->rows, frame->scratch, out);
+    Vector unit = vector_filled(power_of_ten(from.scale - to.scale), frame->rows, frame->scratch);
+    return vector_divide(in, &unit, ROUND_HALF_AWAY, frame->rows, frame->scratch, out) &&
+           vector_scale(out, 1, to, frame->rows, frame->scratch, out);
 }
 
 /* Dividing rounds correctly only if both numbers are exact as doubles. */
@@ -59,13 +57,24 @@ static bool to_double(const Vector *in, Type from, Frame *frame, Vector *out)
     return true;
 }
 
-static Vector to_date(const Vector *in, Frame *frame)
+/* A double rounds as its shortest text does. That decides only those near a half, such as 0.285. */
+static bool round_doubles(const Vector *in, Type to, Frame *frame, Vector *out)
 {
-    const int64_t *micros = vector_in_lane(in, LANE_I64, frame->rows, frame->scratch).values;
-    int32_t *days = arena_alloc(frame->scratch, frame->rows * sizeof *days);
-    for (size_t row = 0; row < frame->rows; row++)
-        days[row] = (int32_t)(micros[row] / MICROS_PER_DAY - (micros[row] % MICROS_PER_DAY < 0));
-    return vector_wrap(LANE_I32, days, in->nulls, frame->rows);
+    int64_t *values = arena_alloc(frame->scratch, frame->rows * sizeof *values);
+    uint8_t *doubtful = arena_alloc(frame->scratch, frame->rows);
+    rounding_kernels()->nearest_integers(in->values, (double)power_of_ten(to.scale), values, doubtful,
+                                         frame->rows);
+    Selection rest = mask_select(doubtful, frame->rows, frame->scratch);
+    for (const uint16_t *row = rest.rows; row < rest.rows + rest.count; row++) {
+        Value exact;
+        if (value_convert(type_of(TYPE_DOUBLE), vector_value(in, *row), to, frame->scratch, &exact) !=
+                CONVERTED ||
+            exact.integer != (int64_t)exact.integer)
+            return false;
+        values[*row] = (int64_t)exact.integer;
+    }
+    *out = vector_narrow(LANE_I64, values, in->nulls, frame->rows, frame->scratch);
+    return out->min >= type_min(to) && out->max <= type_max(to);
 }
 
 static bool texts_fit(const Vector *in, Type from, Type to, uint32_t rows)
@@ -80,6 +89,8 @@ static bool texts_fit(const Vector *in, Type from, Type to, uint32_t rows)
 
 static bool cast_whole(const Vector *in, Type from, Type to, Frame *frame, Vector *out)
 {
+    if (from.id == TYPE_DOUBLE && is_exact_number(to) && to.id != TYPE_BOOLEAN)
+        return round_doubles(in, to, frame, out);
     if (!cast_is_cheap(from, to))
         return false;
     if (to.id == TYPE_DOUBLE)
@@ -91,9 +102,9 @@ static bool cast_whole(const Vector *in, Type from, Type to, Frame *frame, Vecto
     if (to.id == TYPE_BOOLEAN)
         *out = vector_of_mask(vector_between(in, 0, 0, true, frame->rows, frame->scratch), in->nulls);
     else if (from.id == TYPE_DATETIME && to.id == TYPE_DATE)
-        *out = to_date(in, frame);
+        *out = vector_floor_divide(in, MICROS_PER_DAY, frame->rows, frame->scratch);
     else
-        return rescale(in, rescaling_factor(from, to), to, frame, out);
+        return rescale(in, from, to, frame, out);
     return true;
 }
 

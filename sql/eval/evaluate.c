@@ -53,16 +53,20 @@ static Result *result_for(Node *node, const Frame *frame)
     return frame->batch ? &node->for_batch : &node->for_other;
 }
 
-static bool is_filling_memo(const Frame *frame)
+/* The column that is made up, if the frame is filling a memo. */
+static const Node *made_up_column(const Frame *frame)
 {
     while (frame->parent)
         frame = frame->parent;
-    return frame->sole_input;
+    return frame->sole_column;
 }
 
 static Status compute(Node *node, Frame *frame, Vector *out, Error *err)
 {
-    if (node->memoised && !is_filling_memo(frame)) {
+    const Node *made_up = made_up_column(frame);
+    if (node == made_up)
+        return evaluate_column(node, frame, out, err);
+    if (node->memoised && !made_up) {
         Vector input;
         TRY(evaluate(node->sole_column, frame, &input, err));
         if (memo_evaluate(node, frame, &input, out))
@@ -105,8 +109,9 @@ static bool is_cheap_here(const Node *node, Frame *frame)
     if (!node->costly)
         return true;
     const Node *column = node->memoised ? node->sole_column : NULL;
-    const Dictionary *dictionary =
-        column && frame->batch ? frame->batch->columns[column->position].dictionary : NULL;
+    const Dictionary *dictionary = column && column->expr->kind == EXPR_COLUMN && frame->batch
+                                       ? frame->batch->columns[column->position].dictionary
+                                       : NULL;
     return dictionary && dictionary->count <= BATCH_ROWS;
 }
 

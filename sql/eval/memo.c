@@ -139,6 +139,7 @@ static bool fill(Memo *memo, Node *node, const Vector *input, const uint32_t *co
         return true;
     Vector inputs = decode(memo, input, codes, count, outer->scratch), results;
     Frame frame = frame_new(outer->program, count);
+    frame.sole_column = node->sole_column;
     frame.sole_input = &inputs;
     Error ignored; /* computing row by row finds it again, if it concerns a real row */
     uint32_t known_before = memo->known_count;

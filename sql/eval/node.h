@@ -15,7 +15,8 @@ typedef struct Frame {
     const Batch *batch;   /* all of an input batch, */
     struct Frame *parent; /* or `selection` of another frame's rows, */
     Selection selection;
-    const Vector *sole_input; /* or made-up values of the one column that an expression reads */
+    const Node *sole_column; /* or made-up values of the one column that an expression reads */
+    const Vector *sole_input;
 } Frame;
 
 typedef struct {
@@ -31,7 +32,7 @@ struct Node {
     uint64_t hash;
     uint32_t position; /* of a column, in the input */
 
-    Node *sole_column; /* if it reads exactly one, and is not volatile */
+    Node *sole_column; /* if it reads exactly one, and is not volatile; a DATETIME's day counts as one */
     bool reads_columns;
     bool is_volatile;
     bool costly;   /* works row by row somewhere, so that skipping rows pays */

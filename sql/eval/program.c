@@ -47,6 +47,13 @@ static void offer_memo(Node *node)
     node->memoised = node->sole_column && node->sole_column != node;
 }
 
+/* Moments seldom repeat, but their days do. */
+static bool takes_day(const Expr *expr)
+{
+    return expr->kind == EXPR_CAST && expr->type.id == TYPE_DATE &&
+           expr->args.items[0]->kind == EXPR_COLUMN && expr->args.items[0]->type.id == TYPE_DATETIME;
+}
+
 static void inherit_traits(Node *node)
 {
     const Expr *expr = node->expr;
@@ -83,8 +90,9 @@ static Node *compile(Program *program, const Expr *expr)
     for (size_t i = 0; i < node->arg_count; i++)
         node->args[i] = compile(program, expr->args.items[i]);
     inherit_traits(node);
-    if (expr->kind == EXPR_COLUMN) {
+    if (expr->kind == EXPR_COLUMN)
         node->position = columns_position(program->input, expr->column);
+    if (expr->kind == EXPR_COLUMN || takes_day(expr)) {
         node->sole_column = node;
         node->reads_columns = true;
     }

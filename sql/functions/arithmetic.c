@@ -1,7 +1,7 @@
 /* + - * / DIV % and negation. Overflow is an error, and division by zero is NULL. */
 #include "sql/functions/function.h"
 #include "sql/types/wide.h"
-#include "sql/vector/compute.h"
+#include "sql/vector/quotients.h"
 #include <math.h>
 
 enum {
@@ -91,24 +91,51 @@ static Status multiply(Call *call, Error *err)
     return combine(call, ARITHMETIC_MULTIPLY, err);
 }
 
-static Status divide_reals(Call *call, bool remainder, Error *err)
+static Status divide_reals(Call *call, Error *err)
 {
-    const double *a = call->args[0].values, *b = call->args[1].values;
-    double *out = call->values;
-    for (size_t row = 0; row < call->rows; row++) {
-        call->nulls[row] |= b[row] == 0;
-        out[row] = call->nulls[row] ? 0 : remainder ? fmod(a[row], b[row]) : a[row] / b[row];
-    }
-    return expression_kernels()->all_finite(out, call->rows) ? OK : overflow(call, err);
+    rounding_kernels()->divide_reals(call->args[0].values, call->args[1].values, call->nulls, call->values,
+                                     call->rows);
+    return expression_kernels()->all_finite(call->values, call->rows) ? OK : overflow(call, err);
+}
+
+/* What a decimal dividend is multiplied by, for the quotient to have its scale. */
+static i128 dividend_shift(const Call *call)
+{
+    return power_of_ten(call->expr->type.scale + operand_type(call, 1).scale - operand_type(call, 0).scale);
+}
+
+static bool divide_small(Call *call, i128 shift, Rounding mode)
+{
+    Vector *out = &call->result;
+    return vector_scale(call->args, shift, type_of(TYPE_BIGINT), call->rows, call->scratch, out) &&
+           vector_divide(out, &call->args[1], mode, call->rows, call->scratch, out) &&
+           vector_scale(out, 1, call->expr->type, call->rows, call->scratch, out);
+}
+
+static bool divide_shortcut(Call *call)
+{
+    return !type_is_real(call->expr->type) && divide_small(call, dividend_shift(call), ROUND_HALF_AWAY);
+}
+
+static bool int_divide_shortcut(Call *call)
+{
+    return divide_small(call, 1, ROUND_TO_ZERO);
+}
+
+static bool modulo_shortcut(Call *call)
+{
+    const Vector *a = &call->args[0], *b = &call->args[1];
+    return !type_is_real(call->expr->type) && a->max <= SMALL_INTEGER_MAX &&
+           vector_remainder(a, b, ROUND_TO_ZERO, call->rows, call->scratch, &call->result);
 }
 
 static Status divide(Call *call, Error *err)
 {
     Type type = call->expr->type;
     if (type_is_real(type))
-        return divide_reals(call, false, err);
+        return divide_reals(call, err);
     const Vector *a = &call->args[0], *b = &call->args[1];
-    i128 shift = power_of_ten(type.scale + operand_type(call, 1).scale - operand_type(call, 0).scale);
+    i128 shift = dividend_shift(call);
     i128 *out = call->values, max = type_max(type);
     for (size_t row = 0; row < call->rows; row++) {
         i128 divisor = lane_get(b->lane, b->values, row);
@@ -165,7 +192,14 @@ static Status int_divide(Call *call, Error *err)
 
 static Status modulo(Call *call, Error *err)
 {
-    return type_is_real(call->expr->type) ? divide_reals(call, true, err) : divide_exactly(call, true, err);
+    if (!type_is_real(call->expr->type))
+        return divide_exactly(call, true, err);
+    const double *a = call->args[0].values, *b = call->args[1].values;
+    for (size_t row = 0; row < call->rows; row++) {
+        call->nulls[row] |= b[row] == 0;
+        ((double *)call->values)[row] = call->nulls[row] ? 0 : fmod(a[row], b[row]);
+    }
+    return OK;
 }
 
 /* Text counts as a DOUBLE, and a time as the number that its digits spell. */
@@ -322,12 +356,13 @@ static const Function functions[] = {
      .resolve = resolve_product, .usage = "a * b",
      .summary = "The product. Decimals add their scales; past 38 digits, at least 12 places are kept."},
     {"divide", .min_args = 2, .max_args = 2, .flags = FN_MAKES_NULLS, .eval = divide,
-     .resolve = resolve_quotient, .usage = "a / b",
+     .shortcut = divide_shortcut, .resolve = resolve_quotient, .usage = "a / b",
      .summary = "A DOUBLE, or for decimals four places more than a has. NULL if b is 0."},
     {"int_divide", .min_args = 2, .max_args = 2, .flags = FN_MAKES_NULLS, .eval = int_divide,
-     .resolve = resolve_whole_quotient, .usage = "a DIV b", .summary = "The quotient without its fraction."},
+     .shortcut = int_divide_shortcut, .resolve = resolve_whole_quotient, .usage = "a DIV b",
+     .summary = "The quotient without its fraction."},
     {"mod", .min_args = 2, .max_args = 2, .flags = FN_MAKES_NULLS, .eval = modulo,
-     .resolve = resolve_remainder, .usage = "a % b, mod(a, b)",
+     .shortcut = modulo_shortcut, .resolve = resolve_remainder, .usage = "a % b, mod(a, b)",
      .summary = "The remainder, with the sign of a."},
     {"negative", .min_args = 1, .max_args = 1, .resolve = resolve_negative, .usage = "-a",
      .summary = "The opposite."},

@@ -76,6 +76,10 @@ struct Function {
     /* For an `eval` that several functions share. */
     int variant;
     void (*each)(Row *row); /* see sql/functions/scalar/row.h */
+
+    /* Optional, and tried before `eval`: a quicker way for the usual batch, which is called as if the
+     * function were FN_ENCODED. False leaves the batch to `eval`, as for a row that might fail. */
+    bool (*shortcut)(Call *call);
 };
 
 /* By name or alias, ignoring case; NULL if there is none. */

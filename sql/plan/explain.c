@@ -179,6 +179,8 @@ static void describe(Explainer *e, const Plan *plan)
         }
         put_columns(e, " partition by ", input, plan->window.partition);
         put_order(e, " order by ", input, plan->window.order);
+        if (plan->window.ranks)
+            buffer_printf(e->out, " first %" PRIu32, plan->window.ranks);
         break;
     case PLAN_SHARE:
         buffer_printf(e->out, " %" PRIu32, plan->share.id);

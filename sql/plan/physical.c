@@ -1,5 +1,6 @@
 /* sql/plan/physical.c: the last choices for single nodes: a join's keys and build side, where a limit
  * acts, and which shards a scan reads. */
+#include "sql/functions/window.h"
 #include "sql/plan/estimate.h"
 #include "sql/vector/vector.h"
 
@@ -71,8 +72,38 @@ static void want_first(Planner *p, Plan *plan, uint64_t count)
     }
 }
 
+/* The greatest value of `column` that a condition such as column <= 3 lets through, or 0. */
+static uint32_t greatest_allowed(Exprs conditions, ColumnId column)
+{
+    FOR_EACH (item, conditions) {
+        const Expr *test = *item;
+        bool strict = expr_compares(test, COMPARE_LT);
+        if (!strict && !expr_compares(test, COMPARE_LE) && !expr_compares(test, COMPARE_EQ))
+            continue;
+        const Expr *left = arg_of(test, 0), *right = arg_of(test, 1);
+        if (left->kind == EXPR_COLUMN && left->column == column && expr_is_constant(right) &&
+            !right->value.null && right->value.integer > 0 && right->value.integer <= UINT32_MAX)
+            return (uint32_t)right->value.integer - strict;
+    }
+    return 0;
+}
+
+/* Tells a window that only ranks its rows how many ranks the filter above it keeps. */
+static void want_first_ranks(WindowPlan *window, Exprs conditions)
+{
+    uint32_t ranks = 0;
+    FOR_EACH (call, window->calls) {
+        if (!call->function || window_kind(call->function) > WINDOW_DENSE_RANK)
+            return;
+        ranks = ranks ? ranks : greatest_allowed(conditions, call->call.result.id);
+    }
+    window->ranks = ranks;
+}
+
 Plan *push_limits(Planner *p, Plan *plan)
 {
+    if (plan->kind == PLAN_FILTER && input_of(plan, 0)->kind == PLAN_WINDOW)
+        want_first_ranks(&input_of(plan, 0)->window, plan->filter.conditions);
     if (plan->kind == PLAN_LIMIT && plan->limit.count < TOP_N_MAX && plan->limit.offset < TOP_N_MAX)
         want_first(p, input_of(plan, 0), plan->limit.count + plan->limit.offset);
     return rewrite_inputs(p, plan, push_limits);

@@ -181,6 +181,7 @@ typedef struct {
     ColumnIds partition;
     SortKeys order;
     LIST(WindowCall) calls;
+    uint32_t ranks; /* if not 0, every call is a rank, and rows with a greater one may be left out */
 } WindowPlan;
 
 /* UNION ALL has no fields: column i is column i of each input, all type_is_comparable. */

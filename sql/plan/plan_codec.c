@@ -229,6 +229,7 @@ static void code_fields(Codec *codec, Plan *plan)
         CODE_EACH(codec, plan->window.partition, codec_u32);
         CODE_EACH(codec, plan->window.order, code_sort_key);
         CODE_EACH(codec, plan->window.calls, code_window_call);
+        codec_u32(codec, &plan->window.ranks);
         break;
     case PLAN_SHARE:
         codec_u32(codec, &plan->share.id);

@@ -222,11 +222,56 @@ static void spills_when_memory_is_short(void **state)
     sample_free(sample);
 }
 
+/* A sum of the rows with a wanted rank, and of those ranks, in which order does not count. */
+static uint64_t digest_first_ranks(Sample *sample, Plan *plan, uint32_t ranks, size_t *rows)
+{
+    Error err;
+    Rows out;
+    assert_ok(sample_run(sample, plan, &out, &err));
+    uint64_t digest = 0;
+    for (size_t row = 0; row < out.rows; row++) {
+        i128 rank = rows_cell(&out, row, plan->window.calls.items[0].call.result.id).integer;
+        digest += rank <= ranks ? hash_i128(rank << 32 | rows_cell(&out, row, NUMBER).integer) : 0;
+    }
+    *rows = out.rows;
+    return digest;
+}
+
+static void the_sieve_keeps_every_wanted_rank(void **state)
+{
+    (void)state;
+    size_t all = 0, kept = 0;
+    for (uint64_t seed = 0; seed < 45; seed++) {
+        Sample *sample = make_sample(seed % 2 ? 3 : 5000, 20000, seed);
+        Arena *arena = &sample->arena;
+        Plan *plan = plan_new(arena, PLAN_WINDOW, NULL, NULL);
+        if (seed % 7 > 0)
+            LIST_PUSH(arena, &plan->window.partition, PART);
+        LIST_PUSH(arena, &plan->window.order, (SortKey){TIME + seed % 5, seed / 2 % 2, seed / 4 % 2});
+        WindowKind kind = (WindowKind)(seed / 15);
+        if (kind == WINDOW_ROW_NUMBER)
+            LIST_PUSH(arena, &plan->window.order, (SortKey){.column = NUMBER});
+        LIST_PUSH(arena, &plan->window.calls, function_call(sample, random_frame(sample, true), kind));
+        LIST_PUSH(arena, &plan->columns, sample->input.columns.items[NUMBER - 1]);
+        LIST_PUSH(arena, &plan->columns, plan->window.calls.items[0].call.result);
+        uint32_t ranks = (uint32_t[]){1, 2, 7, 100}[random_next(&sample->seed) % 4];
+        size_t rows;
+        uint64_t expected = digest_first_ranks(sample, plan, ranks, &rows);
+        all += rows;
+        plan->window.ranks = ranks;
+        assert_int_equal(digest_first_ranks(sample, plan, ranks, &rows), expected);
+        kept += rows;
+        sample_free(sample);
+    }
+    assert_true(kept < all - all / 4);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_call_agrees_over_any_frame),
         cmocka_unit_test(partitions_may_span_batches),
+        cmocka_unit_test(the_sieve_keeps_every_wanted_rank),
         cmocka_unit_test(spills_when_memory_is_short),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

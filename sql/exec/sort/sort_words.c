@@ -207,3 +207,34 @@ uint32_t sort_words_shared(const SortWords *words, WordCursor cursor, uint64_t m
     }
     return (uint32_t)shared.length;
 }
+
+static void sketch_values(const Vector *vector, uint32_t rows, uint64_t *words, Arena *arena)
+{
+    const uint64_t sign = (uint64_t)1 << 63;
+    if (vector_is_text(vector)) {
+        for (size_t row = 0; row < rows; row++)
+            words[row] = text_word(text_rest(vector, row, 0), TEXT_WORD_BYTES_MAX);
+    } else if (vector->lane == LANE_F64) {
+        for (size_t row = 0; row < rows; row++)
+            words[row] = ordered_bits(((const double *)vector->values)[row]);
+    } else if (vector->lane == LANE_I128) {
+        const i128 *values = vector->values;
+        for (size_t row = 0; row < rows; row++)
+            words[row] = (uint64_t)MAX(MIN(values[row], INT64_MAX), INT64_MIN) ^ sign;
+    } else {
+        const uint64_t *values = vector_in_lane(vector, LANE_I64, rows, arena).values;
+        for (size_t row = 0; row < rows; row++)
+            words[row] = values[row] ^ sign;
+    }
+}
+
+uint64_t *sort_words_sketch(const OrderKey *key, uint32_t rows, Arena *arena)
+{
+    uint64_t *words = arena_alloc(arena, rows * sizeof *words), of_null = key->nulls_first ? 0 : UINT64_MAX;
+    sketch_values(&key->vector, rows, words, arena);
+    for (size_t row = 0; key->descending && row < rows; row++)
+        words[row] = ~words[row];
+    for (size_t row = 0; key->vector.nulls && row < rows; row++)
+        words[row] ^= (words[row] ^ of_null) & -(uint64_t)key->vector.nulls[row];
+    return words;
+}

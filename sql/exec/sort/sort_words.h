@@ -44,3 +44,6 @@ WordCursor sort_words_next(const SortWords *words, WordCursor cursor, uint64_t e
 /* How many bytes from `cursor` on these rows' texts share with the row of `model`; 0 if not at a text. */
 uint32_t sort_words_shared(const SortWords *words, WordCursor cursor, uint64_t model, const uint64_t *entries,
                            size_t count);
+
+/* One word for each row that means the same in any batch. Rows whose words differ sort as those do. */
+uint64_t *sort_words_sketch(const OrderKey *key, uint32_t rows, Arena *arena);

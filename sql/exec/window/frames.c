@@ -18,11 +18,29 @@ Status frame_rule_make(const WindowCall *call, Operator *op, FrameRule *out, Err
     return evaluate_offset(call->end, op, &out->end_offset, err);
 }
 
-/* One side of the frames of a stretch. */
+/* How many rows after the current one a bound lies. */
+static int64_t row_distance(BoundKind kind, Value offset)
+{
+    bool unbounded = kind == BOUND_UNBOUNDED_PRECEDING || kind == BOUND_UNBOUNDED_FOLLOWING;
+    int64_t rows = unbounded ? UINT32_MAX : (int64_t)MIN(offset.integer, (i128)UINT32_MAX);
+    return kind < BOUND_CURRENT_ROW ? -rows : rows;
+}
+
+static void count_off_frames(const FrameRule *rule, Stretch stretch, Frame *frames)
+{
+    int64_t from = stretch.from + row_distance(rule->call->start.kind, rule->start_offset);
+    int64_t to = MAX(from, stretch.from + row_distance(rule->call->end.kind, rule->end_offset) + 1);
+    for (uint32_t i = 0; i < stretch.count; i++) {
+        int64_t start = stretch.places[i].start, end = stretch.places[i].end;
+        frames[i] = (Frame){(uint32_t)MIN(MAX(from + i, start), end), (uint32_t)MIN(MAX(to + i, start), end)};
+    }
+}
+
+/* One side of the RANGE frames of a stretch. */
 typedef struct {
     BoundKind kind;
     Value offset;
-    bool by_range, is_end;
+    bool is_end;
     const uint32_t *order;
     OrderKey key; /* for a range with an offset */
 } Side;
@@ -72,12 +90,6 @@ static uint32_t find_bound(const Side *side, const Place *place, uint32_t curren
         return place->start;
     if (side->kind == BOUND_UNBOUNDED_FOLLOWING)
         return place->end;
-    if (!side->by_range) {
-        int64_t distance = (int64_t)MIN(side->offset.integer, (i128)UINT32_MAX);
-        int64_t bound =
-            (int64_t)current + side->is_end + (side->kind == BOUND_PRECEDING ? -distance : distance);
-        return (uint32_t)MIN(MAX(bound, (int64_t)place->start), (int64_t)place->end);
-    }
     if (side->kind == BOUND_CURRENT_ROW || vector_is_null(&side->key.vector, side->order[current]))
         return side->is_end ? place->peers_end : place->peers_start;
     return search_range(side, MAX(previous, place->start), place->end, current);
@@ -86,11 +98,14 @@ static uint32_t find_bound(const Side *side, const Place *place, uint32_t curren
 Frame *frames_find(const FrameRule *rule, const Partitions *set, Stretch stretch, Arena *arena)
 {
     const WindowCall *call = rule->call;
-    OrderKey key = set->keys.count > 0 ? sorted_rows_keys(&set->rows, set->keys, arena)[set->keys.count - 1]
-                                       : (OrderKey){0};
-    Side start = {call->start.kind, rule->start_offset, call->by_range, false, set->order, key};
-    Side end = {call->end.kind, rule->end_offset, call->by_range, true, set->order, key};
     Frame *frames = arena_alloc(arena, stretch.count * sizeof *frames), last = {0};
+    if (!call->by_range) {
+        count_off_frames(rule, stretch, frames);
+        return frames;
+    }
+    OrderKey key = sorted_rows_keys(&set->rows, set->keys, arena)[set->keys.count - 1];
+    Side start = {call->start.kind, rule->start_offset, false, set->order, key};
+    Side end = {call->end.kind, rule->end_offset, true, set->order, key};
     for (uint32_t i = 0; i < stretch.count; i++) {
         last.from = find_bound(&start, &stretch.places[i], stretch.from + i, last.from);
         last.to = find_bound(&end, &stretch.places[i], stretch.from + i, last.to);

@@ -41,9 +41,9 @@ static Status survey(Partitions *set, Arena *scratch, Error *err)
     uint32_t count = MIN(partitions_rows(set) - set->surveyed, (uint32_t)BATCH_ROWS);
     uint8_t *marks = arena_zeroed(scratch, count);
     marks[0] = set->surveyed == 0;
-    mark_changes(set, 0, set->partition_keys, marks, count, scratch);
+    mark_changes(set, 0, 1, marks, count, scratch);
     TRY(add_starts(set, &set->partitions, marks, count, scratch, err));
-    mark_changes(set, set->partition_keys, set->keys.count, marks, count, scratch);
+    mark_changes(set, 1, set->has_peers ? set->keys.count : 1, marks, count, scratch);
     TRY(add_starts(set, &set->peers, marks, count, scratch, err));
     set->surveyed += count;
     return OK;

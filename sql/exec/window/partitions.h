@@ -10,8 +10,8 @@ typedef struct {
 
 typedef struct {
     SortedRows rows;
-    SortKeys keys; /* those of the partition, then those of the order */
-    size_t partition_keys;
+    SortKeys keys;         /* a column that numbers the partitions, then the order's */
+    bool has_peers;        /* if not, nothing asks for them, and a partition passes for one run */
     const uint32_t *order; /* the row at each place, once sorted */
     uint32_t surveyed;
     Starts partitions, peers;

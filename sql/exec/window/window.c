@@ -1,11 +1,13 @@
 /* OVER. Rows go into buckets by their partition. Each slot then takes a bucket at a time, sorts it, and
  * gives it out with the calls' results, so only one bucket a slot has to fit in memory. */
-#include "sql/exec/aggregate/keys.h"
+#include "sql/exec/aggregate/groups.h"
 #include "sql/exec/buckets.h"
 #include "sql/exec/builders.h"
 #include "sql/exec/window/evaluator.h"
+#include "sql/exec/window/sieve.h"
 
 enum { FRAME_ROWS_PER_TURN = 128 * 1024, PARALLEL_ROWS_MIN = 4 * BATCH_ROWS };
+#define PARTITION_NUMBER UINT32_MAX /* the id of a column that is added to the input's */
 
 typedef enum { PHASE_CLAIM, PHASE_LOAD, PHASE_ARRANGE, PHASE_PREPARE, PHASE_EMIT } Phase;
 
@@ -13,6 +15,9 @@ typedef struct {
     Partitions set;
     Arena scratch;
     KeyHasher *hasher;
+    Groups numbers; /* of partitions, for the sieve and the sort */
+    Sieve sieve;
+    uint64_t sieved, passed, rest; /* rows since the last verdict on it, and rows to let by untested */
     LIST(Evaluator *) evaluators;
     Phase phase;
     BucketReader reader;
@@ -25,19 +30,75 @@ typedef struct {
     Step settle;
     Source source;
     Operator *op;
+    const WindowPlan *plan;
+    Columns input;
     const uint32_t *partition_positions, *output_positions;
     FrameRule *rules;
     Buckets *buckets;
     Worker *workers;
 } Window;
 
+static Batch partition_keys(const Window *self, const Batch *batch, Arena *arena)
+{
+    return batch_pick(batch, self->partition_positions, self->plan->partition.count, arena);
+}
+
+static void forget_partitions(Worker *worker)
+{
+    groups_reset(&worker->numbers);
+    sieve_forget(&worker->sieve);
+}
+
+/* *out is the rows of `in` that pass the sieve, if there is one, with their partitions' numbers added. */
+static Status number_and_sieve(const Window *self, Worker *worker, const Batch *in, Batch *out, Error *err)
+{
+    Arena *arena = &worker->scratch;
+    Batch keys = partition_keys(self, in, arena);
+    const uint32_t *numbers;
+    TRY(groups_find(&worker->numbers, &keys, NULL, arena, &numbers, err));
+    uint32_t count = worker->numbers.count;
+    Vector *columns = arena_array(arena, Vector, in->column_count + 1);
+    memcpy(columns, in->columns, in->column_count * sizeof *columns);
+    columns[in->column_count] = (Vector){.lane = LANE_I32, .values = numbers, .max = count};
+    *out = (Batch){columns, in->column_count + 1, in->rows};
+    if (worker->sieve.ranks && sieve_can_hold(&worker->sieve, count)) {
+        const OrderKey *key = order_keys(self->plan->order, self->input, in->columns, arena);
+        *out = batch_compact(out, sieve_test(&worker->sieve, key, numbers, count, in->rows, arena), arena);
+    }
+    return OK;
+}
+
+/* Before the buckets the sieve meets every partition. If they are too many for it, it rests. */
+static Status sieve_input(const Window *self, Worker *worker, Batch *batch, Error *err)
+{
+    if (worker->rest > 0) {
+        worker->rest -= MIN(worker->rest, batch->rows);
+        return OK;
+    }
+    worker->sieved += batch->rows;
+    TRY(number_and_sieve(self, worker, batch, batch, err));
+    batch->column_count--;
+    worker->passed += batch->rows;
+    if (!sieve_can_hold(&worker->sieve, worker->numbers.count)) {
+        worker->rest = worker->passed > worker->sieved / 2 ? 32 * worker->sieved : 0;
+        worker->sieved = worker->passed = 0;
+        forget_partitions(worker);
+    }
+    return OK;
+}
+
 static Status consume(Sink *sink, unsigned slot, const Batch *in, Error *err)
 {
     Window *self = CONTAINER_OF(sink, Window, sink);
     Worker *worker = &self->workers[slot];
     arena_reset(&worker->scratch);
-    Batch keys = batch_pick(in, self->partition_positions, worker->set.partition_keys, &worker->scratch);
-    return buckets_add(self->buckets, slot, in, keys_hash(worker->hasher, &keys, &worker->scratch),
+    Batch batch = *in;
+    if (worker->sieve.ranks)
+        TRY(sieve_input(self, worker, &batch, err));
+    if (batch.rows == 0)
+        return OK;
+    Batch keys = partition_keys(self, &batch, &worker->scratch);
+    return buckets_add(self->buckets, slot, &batch, keys_hash(worker->hasher, &keys, &worker->scratch),
                        &worker->scratch, err);
 }
 
@@ -63,6 +124,7 @@ static void clear_worker(Worker *worker)
         if ((*evaluator)->clear)
             (*evaluator)->clear(*evaluator);
     partitions_free(&worker->set);
+    forget_partitions(worker);
     worker->prepared = worker->emitted = 0;
 }
 
@@ -73,7 +135,10 @@ static Status load(Window *self, Worker *worker, bool *done, Error *err)
     Batch batch;
     TRY(buckets_read(self->buckets, &worker->reader, &worker->scratch, &batch, err));
     *done = batch.rows == 0;
-    return *done ? OK : row_buffer_append(&worker->set.rows.buffer, &batch, err);
+    if (*done)
+        return OK;
+    TRY(number_and_sieve(self, worker, &batch, &batch, err));
+    return row_buffer_append(&worker->set.rows.buffer, &batch, err);
 }
 
 static Status prepare(Worker *worker, bool *done, Error *err)
@@ -161,7 +226,7 @@ static Status next(Source *source, unsigned slot, Batch *out, Flow *flow, Error 
 static unsigned source_slots(Source *source)
 {
     Window *self = CONTAINER_OF(source, Window, source);
-    return self->op->plan->window.partition.count == 0 || buckets_rows(self->buckets) < PARALLEL_ROWS_MIN
+    return self->plan->partition.count == 0 || buckets_rows(self->buckets) < PARALLEL_ROWS_MIN
                ? 1
                : self->op->slots;
 }
@@ -171,6 +236,7 @@ static void close_window(void *state)
     Window *self = state;
     for (Worker *worker = self->workers; worker < self->workers + self->op->slots; worker++) {
         clear_worker(worker);
+        groups_free(&worker->numbers);
         key_hasher_free(worker->hasher);
         arena_free(&worker->scratch);
     }
@@ -211,43 +277,62 @@ static Status add_call(Window *self, const WindowCall *call, Error *err)
     return OK;
 }
 
+static bool asks_for_peers(const WindowCall *call)
+{
+    if (!call->function || call->function->uses_frame)
+        return call->by_range;
+    WindowKind kind = window_kind(call->function);
+    return kind >= WINDOW_RANK && kind <= WINDOW_CUME_DIST;
+}
+
 static void make_workers(Window *self)
 {
     Operator *op = self->op;
-    const WindowPlan *plan = &op->plan->window;
-    Columns input = operator_input_columns(op, 0), partition = {0};
-    SortKeys keys = {0};
-    FOR_EACH (id, plan->partition) {
-        LIST_PUSH(op->arena, &keys, (SortKey){.column = *id});
-        LIST_PUSH(op->arena, &partition, *columns_find(input, *id));
-    }
+    const WindowPlan *plan = self->plan;
+    Columns held = LIST_COPY(op->arena, self->input), partition = {0};
+    LIST_PUSH(op->arena, &held, (Column){.id = PARTITION_NUMBER, .type = type_of(TYPE_INT)});
+    FOR_EACH (id, plan->partition)
+        LIST_PUSH(op->arena, &partition, *columns_find(self->input, *id));
+    self->partition_positions = operator_positions(op, partition, self->input);
+
+    Partitions set = {0};
+    LIST_PUSH(op->arena, &set.keys, (SortKey){.column = PARTITION_NUMBER});
     FOR_EACH (key, plan->order)
-        LIST_PUSH(op->arena, &keys, *key);
-    self->partition_positions = operator_positions(op, partition, input);
+        LIST_PUSH(op->arena, &set.keys, *key);
+    bool sieves = plan->order.count > 0 && plan->ranks <= SIEVE_RANKS_MAX;
+    Sieve sieve = {.budget = &op->budget, .ranks = sieves ? plan->ranks : 0};
+    FOR_EACH (call, plan->calls) {
+        set.has_peers |= asks_for_peers(call);
+        sieve.dense |= call->function == &window_functions[WINDOW_DENSE_RANK];
+    }
     self->workers = operator_slots(op, Worker);
-    for (unsigned slot = 0; slot < op->slots; slot++)
-        self->workers[slot] = (Worker){.set = {.rows = sorted_rows_make(input, &op->budget, op->arena),
-                                               .keys = keys,
-                                               .partition_keys = partition.count},
+    for (unsigned slot = 0; slot < op->slots; slot++) {
+        set.rows = sorted_rows_make(held, &op->budget, op->arena);
+        self->workers[slot] = (Worker){.set = set,
                                        .scratch = arena_make(&op->budget),
-                                       .hasher = key_hasher_new(partition.count, &op->budget)};
+                                       .hasher = key_hasher_new(partition.count, &op->budget),
+                                       .numbers = groups_make(partition, 0, &op->budget),
+                                       .sieve = sieve};
+    }
 }
 
 Status window_build(Operator *op, Stream *out, Error *err)
 {
     const WindowPlan *plan = &op->plan->window;
-    Columns produced = operator_input_columns(op, 0);
+    Columns input_columns = operator_input_columns(op, 0);
     Window *self = arena_new(op->arena, Window);
     *self = (Window){.sink = {consume, ready},
                      .settle = {.run = settle},
                      .source = {next, source_slots},
                      .op = op,
+                     .plan = plan,
+                     .input = input_columns,
                      .rules = arena_array(op->arena, FrameRule, plan->calls.count),
-                     .buckets = buckets_new(op, (uint32_t)produced.count)};
+                     .buckets = buckets_new(op, (uint32_t)input_columns.count)};
     make_workers(self);
     op->state = self;
     op->close = close_window;
-    produced = LIST_COPY(op->arena, produced);
+    Columns produced = LIST_COPY(op->arena, self->workers->set.rows.columns);
     FOR_EACH (call, plan->calls) {
         TRY(add_call(self, call, err));
         LIST_PUSH(op->arena, &produced, call->call.result);

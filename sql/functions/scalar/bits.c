@@ -1,5 +1,6 @@
 /* Bit operators, on two's complement. They are signed, as in Doris. */
 #include "sql/functions/scalar/row.h"
+#include "sql/vector/compute.h"
 
 enum { BIT_AND, BIT_OR, BIT_XOR, BIT_NOT };
 
@@ -16,16 +17,35 @@ static Status resolve_bitwise(Expr *call, Arena *arena, Error *err)
     return OK;
 }
 
-static ALWAYS_INLINE void bitwise(Row *row)
+static void bitwise(Row *row)
 {
     int op = row_variant(row);
     i128 a = exact_arg(row, 0), b = op == BIT_NOT ? -1 : exact_arg(row, 1);
     give_exact(row, op == BIT_AND ? a & b : op == BIT_OR ? a | b : a ^ b);
 }
 
-static Status eval_bitwise(Call *call, Error *err)
+/* Bits do not care where one value ends, so this goes a word at a time through the narrowest lane. */
+static bool bitwise_shortcut(Call *call)
 {
-    return each_row(call, bitwise, err);
+    int op = call->expr->function->variant;
+    if (op == BIT_NOT)
+        return false;
+    const Vector *left = &call->args[0], *right = &call->args[1];
+    Lane lane = MAX(left->lane, right->lane);
+    const char *a = vector_in_lane(left, lane, call->rows, call->scratch).values,
+               *b = vector_in_lane(right, lane, call->rows, call->scratch).values;
+    size_t size = round_up(call->rows * lane_size(lane), sizeof(uint64_t));
+    char *out = arena_alloc(call->scratch, size);
+    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+        uint64_t x, y;
+        memcpy(&x, a + at, sizeof x);
+        memcpy(&y, b + at, sizeof y);
+        x = op == BIT_AND ? x & y : op == BIT_OR ? x | y : x ^ y;
+        memcpy(out + at, &x, sizeof x);
+    }
+    call->result = vector_narrow(lane, out, mask_union(left->nulls, right->nulls, call->rows, call->scratch),
+                                 call->rows, call->scratch);
+    return true;
 }
 
 static void shift_left(Row *row)
@@ -52,7 +72,9 @@ static Status resolve_xor(Expr *call, Arena *arena, Error *err)
     return OK;
 }
 
-#define BITWISE(op) .result = TYPE_BIGINT, .eval = eval_bitwise, .resolve = resolve_bitwise, .variant = (op)
+#define BITWISE(op)                                                                                   \
+    .result = TYPE_BIGINT, BY_ROW(bitwise), .shortcut = bitwise_shortcut, .resolve = resolve_bitwise, \
+    .variant = (op)
 
 /* clang-format off */
 static const Function functions[] = {

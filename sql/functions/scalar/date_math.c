@@ -3,6 +3,7 @@
 #include "sql/functions/scalar/row.h"
 #include "sql/functions/scalar/units.h"
 #include "sql/types/scanner.h"
+#include "sql/vector/quotients.h"
 
 enum { BACKWARDS = 1 << 8 }; /* in a variant, beside the Unit */
 
@@ -45,7 +46,7 @@ static void shift_months(Row *row, i128 months)
         give_micros(row, days * MICROS_PER_DAY + datetime_time(micros_arg(row, 0)));
 }
 
-static ALWAYS_INLINE void shift(Row *row)
+static void shift(Row *row)
 {
     const Function *function = row->call->expr->function;
     const UnitInfo *unit = unit_of(function);
@@ -58,9 +59,32 @@ static ALWAYS_INLINE void shift(Row *row)
     give_micros(row, micros_arg(row, 0) + micros * direction_of(function));
 }
 
-static Status eval_shift(Call *call, Error *err)
+/* A DATE, DATETIME or TIME argument in microseconds. */
+static bool micros_of(const Call *call, size_t arg, Vector *out)
 {
-    return each_row(call, shift, err);
+    bool is_date = call->expr->args.items[arg]->type.id == TYPE_DATE;
+    return vector_scale(&call->args[arg], is_date ? MICROS_PER_DAY : 1, type_of(TYPE_BIGINT), call->rows,
+                        call->scratch, out);
+}
+
+/* The result is `a op b`, if its type holds that. */
+static bool give_combined(Call *call, Arithmetic op, const Vector *a, const Vector *b)
+{
+    Type type = call->expr->type;
+    return vector_arithmetic(op, a, b, type_min(type), type_max(type), call->rows, call->scratch,
+                             &call->result);
+}
+
+static bool shift_shortcut(Call *call)
+{
+    const Expr *expr = call->expr;
+    bool in_days = expr->type.id == TYPE_DATE;
+    int64_t step =
+        unit_of(expr->function)->micros / (in_days ? MICROS_PER_DAY : 1) * direction_of(expr->function);
+    Vector start = call->args[0], distance;
+    return step != 0 && expr->args.items[1]->type.scale == 0 && (in_days || micros_of(call, 0, &start)) &&
+           vector_scale(&call->args[1], step, type_of(TYPE_BIGINT), call->rows, call->scratch, &distance) &&
+           give_combined(call, ARITHMETIC_ADD, &start, &distance);
 }
 
 /* '1 2:03' as DAY_MINUTE is a number of minutes. Any marks separate the fields, and those that are
@@ -153,14 +177,21 @@ static void difference(Row *row)
                               unit->months);
 }
 
-static ALWAYS_INLINE void date_difference(Row *row)
+static bool difference_shortcut(Call *call)
 {
-    give_integer(row, days_arg(row, 0) - days_arg(row, 1));
+    int64_t micros = unit_of(call->expr->function)->micros;
+    Vector end, start, unit = vector_filled(micros, call->rows, call->scratch);
+    return micros != 0 && micros_of(call, 0, &end) && micros_of(call, 1, &start) &&
+           give_combined(call, ARITHMETIC_SUBTRACT, &end, &start) &&
+           vector_divide(&call->result, &unit, ROUND_TO_ZERO, call->rows, call->scratch, &call->result);
 }
 
 static Status eval_date_difference(Call *call, Error *err)
 {
-    return each_row(call, date_difference, err);
+    (void)err;
+    give_combined(call, ARITHMETIC_SUBTRACT, &call->args[0],
+                  &call->args[1]); /* any two dates are near enough */
+    return OK;
 }
 
 /* Text is a DATETIME unless it is a constant that only a TIME could be. */
@@ -209,9 +240,15 @@ static void add_time(Row *row)
 
 static Status resolve_floor(Expr *call, Arena *arena, Error *err)
 {
-    (void)arena;
-    (void)err;
-    call->type = call->args.items[0]->type;
+    Expr *moment = call->args.items[0];
+    if (moment->type.id == TYPE_DATETIME && unit_of(call->function)->months) { /* so it is done once a day */
+        Expr *day;
+        call->args.items[0] = function_argument(arena, moment, TYPE_DATE);
+        TRY(function_call(arena, str_of(call->function->name), call->args, &day, err));
+        *call = *expr_cast(arena, day, moment->type);
+        return OK;
+    }
+    call->type = moment->type;
     if (call->args.count > 1 && call->type.id == TYPE_DATE && call->function->variant < UNIT_DAY)
         call->type.id = TYPE_DATETIME;
     call->nullable = call->args.count > 1 || call->function->variant == UNIT_WEEK;
@@ -219,7 +256,7 @@ static Status resolve_floor(Expr *call, Arena *arena, Error *err)
 }
 
 /* Periods count from 0001-01-01, a Monday, as in Doris. */
-static ALWAYS_INLINE void floor_to_period(Row *row)
+static void floor_to_period(Row *row)
 {
     const UnitInfo *unit = unit_of(row->call->expr->function);
     int64_t period = integer_arg_or(row, 1, 1), origin = year_start(1) * MICROS_PER_DAY,
@@ -240,20 +277,22 @@ static ALWAYS_INLINE void floor_to_period(Row *row)
     }
 }
 
-static int32_t first_day_of(int unit, int32_t day)
+static bool floor_shortcut(Call *call)
 {
-    Civil date = civil_from_days(day);
-    int months = units[unit].months;
-    return months ? days_from_civil((Civil){date.year, date.month - (date.month - 1) % months, 1}) : day;
-}
-
-static Status eval_floor(Call *call, Error *err)
-{
-    int unit = call->expr->function->variant;
-    if (call->expr->args.count > 1 || unit < UNIT_DAY || unit == UNIT_WEEK)
-        return each_row(call, floor_to_period, err);
-    map_days(call, first_day_of, call->expr->type.id == TYPE_DATE ? 1 : MICROS_PER_DAY);
-    return OK;
+    const Vector *count = call->expr->args.count > 1 ? &call->args[1] : &(Vector){.min = 1, .max = 1};
+    i128 period = count->min * unit_of(call->expr->function)->micros;
+    if (call->expr->args.items[0]->type.id != TYPE_DATETIME || !vector_is_filled(count) || period < 1 ||
+        period > INT64_MAX)
+        return false;
+    uint32_t rows = call->rows;
+    Arena *arena = call->scratch;
+    Vector origin = vector_filled(year_start(1) * MICROS_PER_DAY, rows, arena), elapsed;
+    if (!vector_arithmetic(ARITHMETIC_SUBTRACT, call->args, &origin, INT64_MIN, INT64_MAX, rows, arena,
+                           &elapsed))
+        return false;
+    Vector periods = vector_floor_divide(&elapsed, (int64_t)period, rows, arena);
+    return vector_scale(&periods, period, type_of(TYPE_BIGINT), rows, arena, &elapsed) &&
+           give_combined(call, ARITHMETIC_ADD, &elapsed, &origin);
 }
 
 /* Doris takes the unit second, and most others take it first. */
@@ -292,14 +331,16 @@ static void period_difference(Row *row)
 }
 
 /* clang-format off */
-#define SHIFT(how) 2, 2, .flags = FN_MAKES_NULLS, eval_shift, resolve_shift, .variant = (how)
+#define SHIFT(how) 2, 2, .flags = FN_MAKES_NULLS, BY_ROW(shift), .shortcut = shift_shortcut, \
+    .resolve = resolve_shift, .variant = (how)
 #define UNIT_FUNCTIONS(name, unit, add_aliases) \
     {name "s_add", add_aliases, SHIFT(unit), .usage = name "s_add(x, n)", "n " name "s later."}, \
     {name "s_sub", NULL, SHIFT((unit) | BACKWARDS), .usage = name "s_sub(x, n)", "n " name "s earlier."}, \
-    {name "s_diff", NULL, 2, 2, {TYPE_DATETIME}, TYPE_BIGINT, BY_ROW(difference), .variant = (unit), \
+    {name "s_diff", NULL, 2, 2, {TYPE_DATETIME}, TYPE_BIGINT, BY_ROW(difference), \
+     .shortcut = difference_shortcut, .variant = (unit), \
      .usage = name "s_diff(end, start)", "The whole " name "s from start to end."}, \
     {name "_floor", NULL, 1, 2, {TYPE_DATETIME, TYPE_BIGINT}, \
-     .eval = eval_floor, resolve_floor, .variant = (unit), \
+     BY_ROW(floor_to_period), .shortcut = floor_shortcut, .resolve = resolve_floor, .variant = (unit), \
      .usage = name "_floor(x[, n])", "The start of its " name ", or of its period of n."}
 
 static const Function functions[] = {
@@ -313,7 +354,7 @@ static const Function functions[] = {
      .usage = "timestampadd(unit, n, x)", "Later by n units."},
     {"timestampdiff", NULL, 3, 3, .resolve = resolve_timestamp_diff,
      .usage = "timestampdiff(unit, start, end)", "The whole units from start to end."},
-    {"datediff", NULL, 2, 2, {TYPE_DATETIME}, TYPE_INT, .eval = eval_date_difference,
+    {"datediff", NULL, 2, 2, {TYPE_DATE}, TYPE_INT, FN_ENCODED, eval_date_difference,
      .usage = "datediff(end, start)", "The days from one date to the other, ignoring their times."},
     {"timediff", NULL, 2, 2, .result = TYPE_TIME, FN_MAKES_NULLS, BY_ROW(time_difference),
      .resolve = resolve_time_difference,

@@ -1,6 +1,7 @@
 /* Taking dates and times apart, and putting them together. */
 #include "sql/functions/scalar/row.h"
 #include "sql/functions/scalar/units.h"
+#include "sql/vector/quotients.h"
 
 /* Each Unit is also a part. */
 enum { PART_DAY_OF_WEEK = UNIT_COUNT, PART_WEEKDAY, PART_DAY_OF_YEAR, PART_ISO_WEEK, PART_DAY_NUMBER };
@@ -29,51 +30,34 @@ static int32_t date_part(int part, int32_t days)
     }
 }
 
-static Status eval_date_part(Call *call, Error *err)
+static void give_date_part(Row *row)
 {
-    (void)err;
-    map_days(call, date_part, 1);
-    return OK;
+    give_integer(row, date_part(row_variant(row), days_arg(row, 0)));
 }
 
-/* Inlined, so that it divides by constants. Any midnight will do as an origin, so a DATETIME is
- * counted from the first, which makes it unsigned. */
-static ALWAYS_INLINE void fill_clock_part(Call *call, uint64_t unit, uint64_t count)
+/* How many of a unit make the next larger one. Microseconds and milliseconds both count up to a second. */
+static int64_t units_per_turn(int unit)
 {
-    const int64_t *values = call->args[0].values;
-    int64_t *out = call->values;
-    TypeId type = call->expr->args.items[0]->type.id;
-    size_t rows = call->rows;
-    if (type == TYPE_DATETIME)
-        for (size_t row = 0; row < rows; row++)
-            out[row] = (int64_t)((uint64_t)(values[row] - DATETIME_MIN) / unit % count);
-    if (type == TYPE_TIME)
-        for (size_t row = 0; row < rows; row++) {
-            uint64_t whole = (uint64_t)imaxabs(values[row]) / unit;
-            out[row] = (int64_t)(unit == MICROS_PER_HOUR ? whole : whole % count);
-        }
+    return units[MAX(unit + 1, UNIT_SECOND)].micros / units[unit].micros;
 }
 
-static Status eval_clock_part(Call *call, Error *err)
+static void clock_part(Row *row)
 {
-    (void)err;
-    switch (call->expr->function->variant) {
-    case UNIT_HOUR:
-        fill_clock_part(call, MICROS_PER_HOUR, 24);
-        break;
-    case UNIT_MINUTE:
-        fill_clock_part(call, MICROS_PER_MINUTE, 60);
-        break;
-    case UNIT_SECOND:
-        fill_clock_part(call, MICROS_PER_SECOND, 60);
-        break;
-    case UNIT_MILLISECOND:
-        fill_clock_part(call, MICROS_PER_MILLI, 1000);
-        break;
-    default:
-        fill_clock_part(call, 1, MICROS_PER_SECOND);
-    }
-    return OK;
+    int unit = row_variant(row);
+    bool is_time = arg_type(row, 0).id == TYPE_TIME;
+    int64_t micros = micros_arg(row, 0);
+    int64_t count = (is_time ? imaxabs(micros) : datetime_time(micros)) / units[unit].micros;
+    give_integer(row, unit == UNIT_HOUR ? count : count % units_per_turn(unit));
+}
+
+static bool clock_part_shortcut(Call *call)
+{
+    int unit = call->expr->function->variant;
+    if (call->expr->args.items[0]->type.id != TYPE_DATETIME)
+        return false;
+    Vector count = vector_floor_divide(call->args, units[unit].micros, call->rows, call->scratch);
+    Vector turn = vector_filled(units_per_turn(unit), call->rows, call->scratch);
+    return vector_remainder(&count, &turn, ROUND_DOWN, call->rows, call->scratch, &call->result);
 }
 
 static Status resolve_clock_part(Expr *call, Arena *arena, Error *err)
@@ -219,9 +203,10 @@ static Status resolve_timestamp(Expr *call, Arena *arena, Error *err)
                                 : resolve_conversion(call, arena, err);
 }
 
-#define DATE_PART(type, part) 1, 1, {TYPE_DATETIME}, type, .eval = eval_date_part, .variant = (part)
-#define CLOCK_PART(type, unit) \
-    1, 1, .result = type, .eval = eval_clock_part, .resolve = resolve_clock_part, .variant = (unit)
+#define DATE_PART(type, part) 1, 1, {TYPE_DATE}, type, BY_ROW(give_date_part), .variant = (part)
+#define CLOCK_PART(type, unit)                                                 \
+    1, 1, .result = type, BY_ROW(clock_part), .shortcut = clock_part_shortcut, \
+          .resolve = resolve_clock_part, .variant = (unit)
 
 /* clang-format off */
 static const Function functions[] = {
@@ -239,13 +224,13 @@ static const Function functions[] = {
     {"dayofyear", NULL, DATE_PART(TYPE_SMALLINT, PART_DAY_OF_YEAR), .usage = "dayofyear(date)", "1 to 366."},
     {"weekofyear", NULL, DATE_PART(TYPE_TINYINT, PART_ISO_WEEK),
      .usage = "weekofyear(date)", "The ISO 8601 week, 1 to 53."},
-    {"week", NULL, 1, 2, {TYPE_DATETIME, TYPE_BIGINT}, TYPE_TINYINT, BY_ROW(week),
+    {"week", NULL, 1, 2, {TYPE_DATE, TYPE_BIGINT}, TYPE_TINYINT, BY_ROW(week),
      .usage = "week(date[, mode])", "The week, under one of MySQL's modes 0 to 7; 3 is ISO 8601."},
-    {"yearweek", NULL, 1, 2, {TYPE_DATETIME, TYPE_BIGINT}, TYPE_INT, BY_ROW(year_and_week),
+    {"yearweek", NULL, 1, 2, {TYPE_DATE, TYPE_BIGINT}, TYPE_INT, BY_ROW(year_and_week),
      .usage = "yearweek(date[, mode])", "The week and the year that it belongs to, as YYYYWW."},
-    {"dayname", NULL, 1, 1, {TYPE_DATETIME}, TYPE_STRING, BY_ROW(day_name),
+    {"dayname", NULL, 1, 1, {TYPE_DATE}, TYPE_STRING, BY_ROW(day_name),
      .usage = "dayname(date)", "Monday to Sunday."},
-    {"monthname", NULL, 1, 1, {TYPE_DATETIME}, TYPE_STRING, BY_ROW(month_name),
+    {"monthname", NULL, 1, 1, {TYPE_DATE}, TYPE_STRING, BY_ROW(month_name),
      .usage = "monthname(date)", "January to December."},
     {"hour", NULL, CLOCK_PART(TYPE_SMALLINT, UNIT_HOUR),
      .usage = "hour(x)", "0 to 23, or up to 838 for a TIME."},
@@ -260,7 +245,7 @@ static const Function functions[] = {
      .usage = "time(x)", "The time of day alone."},
     {"timestamp", NULL, 1, 2, {TYPE_DATETIME, TYPE_TIME}, TYPE_DATETIME, .resolve = resolve_timestamp,
      .usage = "timestamp(x[, time])", "As a DATETIME, with the time added."},
-    {"last_day", NULL, 1, 1, {TYPE_DATETIME}, TYPE_DATE, BY_ROW(last_day),
+    {"last_day", NULL, 1, 1, {TYPE_DATE}, TYPE_DATE, BY_ROW(last_day),
      .usage = "last_day(date)", "The last day of its month."},
     {"to_days", NULL, DATE_PART(TYPE_INT, PART_DAY_NUMBER),
      .usage = "to_days(date)", "Days since 0000-01-01."},

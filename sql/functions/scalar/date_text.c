@@ -121,6 +121,18 @@ static bool format_has(Str format, const char *specifiers)
     return false;
 }
 
+/* Days repeat, so the evaluator formats each only once. */
+static Status resolve_date_format(Expr *call, Arena *arena, Error *err)
+{
+    (void)err;
+    Expr **args = call->args.items;
+    Value format;
+    if (constant_argument(args[1], arena, &format) &&
+        !format_has(native_format(format.text), CLOCK_SPECIFIERS))
+        args[0] = function_argument(arena, args[0], TYPE_DATE);
+    return OK;
+}
+
 static void date_format(Row *row)
 {
     int32_t days = days_arg(row, 0);
@@ -280,7 +292,7 @@ static Status resolve_str_to_date(Expr *call, Arena *arena, Error *err)
 /* clang-format off */
 static const Function functions[] = {
     {"date_format", NULL, 2, 2, {TYPE_DATETIME, TYPE_STRING}, TYPE_STRING, BY_ROW(date_format),
-     .usage = "date_format(x, format)",
+     .resolve = resolve_date_format, .usage = "date_format(x, format)",
      "As text, with MySQL's specifiers: `%Y-%m-%d %H:%i:%s.%f` and the rest."},
     {"time_format", NULL, 2, 2, {TYPE_TIME, TYPE_STRING}, TYPE_STRING, FN_MAKES_NULLS, BY_ROW(time_format),
      .usage = "time_format(time, format)", "As date_format, for a TIME."},

@@ -1,5 +1,6 @@
 /* Functions of doubles. Outside its domain a function is NULL; an infinite result is an error. */
 #include "sql/functions/scalar/row.h"
+#include "sql/kernels/expression_kernels.h"
 #include <math.h>
 
 static double natural_log(double x)
@@ -34,19 +35,25 @@ static double radians(double x)
 
 enum { SQRT, CBRT, EXP, LN, LOG2, LOG10, SIN, COS, TAN, COT, ASIN, ACOS, SINH, COSH, TANH, DEGREES, RADIANS };
 
-static ALWAYS_INLINE void unary(Row *row)
+static Status eval_unary(Call *call, Error *err)
 {
     static double (*const of[])(double) = {
         [SQRT] = sqrt,         [CBRT] = cbrt,      [EXP] = exp,   [LN] = natural_log, [LOG2] = binary_log,
         [LOG10] = decimal_log, [SIN] = sin,        [COS] = cos,   [TAN] = tan,        [COT] = cotangent,
         [ASIN] = asin,         [ACOS] = acos,      [SINH] = sinh, [COSH] = cosh,      [TANH] = tanh,
         [DEGREES] = degrees,   [RADIANS] = radians};
-    give_real(row, of[row_variant(row)](real_arg(row, 0)));
-}
-
-static Status eval_unary(Call *call, Error *err)
-{
-    return each_row(call, unary, err);
+    double (*function)(double) = of[call->expr->function->variant], *out = call->values;
+    const double *values = call->args->values;
+    uint8_t *nulls = call->nulls;
+    for (size_t row = 0, rows = call->rows; row < rows; row++) {
+        double result = function(values[row]);
+        nulls[row] |= isnan(result) != 0;
+        out[row] = nulls[row] ? 0 : result + 0.0; /* never -0.0 */
+    }
+    Row failed = {.call = call, .err = err};
+    if (!expression_kernels()->all_finite(out, call->rows))
+        fail_out_of_range(&failed);
+    return failed.status;
 }
 
 static void logarithm(Row *row)
@@ -58,6 +65,20 @@ static void logarithm(Row *row)
 static void power(Row *row)
 {
     give_real(row, pow(real_arg(row, 0), real_arg(row, 1)));
+}
+
+/* Most powers are squares. */
+static bool power_shortcut(Call *call)
+{
+    const Expr *exponent = call->expr->args.items[1];
+    if (exponent->kind != EXPR_CONSTANT || exponent->value.null || exponent->value.real != 2)
+        return false;
+    const Vector *base = call->args;
+    double *squares = arena_alloc(call->scratch, call->rows * sizeof *squares);
+    expression_kernels()->arithmetic[LANE_F64](ARITHMETIC_MULTIPLY, base->values, base->values, squares,
+                                               call->rows);
+    call->result = vector_wrap(LANE_F64, squares, base->nulls, call->rows);
+    return expression_kernels()->all_finite(squares, call->rows);
 }
 
 static void arc_tangent(Row *row)
@@ -107,7 +128,7 @@ static const Function functions[] = {
     {"pmod", NULL, 2, 2, .resolve = resolve_pmod,
      .usage = "pmod(a, b)", "The remainder, with the sign of b."},
     {"pow", "power dpow fpow", 2, 2, {TYPE_DOUBLE}, TYPE_DOUBLE, FN_MAKES_NULLS, BY_ROW(power),
-     .usage = "pow(x, y)", "x to the power y."},
+     .shortcut = power_shortcut, .usage = "pow(x, y)", "x to the power y."},
     {"sqrt", "dsqrt", UNARY(SQRT), .usage = "sqrt(x)", "The square root."},
     {"cbrt", NULL, UNARY(CBRT), .usage = "cbrt(x)", "The cube root."},
     {"exp", "dexp", UNARY(EXP), .usage = "exp(x)", "e to the power x."},

@@ -1,6 +1,8 @@
 /* Choosing among arguments of any type, and the functions whose results never repeat. */
 #include "sql/exec/scheduler.h"
 #include "sql/functions/scalar/row.h"
+#include "sql/kernels/vector_kernels.h"
+#include "sql/vector/compute.h"
 #include <math.h>
 #include <sys/random.h>
 
@@ -26,7 +28,7 @@ static Type cast_to_common_type(Expr *call, Arena *arena)
     return common;
 }
 
-static ALWAYS_INLINE int compare_args(const Row *row, size_t a, size_t b)
+static int compare_args(const Row *row, size_t a, size_t b)
 {
     Lane lane = row->call->args[a].lane;
     if (lane == LANE_TEXT)
@@ -44,23 +46,28 @@ static Status resolve_extreme(Expr *call, Arena *arena, Error *err)
 }
 
 /* The variant is the sign of a comparison that a better argument wins. */
-static ALWAYS_INLINE void extreme(Row *row)
+static Vector better_of(const Call *call, Vector best, Vector next)
 {
-    size_t best = 0;
-    for (size_t i = 1; i < arg_count(row); i++)
-        best = (int64_t)compare_args(row, i, best) * row_variant(row) > 0 ? i : best;
-    const Vector *chosen = &row->call->args[best];
-    if (lane_size(chosen->lane) == sizeof(Text))
-        memcpy((Text *)row->call->values + row->index, (const Text *)chosen->values + row->index,
-               sizeof(Text));
-    else
-        memcpy((int64_t *)row->call->values + row->index, (const int64_t *)chosen->values + row->index,
-               sizeof(int64_t));
+    uint32_t rows = call->rows;
+    Arena *arena = call->scratch;
+    bool greatest = call->expr->function->variant > 0;
+    const uint8_t *wins = vector_less(greatest ? &best : &next, greatest ? &next : &best, false, rows, arena);
+    best = vector_flatten(&best, rows, arena);
+    next = vector_flatten(&next, rows, arena);
+    Lane lane = MAX(best.lane, next.lane);
+    void *values = arena_copy(arena, vector_in_lane(&best, lane, rows, arena).values, rows * lane_size(lane));
+    vector_kernels()->blend[moving_lane(lane)](vector_in_lane(&next, lane, rows, arena).values, wins, values,
+                                               rows);
+    return vector_wrap(lane, values, mask_union(best.nulls, next.nulls, rows, arena), rows);
 }
 
 static Status eval_extreme(Call *call, Error *err)
 {
-    return each_row(call, extreme, err);
+    (void)err;
+    call->result = call->args[0];
+    for (size_t i = 1; i < call->expr->args.count; i++)
+        call->result = better_of(call, call->result, call->args[i]);
+    return OK;
 }
 
 static Status resolve_field(Expr *call, Arena *arena, Error *err)
@@ -128,9 +135,9 @@ static void sleep_for(Row *row)
 
 /* clang-format off */
 static const Function functions[] = {
-    {"greatest", NULL, 1, ANY_COUNT, .eval = eval_extreme, resolve_extreme, .variant = 1,
+    {"greatest", NULL, 1, ANY_COUNT, .flags = FN_ENCODED, .eval = eval_extreme, resolve_extreme, .variant = 1,
      .usage = "greatest(x, ...)", "The greatest argument, or NULL if any is."},
-    {"least", NULL, 1, ANY_COUNT, .eval = eval_extreme, resolve_extreme, .variant = -1,
+    {"least", NULL, 1, ANY_COUNT, .flags = FN_ENCODED, .eval = eval_extreme, resolve_extreme, .variant = -1,
      .usage = "least(x, ...)", "The least argument, or NULL if any is."},
     {"field", NULL, 2, ANY_COUNT, .result = TYPE_INT, FN_SEES_NULLS, BY_ROW(field), .resolve = resolve_field,
      .usage = "field(x, value, ...)", "The place of x among the values, or 0."},

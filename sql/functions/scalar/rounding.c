@@ -1,10 +1,10 @@
 /* Functions that keep their argument's kind, so that integers and decimals stay exact. */
 #include "sql/functions/scalar/row.h"
 #include "sql/types/number_text.h"
+#include "sql/vector/quotients.h"
 #include <math.h>
 
-typedef enum { ROUND_HALF_AWAY, ROUND_HALF_EVEN, ROUND_TO_ZERO, ROUND_DOWN, ROUND_UP } Rounding;
-enum { PLACES_MAX = 400, FORMAT_PLACES_MAX = 30 };
+enum { PLACES_MAX = 400, FORMAT_PLACES_MAX = 30, EXACT_PLACES = 18 };
 
 static Type cast_to_number(Expr *call, Arena *arena)
 {
@@ -21,7 +21,7 @@ static Status resolve_abs(Expr *call, Arena *arena, Error *err)
     return OK;
 }
 
-static ALWAYS_INLINE void absolute(Row *row)
+static void absolute(Row *row)
 {
     if (type_is_real(arg_type(row, 0)))
         give_real(row, fabs(real_arg(row, 0)));
@@ -31,16 +31,25 @@ static ALWAYS_INLINE void absolute(Row *row)
         give_exact(row, exact_arg(row, 0) < 0 ? -exact_arg(row, 0) : exact_arg(row, 0));
 }
 
-static Status eval_abs(Call *call, Error *err)
+static bool absolute_shortcut(Call *call)
 {
     const Vector *arg = call->args;
-    if (arg->lane != LANE_I64 || arg->min == INT64_MIN)
-        return each_row(call, absolute, err);
-    const int64_t *values = arg->values;
-    int64_t *out = call->values;
-    for (size_t row = 0, rows = call->rows; row < rows; row++)
+    size_t rows = call->rows;
+    if (arg->lane == LANE_F64) {
+        double *out = arena_alloc(call->scratch, rows * sizeof *out);
+        for (size_t row = 0; row < rows; row++)
+            out[row] = fabs(((const double *)arg->values)[row]);
+        call->result = vector_wrap(LANE_F64, out, arg->nulls, call->rows);
+        return true;
+    }
+    if (arg->lane > LANE_I64 || arg->min == INT64_MIN)
+        return false;
+    const int64_t *values = vector_in_lane(arg, LANE_I64, call->rows, call->scratch).values;
+    int64_t *out = arena_alloc(call->scratch, rows * sizeof *out);
+    for (size_t row = 0; row < rows; row++)
         out[row] = imaxabs(values[row]);
-    return OK;
+    call->result = vector_narrow(LANE_I64, out, arg->nulls, call->rows, call->scratch);
+    return true;
 }
 
 /* A DECIMAL loses the places that a constant count rounds away, and may gain a digit by carrying. */
@@ -114,7 +123,7 @@ static double round_to(double value, int places, Rounding mode)
                                               [ROUND_DOWN] = floor,
                                               [ROUND_UP] = ceil};
     unsigned digits = (unsigned)(places < 0 ? -places : places);
-    double unit = digits < 19 ? (double)(int64_t)power_of_ten(digits) : pow(10, digits);
+    double unit = digits <= EXACT_PLACES ? (double)(int64_t)power_of_ten(digits) : pow(10, digits);
     if (places < 0)
         return isinf(unit) ? 0 : whole[mode](value / unit) * unit;
     return fabs(value * unit) < 0x1p52 ? whole[mode](value * unit) / unit : value;
@@ -125,32 +134,34 @@ static ALWAYS_INLINE void round_real(Row *row)
     give_real(row, round_to(real_arg(row, 0), places_arg(row), (Rounding)row_variant(row)));
 }
 
-/* The usual case: small decimals, rounded to just the result's scale. One addition does the rounding. */
-static bool round_small_decimals(Call *call)
+static bool round_shortcut(Call *call)
 {
-    enum { SMALL_DIGITS = 18 };
-    const Vector *arg = call->args, *places = call->expr->args.count > 1 ? arg + 1 : NULL;
-    Type type = call->expr->type;
-    unsigned digits = call->expr->args.items[0]->type.scale - type.scale;
-    i128 limit = power_of_ten(SMALL_DIGITS);
-    if (type.id != TYPE_DECIMAL || call->expr->function->variant != ROUND_HALF_AWAY ||
-        digits > SMALL_DIGITS || arg->min < -limit || arg->max > limit ||
-        (places && (places->min != type.scale || places->max != type.scale)))
+    const Vector *arg = call->args, *wanted = call->expr->args.count > 1 ? arg + 1 : &(Vector){0};
+    if (!vector_is_filled(wanted) || wanted->min < -EXACT_PLACES || wanted->min > EXACT_PLACES)
         return false;
-    const i128 *values = arg->values;
-    i128 *out = call->values;
-    int64_t unit = (int64_t)power_of_ten(digits);
-    for (size_t row = 0, rows = call->rows; row < rows; row++) {
-        int64_t value = (int64_t)values[row];
-        out[row] = (value + (value < 0 ? -(unit / 2) : unit / 2)) / unit;
+    Type type = call->expr->type;
+    Rounding mode = (Rounding)call->expr->function->variant;
+    int places = (int)wanted->min, scale = call->expr->args.items[0]->type.scale;
+    if (type_is_real(type)) {
+        if (places < 0)
+            return false;
+        double *out = arena_alloc(call->scratch, call->rows * sizeof *out);
+        rounding_kernels()->round_reals(arg->values, (double)power_of_ten((unsigned)places), mode, out,
+                                        call->rows);
+        call->result = vector_wrap(LANE_F64, out, arg->nulls, call->rows);
+        return true;
     }
-    return true;
+    places = MIN(places, scale);
+    if (scale - places > EXACT_PLACES)
+        return false;
+    Vector unit = vector_filled(power_of_ten((unsigned)(scale - places)), call->rows, call->scratch), kept;
+    return vector_divide(arg, &unit, mode, call->rows, call->scratch, &kept) &&
+           vector_scale(&kept, power_of_ten((unsigned)(type.scale - places)), type, call->rows, call->scratch,
+                        &call->result);
 }
 
 static Status eval_round(Call *call, Error *err)
 {
-    if (round_small_decimals(call))
-        return OK;
     return type_is_real(call->expr->type) ? each_row(call, round_real, err)
                                           : each_row(call, round_exact, err);
 }
@@ -187,11 +198,13 @@ static void format(Row *row)
     }
 }
 
-#define ROUNDS(mode) .eval = eval_round, .resolve = resolve_round, .variant = (mode)
+#define ROUNDS(mode) \
+    .eval = eval_round, .shortcut = round_shortcut, .resolve = resolve_round, .variant = (mode)
 
 /* clang-format off */
 static const Function functions[] = {
-    {"abs", NULL, 1, 1, .eval = eval_abs, .resolve = resolve_abs, .usage = "abs(x)", "The absolute value."},
+    {"abs", NULL, 1, 1, BY_ROW(absolute), .shortcut = absolute_shortcut, .resolve = resolve_abs,
+     .usage = "abs(x)", "The absolute value."},
     {"round", "dround", 1, 2, ROUNDS(ROUND_HALF_AWAY),
      .usage = "round(x[, places])",
      "Rounded, with halves away from zero. Negative places round to tens, hundreds and so on."},

@@ -93,31 +93,3 @@ i128 seconds_arg_micros(const Row *row, size_t arg)
 {
     return exact_arg(row, arg) * power_of_ten(FRACTION_DIGITS - arg_type(row, arg).scale);
 }
-
-/* A batch seldom spans many days, so each is worked out once. */
-void map_days(Call *call, int32_t (*of_day)(int variant, int32_t day), int64_t scale)
-{
-    const int64_t *values = call->args->values;
-    int64_t *out = call->values;
-    size_t rows = call->rows;
-    bool is_date = call->expr->args.items[0]->type.id == TYPE_DATE;
-    uint64_t first = UINT64_MAX, last = 0;
-    for (size_t row = 0; row < rows; row++) {
-        uint64_t day = is_date ? (uint64_t)(values[row] - DATE_MIN)
-                               : (uint64_t)(values[row] - DATETIME_MIN) / MICROS_PER_DAY;
-        out[row] = (int64_t)day;
-        first = MIN(first, day);
-        last = MAX(last, day);
-    }
-    int variant = call->expr->function->variant;
-    if (last - first >= rows) {
-        for (size_t row = 0; row < rows; row++)
-            out[row] = of_day(variant, (int32_t)out[row] + DATE_MIN) * scale;
-        return;
-    }
-    int64_t *results = arena_alloc(call->scratch, (last - first + 1) * sizeof *results);
-    for (uint64_t day = first; day <= last; day++)
-        results[day - first] = of_day(variant, (int32_t)day + DATE_MIN) * scale;
-    for (size_t row = 0; row < rows; row++)
-        out[row] = results[(uint64_t)out[row] - first];
-}

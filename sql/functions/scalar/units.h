@@ -43,6 +43,3 @@ Expr *clock_argument(Arena *arena, Expr *arg);
 /* A number of seconds, as a BIGINT or a DECIMAL of at most six places; and its value in a row. */
 Expr *seconds_argument(Arena *arena, Expr *arg);
 i128 seconds_arg_micros(const Row *row, size_t arg);
-
-/* Fills the result with of_day(variant, day) * scale, for the day of each row's DATE or DATETIME. */
-void map_days(Call *call, int32_t (*of_day)(int variant, int32_t day), int64_t scale);

@@ -1,0 +1,28 @@
+/* sql/vector/quotients.h: dividing and scaling whole vectors of integers. Results live in `arena`; *out may
+ * be an operand. Those that give false have found that the bounds prove too little, and leave the work to a
+ * caller who checks each row. */
+#pragma once
+#include "sql/kernels/rounding_kernels.h"
+#include "sql/vector/compute.h"
+
+/* One integer in every row. */
+Vector vector_filled(i128 value, uint32_t rows, Arena *arena);
+
+/* Whether it is one integer in every row, and never NULL. */
+static inline bool vector_is_filled(const Vector *integers)
+{
+    return integers->min == integers->max && !integers->nulls;
+}
+
+/* a * factor, if `type` holds it. */
+bool vector_scale(const Vector *a, i128 factor, Type type, uint32_t rows, Arena *arena, Vector *out);
+
+/* a / b; NULL where b is 0. */
+bool vector_divide(const Vector *a, const Vector *b, Rounding mode, uint32_t rows, Arena *arena, Vector *out);
+
+/* What is left of `a` after such a division. */
+bool vector_remainder(const Vector *a, const Vector *b, Rounding mode, uint32_t rows, Arena *arena,
+                      Vector *out);
+
+/* a / divisor rounded down, for any 64-bit values and a positive divisor. */
+Vector vector_floor_divide(const Vector *a, int64_t divisor, uint32_t rows, Arena *arena);

@@ -1,0 +1,160 @@
+/* What is done to whole vectors gives just what the row-by-row code does. */
+#include "sql/eval/program.h"
+#include "sql/functions/function.h"
+#include "sql/kernels/isa.h"
+#include "sql/types/convert.h"
+#include "tests/unit/test.h"
+#include <math.h>
+
+enum { ROWS = 37, TRIALS = 1500, ARGS_MAX = 2 };
+
+typedef struct {
+    Arena arena;
+    uint64_t seed;
+    Columns columns;
+    Vector vectors[ARGS_MAX];
+} Trial;
+
+static Type random_type(Trial *trial, bool temporal)
+{
+    const Type types[] = {type_of(TYPE_TINYINT),  type_of(TYPE_INT),      type_of(TYPE_BIGINT),
+                          type_of(TYPE_LARGEINT), type_decimal(10, 2),    type_decimal(30, 7),
+                          type_of(TYPE_DOUBLE),   type_of(TYPE_DOUBLE),   type_of(TYPE_DATE),
+                          type_of(TYPE_TIME),     type_of(TYPE_DATETIME), {.id = TYPE_DATETIME, .scale = 6}};
+    return types[random_next(&trial->seed) % (COUNT_OF(types) - (temporal ? 0 : 4))];
+}
+
+/* Multiples of five make many halves. */
+static Value random_value(Trial *trial, Type type, unsigned bits, bool negatives)
+{
+    uint64_t dice = random_next(&trial->seed);
+    i128 integer = random_next(&trial->seed) >> (64 - bits);
+    integer = (integer - (dice % 2 ? integer % 5 : 0)) * (negatives && dice / 2 % 2 ? -1 : 1);
+    if (type_is_real(type))
+        return (Value){.real = (double)integer / pow(10, (double)(dice / 4 % 9))};
+    integer = MAX(type_min(type), MIN(integer, type_max(type)));
+    bool whole_seconds = type_is_temporal(type) && type.id != TYPE_DATE && type.scale == 0;
+    return (Value){.integer = integer - (whole_seconds ? integer % 1000000 : 0)};
+}
+
+static Expr *random_argument(Trial *trial, Type type, bool constant)
+{
+    uint64_t dice = random_next(&trial->seed);
+    unsigned bits = 1 + (unsigned)(dice / 8 % (dice % 2 ? 5 : 63));
+    Value values[ROWS];
+    for (size_t row = 0; row < ROWS; row++) {
+        values[row] = random_value(trial, type, bits, dice & 2);
+        values[row].null = dice & 4 && row % 8 == 7;
+    }
+    if (constant)
+        return expr_constant(&trial->arena, type, values[0]);
+    Column column = {.id = (ColumnId)trial->columns.count + 1, .type = type, .nullable = true};
+    trial->vectors[trial->columns.count] = vector_of_values(type, values, 1, ROWS, &trial->arena);
+    LIST_PUSH(&trial->arena, &trial->columns, column);
+    return expr_column(&trial->arena, column);
+}
+
+static bool run(Trial *trial, Expr *expr, Value out[static ROWS])
+{
+    Error err;
+    Vector result;
+    Program *program = program_new(EXPRS(&trial->arena, expr), trial->columns, &(EvalContext){0}, NULL);
+    Batch batch = {trial->vectors, (uint32_t)trial->columns.count, ROWS};
+    bool ran = program_run(program, &batch, &result, &err) == OK;
+    for (size_t row = 0; ran && row < ROWS; row++) {
+        out[row] = vector_value(&result, row);
+        if (lane_is_integer(result.lane)) {
+            i128 slot = lane_get(result.lane, result.values, row);
+            assert_true(slot >= result.min && slot <= result.max);
+        }
+    }
+    program_free(program);
+    return ran;
+}
+
+static void assert_agree(const Expr *expr, const Value *quick, const Value *slow)
+{
+    for (size_t row = 0; row < ROWS; row++) {
+        bool same = type_is_real(expr->type) ? quick[row].real == slow[row].real
+                                             : quick[row].integer == slow[row].integer;
+        if (quick[row].null == slow[row].null && (slow[row].null || same))
+            continue;
+        Buffer text = {0};
+        expr_print(expr, &text);
+        fail_msg("%.*s differs in row %zu", STR_ARG(buffer_str(&text)), row);
+    }
+}
+
+static void try_function(Trial *trial, const Function *function)
+{
+    Exprs args = {0};
+    size_t count = MIN(function->min_args + random_next(&trial->seed) % 2, function->max_args);
+    for (size_t i = 0; i < count; i++)
+        LIST_PUSH(&trial->arena, &args,
+                  random_argument(trial, random_type(trial, true), i > 0 && random_next(&trial->seed) % 2));
+    Expr *call;
+    if (function_call(&trial->arena, str_of(function->name), args, &call, &(Error){0}) != OK ||
+        call->kind != EXPR_CALL)
+        return;
+    Function without = *call->function;
+    without.shortcut = NULL;
+    Expr plain = *call;
+    plain.function = &without;
+    Value quick[ROWS], slow[ROWS];
+    bool ran = run(trial, call, quick);
+    assert_int_equal(ran, run(trial, &plain, slow));
+    if (ran)
+        assert_agree(call, quick, slow);
+}
+
+static void try_cast(Trial *trial)
+{
+    Type from = random_type(trial, false), to = random_type(trial, false);
+    Expr *cast = expr_cast(&trial->arena, random_argument(trial, from, false), to);
+    Value quick[ROWS], slow[ROWS];
+    bool fits = true;
+    for (size_t row = 0; row < ROWS; row++)
+        fits &= value_convert(from, vector_value(trial->vectors, row), to, &trial->arena, &slow[row]) ==
+                CONVERTED;
+    assert_int_equal(run(trial, cast, quick), fits);
+    if (fits)
+        assert_agree(cast, quick, slow);
+}
+
+static Trial *next_trial(Trial *trial)
+{
+    arena_reset(&trial->arena);
+    trial->columns = (Columns){0};
+    isa_active = (Isa)(random_next(&trial->seed) % (isa_supported() + 1));
+    return trial;
+}
+
+static void shortcuts_agree_with_their_functions(void **state)
+{
+    (void)state;
+    Trial trial = {0};
+    for (const FunctionFamily *const *family = function_families; *family; family++)
+        for (const Function *function = (*family)->functions;
+             function < (*family)->functions + (*family)->count; function++)
+            for (size_t i = 0; function->shortcut && i < TRIALS; i++)
+                try_function(next_trial(&trial), function);
+    arena_free(&trial.arena);
+}
+
+static void casts_of_numbers_agree_with_single_values(void **state)
+{
+    (void)state;
+    Trial trial = {0};
+    for (size_t i = 0; i < (size_t)10 * TRIALS; i++)
+        try_cast(next_trial(&trial));
+    arena_free(&trial.arena);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(shortcuts_agree_with_their_functions),
+        cmocka_unit_test(casts_of_numbers_agree_with_single_values),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
