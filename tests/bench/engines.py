@@ -101,10 +101,8 @@ class ClickHouse:
 
 
 class Bulkhead:
-    name = "bulkhead"
-
-    def __init__(self, cluster: Cluster) -> None:
-        self.cluster = cluster
+    def __init__(self, cluster: Cluster, name: str = "bulkhead") -> None:
+        self.cluster, self.name = cluster, name
         self.connection = MySQLdb.connect(host="127.0.0.1", port=cluster.port, user="root", password=cluster.password,
                                           charset="utf8mb4", local_infile=True, autocommit=True, conv={})
         for statement in ("CREATE DATABASE bench", "USE bench"):

@@ -81,7 +81,7 @@ def race_query(engines: list[Engine], sql: str, runs: int) -> tuple[dict[str, fl
 
 
 @contextlib.contextmanager
-def memory_report(cluster: Cluster) -> Iterator[None]:
+def memory_report(name: str, cluster: Cluster) -> Iterator[None]:
     """The kernel keeps no peak that leaves mapped files out, so this samples."""
     peak, over = 0, threading.Event()
 
@@ -97,54 +97,63 @@ def memory_report(cluster: Cluster) -> Iterator[None]:
     finally:
         over.set()
         sampler.join()
-    print(f"peak anonymous memory of a backend: {peak >> 20} MiB")
+    print(f"{name}: peak anonymous memory of a backend: {peak >> 20} MiB")
 
 
-def race(workload: Workload, *, backends: int = 1, runs: int = 3, clickhouse: bool = True,
-         backend_options: Sequence[str] = ()) -> tuple[int, float]:
-    """Returns Bulkhead's wrong answers, and its geometric-mean speed-up over each query's faster peer."""
+def start_bulkhead(stack: contextlib.ExitStack, name: str, layout: str) -> Bulkhead:
+    """`layout` is a number of backends, then their options."""
+    backends, *options = layout.split()
+    cluster = stack.enter_context(Cluster(int(backends), *options))
+    if "--memory-limit" in options:
+        stack.enter_context(memory_report(name, cluster))
+    return Bulkhead(cluster, name)
+
+
+def summarise(workload: Workload, name: str, peers: list[Engine], results: list[dict[str, float]]) -> int:
+    """Prints one cluster's speed-up over each query's faster peer, and returns its wrong answers."""
+    right = [seconds for seconds in results if name in seconds]
+    speedups = [min(seconds.get(peer.name, math.inf) for peer in peers) / seconds[name] for seconds in right]
+    print(f"{workload.name}, {name}: {len(right)} of {len(results)} right;"
+          f" {statistics.geometric_mean(speedups or [math.nan]):.2f}x the faster peer,"
+          f" worst query {min(speedups, default=0):.2f}x; {sum(seconds[name] for seconds in right):.2f} s in all")
+    return len(results) - len(right)
+
+
+def race(workload: Workload, layouts: Sequence[str], *, runs: int, clickhouse: bool) -> int:
+    """Races a Bulkhead cluster of each layout against the peers, and returns the number of wrong answers."""
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        engines: list[Engine] = [DuckDB(scratch)]
+        peers: list[Engine] = [DuckDB(scratch)]
         if clickhouse:
-            engines.append(ClickHouse(scratch))
-            stack.enter_context(engines[-1].process)
-        if backends:
-            cluster = stack.enter_context(Cluster(backends, *backend_options))
-            if "--memory-limit" in backend_options:
-                stack.enter_context(memory_report(cluster))
-            engines.append(Bulkhead(cluster))
+            peers.append(ClickHouse(scratch))
+            stack.enter_context(peers[-1].process)
+        ours = [start_bulkhead(stack, f"bulkhead{number if number > 1 else ''}", layout)
+                for number, layout in enumerate(layouts, 1)]
+        engines = peers + ours
         loads = load(engines, workload, scratch)
         for engine in engines:
             print(f"{engine.name}: loaded in {loads[engine.name]:.1f} s, {engine.disk_bytes() / 1e6:.0f} MB")
-        if backends and workload.name.startswith("tpcds"):
-            engines[-1].query("SET sql_mode = 'ANSI_QUOTES'")
+        for engine in ours if workload.name.startswith("tpcds") else []:
+            engine.query("SET sql_mode = 'ANSI_QUOTES'")
         print("ms    " + "".join(f"{engine.name:>12}" for engine in engines))
-        wrong, speedups, every = 0, [], []
+        results = []
         for name, sql in workload.queries.items():
             seconds, faults = race_query(engines, sql, runs)
             cells = "".join(f"{seconds.get(engine.name, math.nan) * 1e3:12.1f}" for engine in engines)
             print(f"{name:6}{cells}", *(f"[{who}: {why[:160]!r}]" for who, why in faults.items()), flush=True)
-            wrong += "bulkhead" in faults
-            every.append(seconds)
-            if "bulkhead" in seconds:
-                speedups.append(min(s for who, s in seconds.items() if who != "bulkhead") / seconds["bulkhead"])
-    means = (statistics.geometric_mean([s[e.name] for s in every if e.name in s] or [math.nan]) for e in engines)
-    print("geomean" + "".join(f"{mean * 1e3:12.1f}" for mean in means)[1:])
-    speedup = statistics.geometric_mean(speedups) if speedups else 0.0
-    if backends:
-        print(f"{workload.name}: {len(every) - wrong} of {len(every)} right; {speedup:.2f}x the faster peer,"
-              f" worst query {min(speedups, default=0):.2f}x")
-    return wrong, speedup
+            results.append(seconds)
+        means = (statistics.geometric_mean([s[e.name] for s in results if e.name in s] or [math.nan]) for e in engines)
+        print("geomean" + "".join(f"{mean * 1e3:12.1f}" for mean in means)[1:])
+        return sum(summarise(workload, engine.name, peers, results) for engine in ours)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload", choices=WORKLOADS)
     parser.add_argument("scale", type=float, help="TPC scale factor, or millions of rows")
-    parser.add_argument("--backends", type=int, default=1, help="0 times the peers alone")
-    parser.add_argument("--threads", help="of each backend")
-    parser.add_argument("--memory-limit", help="of each backend, such as 1G; also reports their peak memory")
+    parser.add_argument("--backends", action="append", metavar="'N [OPTION]...'",
+                        help="a cluster's size and its backends' options, such as '2 --threads 1' (default 1);"
+                             " repeat it to race several clusters; 0 times the peers alone")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", help="query names, such as q1,q6")
     parser.add_argument("--no-clickhouse", action="store_true")
@@ -152,10 +161,8 @@ def main() -> None:
     workload = WORKLOADS[options.workload](options.workload, options.scale)
     if options.only:
         workload.queries = {name: workload.queries[name] for name in options.only.split(",")}
-    given = {"--threads": options.threads, "--memory-limit": options.memory_limit}
-    wrong, _ = race(workload, backends=options.backends, runs=options.runs, clickhouse=not options.no_clickhouse,
-                    backend_options=[word for name, value in given.items() if value for word in (name, value)])
-    sys.exit(wrong > 0)
+    layouts = [layout for layout in options.backends or ["1"] if layout != "0"]
+    sys.exit(race(workload, layouts, runs=options.runs, clickhouse=not options.no_clickhouse) > 0)
 
 
 if __name__ == "__main__":
