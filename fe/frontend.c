@@ -6,6 +6,7 @@
 #include "fe/membership/membership.h"
 #include "fe/query/query.h"
 #include "fe/session/sessions.h"
+#include "fe/statements/resolver.h"
 #include "sql/base/clock.h"
 #include "sql/base/file.h"
 #include "sql/base/log.h"
@@ -97,6 +98,7 @@ static Status start_parts(Frontend *frontend, Error *err)
                                     .port = options->rpc_port,
                                     .token = frontend->token};
     TRY(membership_start(&membership, &frontend->membership, err));
+    catalog_set_liveness(frontend->catalog, frontend_liveness(frontend));
     TRY(coordinator_start(frontend, &frontend->coordinator, err));
     TRY(sessions_start(frontend, frontend->tls, &frontend->sessions, err));
     return ensure_root(frontend, err);

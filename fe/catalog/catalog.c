@@ -5,13 +5,11 @@
 #include <semaphore.h>
 #include <stdlib.h>
 
-enum { IDS_RESERVED_AT_ONCE = 10000 };
-
 /* A snapshot that readers can hold. */
 typedef struct Published {
     Snapshot state;
     Catalog *catalog;
-    atomic_uint references;
+    atomic_uint references, narrowed;
     struct Published *older, *newer;
 } Published;
 
@@ -27,15 +25,13 @@ typedef struct Change {
 struct Catalog {
     Store *store;
     pthread_t writer;
+    Liveness liveness;
 
     pthread_mutex_t lock; /* never held for long */
     pthread_cond_t wake;
     Change *waiting, **waiting_end;
     bool closing;
     Published *oldest, *latest; /* all that are held, in order; the catalog holds `latest` */
-
-    pthread_mutex_t id_lock;
-    uint64_t next_id, end_id;
 };
 
 const Snapshot *snapshot_retain(const Snapshot *snapshot)
@@ -69,9 +65,17 @@ const Snapshot *catalog_snapshot(Catalog *catalog)
 uint64_t catalog_oldest_version(Catalog *catalog)
 {
     pthread_mutex_lock(&catalog->lock);
-    uint64_t version = snapshot_version(&catalog->oldest->state);
+    const Published *oldest = catalog->oldest;
+    while (oldest->references == oldest->narrowed) /* never so for the latest */
+        oldest = oldest->newer;
+    uint64_t version = snapshot_version(&oldest->state);
     pthread_mutex_unlock(&catalog->lock);
     return version;
+}
+
+void snapshot_narrow(const Snapshot *snapshot, bool narrowed)
+{
+    ((Published *)snapshot)->narrowed += narrowed ? 1 : -1;
 }
 
 static void publish(Catalog *catalog, const Snapshot *state)
@@ -92,6 +96,7 @@ static Status apply_change(Catalog *catalog, Change *change, Snapshot *state, Er
 {
     Arena arena = {0};
     Edit edit = {.state = state_copy(state), .store = catalog->store, .arena = &arena};
+    edit.liveness = catalog->liveness.is_alive ? &catalog->liveness : NULL;
     edit.state.counters.version++;
     change->error.status = change->apply(&edit, change->argument, &change->error);
     bool changed = edit.rows.count > 0 || edit.state.counters.next_id != state->counters.next_id;
@@ -195,34 +200,6 @@ Status catalog_change(Catalog *catalog, ChangeFunction *change, void *argument, 
     return waiter.status;
 }
 
-static Status change_reserve_ids(Edit *edit, void *first, Error *err)
-{
-    (void)err;
-    edit_describe(edit, "reserve ids for loads");
-    *(uint64_t *)first = edit_new_ids(edit, IDS_RESERVED_AT_ONCE);
-    return OK;
-}
-
-static Status take_id(Catalog *catalog, uint64_t *out, Error *err)
-{
-    if (catalog->next_id == catalog->end_id) {
-        uint64_t first = 0;
-        TRY(catalog_change(catalog, change_reserve_ids, &first, err));
-        catalog->next_id = first;
-        catalog->end_id = first + IDS_RESERVED_AT_ONCE;
-    }
-    *out = catalog->next_id++;
-    return OK;
-}
-
-Status catalog_new_id(Catalog *catalog, uint64_t *out, Error *err)
-{
-    pthread_mutex_lock(&catalog->id_lock);
-    Status status = take_id(catalog, out, err);
-    pthread_mutex_unlock(&catalog->id_lock);
-    return status;
-}
-
 static Status change_drop_pending_tables(Edit *edit, void *unused, Error *err)
 {
     (void)unused, (void)err;
@@ -241,7 +218,6 @@ static void catalog_free(Catalog *catalog)
     if (catalog->store)
         store_close(catalog->store);
     pthread_mutex_destroy(&catalog->lock);
-    pthread_mutex_destroy(&catalog->id_lock);
     pthread_cond_destroy(&catalog->wake);
     free(catalog);
 }
@@ -266,8 +242,7 @@ Status catalog_open(const char *directory, Catalog **out, Error *err)
     Catalog *catalog = heap_new(sizeof *catalog);
     *catalog = (Catalog){.lock = PTHREAD_MUTEX_INITIALIZER,
                          .wake = PTHREAD_COND_INITIALIZER,
-                         .waiting_end = &catalog->waiting,
-                         .id_lock = PTHREAD_MUTEX_INITIALIZER};
+                         .waiting_end = &catalog->waiting};
     Status status = start(catalog, directory, err);
     if (status != OK) {
         catalog_free(catalog);
@@ -280,6 +255,11 @@ Status catalog_open(const char *directory, Catalog **out, Error *err)
     }
     *out = catalog;
     return OK;
+}
+
+void catalog_set_liveness(Catalog *catalog, Liveness liveness)
+{
+    catalog->liveness = liveness;
 }
 
 void catalog_close(Catalog *catalog)

@@ -10,17 +10,21 @@ typedef struct Edit Edit; /* edit.h */
 /* Opens `directory`/catalog.db, or makes it. Blocks. */
 MUST_USE Status catalog_open(const char *directory, Catalog **out, Error *err);
 
+/* For changes that move replicas. Call it once, before any of those. */
+void catalog_set_liveness(Catalog *catalog, Liveness liveness);
+
 /* Commits what is waiting first. Every snapshot must have been released. */
 void catalog_close(Catalog *catalog);
 
 /* The latest; the caller releases it. It has every change that has been acknowledged. */
 const Snapshot *catalog_snapshot(Catalog *catalog);
 
-/* The version of the oldest snapshot that anyone still holds. */
+/* The version of the oldest snapshot that anyone still holds, but for those who have narrowed their hold. */
 uint64_t catalog_oldest_version(Catalog *catalog);
 
-/* An id for a load, below 2^40. Ids are reserved in ranges, so this seldom blocks. */
-MUST_USE Status catalog_new_id(Catalog *catalog, uint64_t *out, Error *err);
+/* Says that one holder now guards by itself the files that it reads, or no longer does. A caller of
+ * catalog_oldest_version must be on the same thread, to see both sides agree. */
+void snapshot_narrow(const Snapshot *snapshot, bool narrowed);
 
 /* Runs on the writer thread, on the latest state, and must not block. If it fails, nothing changes. */
 typedef Status ChangeFunction(Edit *edit, void *argument, Error *err);

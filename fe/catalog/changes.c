@@ -29,7 +29,7 @@ Status change_register_backend(Edit *edit, void *argument, Error *err)
     backend.identity = registration->identity;
     backend.http_port = registration->http_port;
     edit_put(edit, RECORD_BACKEND, &backend);
-    replicas_rebalance(edit, NULL);
+    replicas_rebalance(edit);
     return OK;
 }
 
@@ -66,7 +66,7 @@ Status change_forget_garbage(Edit *edit, void *argument, Error *err)
         edit_remove(edit, RECORD_GARBAGE, *garbage);
     }
     if (evicted)
-        replicas_rebalance(edit, NULL);
+        replicas_rebalance(edit);
     return OK;
 }
 

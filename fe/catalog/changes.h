@@ -27,10 +27,12 @@ typedef struct {
     LIST(NewFile) files;
     const ColumnSummary *summaries; /* of the new rows, one for each column; or NULL */
     DataFiles replaced;             /* for a merge: the files whose rows these hold. They become garbage */
+    Str label;                      /* or empty */
+    uint64_t load;
 } LoadCommit;
 
-/* Refused if the table was dropped or truncated meanwhile, a replaced file is gone, or a file has fewer
- * holders than load_quorum. Makes a pending table visible. */
+/* Refused if the table was dropped or truncated meanwhile, a replaced file is gone, the label is in use, or a
+ * file has fewer holders than load_quorum. Makes a pending table visible. */
 ChangeFunction change_commit_load;
 
 /* How many of a tablet's replicas must hold a file before it is committed. */

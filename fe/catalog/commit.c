@@ -1,5 +1,6 @@
 /* Committing a load: its files become the table's next version. */
 #include "fe/catalog/changes.h"
+#include "fe/catalog/labels.h"
 #include "fe/catalog/state.h"
 #include "fe/catalog/tables.h"
 #include "sql/base/clock.h"
@@ -97,6 +98,8 @@ Status change_commit_load(Edit *edit, void *argument, Error *err)
     if (!current)
         return fail(err, ERR_UNKNOWN_TABLE, "Table '%.*s.%.*s' was dropped or truncated during the load",
                     STR_ARG(named->database), STR_ARG(named->name));
+    edit_describe(edit, "commit an empty load");
+    TRY(edit_take_label(edit, named, commit->label, commit->load, err));
     if (commit->files.count == 0 && commit->replaced.count == 0 && !current->pending)
         return OK;
 

@@ -14,6 +14,11 @@ Arena *edit_arena(const Edit *edit)
     return edit->arena;
 }
 
+const Liveness *edit_liveness(const Edit *edit)
+{
+    return edit->liveness;
+}
+
 uint64_t edit_new_ids(Edit *edit, uint64_t count)
 {
     uint64_t first = edit->state.counters.next_id;

@@ -15,6 +15,9 @@ typedef enum {
     RECORD_GARBAGE,
     RECORD_ACCOUNT,
     RECORD_USER_PROPERTIES,
+    RECORD_LOAD_SPAN,
+    RECORD_LABEL,
+    RECORD_VARIABLE, /* a Property, from SET GLOBAL */
     RECORD_KIND_COUNT
 } RecordKind;
 
@@ -22,6 +25,7 @@ typedef enum {
  * memory from the arena, last until the change returns. */
 const Snapshot *edit_state(const Edit *edit);
 Arena *edit_arena(const Edit *edit);
+const Liveness *edit_liveness(const Edit *edit); /* NULL until catalog_set_liveness */
 
 /* The first of `count` consecutive ids. */
 uint64_t edit_new_ids(Edit *edit, uint64_t count);

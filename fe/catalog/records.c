@@ -31,13 +31,23 @@ static void ids_codec(Codec *codec, Ids *ids)
         codec_u64(codec, id);
 }
 
+static void property_codec(Codec *codec, void *record)
+{
+    Property *property = record;
+    codec_str(codec, &property->key);
+    codec_str(codec, &property->value);
+}
+
+static MapKey property_key(const void *record)
+{
+    return (MapKey){.name = ((const Property *)record)->key};
+}
+
 static void properties_codec(Codec *codec, Properties *properties)
 {
     CODEC_LIST(codec, properties);
-    FOR_EACH (property, *properties) {
-        codec_str(codec, &property->key);
-        codec_str(codec, &property->value);
-    }
+    FOR_EACH (property, *properties)
+        property_codec(codec, property);
 }
 
 static void account_name_codec(Codec *codec, AccountName *name)
@@ -299,6 +309,33 @@ static MapKey user_properties_key(const void *record)
     return (MapKey){.name = ((const UserProperties *)record)->user};
 }
 
+static void load_span_codec(Codec *codec, void *record)
+{
+    LoadSpan *span = record;
+    codec_u64(codec, &span->first);
+    codec_u64(codec, &span->end);
+}
+
+static MapKey load_span_key(const void *record)
+{
+    return (MapKey){.number = ((const LoadSpan *)record)->first};
+}
+
+static void label_codec(Codec *codec, void *record)
+{
+    Label *label = record;
+    codec_u64(codec, &label->database);
+    codec_str(codec, &label->name);
+    codec_u64(codec, &label->load);
+    codec_i64(codec, &label->committed);
+}
+
+static MapKey label_key(const void *record)
+{
+    const Label *label = record;
+    return (MapKey){.number = label->database, .subname = label->name};
+}
+
 const RecordType record_types[RECORD_KIND_COUNT] = {
     [RECORD_BACKEND] = {"backends", sizeof(Backend), backend_codec, backend_key, false},
     [RECORD_DROPPED_BACKEND] = {"dropped_backends", sizeof(Backend), backend_codec, address_key, false},
@@ -312,6 +349,9 @@ const RecordType record_types[RECORD_KIND_COUNT] = {
     [RECORD_ACCOUNT] = {"accounts", sizeof(Account), account_codec, account_key, false},
     [RECORD_USER_PROPERTIES] = {"user_properties", sizeof(UserProperties), user_properties_codec,
                                 user_properties_key, false},
+    [RECORD_LOAD_SPAN] = {"load_spans", sizeof(LoadSpan), load_span_codec, load_span_key, false},
+    [RECORD_LABEL] = {"labels", sizeof(Label), label_codec, label_key, false},
+    [RECORD_VARIABLE] = {"variables", sizeof(Property), property_codec, property_key, false},
 };
 
 Status record_decode(RecordKind kind, Str bytes, MapEntry **out, Error *err)

@@ -161,7 +161,7 @@ typedef struct {
     Properties others;
 } UserProperties;
 
-/* Files that one backend may delete once catalog_oldest_version has reached `version`. */
+/* Files that one backend may delete once nobody reads their tablet as it was before `version`. */
 typedef struct {
     uint64_t id;
     uint64_t version;
@@ -170,3 +170,18 @@ typedef struct {
     bool evicted; /* the tablet lives on elsewhere, and must not come back here until these are gone */
 } Garbage;
 typedef LIST(const Garbage *) GarbageList;
+
+/* One run of the frontend gave loads the ids from `first` up to `end`. This is the record on which the files
+ * of a failed load are deleted: those of a load in no span may be data that a restored catalog never knew. */
+typedef struct {
+    uint64_t first, end;
+} LoadSpan;
+typedef LIST(const LoadSpan *) LoadSpans;
+
+/* A name under which a load has committed, and which no other in its database may use for a time. */
+typedef struct {
+    uint64_t database;
+    Str name;
+    uint64_t load;
+    int64_t committed; /* clock_wall */
+} Label;

@@ -1,13 +1,16 @@
 #include "fe/catalog/replicas.h"
 #include "fe/catalog/tables.h"
 
-static Sites bare_sites(const Snapshot *snapshot, Arena *arena)
+static Sites bare_sites(const Snapshot *snapshot, const Liveness *liveness, Arena *arena)
 {
     Sites sites = {0};
     Backends backends = snapshot_backends(snapshot, arena);
-    FOR_EACH (backend, backends)
+    FOR_EACH (item, backends) {
+        const Backend *backend = *item;
+        bool alive = liveness ? liveness->is_alive(liveness->context, backend->id) : backend->identity != 0;
         LIST_PUSH(arena, &sites,
-                  (Site){.id = (*backend)->id, .tag = (*backend)->tag, .host = (*backend)->host});
+                  (Site){.id = backend->id, .tag = backend->tag, .host = backend->host, .alive = alive});
+    }
     return sites;
 }
 
@@ -22,10 +25,7 @@ static bool is_evicting(const Snapshot *snapshot, uint64_t backend, Arena *arena
 
 Sites replicas_sites(const Snapshot *snapshot, const Liveness *liveness, Arena *arena)
 {
-    Sites sites = bare_sites(snapshot, arena);
-    FOR_EACH (site, sites)
-        site->alive = liveness ? liveness->is_alive(liveness->context, site->id)
-                               : snapshot_backend(snapshot, site->id)->identity != 0;
+    Sites sites = bare_sites(snapshot, liveness, arena);
     TableGroups groups = snapshot_groups(snapshot, arena);
     FOR_EACH (group, groups)
         placement_count_tablets(sites, *group);
@@ -33,9 +33,9 @@ Sites replicas_sites(const Snapshot *snapshot, const Liveness *liveness, Arena *
 }
 
 /* Nothing moves to a backend that has only been declared, or is still deleting what moved off it. */
-static Sites sites_for_moving(Edit *edit, const Liveness *liveness)
+static Sites sites_for_moving(Edit *edit)
 {
-    Sites sites = replicas_sites(edit_state(edit), liveness, edit_arena(edit));
+    Sites sites = replicas_sites(edit_state(edit), edit_liveness(edit), edit_arena(edit));
     FOR_EACH (site, sites)
         site->closed = snapshot_backend(edit_state(edit), site->id)->identity == 0 ||
                        is_evicting(edit_state(edit), site->id, edit_arena(edit));
@@ -114,15 +114,15 @@ static void rebalance_group(Edit *edit, Sites sites, TableGroup group)
     follow_group(edit, &group, tables);
 }
 
-void replicas_reallocate(Edit *edit, const TableGroup *group, const Liveness *liveness)
+void replicas_reallocate(Edit *edit, const TableGroup *group)
 {
     edit_put(edit, RECORD_GROUP, group);
-    rebalance_group(edit, sites_for_moving(edit, liveness), *group);
+    rebalance_group(edit, sites_for_moving(edit), *group);
 }
 
-void replicas_rebalance(Edit *edit, const Liveness *liveness)
+void replicas_rebalance(Edit *edit)
 {
-    Sites sites = sites_for_moving(edit, liveness);
+    Sites sites = sites_for_moving(edit);
     TableGroups groups = snapshot_groups(edit_state(edit), edit_arena(edit));
     FOR_EACH (group, groups)
         if (!placement_is_final(sites, *group))
@@ -137,7 +137,7 @@ void replicas_settle(Edit *edit, const TableGroup *group, uint32_t shard)
     CatalogTables tables = snapshot_group_tables(edit_state(edit), group->id, arena);
     TableGroup settled = *group;
     settled.shards = LIST_COPY(arena, group->shards);
-    drop_surplus(bare_sites(edit_state(edit), arena), &settled, tables, shard, arena);
+    drop_surplus(bare_sites(edit_state(edit), edit_liveness(edit), arena), &settled, tables, shard, arena);
     if (settled.shards.items[shard].backends.count < group->shards.items[shard].backends.count)
         follow_group(edit, &settled, tables);
 }
@@ -167,5 +167,5 @@ void replicas_reset(Edit *edit, uint64_t backend)
 
 bool replicas_are_stable(const Snapshot *snapshot, const TableGroup *group, Arena *arena)
 {
-    return placement_is_final(bare_sites(snapshot, arena), group);
+    return placement_is_final(bare_sites(snapshot, NULL, arena), group);
 }

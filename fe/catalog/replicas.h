@@ -1,7 +1,7 @@
 /* fe/catalog/replicas.h: keeps each shard's replicas where its group's allocation wants them.
  *
  * A replica moves in three steps. It is added, lagging, where one is missing; catching up copies the
- * files to it; and only when all the wanted replicas are complete are the surplus ones dropped. */
+ * files to it; and only when all the wanted replicas are complete and alive are the surplus ones dropped. */
 #pragma once
 #include "fe/catalog/edit.h"
 #include "fe/placement/placement.h"
@@ -10,10 +10,10 @@
 Sites replicas_sites(const Snapshot *snapshot, const Liveness *liveness, Arena *arena);
 
 /* Takes whichever steps can be taken now, and stores `group`, whose allocation may be new. */
-void replicas_reallocate(Edit *edit, const TableGroup *group, const Liveness *liveness);
+void replicas_reallocate(Edit *edit, const TableGroup *group);
 
 /* The same for every group, after backends have come, gone or changed their tags. */
-void replicas_rebalance(Edit *edit, const Liveness *liveness);
+void replicas_rebalance(Edit *edit);
 
 /* Drops one shard's surplus replicas if they are no longer needed. */
 void replicas_settle(Edit *edit, const TableGroup *group, uint32_t shard);

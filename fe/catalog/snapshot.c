@@ -147,3 +147,18 @@ const CatalogTable *snapshot_same_table(const Snapshot *snapshot, const CatalogT
     const CatalogTable *table = snapshot_table(snapshot, earlier->schema.database, earlier->schema.name);
     return table && table->partition.id == earlier->partition.id ? table : NULL;
 }
+
+LoadSpans snapshot_load_spans(const Snapshot *snapshot, Arena *arena)
+{
+    MapRecords records = map_list(snapshot->maps[RECORD_LOAD_SPAN], NULL, arena);
+    return RETYPED(LoadSpans, records);
+}
+
+Properties snapshot_variables(const Snapshot *snapshot, Arena *arena)
+{
+    MapRecords records = map_list(snapshot->maps[RECORD_VARIABLE], NULL, arena);
+    Properties variables = {0};
+    FOR_EACH (record, records)
+        LIST_PUSH(arena, &variables, *(const Property *)*record);
+    return variables;
+}

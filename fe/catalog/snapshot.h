@@ -46,3 +46,9 @@ const UserProperties *snapshot_user_properties(const Snapshot *snapshot, Str use
 
 /* Oldest first. */
 GarbageList snapshot_garbage(const Snapshot *snapshot, uint64_t backend, Arena *arena);
+
+/* Oldest first. */
+LoadSpans snapshot_load_spans(const Snapshot *snapshot, Arena *arena);
+
+/* What SET GLOBAL has set. */
+Properties snapshot_variables(const Snapshot *snapshot, Arena *arena);

@@ -52,6 +52,7 @@ typedef struct {
 struct Edit {
     Snapshot state;
     struct Store *store;
+    const Liveness *liveness;
     Arena *arena;
     LIST(RowChange) rows;
     LIST(MapEntry *) made; /* kept until the change ends, since it may still point at replaced records */

@@ -69,21 +69,31 @@ static Status query_numbers(Store *store, const char *sql, uint64_t *out, int co
     return found ? OK : fail(err, ERR_CORRUPT, "the catalog gives no row for: %s", sql);
 }
 
-static Status create_tables(Store *store, Arena *arena, Error *err)
+static Status create_catalog(Store *store, Arena *arena, Error *err)
 {
-    Buffer sql = {0};
-    buffer_printf(&sql,
-                  "BEGIN;"
-                  "PRAGMA user_version = %d;"
-                  "CREATE TABLE edit_log (version INTEGER PRIMARY KEY, time INTEGER, description TEXT);"
-                  "CREATE TABLE counters (cluster_id INTEGER PRIMARY KEY, version INTEGER, next_id INTEGER);"
-                  "INSERT INTO counters VALUES ((random() & 0x7fffffff) | 1, 0, %d);",
-                  FORMAT_VERSION, FIRST_ID);
-    for (RecordKind kind = 0; kind < RECORD_KIND_COUNT; kind++)
-        buffer_printf(&sql, "CREATE TABLE %s (key BLOB PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;",
-                      record_types[kind].table);
-    buffer_append(&sql, "COMMIT", sizeof "COMMIT");
-    return execute(store, buffer_finish(&sql, arena).data, err);
+    Str sql =
+        str_format(arena,
+                   "PRAGMA user_version = %d;"
+                   "CREATE TABLE edit_log (version INTEGER PRIMARY KEY, time INTEGER, description TEXT);"
+                   "CREATE TABLE counters (cluster_id INTEGER PRIMARY KEY, version INTEGER, next_id INTEGER);"
+                   "INSERT INTO counters VALUES ((random() & 0x7fffffff) | 1, 0, %d)",
+                   FORMAT_VERSION, FIRST_ID);
+    return execute(store, sql.data, err);
+}
+
+/* A new kind of record needs no new format: an older catalog just has none of them. */
+static Status create_tables(Store *store, bool is_new, Arena *arena, Error *err)
+{
+    TRY(execute(store, "BEGIN", err));
+    if (is_new)
+        TRY(create_catalog(store, arena, err));
+    for (RecordKind kind = 0; kind < RECORD_KIND_COUNT; kind++) {
+        Str sql = str_format(
+            arena, "CREATE TABLE IF NOT EXISTS %s (key BLOB PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID",
+            record_types[kind].table);
+        TRY(execute(store, sql.data, err));
+    }
+    return execute(store, "COMMIT", err);
 }
 
 static Status prepare_statements(Store *store, Arena *arena, Error *err)
@@ -128,8 +138,7 @@ static Status load(Store *store, const char *path, Snapshot *state, Arena *arena
         return fail(err, ERR_CORRUPT, "the catalog has format %" PRIu64 ", and this build reads format %d",
                     format, FORMAT_VERSION);
     TRY(execute(store, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL", err));
-    if (format == 0)
-        TRY(create_tables(store, arena, err));
+    TRY(create_tables(store, format == 0, arena, err));
     TRY(prepare_statements(store, arena, err));
     TRY(query_numbers(store, "SELECT cluster_id, version, next_id FROM counters", counters, 3, err));
     state->counters = (Counters){counters[0], counters[1], counters[2]};

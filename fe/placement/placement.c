@@ -158,8 +158,8 @@ void placement_choose_final(Sites sites, Allocation allocation, Ids complete, Ar
 {
     Ids chosen = {0};
     FOR_EACH (backend, complete) {
-        Str tag = sites_find(sites, *backend)->tag;
-        if (count_tagged(sites, chosen, tag) < allocation_count(allocation, tag))
+        const Site *site = sites_find(sites, *backend);
+        if (site->alive && count_tagged(sites, chosen, site->tag) < allocation_count(allocation, site->tag))
             LIST_PUSH(arena, &chosen, *backend);
     }
     if (chosen.count == allocation_total(allocation))

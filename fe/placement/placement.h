@@ -31,7 +31,8 @@ enum { DEFAULT_REPLICAS = 3 };
  * with little of this group, then those with few tablets. */
 void placement_fill(Sites sites, TableGroup *group, Arena *arena);
 
-/* If the `complete` backends are enough to meet the allocation, sets *backends to those that do. */
+/* If the live ones among the `complete` backends are enough to meet the allocation, sets *backends to those
+ * that do. A dead one may never return, so no copy is given up in its favour. */
 void placement_choose_final(Sites sites, Allocation allocation, Ids complete, Arena *arena, Ids *backends);
 
 /* Whether every shard meets the allocation exactly. */

@@ -1,5 +1,6 @@
 #include "fe/query/merge.h"
 #include "sql/base/clock.h"
+#include "sql/base/log.h"
 #include <stdlib.h>
 
 Status coordinator_start(Frontend *frontend, Coordinator **out, Error *err)
@@ -7,9 +8,10 @@ Status coordinator_start(Frontend *frontend, Coordinator **out, Error *err)
     (void)err;
     Coordinator *coordinator = heap_new(sizeof *coordinator);
     coordinator->frontend = coordinator->loads.frontend = frontend;
+    load_ids_init(&coordinator->loads.ids, frontend->catalog);
     coordinator->next_link = hash_u64((uint64_t)clock_wall());
     coordinator->lookups.arena = arena_make(&frontend->budget);
-    coordinator->upkeep = upkeep_start(&coordinator->loads);
+    coordinator->upkeep = upkeep_start(&coordinator->loads, &coordinator->holds);
     *out = coordinator;
     return OK;
 }
@@ -28,7 +30,11 @@ void coordinator_stop(Coordinator *coordinator)
     loop_run_until(coordinator->frontend->loop, has_no_merges, coordinator);
     upkeep_stop(coordinator->upkeep);
     lookup_cache_clear(&coordinator->lookups);
+    Error err;
+    if (load_ids_record(&coordinator->loads.ids, &err) != OK)
+        log_error("%s", err.message);
     id_map_free(&coordinator->merges);
     id_map_free(&coordinator->loads.open);
+    id_map_free(&coordinator->holds.all);
     free(coordinator);
 }

@@ -7,6 +7,7 @@
 struct Coordinator {
     Frontend *frontend;
     Loads loads;
+    Holds holds;
     Upkeep *upkeep;
     IdMap merges; /* merge.c, by table */
     LookupCache lookups;

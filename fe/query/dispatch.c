@@ -173,7 +173,7 @@ Status dispatch_write_orders(const Workload *work, Arena *arena, Dispatch *dispa
     if (count == 0)
         return OK;
     if (workload_target(work))
-        TRY(catalog_new_id(work->coordinator->frontend->catalog, &dispatch->load, err));
+        TRY(load_ids_take(&work->coordinator->loads.ids, &dispatch->load, err));
 
     RunOrder *runs = arena_array(arena, RunOrder, count);
     const FragmentOrder *common = order_fragments(work, dispatch, arena);

@@ -13,6 +13,7 @@ typedef struct {
     OptimisedPlan plan;
     RunOrder settings;  /* all but its load and fragments */
     DataFiles replaced; /* for a merge: the only files to read, and those that the write replaces */
+    Str label;          /* of a write, or empty */
 } Workload;
 
 typedef struct {

@@ -37,7 +37,11 @@ static void finish(Job *job, const Error *error)
 {
     if (error != &job->error)
         job->error = *error;
+    /* Clients take that status for trouble with their own connection. */
+    if (job->error.status == ERR_UNAVAILABLE)
+        job->error.status = ERR_INVALID;
     end_attempt(job);
+    hold_end(&job->work.coordinator->holds, &job->hold);
     job->events->finished(job, &job->error);
 }
 
@@ -55,8 +59,8 @@ static void prepared_again(Errand *errand)
         finish(job, &job->error);
     } else if (job->retry_error.status != OK) {
         Error both;
-        error_set(&both, job->retry_error.status, "%s (after: %s)", job->retry_error.message,
-                  job->error.message);
+        error_set(&both, job->retry_error.status, "%s; no other backend can take over: %s",
+                  job->error.message, job->retry_error.message);
         finish(job, &both);
     } else {
         job_start(job);
@@ -67,8 +71,6 @@ static void fail_attempt(Job *job, const Error *error, uint64_t culprit)
 {
     job->error = *error;
     if (error->status != ERR_UNAVAILABLE || job->streamed || job->attempts == ATTEMPTS_MAX) {
-        /* Clients take that status for trouble with their own connection. */
-        job->error.status = error->status == ERR_UNAVAILABLE ? ERR_INVALID : error->status;
         finish(job, &job->error);
         return;
     }
@@ -81,14 +83,20 @@ static void fail_attempt(Job *job, const Error *error, uint64_t culprit)
                 prepared_again);
 }
 
-static void lose_backend(Participant *participant, const char *why)
+/* Another backend may do better. */
+static void blame(Participant *participant, const char *fault, const char *why)
 {
     Job *job = participant->job;
     const Backend *backend = job->dispatch.backends.items[participant - job->participants];
     Error error;
-    error_set(&error, ERR_UNAVAILABLE, "lost backend %.*s:%u: %s", STR_ARG(backend->host), backend->port,
+    error_set(&error, ERR_UNAVAILABLE, "%s backend %.*s:%u: %s", fault, STR_ARG(backend->host), backend->port,
               why);
     fail_attempt(job, &error, backend->id);
+}
+
+static void lose_backend(Participant *participant, const char *why)
+{
+    blame(participant, "lost", why);
 }
 
 static void committed(void *owner, const Error *error)
@@ -109,6 +117,10 @@ static void take_outcome(Participant *participant, Message message)
     Job *job = participant->job;
     Outcome outcome;
     outcome_read(message, &job->arena, &outcome);
+    if (outcome.error.status == ERR_IO) {
+        blame(participant, "disk trouble on", outcome.error.message);
+        return;
+    }
     if (outcome.error.status != OK) {
         fail_attempt(job, &outcome.error, outcome.culprit);
         return;
@@ -216,12 +228,13 @@ void job_start(Job *job)
     static const StreamEvents events = {on_received, on_credited, on_broken};
     Dispatch *dispatch = &job->dispatch;
     job->attempts++;
+    hold_begin(&job->work.coordinator->holds, &job->hold, job->work.snapshot, job->work.plan.scans);
     job->participants = arena_array(&job->arena, Participant, dispatch->backends.count);
     if (dispatch->load)
-        job->load =
-            load_begin(&job->work.coordinator->loads,
-                       (LoadOptions){dispatch->load, job->work.snapshot, workload_target(&job->work),
-                                     dispatch->backends.items[dispatch->home]->id, job->work.replaced});
+        job->load = load_begin(&job->work.coordinator->loads,
+                               (LoadOptions){dispatch->load, job->work.snapshot, workload_target(&job->work),
+                                             dispatch->backends.items[dispatch->home]->id, job->work.replaced,
+                                             job->work.label});
 
     for (size_t i = 0; i < dispatch->backends.count; i++) {
         Participant *participant = &job->participants[i];

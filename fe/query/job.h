@@ -37,6 +37,7 @@ struct Job {
     Outcome outcome;           /* of the last fragment's backend */
     uint64_t rows_written;
 
+    Hold hold;
     Load *load;
     Ids avoid;
     unsigned attempts;

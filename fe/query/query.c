@@ -1,3 +1,4 @@
+#include "fe/catalog/labels.h"
 #include "fe/membership/membership.h"
 #include "fe/query/statement.h"
 #include "fe/statements/registry.h"
@@ -146,6 +147,9 @@ static Status plan_statement(Query *query, Parser *parser, bool *runs, Error *er
     if (request->preparing)
         return OK;
 
+    work->label = query->bound.label;
+    if (work->label.length > 0)
+        TRY(label_check(work->snapshot, query->bound.plan->write.table, work->label, err));
     apply_select_limit(query);
     work->settings.analyze = query->explaining == EXPLAIN_ANALYZE;
     TRY(plan_optimise(query->bound.plan, query->bound.next_column, &request->context, request->arena,

@@ -41,12 +41,7 @@ static Str describe_insert(Query *query)
 {
     Arena *arena = query->request->arena;
     uint64_t id = query->job.dispatch.load;
-    Str label = query->bound.label;
-    if (label.length > 0)
-        request_warn(query->request, ERR_UNSUPPORTED,
-                     "labels are not checked for reuse, so a repeat inserts again");
-    else
-        label = str_format(arena, "insert_%" PRIu64, id);
+    Str label = query->bound.label.length ? query->bound.label : str_format(arena, "insert_%" PRIu64, id);
     return str_format(arena, "{'label':'%.*s', 'status':'VISIBLE', 'txnId':'%" PRIu64 "'}", STR_ARG(label),
                       id);
 }

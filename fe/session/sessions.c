@@ -269,7 +269,7 @@ Status sessions_start(Frontend *frontend, TlsContext *tls, Sessions **out, Error
     const FrontendOptions *options = &frontend->options;
     Sessions *sessions = heap_new(sizeof *sessions);
     *sessions = (Sessions){.frontend = frontend, .tls = tls};
-    globals_init(&sessions->globals, options);
+    globals_init(&sessions->globals, frontend);
     Status status = listener_open(frontend->loop, options->host, options->mysql_port, on_accepted, sessions,
                                   &sessions->listener, err);
     if (status == OK)

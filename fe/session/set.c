@@ -1,4 +1,5 @@
 /* SET. Every assignment is parsed, then every one is evaluated and checked, and only then is any made. */
+#include "fe/catalog/edit.h"
 #include "fe/session/session.h"
 #include "fe/statements/resolver.h"
 #include "sql/eval/program.h"
@@ -150,21 +151,47 @@ static Status check(Request *request, Assignment *assignment, Error *err)
     return OK;
 }
 
+static bool is_global(const Assignment *assignment)
+{
+    return assignment->target.scope == VARIABLE_GLOBAL;
+}
+
+static Status change_set_globals(Edit *edit, void *argument, Error *err)
+{
+    (void)err;
+    edit_describe(edit, "set global variables");
+    FOR_EACH (assignment, *(const Assignments *)argument) {
+        if (!is_global(assignment))
+            continue;
+        Property stored = {.key = str_of(assignment->variable->name), .value = assignment->text};
+        if (assignment->value)
+            edit_put(edit, RECORD_VARIABLE, &stored);
+        else
+            edit_remove(edit, RECORD_VARIABLE, &stored);
+    }
+    return OK;
+}
+
 Status set_variables(Request *request, Error *err)
 {
     Session *session = request->session;
     Variables *variables = &session->variables;
     Assignments assignments = parse_set(request->parser);
     TRY(parser_finish(request->parser));
-    FOR_EACH (assignment, assignments)
+    bool any_global = false;
+    FOR_EACH (assignment, assignments) {
         TRY(check(request, assignment, err));
+        any_global |= is_global(assignment);
+    }
 
+    if (any_global)
+        TRY(catalog_change(session->frontend->catalog, change_set_globals, &assignments, err));
     FOR_EACH (assignment, assignments)
         if (assignment->target.scope == VARIABLE_USER)
             TRY(variables_set_own(variables, assignment->target.name, assignment->value, err));
     bool was_automatic = variables->autocommit;
     FOR_EACH (assignment, assignments) {
-        if (assignment->target.scope == VARIABLE_GLOBAL)
+        if (is_global(assignment))
             globals_set(variables->globals, assignment->variable, assignment->text);
         else if (assignment->variable)
             variables_set(variables, assignment->variable, assignment->text, assignment->value != NULL);

@@ -63,6 +63,23 @@ static Status check_positive(Request *request, Str *value, Error *err)
     return str_is(*value, "0") ? fail(err, ERR_VARIABLE_VALUE, "it must be at least 1") : OK;
 }
 
+static Status check_insert_strict(Request *request, Str *value, Error *err)
+{
+    (void)request;
+    if (str_is(*value, "OFF"))
+        return fail(err, ERR_VARIABLE_VALUE,
+                    "INSERT never drops a bad row; LOAD DATA can, with max_filter_ratio");
+    return OK;
+}
+
+static Status check_concat_length(Request *request, Str *value, Error *err)
+{
+    (void)value, (void)err;
+    request_warn(request, ERR_UNSUPPORTED,
+                 "group_concat never cuts its result short, whatever the length set");
+    return OK;
+}
+
 static Status check_sql_mode(Request *request, Str *value, Error *err)
 {
     static const char WORKING[] = "ANSI_QUOTES PIPES_AS_CONCAT NO_BACKSLASH_ESCAPES";
@@ -104,7 +121,7 @@ const SystemVariable system_variables[] = {
     {"default_storage_engine",         "OLAP",               KIND_TEXT,   USE_IGNORED,   0, NULL},
     {"div_precision_increment",        "4",                  KIND_NUMBER, USE_READ_ONLY, 0, NULL},
     {"enable_fallback_to_original_planner", "OFF",           KIND_SWITCH, USE_IGNORED,   0, NULL},
-    {"enable_insert_strict",           "ON",                 KIND_SWITCH, USE_IGNORED,   0, NULL},
+    {"enable_insert_strict",           "ON",                 KIND_SWITCH, USE_WORKS,     0, check_insert_strict},
     {"enable_nereids_planner",         "ON",                 KIND_SWITCH, USE_IGNORED,   0, NULL},
     {"enable_pipeline_engine",         "ON",                 KIND_SWITCH, USE_IGNORED,   0, NULL},
     {"enable_profile",                 "OFF",                KIND_SWITCH, USE_IGNORED,   0, NULL},
@@ -113,7 +130,7 @@ const SystemVariable system_variables[] = {
     {"enable_sql_cache",               "OFF",                KIND_SWITCH, USE_IGNORED,   0, NULL},
     {"exec_mem_limit",                 "0",                  KIND_NUMBER, USE_WORKS,     0, NULL},
     {"foreign_key_checks",             "ON",                 KIND_SWITCH, USE_WORKS,     0, NULL},
-    {"group_concat_max_len",           "67108864",           KIND_NUMBER, USE_IGNORED,   0, NULL},
+    {"group_concat_max_len",           "67108864",           KIND_NUMBER, USE_WORKS,     0, check_concat_length},
     {"have_ssl",                       "YES",                KIND_TEXT,   USE_READ_ONLY, 0, NULL},
     {"information_schema_stats_expiry", "0",                 KIND_NUMBER, USE_WORKS,     0, NULL},
     {"init_connect",                   "",                   KIND_TEXT,   USE_READ_ONLY, 0, NULL},

@@ -1,4 +1,5 @@
 #include "fe/session/variables.h"
+#include "fe/catalog/catalog.h"
 #include "sql/base/clock.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,12 +43,22 @@ void globals_set(GlobalVariables *globals, const SystemVariable *variable, Str t
     pthread_mutex_unlock(&globals->lock);
 }
 
-void globals_init(GlobalVariables *globals, const FrontendOptions *options)
+void globals_init(GlobalVariables *globals, const Frontend *frontend)
 {
+    const FrontendOptions *options = &frontend->options;
     Arena arena = {0};
     *globals = (GlobalVariables){.lock = PTHREAD_MUTEX_INITIALIZER};
     globals_set(globals, known("port"), str_format(&arena, "%u", options->mysql_port));
     globals_set(globals, known("max_connections"), str_format(&arena, "%u", options->max_connections));
+
+    const Snapshot *snapshot = catalog_snapshot(frontend->catalog);
+    Properties stored = snapshot_variables(snapshot, &arena);
+    FOR_EACH (property, stored) {
+        const SystemVariable *variable;
+        if (system_variable_find(property->key, &variable, &(Error){0}) == OK)
+            globals_set(globals, variable, property->value);
+    }
+    snapshot_release(snapshot);
     arena_free(&arena);
 }
 

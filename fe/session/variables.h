@@ -49,13 +49,13 @@ typedef struct {
     char *texts[SYSTEM_VARIABLES_MAX];
 } SystemValues;
 
-/* What new sessions start from, until the frontend stops. Any thread. */
+/* What new sessions start from: a copy of what the catalog has. Any thread. */
 typedef struct {
     pthread_mutex_t lock;
     SystemValues values;
 } GlobalVariables;
 
-void globals_init(GlobalVariables *globals, const FrontendOptions *options);
+void globals_init(GlobalVariables *globals, const Frontend *frontend);
 void globals_free(GlobalVariables *globals);
 void globals_set(GlobalVariables *globals, const SystemVariable *variable, Str text);
 

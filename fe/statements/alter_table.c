@@ -20,7 +20,7 @@ static Status find_base_table(const Edit *edit, GrantLevel name, const CatalogTa
 static void reallocate(Edit *edit, TableGroup group, const Alteration *alteration)
 {
     group.allocation = alteration->values.allocation;
-    replicas_reallocate(edit, &group, &alteration->command->liveness);
+    replicas_reallocate(edit, &group);
 }
 
 static Status change_alter(Edit *edit, void *argument, Error *err)

@@ -96,7 +96,7 @@ static Status put_backend(Edit *edit, Backend *backend, Properties properties, E
 static Status finish_change(Edit *edit, const BackendChange *change)
 {
     edit_describe(edit, "%.*s", STR_ARG(change->command->request->text));
-    replicas_rebalance(edit, &change->command->liveness);
+    replicas_rebalance(edit);
     return OK;
 }
 

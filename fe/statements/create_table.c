@@ -78,6 +78,7 @@ static Status fill(Command *command, const NewTable *new, Str query, Error *err)
     Arena *arena = command->arena;
     Str insert = str_format(arena, "INSERT INTO %s.%s ", quote_name(new->name.database, arena).data,
                             quote_name(new->name.table, arena).data);
+    request_set_timeout(command->request, command->request->settings->insert_timeout);
     Buffer text = {0};
     buffer_append_str(&text, insert);
     buffer_append_str(&text, query);

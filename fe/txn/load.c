@@ -20,6 +20,8 @@ struct Load {
     Loads *loads;
     LoadOptions options;
     Arena arena;
+    const CatalogTable *table; /* as it was when its replicas were last looked at */
+    const Snapshot *later;     /* holds that, unless it is the options' */
     uint32_t quorum;
     uint64_t rows;
     LIST(Copier *) copiers;
@@ -59,7 +61,7 @@ IdList tablet_holders(const Snapshot *snapshot, const Tablet *tablet, uint64_t f
 static Status fail_quorum(const CatalogTable *table, uint32_t shard, size_t alive, uint32_t quorum,
                           const Error *cause, Error *err)
 {
-    return fail(err, ERR_INVALID,
+    return fail(err, ERR_UNAVAILABLE,
                 "tablet %" PRIu64
                 " of table %.*s.%.*s: alive replica num %zu < load required replica num %u%s%s",
                 table->partition.tablets.items[shard].id, STR_ARG(table->schema.database),
@@ -73,17 +75,12 @@ Status load_check_quorum(Frontend *frontend, const Snapshot *snapshot, const Cat
         size_t alive = 0;
         FOR_EACH (replica, table->partition.tablets.items[shard].replicas)
             alive += membership_is_alive(frontend->membership, replica->backend);
-        if (alive < quorum)
-            return fail_quorum(table, shard, alive, quorum, NULL, err);
+        if (alive < quorum) {
+            fail_quorum(table, shard, alive, quorum, NULL, err);
+            return err->status = ERR_INVALID;
+        }
     }
     return OK;
-}
-
-static void conclude(Post *post)
-{
-    Load *load = CONTAINER_OF(post, Load, answered);
-    load->state = LOAD_OVER;
-    load->done(load->owner, &load->result);
 }
 
 static void catalog_answered(void *owner, const Error *error)
@@ -127,9 +124,10 @@ static void decide(Load *load)
     stop_copying(load);
     load->state = LOAD_COMMITTING;
     if (short_file)
-        fail_quorum(load->options.table, short_file->shard, short_file->holders.count, load->quorum,
+        fail_quorum(load->table, short_file->shard, short_file->holders.count, load->quorum,
                     load->copy_error.status == OK ? NULL : &load->copy_error, &load->result);
-    if (load->result.status != OK || (load->commit.files.count == 0 && !load->options.table->pending))
+    bool changes = load->commit.files.count > 0 || load->table->pending || load->commit.label.length > 0;
+    if (load->result.status != OK || !changes)
         loop_post(frontend->loop, &load->answered);
     else
         catalog_submit(frontend->catalog, change_commit_load, &load->commit, catalog_answered, load);
@@ -198,6 +196,71 @@ static Copier *copier_for(Load *load, uint64_t backend)
     return copier;
 }
 
+/* Asks each of the tablet's replicas that is not known to hold the file. Other holders do not count. */
+static void replicate(Load *load, uint32_t number)
+{
+    NewFile *file = &load->commit.files.items[number];
+    const Tablet *tablet = &load->table->partition.tablets.items[file->shard];
+    Ids known = file->holders;
+    file->holders = (Ids){0};
+    load->littered |= !tablet_replica(tablet, load->options.writer);
+    FOR_EACH (replica, tablet->replicas)
+        if (replica->backend == load->options.writer || ids_contain(known, replica->backend))
+            LIST_PUSH(&load->arena, &file->holders, replica->backend);
+        else
+            LIST_PUSH(&load->arena, &copier_for(load, replica->backend)->queued, number);
+}
+
+static void start_copying(Load *load)
+{
+    FOR_EACH (copier, load->copiers)
+        copy_queued(*copier);
+}
+
+static bool has_new_replica(const Partition *now, const Partition *then)
+{
+    for (size_t shard = 0; shard < now->tablets.count; shard++)
+        FOR_EACH (replica, now->tablets.items[shard].replicas)
+            if (!tablet_replica(&then->tablets.items[shard], replica->backend))
+                return true;
+    return false;
+}
+
+/* Copies the files again if replicas have moved during the load, and returns whether they have. */
+static bool follow_moves(Load *load)
+{
+    const Snapshot *latest = catalog_snapshot(load->loads->frontend->catalog);
+    const CatalogTable *table = snapshot_same_table(latest, load->table);
+    if (!table || !has_new_replica(&table->partition, &load->table->partition)) {
+        snapshot_release(latest);
+        return false;
+    }
+    snapshot_release(load->later);
+    load->later = latest;
+    load->table = table;
+    load->quorum = load_quorum(latest, table);
+    load->littered = true;
+    load->waited = false;
+    load->result.status = OK;
+    load->state = LOAD_COPYING;
+    FOR_EACH (copier, load->copiers)
+        (*copier)->queued.count = 0;
+    for (uint32_t number = 0; number < load->commit.files.count; number++)
+        replicate(load, number);
+    start_copying(load);
+    decide(load);
+    return true;
+}
+
+static void conclude(Post *post)
+{
+    Load *load = CONTAINER_OF(post, Load, answered);
+    if (load->result.status == ERR_UNAVAILABLE && follow_moves(load))
+        return;
+    load->state = LOAD_OVER;
+    load->done(load->owner, &load->result);
+}
+
 Load *load_begin(Loads *loads, LoadOptions options)
 {
     Load *load = heap_new(sizeof *load);
@@ -206,7 +269,11 @@ Load *load_begin(Loads *loads, LoadOptions options)
         .options = options,
         .arena = arena_make(&loads->frontend->budget),
         .quorum = load_quorum(options.snapshot, options.table),
-        .commit = {.table = options.table, .replaced = options.replaced},
+        .table = options.table,
+        .commit = {.table = options.table,
+                   .replaced = options.replaced,
+                   .label = options.label,
+                   .load = options.id},
         .timer.fire = grace_ended,
         .answered.run = conclude,
     };
@@ -226,20 +293,10 @@ Status load_add_file(Load *load, ShardFile written, Error *err)
                     .rows = written.rows,
                     .bytes = written.file.bytes,
                     .checksum = written.file.checksum};
-    const Tablet *tablet = &partition->tablets.items[written.shard];
-    if (tablet_replica(tablet, load->options.writer))
-        LIST_PUSH(&load->arena, &file.holders, load->options.writer);
-    else
-        load->littered = true;
     LIST_PUSH(&load->arena, &load->commit.files, file);
     load->rows += written.rows;
-
-    FOR_EACH (replica, tablet->replicas)
-        if (replica->backend != load->options.writer) {
-            Copier *copier = copier_for(load, replica->backend);
-            LIST_PUSH(&load->arena, &copier->queued, number);
-            copy_queued(copier);
-        }
+    replicate(load, number);
+    start_copying(load);
     return OK;
 }
 
@@ -282,6 +339,7 @@ void load_end(Load *load)
     stop_copying(load);
     load->loads->litter += load->littered || load->state != LOAD_OVER || load->result.status != OK;
     id_map_remove(&load->loads->open, load->options.id);
+    snapshot_release(load->later);
     arena_free(&load->arena);
     free(load);
 }

@@ -3,13 +3,15 @@
  * says otherwise. */
 #pragma once
 #include "fe/catalog/changes.h"
+#include "fe/catalog/load_ids.h"
 #include "fe/frontend.h"
 #include "proto/rpc/messages.h"
 #include "sql/base/id_map.h"
 
-/* What a frontend's loads share. Zeroed but for `frontend`. */
+/* What a frontend's loads share. Zeroed but for the first two fields. */
 typedef struct {
     Frontend *frontend;
+    LoadIds ids;
     IdMap open;      /* by id: their files are in no catalog record yet, and are not strays */
     uint64_t litter; /* counts the loads that may have left files where no record names them */
 } Loads;
@@ -17,11 +19,12 @@ typedef struct {
 typedef struct Load Load;
 
 typedef struct {
-    uint64_t id; /* from catalog_new_id */
+    uint64_t id; /* from load_ids_take */
     const Snapshot *snapshot;
     const CatalogTable *table;
     uint64_t writer;    /* the backend */
     DataFiles replaced; /* for a merge */
+    Str label;
 } LoadOptions;
 
 /* Any thread. Fails if some tablet has too few live replicas for a commit to succeed. */

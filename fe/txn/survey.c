@@ -14,7 +14,7 @@ typedef struct {
 static bool is_safe_elsewhere(const Surveyor *surveyor, const Tablet *tablet, const DataFile *file)
 {
     FOR_EACH (replica, tablet->replicas)
-        if (replica->version < file->version || !ids_contain(surveyor->input->alive, replica->backend))
+        if (replica->version < file->version || !ids_contain(surveyor->input->sound, replica->backend))
             return false;
     return tablet->replicas.count > 0;
 }
@@ -24,8 +24,10 @@ static void survey_foreign_tablet(Surveyor *surveyor, const Tablet *tablet)
 {
     DataFiles files = snapshot_files(surveyor->input->snapshot, tablet, surveyor->arena);
     FOR_EACH (file, files)
-        if (id_map_get(&surveyor->strays, (*file)->id) && !is_safe_elsewhere(surveyor, tablet, *file))
+        if (id_map_get(&surveyor->strays, (*file)->id) && !is_safe_elsewhere(surveyor, tablet, *file)) {
             id_map_remove(&surveyor->strays, (*file)->id);
+            surveyor->out.postponed = true;
+        }
 }
 
 static void survey_replica(Surveyor *surveyor, const CatalogTable *table, uint32_t shard,
@@ -47,7 +49,7 @@ static void survey_replica(Surveyor *surveyor, const CatalogTable *table, uint32
     if (set.files.count == 0 && replica->version >= tablet->version)
         return;
     if (surveyor->fetch_bytes > FETCH_BYTES_MAX) {
-        surveyor->out.incomplete = true;
+        surveyor->out.fetches_more = true;
         return;
     }
     surveyor->fetch_bytes += bytes;
@@ -73,8 +75,8 @@ static void survey_garbage(Surveyor *surveyor)
     GarbageList records =
         snapshot_garbage(surveyor->input->snapshot, surveyor->input->backend, surveyor->arena);
     FOR_EACH (record, records) {
-        bool due = (*record)->version <= surveyor->input->oldest_version;
-        surveyor->out.incomplete |= !due;
+        bool due = !is_in_use(&surveyor->input->in_use, *record);
+        surveyor->out.deletes_more |= !due;
         if (due)
             LIST_PUSH(surveyor->arena, &surveyor->out.garbage, *record);
         FOR_EACH (id, (*record)->files) {
@@ -82,6 +84,27 @@ static void survey_garbage(Surveyor *surveyor)
             if (due)
                 LIST_PUSH(surveyor->arena, &surveyor->out.doomed, *id);
         }
+    }
+}
+
+static bool has_begun(LoadSpans spans, uint64_t load)
+{
+    FOR_EACH (span, spans)
+        if (load >= (*span)->first && load < (*span)->end)
+            return true;
+    return false;
+}
+
+static void survey_strays(Surveyor *surveyor)
+{
+    LoadSpans spans = snapshot_load_spans(surveyor->input->snapshot, surveyor->arena);
+    size_t cursor = 0;
+    for (const uint64_t *id; (id = id_map_next(&surveyor->strays, &cursor));) {
+        uint64_t load = *id >> FILE_NUMBER_BITS;
+        if (!has_begun(spans, load))
+            surveyor->out.unknown++;
+        else if (!ids_contain(surveyor->input->open_loads, load))
+            LIST_PUSH(surveyor->arena, &surveyor->out.doomed, *id);
     }
 }
 
@@ -94,11 +117,7 @@ Survey survey_backend(const SurveyInput *input, Arena *arena)
     FOR_EACH (table, tables)
         survey_table(&surveyor, *table);
     survey_garbage(&surveyor);
-
-    size_t cursor = 0;
-    for (const uint64_t *id; (id = id_map_next(&surveyor.strays, &cursor));)
-        if (!ids_contain(input->open_loads, *id >> FILE_NUMBER_BITS))
-            LIST_PUSH(arena, &surveyor.out.doomed, *id);
+    survey_strays(&surveyor);
     id_map_free(&surveyor.strays);
     return surveyor.out;
 }

@@ -1,16 +1,18 @@
 /* fe/txn/survey.h: compares one backend with a snapshot, and says what it should fetch and delete. Takes
  * time in proportion to the catalog, so not on the loop. */
 #pragma once
+#include "fe/txn/holds.h"
 #include "fe/txn/load.h"
 
 typedef struct {
     const Snapshot *snapshot;
-    uint64_t oldest_version; /* that anyone may still read */
+    InUse in_use;
     uint64_t backend;
-    Ids alive;
+    Ids sound; /* the live backends that, by their latest audit, have all that the catalog says */
 
     /* An audit also looks at the files that the backend really has. They were listed before `open_loads`
-     * was taken, and that before the snapshot, so each is in one of the two or belongs to a failed load. */
+     * was taken, and that before the snapshot, so each is in one of the two, belongs to a load
+     * that has ended, or is from a history that the catalog has lost. */
     bool audit;
     IdList held;
     Ids open_loads;
@@ -20,8 +22,10 @@ typedef struct {
     FileSets fetch;
     LIST(CaughtUp) replicas; /* for each of `fetch` */
     IdList doomed;
-    GarbageList garbage; /* the records that deleting those fulfils */
-    bool incomplete;     /* a later survey has more to do, even if the catalog does not change */
+    GarbageList garbage;             /* the records that deleting those fulfils */
+    bool fetches_more, deletes_more; /* a later survey will, even if the catalog does not change */
+    bool postponed;                  /* a later audit will delete spare copies that are needed for now */
+    size_t unknown;                  /* files of loads that the catalog has never heard of, which are kept */
 } Survey;
 
 Survey survey_backend(const SurveyInput *input, Arena *arena);

@@ -1,6 +1,8 @@
 /* Each backend has a keeper, which makes one round at a time: list (for an audit), survey, delete, fetch,
  * record. So a backend that is slow or frozen holds up no other. */
 #include "fe/txn/upkeep.h"
+#include "fe/catalog/labels.h"
+#include "fe/catalog/replicas.h"
 #include "fe/membership/membership.h"
 #include "fe/txn/survey.h"
 #include "proto/rpc/errand.h"
@@ -11,6 +13,7 @@
 #define TICK_MICROS (250 * MICROS_PER_MILLI)
 #define RETRY_MICROS (2 * MICROS_PER_SECOND)
 #define AUDIT_MICROS (60 * MICROS_PER_SECOND)
+#define EXPIRY_MICROS (3600 * MICROS_PER_SECOND)
 
 /* A keeper rests this many times as long as its survey took, so a large catalog is surveyed less often. */
 enum { REST_FACTOR = 100 };
@@ -19,6 +22,7 @@ enum { REST_FACTOR = 100 };
 typedef struct {
     uint64_t version;
     uint64_t litter, registrations; /* a change in these calls for an audit */
+    uint64_t next_load;
 } Sight;
 
 typedef struct Keeper {
@@ -27,6 +31,8 @@ typedef struct Keeper {
     Sight seen;
     int64_t rested_at, audit_at;
     bool busy, unfinished;
+    uint64_t sound_since; /* the registration in which an audit last left it lacking nothing */
+    size_t unknown;       /* as last logged */
 
     /* The round. */
     Arena arena;
@@ -43,19 +49,33 @@ typedef struct Keeper {
 struct Upkeep {
     Frontend *frontend;
     Loads *loads;
+    const Holds *holds;
     Timer timer;
+    int64_t expire_at;
     IdMap keepers;
     size_t busy;
     bool stopping;
 };
 
+static void end_audit(Keeper *keeper, int64_t now)
+{
+    const Survey *survey = &keeper->survey;
+    keeper->audit_at = keeper->failed ? now : now + (survey->postponed ? RETRY_MICROS : AUDIT_MICROS);
+    keeper->sound_since = keeper->failed || survey->fetches_more ? 0 : keeper->seen.registrations;
+    if (survey->unknown > keeper->unknown)
+        log_warning("backend %" PRIu64 " has %zu files that the catalog has no record of, and keeps them: "
+                    "a crash can leave a few, and restoring an old catalog.db many",
+                    keeper->backend, survey->unknown);
+    keeper->unknown = MAX(keeper->unknown, survey->unknown);
+}
+
 static void end_round(Keeper *keeper)
 {
     int64_t now = clock_monotonic();
-    keeper->unfinished = keeper->failed || keeper->survey.incomplete;
+    keeper->unfinished = keeper->failed || keeper->survey.fetches_more || keeper->survey.deletes_more;
     keeper->rested_at = now + MAX(keeper->survey_micros * REST_FACTOR, keeper->failed ? RETRY_MICROS : 0);
     if (keeper->input.audit)
-        keeper->audit_at = keeper->failed ? now : now + AUDIT_MICROS;
+        end_audit(keeper, now);
     snapshot_release(keeper->input.snapshot);
     arena_free(&keeper->arena);
     keeper->busy = false;
@@ -171,16 +191,28 @@ static void survey(Errand *errand)
     Keeper *keeper = CONTAINER_OF(errand, Keeper, errand);
     Frontend *frontend = keeper->upkeep->frontend;
     SurveyInput *input = &keeper->input;
+    Error err;
+    if (load_ids_record(&keeper->upkeep->loads->ids, &err) != OK) {
+        keeper->failed = true;
+        return;
+    }
     int64_t began = clock_monotonic();
     input->snapshot = catalog_snapshot(frontend->catalog);
-    input->oldest_version = catalog_oldest_version(frontend->catalog);
-    Backends backends = snapshot_backends(input->snapshot, &keeper->arena);
-    FOR_EACH (backend, backends)
-        if (membership_is_alive(frontend->membership, (*backend)->id))
-            LIST_PUSH(&keeper->arena, &input->alive, (*backend)->id);
-    if (ids_contain(input->alive, keeper->backend))
+    if (snapshot_backend(input->snapshot, keeper->backend))
         keeper->survey = survey_backend(input, &keeper->arena);
     keeper->survey_micros = clock_monotonic() - began;
+}
+
+static Ids sound_backends(const Upkeep *upkeep, Arena *arena)
+{
+    Ids sound = {0};
+    size_t cursor = 0;
+    for (const Keeper *keeper; (keeper = id_map_next(&upkeep->keepers, &cursor));) {
+        BackendStatus status = membership_status(upkeep->frontend->membership, keeper->backend);
+        if (status.alive && status.registrations == keeper->sound_since)
+            LIST_PUSH(arena, &sound, keeper->backend);
+    }
+    return sound;
 }
 
 static void after_listing(Keeper *keeper)
@@ -190,26 +222,41 @@ static void after_listing(Keeper *keeper)
         return;
     }
     keeper->input.held = keeper->outcome.files;
-    const IdMap *open = &keeper->upkeep->loads->open;
+    const Upkeep *upkeep = keeper->upkeep;
+    keeper->input.sound = sound_backends(upkeep, &keeper->arena);
+    keeper->input.in_use = holds_in_use(upkeep->holds, upkeep->frontend->catalog, &keeper->arena);
+    const IdMap *open = &upkeep->loads->open;
     for (const IdSlot *slot = open->slots; slot && slot < open->slots + open->capacity; slot++)
         if (slot->value)
             LIST_PUSH(&keeper->arena, &keeper->input.open_loads, slot->id);
     run_off_loop(keeper, survey, after_surveying);
 }
 
+/* Surplus replicas may have been waiting for a backend to be alive. */
+static Status change_resume_moves(Edit *edit, void *argument, Error *err)
+{
+    (void)argument, (void)err;
+    edit_describe(edit, "resume moving replicas");
+    replicas_rebalance(edit);
+    return OK;
+}
+
 static void consider(Keeper *keeper, uint64_t version)
 {
     Upkeep *upkeep = keeper->upkeep;
     BackendStatus status = membership_status(upkeep->frontend->membership, keeper->backend);
-    Sight sight = {version, upkeep->loads->litter, status.registrations};
+    Sight sight = {version, upkeep->loads->litter, status.registrations, upkeep->loads->ids.next};
     int64_t now = clock_monotonic();
     bool is_new = sight.registrations != keeper->seen.registrations;
     bool audit = is_new || sight.litter != keeper->seen.litter || now >= keeper->audit_at ||
                  status.report.damaged_files > 0;
-    bool due = audit || keeper->unfinished || version != keeper->seen.version;
+    bool due = audit || keeper->unfinished || version != keeper->seen.version ||
+               sight.next_load != keeper->seen.next_load;
     if (!due || !status.alive || keeper->busy || (now < keeper->rested_at && !is_new))
         return;
 
+    if (is_new)
+        catalog_submit(upkeep->frontend->catalog, change_resume_moves, NULL, NULL, NULL);
     keeper->seen = sight;
     keeper->busy = true;
     upkeep->busy++;
@@ -245,13 +292,17 @@ static void on_tick(Timer *timer)
         consider(keeper_for(upkeep, (*backend)->id), snapshot_version(snapshot));
     arena_free(&arena);
     snapshot_release(snapshot);
+    if (clock_monotonic() >= upkeep->expire_at) {
+        upkeep->expire_at = clock_monotonic() + EXPIRY_MICROS;
+        catalog_submit(upkeep->frontend->catalog, change_expire_labels, NULL, NULL, NULL);
+    }
     timer_start(upkeep->frontend->loop, timer, TICK_MICROS);
 }
 
-Upkeep *upkeep_start(Loads *loads)
+Upkeep *upkeep_start(Loads *loads, const Holds *holds)
 {
     Upkeep *upkeep = heap_new(sizeof *upkeep);
-    *upkeep = (Upkeep){.frontend = loads->frontend, .loads = loads, .timer.fire = on_tick};
+    *upkeep = (Upkeep){.frontend = loads->frontend, .loads = loads, .holds = holds, .timer.fire = on_tick};
     timer_start(upkeep->frontend->loop, &upkeep->timer, TICK_MICROS);
     return upkeep;
 }

@@ -1,11 +1,12 @@
 /* fe/txn/upkeep.h: brings each backend's files into line with the catalog, in the background. Replicas
  * fetch the loads that they missed, and what no query can still need is deleted. All on the loop. */
 #pragma once
+#include "fe/txn/holds.h"
 #include "fe/txn/load.h"
 
 typedef struct Upkeep Upkeep;
 
-Upkeep *upkeep_start(Loads *loads);
+Upkeep *upkeep_start(Loads *loads, const Holds *holds);
 
 /* Serves the loop until nothing is under way, and frees it. */
 void upkeep_stop(Upkeep *upkeep);

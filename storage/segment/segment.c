@@ -1,5 +1,6 @@
 #include "storage/segment/column.h"
 #include "storage/segment/dictionary_cache.h"
+#include "storage/segment/mapping.h"
 #include "storage/segment/reals.h"
 #include <fcntl.h>
 #include <stdlib.h>
@@ -50,7 +51,7 @@ static Status map_file(Segment *segment, Error *err)
 
 static Status verify_footer(const Segment *segment, const Trailer *trailer, Error *err)
 {
-    if (trailer->magic != SEGMENT_MAGIC)
+    if (!mapping_is_readable(trailer, sizeof *trailer) || trailer->magic != SEGMENT_MAGIC)
         return corrupt(segment, "it is cut short, or is not a segment", err);
     if (trailer->version != SEGMENT_VERSION)
         return fail(err, ERR_CORRUPT,
@@ -59,8 +60,8 @@ static Status verify_footer(const Segment *segment, const Trailer *trailer, Erro
     size_t headers =
         trailer->chunk_count * sizeof(ChunkHeader) + trailer->column_count * sizeof(ColumnHeader);
     if (headers > segment->size - sizeof *trailer ||
-        hash_bytes((const char *)trailer - headers, headers + offsetof(Trailer, checksum)) !=
-            trailer->checksum)
+        !mapping_has_checksum((const char *)trailer - headers, headers + offsetof(Trailer, checksum),
+                              trailer->checksum))
         return corrupt(segment, "its footer has a bad checksum", err);
     return OK;
 }
@@ -157,7 +158,7 @@ static Status open_chunk(const SegmentColumn *column, size_t index, const void *
     *out = column->segment->map + chunk->offset;
     if (LIKELY(atomic_load_explicit(&column->verified[index], memory_order_relaxed)))
         return OK;
-    if (hash_bytes(*out, chunk->size) != chunk->checksum)
+    if (!mapping_has_checksum(*out, chunk->size, chunk->checksum))
         return fail(err, ERR_CORRUPT, "segment %s is corrupt: bad checksum at byte %" PRIu64,
                     column->segment->path, chunk->offset);
     atomic_store_explicit(&column->verified[index], true, memory_order_relaxed);

@@ -2,6 +2,7 @@
 #include "sql/base/file.h"
 #include "sql/base/id_map.h"
 #include "sql/base/log.h"
+#include "storage/segment/mapping.h"
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -23,6 +24,7 @@ typedef struct Entry {
     uint64_t id, bytes;
     bool damaged;
     Segment *segment;
+    struct stat mapped;         /* the file as it was just before that was opened */
     TAILQ_ENTRY(Entry) recency; /* while it has a segment */
 } Entry;
 
@@ -205,9 +207,9 @@ static Status check_open_file(int fd, const char *path, FileRef file, Error *err
     void *bytes = mmap(NULL, file.bytes, PROT_READ, MAP_SHARED, fd, 0);
     if (bytes == MAP_FAILED)
         return fail_errno(err, "cannot read %s", path);
-    uint64_t checksum = hash_bytes(bytes, file.bytes);
+    bool intact = mapping_has_checksum(bytes, file.bytes, file.checksum);
     munmap(bytes, file.bytes);
-    if (checksum != file.checksum)
+    if (!intact)
         return fail(err, ERR_CORRUPT, "%s has a bad checksum", path);
     return fsync(fd) == 0 ? OK : fail_errno(err, "cannot sync %s", path);
 }
@@ -253,15 +255,24 @@ bool file_store_verify(FileStore *store, FileRef file)
     return false;
 }
 
-/* Gives the cached segment, after caching `opened` if there is none. */
-static Segment *use_cache(FileStore *store, uint64_t id, Segment *opened)
+static bool is_unchanged(const struct stat *then, const struct stat *now)
+{
+    return then->st_ino == now->st_ino && then->st_size == now->st_size &&
+           then->st_mtim.tv_sec == now->st_mtim.tv_sec && then->st_mtim.tv_nsec == now->st_mtim.tv_nsec;
+}
+
+/* Gives the cached segment of the file as it is `now`, after caching `opened` if there is none. */
+static Segment *use_cache(FileStore *store, uint64_t id, const struct stat *now, Segment *opened)
 {
     Segment *segment = NULL, *evicted = NULL;
     pthread_mutex_lock(&store->lock);
     Entry *entry = id_map_get(&store->entries, id);
+    if (entry && !is_unchanged(&entry->mapped, now))
+        evicted = uncache(store, entry);
     if (entry && (entry->segment || opened)) {
         segment = entry->segment ? uncache(store, entry) : segment_retain(opened);
         entry->segment = segment_retain(segment);
+        entry->mapped = *now;
         TAILQ_INSERT_TAIL(&store->open, entry, recency);
         if (++store->open_count > OPEN_SEGMENTS_MAX)
             evicted = uncache(store, TAILQ_FIRST(&store->open));
@@ -271,14 +282,25 @@ static Segment *use_cache(FileStore *store, uint64_t id, Segment *opened)
     return segment;
 }
 
-Status file_store_segment(FileStore *store, FileRef file, Segment **out, Error *err)
+/* An open segment trusts what it has verified once, and would fault if its file were cut short. So one whose
+ * file has been touched is opened afresh. */
+static Status open_segment(FileStore *store, FileRef file, Segment **out, Error *err)
 {
-    *out = use_cache(store, file.id, NULL);
+    Path path;
+    struct stat now;
+    if (stat(name_file(store, file.id, FINISHED, &path), &now) != 0)
+        return fail_errno(err, "cannot open %s", path.text);
+    *out = use_cache(store, file.id, &now, NULL);
     if (*out)
         return OK;
-    Path path;
-    if (segment_open(name_file(store, file.id, FINISHED, &path), out, err) != OK)
-        return file_store_verify(store, file) ? err->status : (err->status = ERR_CORRUPT);
-    segment_release(use_cache(store, file.id, *out));
+    TRY(segment_open(path.text, out, err));
+    segment_release(use_cache(store, file.id, &now, *out));
     return OK;
+}
+
+Status file_store_segment(FileStore *store, FileRef file, Segment **out, Error *err)
+{
+    if (open_segment(store, file, out, err) == OK)
+        return OK;
+    return file_store_verify(store, file) ? err->status : (err->status = ERR_CORRUPT);
 }

@@ -15,13 +15,17 @@ from harness.cluster import Cluster, Node, free_port, wait_for
 TAGS = ("a", "b", "c")
 
 
+def add_trio(cluster):
+    """One backend in each group, so that a user reads exactly one replica."""
+    for tag in TAGS:
+        add_group(cluster, tag, 1)
+    return cluster
+
+
 @pytest.fixture(scope="module")
 def running():
-    """One backend in each group, so that a user reads exactly one replica."""
     with Cluster(0) as cluster:
-        for tag in TAGS:
-            add_group(cluster, tag, 1)
-        yield cluster
+        yield add_trio(cluster)
 
 
 @pytest.fixture
@@ -51,7 +55,9 @@ def load_in_progress(cluster, tmp_path, user):
             yield load
 
 
-def test_acknowledged_rows_survive_the_killing_of_every_process(trio):
+def test_acknowledged_rows_survive_the_killing_of_every_process(start_cluster):
+    trio = add_trio(start_cluster(0))
+    create_table(trio, "t", dict.fromkeys(TAGS, 1))
     acknowledged = 0
 
     def insert_until_killed():
@@ -174,6 +180,17 @@ def test_files_that_vanish_are_fetched_again(trio):
     wait_until_alike(trio)
 
 
+@pytest.mark.parametrize("harm", [lambda file: file.truncate(0), lambda file: file.write(b"\x55" * 2000)])
+def test_a_file_that_is_harmed_while_open_is_replaced(trio, harm):
+    fill(trio, "t", 0, 100_000)
+    wait_until_alike(trio)
+    assert holds_exactly(trio, "t", 100_000, "b")
+    for path in (trio.backends[1].folder / "data").iterdir():
+        with path.open("r+b") as file:
+            harm(file)
+    assert holds_exactly(trio, "t", 100_000, "b")
+
+
 def test_a_load_larger_than_every_window_reaches_all_replicas(trio, tmp_path):
     trio.sql("CREATE TABLE d.wide (k BIGINT, v STRING) DISTRIBUTED BY HASH(k) BUCKETS 1 PROPERTIES "
              "('replication_allocation' = 'tag.location.a:1,tag.location.b:1,tag.location.c:1')")
@@ -218,17 +235,93 @@ def test_files_outlast_a_drop_while_a_query_holds_them(trio):
     wait_for("dropped files to go", lambda: not files & segment_files(trio.backends[0]))
 
 
-def test_replicas_follow_a_retag(start_cluster):
+def test_a_long_query_holds_only_the_files_of_its_own_tables(trio):
+    fill(trio, "t", 0, 2000)
+    files = segment_files(trio.backends[0])
+    create_table(trio, "other", dict.fromkeys(TAGS, 1))
+    fill(trio, "other", 0, 10, user="a")
+    with trio.connect("a") as connection, connection.cursor(pymysql.cursors.SSCursor) as cursor:
+        cursor.execute("SELECT repeat('x', 20000), k FROM d.t")
+        trio.sql("DROP TABLE d.other")
+        wait_for("dropped files to go", lambda: segment_files(trio.backends[0]) == files)
+        assert sum(k for _, k in cursor) == sum(range(2000))
+
+
+def test_one_of_several_racing_inserts_gets_a_label_for_good(trio):
+    insert = "INSERT INTO d.t WITH LABEL once SELECT number, sleep(0.1) FROM numbers('number' = '1')"
+    with ThreadPoolExecutor() as pool:
+        failures = [load.exception() for load in [pool.submit(trio.sql, insert) for _ in range(4)]]
+    assert sum("already been used" in str(failure) for failure in failures) == 3
+    wait_for("the losers' files to go", lambda: all(len(segment_files(node)) == 1 for node in trio.backends))
+    trio.frontend.kill()
+    revive(trio)
+    with pytest.raises(pymysql.MySQLError, match="already been used"):
+        trio.sql(insert)
+    assert holds_exactly(trio, "t", 1)
+
+
+def test_restoring_an_old_catalog_deletes_no_newer_data(start_cluster, tmp_path):
+    cluster = start_cluster(1)
+    [backend], catalog = cluster.backends, cluster.frontend.folder / "catalog.db"
+
+    def swap_catalog(save, restore=None):
+        cluster.frontend.stop()
+        shutil.copy(catalog, tmp_path / save)
+        if restore:
+            shutil.copy(tmp_path / restore, catalog)
+        revive(cluster)
+
+    create_table(cluster, "t", {"default": 1}, buckets=1)
+    swap_catalog(save="old")
+    fill(cluster, "t", 0, 200)
+    swap_catalog(save="new", restore="old")
+    wait_for("a warning", lambda: "has no record of" in cluster.frontend.log())
+    fill(cluster, "t", 0, 100)
+    assert len(segment_files(backend)) == 2
+    swap_catalog(save="old", restore="new")
+    assert holds_exactly(cluster, "t", 200)
+
+
+def test_replicas_follow_a_retag_and_so_does_a_load_under_way(start_cluster, tmp_path):
     cluster = start_cluster(0)
     [old], [new] = add_group(cluster, "a", 1), add_group(cluster, "b", 1)
     create_table(cluster, "t", {"a": 1})
     fill(cluster, "t", 0, 1000)
-    cluster.sql(f"ALTER SYSTEM MODIFY BACKEND '{new.address}' SET ('tag.location' = 'a')",
-                f"ALTER SYSTEM MODIFY BACKEND '{old.address}' SET ('tag.location' = 'b')")
-    assert holds_exactly(cluster, "t", 1000, "a")
+    with load_in_progress(cluster, tmp_path, "a") as load:
+        cluster.sql(f"ALTER SYSTEM MODIFY BACKEND '{new.address}' SET ('tag.location' = 'a')",
+                    f"ALTER SYSTEM MODIFY BACKEND '{old.address}' SET ('tag.location' = 'b')")
+        assert holds_exactly(cluster, "t", 1000, "a")
+        wait_for("the move to end", lambda: len(cluster.sql("SHOW TABLETS FROM d.t")) == 4)
+    load.result()
     wait_for("the old copies to go", lambda: not segment_files(old))
     old.kill()
-    assert holds_exactly(cluster, "t", 1000, "a")
+    assert cluster.sql("SELECT count(*) FROM d.t", user="a") == [(100_999,)]
+
+
+@pytest.mark.parametrize("dead", [0, 1])
+def test_fewer_replicas_never_means_only_dead_ones(start_cluster, dead):
+    cluster = start_cluster(2)
+    create_table(cluster, "t", {"default": 2})
+    fill(cluster, "t", 0, 1000)
+    wait_until_alike(cluster)
+    cluster.backends[dead].kill()
+    wait_for("its death", lambda: not cluster.is_alive(cluster.backends[dead]))
+    cluster.sql("ALTER TABLE d.t SET ('replication_num' = '1')")
+    assert holds_exactly(cluster, "t", 1000)
+
+
+def test_a_backend_with_disk_trouble_is_passed_over(start_cluster):
+    cluster = start_cluster(2)
+    create_table(cluster, "t", {"default": 2}, min_load_replica_num=1)
+    data = cluster.backends[0].folder / "data"
+    data.rmdir()
+    data.touch()
+    for first in range(4):
+        fill(cluster, "t", first, 1)
+        assert holds_exactly(cluster, "t", first + 1)
+    cluster.backends[1].kill()
+    with pytest.raises(pymysql.MySQLError, match=f"backend {cluster.backends[0].address}: .* Not a directory"):
+        fill(cluster, "t", 4, 1)
 
 
 def refusal(cluster, folder, token):

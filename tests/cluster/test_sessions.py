@@ -93,6 +93,15 @@ def test_global_variables_reach_only_new_sessions(cluster):
         ("+08:00", "SYSTEM")]
 
 
+def test_global_variables_outlast_the_frontend(start_cluster):
+    cluster = start_cluster(0)
+    cluster.sql("SET GLOBAL time_zone = '+08:00', query_timeout = 5", "SET GLOBAL query_timeout = DEFAULT")
+    cluster.frontend.kill()
+    cluster.frontend.start()
+    cluster.wait_until_ready()
+    assert cluster.sql("SELECT @@time_zone, @@query_timeout") == [("+08:00", 900)]
+
+
 def test_connection_limits(start_cluster):
     cluster = start_cluster(0, frontend_options=("--max-connections", 2))
     cluster.sql(*(f"CREATE USER {name} IDENTIFIED BY '{cluster.password}'" for name in "ab"),

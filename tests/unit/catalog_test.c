@@ -1,5 +1,6 @@
 #include "fe/catalog/access.h"
 #include "fe/catalog/changes.h"
+#include "fe/catalog/load_ids.h"
 #include "fe/catalog/replicas.h"
 #include "fe/catalog/tables.h"
 #include "fe/router/router.h"
@@ -117,7 +118,7 @@ static Status retag(Edit *edit, void *changed, Error *error)
 {
     (void)error;
     edit_put(edit, RECORD_BACKEND, changed);
-    replicas_rebalance(edit, NULL);
+    replicas_rebalance(edit);
     return OK;
 }
 
@@ -138,8 +139,8 @@ static Status put_account(Edit *edit, void *account, Error *error)
 /* One file of `rows` copies of that number, which every replica holds but the one on `missing`. */
 static LoadCommit *load_of(uint32_t shard, uint64_t rows, uint64_t missing)
 {
-    NewFile file = {.shard = shard, .rows = rows, .bytes = 10};
-    assert_ok(catalog_new_id(catalog, &file.id, &err));
+    static uint64_t files;
+    NewFile file = {.id = ++files, .shard = shard, .rows = rows, .bytes = 10};
     FOR_EACH (replica, table()->partition.tablets.items[shard].replicas)
         if (replica->backend != missing)
             LIST_PUSH(&arena, &file.holders, replica->backend);
@@ -163,13 +164,17 @@ static void reopening_gives_back_what_was_committed(void **state)
     assert_ok(change(create_table, &(Layout){"tag.location.a:2", 2, 0}));
     assert_ok(change(change_commit_load, load_of(0, 5, 0)));
     uint64_t cluster = snapshot_cluster_id(now), used_id, next_id;
-    assert_ok(catalog_new_id(catalog, &used_id, &err));
+    LoadIds ids;
+    load_ids_init(&ids, catalog);
+    for (int i = 0; i < 1000; i++) /* faster than the clock */
+        assert_ok(load_ids_take(&ids, &used_id, &err));
     assert_fails(change(truncate_table, &used_id), ERR_INVALID, "changed my mind");
     assert_int_equal(table()->schema.rows, 5);
     reopen();
 
     assert_int_equal(snapshot_cluster_id(now), cluster);
-    assert_ok(catalog_new_id(catalog, &next_id, &err));
+    load_ids_init(&ids, catalog);
+    assert_ok(load_ids_take(&ids, &next_id, &err));
     assert_true(next_id > used_id);
     assert_true(str_equal(snapshot_backend(now, backends[2])->tag, STR("b")));
     assert_ok(change(change_commit_load, load_of(0, 7, 0)));

@@ -1,0 +1,42 @@
+#include "fe/txn/holds.h"
+
+void hold_begin(Holds *holds, Hold *hold, const Snapshot *snapshot, Plans scans)
+{
+    if (hold->snapshot)
+        return;
+    *hold = (Hold){snapshot, scans};
+    id_map_put(&holds->all, (uintptr_t)hold, hold);
+    snapshot_narrow(snapshot, true);
+}
+
+void hold_end(Holds *holds, Hold *hold)
+{
+    if (!hold->snapshot)
+        return;
+    snapshot_narrow(hold->snapshot, false);
+    id_map_remove(&holds->all, (uintptr_t)hold);
+    hold->snapshot = NULL;
+}
+
+InUse holds_in_use(const Holds *holds, Catalog *catalog, Arena *arena)
+{
+    InUse in_use = {.oldest_version = catalog_oldest_version(catalog)};
+    size_t cursor = 0;
+    for (const Hold *hold; (hold = id_map_next(&holds->all, &cursor));)
+        FOR_EACH (scan, hold->scans) {
+            const Partition *read = &catalog_table_of((*scan)->scan.table)->partition;
+            TableInUse table = {read->tablets.items[0].id, read->tablets.count,
+                                snapshot_version(hold->snapshot)};
+            if (table.version < in_use.oldest_version)
+                LIST_PUSH(arena, &in_use.tables, table);
+        }
+    return in_use;
+}
+
+bool is_in_use(const InUse *in_use, const Garbage *garbage)
+{
+    FOR_EACH (table, in_use->tables)
+        if (table->version < garbage->version && garbage->tablet - table->first_tablet < table->tablet_count)
+            return true;
+    return in_use->oldest_version < garbage->version;
+}
