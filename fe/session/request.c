@@ -67,7 +67,7 @@ void request_table(Request *request, ResultColumns columns)
 void request_row(Request *request, const Value *values)
 {
     Progress *progress = progress_of(request);
-    mysql_write_row(request->format, progress->columns, values, &progress->rows);
+    mysql_write_row(request->format, progress->columns, values, request->arena, &progress->rows);
 }
 
 void request_continue(Request *request, const RequestEvents *events, void *owner)

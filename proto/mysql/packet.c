@@ -9,18 +9,22 @@ static size_t frame_length(const char *header)
     return word & FRAME_BYTES_MAX;
 }
 
-void put_length(Buffer *out, uint64_t length)
+size_t encode_length(char out[static LENGTH_BYTES_MAX], uint64_t length)
 {
     if (length < LENGTH_NULL) {
-        put_integer(out, length, 1);
-    } else if (length <= UINT16_MAX) {
-        put_integer(out, LENGTH_16 | length << 8, 3);
-    } else if (length <= FRAME_BYTES_MAX) {
-        put_integer(out, LENGTH_24 | length << 8, 4);
-    } else {
-        put_integer(out, LENGTH_64, 1);
-        put_integer(out, length, 8);
+        *out = (char)length;
+        return 1;
     }
+    size_t bytes = length <= UINT16_MAX ? 2 : length <= FRAME_BYTES_MAX ? 3 : 8;
+    *out = (char)(bytes == 2 ? LENGTH_16 : bytes == 3 ? LENGTH_24 : LENGTH_64);
+    memcpy(out + 1, &length, sizeof length);
+    return 1 + bytes;
+}
+
+void put_length(Buffer *out, uint64_t length)
+{
+    size_t size = encode_length(buffer_reserve(out, LENGTH_BYTES_MAX), length);
+    out->length += size;
 }
 
 void put_counted(Buffer *out, Str text)

@@ -6,7 +6,7 @@
 enum { FRAME_HEADER = 4, FRAME_BYTES_MAX = 0xffffff };
 
 /* The first byte of a length-encoded integer, when it is not the value itself. */
-enum { LENGTH_NULL = 0xfb, LENGTH_16 = 0xfc, LENGTH_24 = 0xfd, LENGTH_64 = 0xfe };
+enum { LENGTH_NULL = 0xfb, LENGTH_16 = 0xfc, LENGTH_24 = 0xfd, LENGTH_64 = 0xfe, LENGTH_BYTES_MAX = 9 };
 
 /* ---- Writing: packet_begin, the payload, packet_end. Sequence ids are left for packets_number. ---- */
 
@@ -16,6 +16,7 @@ static inline void put_integer(Buffer *out, uint64_t value, size_t bytes)
     out->length += bytes;
 }
 
+size_t encode_length(char out[static LENGTH_BYTES_MAX], uint64_t length); /* returns its size */
 void put_length(Buffer *out, uint64_t length);
 void put_counted(Buffer *out, Str text);
 void put_terminated(Buffer *out, Str text);

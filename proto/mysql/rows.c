@@ -1,20 +1,23 @@
-/* Rows are written in blocks that fit the cache. A block's numbers and dates are first encoded column by
- * column, into cells of one size; a row is then put together from its cells and texts by copies of a
- * fixed width, each of which overwrites the excess of the one before. */
+/* Rows are written in blocks that fit the cache. A block is first encoded column by column, into cells of one
+ * size; a row is then put together by copies of a fixed width, each of which overwrites the excess of the one
+ * before. Only a long text is copied from where it lies. */
 #include "proto/mysql/rows.h"
 #include "sql/types/calendar.h"
-#include "sql/types/convert.h"
+#include "sql/types/number_text.h"
 
-enum { BLOCK_ROWS = 64, COPY_BYTES = 32, BITMAP_OFFSET = 2 };
+enum { BLOCK_ROWS = 32, COPY_BYTES = 32, BITMAP_OFFSET = 2 };
 
 typedef struct {
     char bytes[1 + VALUE_TEXT_MAX];
     uint8_t length;
+    bool null;
+    uint32_t rest_length; /* of what follows `bytes` */
+    const char *rest;
 } Cell;
 
-static void encode_text(Type type, Value value, Cell *cell)
+/* For what has been written after the first byte. */
+static inline void set_count(Cell *cell, size_t length)
 {
-    size_t length = value_format(type, value, cell->bytes + 1);
     cell->bytes[0] = (char)length;
     cell->length = (uint8_t)(1 + length);
 }
@@ -76,125 +79,110 @@ static void encode_binary(Type type, Value value, Cell *cell)
     } else if (type_is_temporal(type)) {
         encode_temporal(type, (int64_t)value.integer, cell);
     } else {
-        encode_text(type, value, cell);
+        set_count(cell, value_format(type, value, cell->bytes + 1));
     }
 }
 
-static inline void encode(RowFormat format, Type type, Value value, Cell *cell)
+static inline void encode_text(const Text *text, Cell *cell)
 {
-    if (format == ROWS_TEXT)
-        encode_text(type, value, cell);
-    else
-        encode_binary(type, value, cell);
-}
-
-static void encode_column(RowFormat format, Type type, const Vector *vector, size_t from, size_t count,
-                          Cell *cells)
-{
-    for (size_t i = 0, row = from; i < count; i++, row++) {
-        if (vector_is_null(vector, row))
-            continue;
-        if (vector->lane == LANE_F64)
-            encode(format, type, (Value){.real = ((const double *)vector->values)[row]}, &cells[i]);
-        else
-            encode(format, type, (Value){.integer = lane_get(vector->lane, vector->values, row)}, &cells[i]);
-    }
-}
-
-static inline void put_cell(Buffer *out, const Cell *cell)
-{
-    char *at = buffer_reserve(out, sizeof cell->bytes);
-    memcpy(at, cell->bytes, COPY_BYTES);
-    if (UNLIKELY(cell->length > COPY_BYTES))
-        memcpy(at, cell->bytes, cell->length);
-    out->length += cell->length;
-}
-
-static inline void put_text(Buffer *out, const Text *text)
-{
-    size_t length = text->length;
-    if (UNLIKELY(length >= LENGTH_NULL)) {
-        put_counted(out, text_str(text));
+    if (text->length <= TEXT_INLINE) {
+        memcpy(cell->bytes + 1, text->bytes, TEXT_INLINE);
+        set_count(cell, text->length);
         return;
     }
-    char *at = buffer_reserve(out, 1 + length + TEXT_INLINE);
-    at[0] = (char)length;
-    if (length <= TEXT_INLINE)
-        memcpy(at + 1, text->bytes, TEXT_INLINE);
-    else
-        memcpy(at + 1, text->pointer, length);
-    out->length += 1 + length;
+    cell->length = (uint8_t)encode_length(cell->bytes, text->length);
+    cell->rest = text->pointer;
+    cell->rest_length = text->length;
+}
+
+static ALWAYS_INLINE void encode(RowFormat format, Type type, const Vector *vector, size_t row, Cell *cell)
+{
+    char *text = cell->bytes + 1;
+    cell->rest_length = 0;
+    cell->null = vector_is_null(vector, row);
+    if (cell->null) {
+        cell->bytes[0] = (char)LENGTH_NULL;
+        cell->length = format == ROWS_TEXT;
+    } else if (type_is_text(type)) {
+        encode_text(vector_text(vector, row), cell);
+    } else if (format == ROWS_TEXT && type_is_number(type) && !type_is_real(type)) {
+        set_count(cell,
+                  (size_t)(put_scaled(text, lane_get(vector->lane, vector->values, row), type.scale) - text));
+    } else {
+        Value value = type_is_real(type) ? (Value){.real = ((const double *)vector->values)[row]}
+                                         : (Value){.integer = lane_get(vector->lane, vector->values, row)};
+        if (format == ROWS_TEXT)
+            set_count(cell, value_format(type, value, text));
+        else
+            encode_binary(type, value, cell);
+    }
+}
+
+/* Into every `stride`th cell. The vector is a copy, which no store to a cell can change. */
+static void encode_column(RowFormat format, Type type, Vector vector, size_t from, size_t count, Cell *cells,
+                          size_t stride)
+{
+    for (size_t i = 0; i < count; i++)
+        encode(format, type, &vector, from + i, &cells[i * stride]);
 }
 
 /* A binary row starts with a zero byte and a bitmap of its NULLs. */
-static inline size_t row_begin(RowFormat format, size_t column_count, Buffer *out)
+static char *put_null_bitmap(char *at, const Cell *cells, size_t count)
 {
-    size_t begin = packet_begin(out);
-    if (format == ROWS_BINARY) {
-        size_t size = 1 + (column_count + BITMAP_OFFSET + 7) / 8;
-        memset(buffer_reserve(out, size), 0, size);
-        out->length += size;
-    }
-    return begin;
+    size_t size = 1 + (count + BITMAP_OFFSET + 7) / 8;
+    uint8_t *bitmap = (uint8_t *)memset(at, 0, size) + 1;
+    for (size_t bit = BITMAP_OFFSET; bit < count + BITMAP_OFFSET; bit++)
+        bitmap[bit / 8] |= (uint8_t)(cells[bit - BITMAP_OFFSET].null << bit % 8);
+    return at + size;
 }
 
-static inline void put_null(RowFormat format, size_t begin, size_t column, Buffer *out)
+static void write_row(RowFormat format, const Cell *cells, size_t count, Buffer *out)
 {
-    size_t bit = column + BITMAP_OFFSET;
-    if (format == ROWS_TEXT)
-        put_integer(out, LENGTH_NULL, 1);
-    else
-        ((uint8_t *)out->data)[begin + 1 + bit / 8] |= (uint8_t)(1 << bit % 8);
-}
-
-/* The cell of column c is cells[c * stride]. */
-static void write_row(RowFormat format, const Batch *batch, size_t row, const Cell *cells, size_t stride,
-                      Buffer *out)
-{
-    size_t begin = row_begin(format, batch->column_count, out);
-    for (size_t column = 0; column < batch->column_count; column++) {
-        const Vector *vector = &batch->columns[column];
-        if (vector_is_null(vector, row))
-            put_null(format, begin, column, out);
-        else if (vector_is_text(vector))
-            put_text(out, vector_text(vector, row));
-        else
-            put_cell(out, &cells[column * stride]);
+    size_t room = count * sizeof(Cell), begin = packet_begin(out);
+    char *at = buffer_reserve(out, room);
+    if (format == ROWS_BINARY)
+        at = put_null_bitmap(at, cells, count);
+    for (const Cell *cell = cells; cell < cells + count; cell++) {
+        size_t length = cell->length;
+        memcpy(at, cell->bytes, COPY_BYTES);
+        if (UNLIKELY(length > COPY_BYTES))
+            memcpy(at, cell->bytes, length);
+        at += length;
+        if (cell->rest_length > 0) {
+            out->length = (size_t)(at - out->data);
+            at = mempcpy(buffer_reserve(out, cell->rest_length + room), cell->rest, cell->rest_length);
+        }
     }
+    out->length = (size_t)(at - out->data);
     packet_end(out, begin);
 }
 
 void mysql_write_rows(RowFormat format, Columns columns, const Batch *batch, Arena *scratch, Buffer *out)
 {
     ArenaMark mark = arena_mark(scratch);
-    size_t block = MIN(batch->rows, BLOCK_ROWS);
-    Cell *cells = arena_alloc(scratch, batch->column_count * block * sizeof(Cell));
+    size_t block = MIN(batch->rows, BLOCK_ROWS), width = batch->column_count;
+    Cell *cells = arena_alloc(scratch, block * width * sizeof(Cell));
     for (size_t from = 0; from < batch->rows; from += block) {
         size_t count = MIN(block, batch->rows - from);
-        for (size_t column = 0; column < batch->column_count; column++)
-            if (!vector_is_text(&batch->columns[column]))
-                encode_column(format, columns.items[column].type, &batch->columns[column], from, count,
-                              &cells[column * block]);
+        for (size_t column = 0; column < width; column++)
+            encode_column(format, columns.items[column].type, batch->columns[column], from, count,
+                          &cells[column], width);
         for (size_t i = 0; i < count; i++)
-            write_row(format, batch, from + i, &cells[i], block, out);
+            write_row(format, &cells[i * width], width, out);
     }
     arena_rewind(scratch, mark);
 }
 
-void mysql_write_row(RowFormat format, ResultColumns columns, const Value *values, Buffer *out)
+void mysql_write_row(RowFormat format, ResultColumns columns, const Value *values, Arena *scratch,
+                     Buffer *out)
 {
-    size_t begin = row_begin(format, columns.count, out);
+    ArenaMark mark = arena_mark(scratch);
+    Cell *cells = arena_alloc(scratch, columns.count * sizeof(Cell));
     for (size_t column = 0; column < columns.count; column++) {
         Type type = columns.items[column].type;
-        Cell cell;
-        if (values[column].null) {
-            put_null(format, begin, column, out);
-        } else if (type_is_text(type)) {
-            put_counted(out, values[column].text);
-        } else {
-            encode(format, type, values[column], &cell);
-            buffer_append(out, cell.bytes, cell.length);
-        }
+        encode_column(format, type, vector_of_values(type, &values[column], 1, 1, scratch), 0, 1,
+                      &cells[column], 1);
     }
-    packet_end(out, begin);
+    write_row(format, cells, columns.count, out);
+    arena_rewind(scratch, mark);
 }

@@ -15,4 +15,5 @@ typedef enum {
 void mysql_write_rows(RowFormat format, Columns columns, const Batch *batch, Arena *scratch, Buffer *out);
 
 /* The same for one row, given as a value for each column. */
-void mysql_write_row(RowFormat format, ResultColumns columns, const Value *values, Buffer *out);
+void mysql_write_row(RowFormat format, ResultColumns columns, const Value *values, Arena *scratch,
+                     Buffer *out);

@@ -88,7 +88,7 @@ static void schedule(Connection *connection)
         return;
     connection->scheduled = true;
     connection->holds++;
-    loop_defer(connection->loop, &connection->service);
+    loop_defer_flush(connection->loop, &connection->service);
 }
 
 /* A large buffer is kept for a moment, since a stream will fill it again, but not by an idle connection. */

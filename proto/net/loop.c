@@ -7,6 +7,10 @@
 
 static const int STOP_SIGNALS[] = {SIGTERM, SIGINT};
 
+typedef struct {
+    Post *first, *last;
+} Queue;
+
 struct Loop {
     uv_loop_t uv;
     pthread_t thread;
@@ -16,7 +20,7 @@ struct Loop {
     _Atomic(Post *) posted; /* newest first */
     uv_async_t wake;
 
-    Post *deferred, **deferred_end;
+    Queue deferred, flushes;
     uv_prepare_t before_sleep;
     uv_idle_t stay_awake;
 
@@ -56,11 +60,33 @@ void loop_post(Loop *loop, Post *post)
         uv_async_send(&loop->wake);
 }
 
-void loop_defer(Loop *loop, Post *post)
+static void enqueue(Queue *queue, Post *post)
 {
     post->next = NULL;
-    *loop->deferred_end = post;
-    loop->deferred_end = &post->next;
+    *(queue->last ? &queue->last->next : &queue->first) = post;
+    queue->last = post;
+}
+
+static void run_queue(Queue *queue)
+{
+    Post *posts = queue->first;
+    *queue = (Queue){0};
+    run_posts(posts);
+}
+
+void loop_defer(Loop *loop, Post *post)
+{
+    enqueue(&loop->deferred, post);
+}
+
+void loop_defer_flush(Loop *loop, Post *post)
+{
+    enqueue(&loop->flushes, post);
+}
+
+static bool has_deferred(const Loop *loop)
+{
+    return loop->deferred.first || loop->flushes.first;
 }
 
 static void do_nothing(uv_idle_t *idle)
@@ -68,19 +94,17 @@ static void do_nothing(uv_idle_t *idle)
     (void)idle;
 }
 
-/* Deferred work often defers more (a reply, then its flush), so a few rounds run back to back. Then
+/* Deferred work often defers more (a flush, then the next command), so a few rounds run back to back. Then
  * the sockets get a turn, without sleeping. */
 static void run_deferred(uv_prepare_t *prepare)
 {
     enum { ROUNDS = 4 };
     Loop *loop = prepare->loop->data;
-    for (int round = 0; round < ROUNDS && loop->deferred; round++) {
-        Post *posts = loop->deferred;
-        loop->deferred = NULL;
-        loop->deferred_end = &loop->deferred;
-        run_posts(posts);
+    for (int round = 0; round < ROUNDS && has_deferred(loop); round++) {
+        run_queue(&loop->deferred);
+        run_queue(&loop->flushes);
     }
-    if (loop->deferred)
+    if (has_deferred(loop))
         uv_idle_start(&loop->stay_awake, do_nothing);
     else
         uv_idle_stop(&loop->stay_awake);
@@ -168,7 +192,6 @@ Status loop_new(Loop **out, Error *err)
     }
     loop->uv.data = loop;
     loop->thread = pthread_self();
-    loop->deferred_end = &loop->deferred;
     uv_async_init(&loop->uv, &loop->wake, run_posted);
     uv_timer_init(&loop->uv, &loop->alarm);
     uv_idle_init(&loop->uv, &loop->stay_awake);
@@ -234,7 +257,7 @@ void loop_free(Loop *loop)
 {
     do
         uv_run(&loop->uv, UV_RUN_NOWAIT);
-    while (loop->deferred || atomic_load(&loop->posted) || uv_backend_timeout(&loop->uv) == 0);
+    while (has_deferred(loop) || atomic_load(&loop->posted) || uv_backend_timeout(&loop->uv) == 0);
     uv_walk(&loop->uv, close_handle, NULL);
     uv_run(&loop->uv, UV_RUN_DEFAULT);
     uv_loop_close(&loop->uv);

@@ -39,6 +39,9 @@ void loop_post(Loop *loop, Post *post);
 /* Runs the post at the end of this turn, before the loop sleeps. */
 void loop_defer(Loop *loop, Post *post);
 
+/* The same, but after those: for a flush, which then takes along what they write. */
+void loop_defer_flush(Loop *loop, Post *post);
+
 bool loop_is_current(const Loop *loop); /* any thread: whether the caller is the loop's thread */
 
 /* Fires once, after `micros`. Starting a running timer moves it; stopping a stopped one is fine. */

@@ -30,15 +30,6 @@ typedef struct PipeSink {
     const uint32_t *keys; /* for a shuffle: their positions among the columns */
 } PipeSink;
 
-static size_t text_bytes(const Batch *batch)
-{
-    size_t bytes = 0;
-    for (const Vector *column = batch->columns; column < batch->columns + batch->column_count; column++)
-        for (uint32_t row = 0; vector_is_text(column) && row < batch->rows; row++)
-            bytes += vector_text(column, row)->length;
-    return bytes;
-}
-
 static Batch slice(const Batch *batch, uint32_t from, uint32_t rows, Arena *arena)
 {
     Vector *columns = arena_array(arena, Vector, batch->column_count);
@@ -51,7 +42,7 @@ static Batch slice(const Batch *batch, uint32_t from, uint32_t rows, Arena *aren
 static Status deliver(PipeSink *sink, SinkSlot *slot, const Batch *batch, size_t first, size_t count,
                       Error *err)
 {
-    size_t text = text_bytes(batch);
+    size_t text = batch_text_bytes(batch);
     if (text > PART_TEXT_BYTES && batch->rows > 1) {
         Batch head = slice(batch, 0, batch->rows / 2, &slot->scratch);
         Batch tail = slice(batch, head.rows, batch->rows - head.rows, &slot->scratch);

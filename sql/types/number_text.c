@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { EXACT_POWER_MAX = 22, EXPONENT_LIMIT = 100000000 };
+enum { SHORT_DIGITS = 8, EXACT_POWER_MAX = 22, EXPONENT_LIMIT = 100000000 };
 
 const char digit_pairs[201] =
     "00010203040506070809101112131415161718192021222324252627282930313233343536373839"
@@ -55,10 +55,37 @@ static char *insert_point(char *end, unsigned places)
     return end + 1;
 }
 
+/* A byte for each of eight digits, the first lowest: halves, then quarters, then eighths, all at once. */
+static uint64_t spread_digits(uint32_t value)
+{
+    uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
+    uint64_t hundreds = fours * 10486 >> 20 & UINT64_C(0x0000007f0000007f);
+    uint64_t pairs = hundreds | (fours - hundreds * 100) << 16;
+    uint64_t tens = pairs * 103 >> 10 & UINT64_C(0x000f000f000f000f);
+    return tens | (pairs - tens * 10) << 8;
+}
+
+/* Most numbers fit a word, and then no branch depends on their length. */
+static char *put_short_scaled(char *out, uint32_t value, unsigned scale)
+{
+    uint64_t digits = spread_digits(value), text = digits | UINT64_C(0x3030303030303030);
+    unsigned whole = SHORT_DIGITS - scale;
+    unsigned zeros = (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 8 * (whole - 1)) / 8;
+    memcpy(out, &(uint64_t){text >> 8 * zeros}, sizeof text);
+    out += whole - zeros;
+    if (scale == 0)
+        return out;
+    *out++ = '.';
+    memcpy(out, &(uint64_t){text >> 8 * whole}, sizeof text);
+    return out + scale;
+}
+
 char *put_scaled(char *out, i128 value, unsigned scale)
 {
     *out = '-';
     u128 magnitude = value < 0 ? -(u128)value : (u128)value;
+    if (magnitude < word_powers[SHORT_DIGITS] && scale < SHORT_DIGITS)
+        return put_short_scaled(out + (value < 0), (uint32_t)magnitude, scale);
     return insert_point(put_wide_digits(out + (value < 0), magnitude, scale + 1), scale);
 }
 

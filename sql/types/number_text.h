@@ -20,6 +20,8 @@ static inline char *put_two_digits(char *out, unsigned value)
 }
 
 char *put_digits(char *out, uint64_t value, unsigned width); /* zeros in front, up to `width` digits */
+
+/* These two may overwrite 8 bytes past that end. */
 char *put_scaled(char *out, i128 value, unsigned scale);
 char *put_real(char *out, double value, bool single); /* the fewest digits that read back the same */
 

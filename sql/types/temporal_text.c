@@ -16,7 +16,8 @@ char *put_time(char *out, int64_t micros, unsigned scale)
     if (micros < 0)
         *out++ = '-';
     Clock clock = clock_from_micros(micros < 0 ? -micros : micros);
-    out = put_digits(out, (uint64_t)clock.hour, 2);
+    out = clock.hour < 100 ? put_two_digits(out, (unsigned)clock.hour)
+                           : put_digits(out, (uint64_t)clock.hour, 3);
     out[0] = out[3] = ':';
     put_two_digits(out + 1, (unsigned)clock.minute);
     out = put_two_digits(out + 4, (unsigned)clock.second);

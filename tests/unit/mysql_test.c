@@ -98,7 +98,7 @@ static void batches_encode_as_their_rows_do(void **state)
         Buffer together = {0}, singly = {0};
         mysql_write_rows(format, columns, &(Batch){vectors, TYPE_COUNT, ROWS}, &arena, &together);
         for (size_t row = 0; row < ROWS; row++)
-            mysql_write_row(format, described, values[row], &singly);
+            mysql_write_row(format, described, values[row], &arena, &singly);
         assert_true(str_equal(buffer_str(&together), buffer_str(&singly)));
         buffer_free(&together);
         buffer_free(&singly);
