@@ -182,6 +182,20 @@ static void estimate_scan(Planner *p, Plan *plan)
     apply_conditions(p, plan, plan->rows, scan->conditions);
 }
 
+/* A calendar joined to five years of sales has only five years of weeks left, too. */
+static void keep_values(Planner *p, const Plan *join, ColumnEstimate *key, double distinct)
+{
+    if (key->origin && distinct < key->distinct) {
+        double left = key->origin->rows * distinct / key->distinct;
+        FOR_EACH (column, join->columns) {
+            ColumnEstimate *other = column_estimate(p, column->id);
+            if (other->origin == key->origin)
+                other->distinct = MIN(other->distinct, MAX(left, 1));
+        }
+    }
+    key->distinct = distinct;
+}
+
 static void estimate_join(Planner *p, Plan *plan)
 {
     const JoinPlan *join = &plan->join;
@@ -197,8 +211,11 @@ static void estimate_join(Planner *p, Plan *plan)
             continue;
         ColumnEstimate *a = column_estimate(p, arg_of(*condition, 0)->column);
         ColumnEstimate *b = column_estimate(p, arg_of(*condition, 1)->column);
-        if (a->domain && b->domain)
-            a->distinct = b->distinct = MIN(a->distinct, b->distinct);
+        if (!a->domain || !b->domain)
+            continue;
+        double distinct = MIN(a->distinct, b->distinct);
+        keep_values(p, plan, a, distinct);
+        keep_values(p, plan, b, distinct);
     }
 }
 

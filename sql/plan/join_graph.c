@@ -100,10 +100,24 @@ static bool add_equality(JoinGraph *graph, Expr *condition)
     return true;
 }
 
+/* What an OR implies of each relation has been pushed down, and must not count twice. */
+static double remaining_selectivity(JoinGraph *graph, Expr *condition, RelationSet set)
+{
+    Planner *p = graph->p;
+    double share = selectivity(p, (Exprs){&condition, 1, 0});
+    for (bool several = set & (set - 1); several && condition->kind == EXPR_OR && set; set &= set - 1) {
+        Columns columns = graph->relations.items[first_relation(set)].plan->columns;
+        Expr *implied = implied_condition(p, condition, column_set_of(p->arena, columns));
+        if (implied && share > 0)
+            share /= MAX(share, selectivity(p, (Exprs){&implied, 1, 0}));
+    }
+    return share;
+}
+
 static void add_predicate(JoinGraph *graph, Expr *condition)
 {
     RelationSet set = relations_read(graph, condition);
-    Predicate predicate = {condition, set ? set : 1, selectivity(graph->p, (Exprs){&condition, 1, 0})};
+    Predicate predicate = {condition, set ? set : 1, remaining_selectivity(graph, condition, set)};
     LIST_PUSH(graph->p->arena, &graph->predicates, predicate);
     link_relations(graph, set);
 }

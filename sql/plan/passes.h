@@ -42,11 +42,20 @@ bool split_call(Planner *p, const AggregateCall *call, AggregatePlan *lower, Agg
 Column add_aggregate_call(Planner *p, AggregatePlan *aggregate, AggregateCall call);
 void count_rows_if_possible(AggregateCall *call); /* count(x) becomes count(*) if x is never NULL */
 
+/* May put a lower level under the AGGREGATE, grouped by what the CASEs in its arguments test. */
+void group_by_conditions(Planner *p, Plan *plan);
+
+/* For a join that has no keys yet. */
+void choose_build_side(Planner *p, Plan *join);
+
 /* For an AGGREGATE over a REPEAT. */
 Plan *cascade_grouping_sets(Planner *p, Plan *plan);
 
 /* Whether at most one row can have any given values in these columns. */
 bool is_unique_on(Planner *p, const Plan *plan, ColumnSet columns);
+
+/* Whether no left row of the join can match two right rows. */
+bool matches_at_most_once(Planner *p, const Plan *plan);
 
 /* If the condition equates an expression on one set of columns with one that reads none of them but
  * some other, gives the two. <=> counts. */

@@ -55,24 +55,24 @@ static int descend_join(Descent *descent, Plan *plan, const AggregatePlan *lower
 {
     Planner *p = descent->p;
     JoinKind kind = plan->join.kind;
-    if ((kind != JOIN_INNER && kind != JOIN_LEFT) || node_is_volatile(plan))
+    if (kind == JOIN_FULL || kind == JOIN_MARK || kind == JOIN_SINGLE || node_is_volatile(plan))
         return -1;
     node_collect_columns(p, plan, &descent->read);
     int larger = input_of(plan, 1)->rows > input_of(plan, 0)->rows;
     for (int side = larger, tries = 0; tries < 2; side = !side, tries++)
         if (all_read_only(descent->args, column_set_of(p->arena, input_of(plan, (size_t)side)->columns)) &&
-            (kind == JOIN_INNER || side == 0 || ignore_padding(lower, descent->args)))
+            (kind == JOIN_INNER || side == 0 || (kind == JOIN_LEFT && ignore_padding(lower, descent->args))))
             return side;
     return -1;
 }
 
-static ColumnIds keys_at(const Descent *descent, const Plan *plan)
+static ColumnIds columns_read(Planner *p, const Plan *plan, ColumnSet read)
 {
-    ColumnIds keys = {0};
+    ColumnIds ids = {0};
     FOR_EACH (column, plan->columns)
-        if (column_set_has(descent->read, column->id))
-            column_ids_add(descent->p->arena, &keys, column->id);
-    return keys;
+        if (column_set_has(read, column->id))
+            column_ids_add(p->arena, &ids, column->id);
+    return ids;
 }
 
 /* Where the lower level of an aggregate should go. */
@@ -105,7 +105,7 @@ static double reduction_wanted(const Plan *aggregate, const Plan *input, ColumnI
 static Site find_site(Planner *p, Plan *plan, const AggregatePlan *lower)
 {
     Descent descent = {.p = p, .least_rows = input_of(plan, 0)->rows};
-    FOR_EACH (key, plan->aggregate.keys)
+    FOR_EACH (key, lower->keys)
         column_set_add(p->arena, &descent.read, *key);
     FOR_EACH (call, lower->calls)
         exprs_append(p->arena, &descent.args, exprs_for_columns(p, call->args));
@@ -119,7 +119,7 @@ static Site find_site(Planner *p, Plan *plan, const AggregatePlan *lower)
         Plan **slot = &node->inputs.items[MAX(side, 0)];
         node = *slot;
         descent.least_rows = MIN(descent.least_rows, node->rows);
-        ColumnIds keys = keys_at(&descent, node);
+        ColumnIds keys = columns_read(p, node, descent.read);
         double groups = most_groups(p, keys, node->rows);
         if (side >= 0 && keys.count && groups * reduction_wanted(plan, node, keys) <= descent.least_rows)
             site = (Site){slot, descent.path, keys, descent.args, descent.read, groups};
@@ -130,8 +130,7 @@ static Site find_site(Planner *p, Plan *plan, const AggregatePlan *lower)
 static void carry_partials(Planner *p, Plan *node, const Site *site, const AggregatePlan *lower)
 {
     if (node->kind == PLAN_JOIN) {
-        node->rows =
-            MAX(1, MIN(node->rows, site->groups * node->rows / (*site->slot)->inputs.items[0]->rows));
+        node->rows = MAX(1, MIN(node->rows, site->groups * node->rows / input_of(*site->slot, 0)->rows));
         if (join_traits[node->join.kind].keeps_left)
             node->rows = MAX(node->rows, input_of(node, 0)->rows);
         derive_columns(p, node);
@@ -160,35 +159,86 @@ static void finish_upper(Planner *p, Plan *plan, AggregatePlan upper)
     derive_columns(p, plan);
 }
 
-static void aggregate_below_joins(Planner *p, Plan *plan, AggregatePlan lower, AggregatePlan upper)
+/* lower.keys are all the columns that the upper level needs whole. */
+static bool aggregate_below_joins(Planner *p, Plan *plan, AggregatePlan lower, AggregatePlan upper)
 {
     Site site = find_site(p, plan, &lower);
     if (!site.slot)
-        return;
+        return false;
     Plan *input = *site.slot;
+    Substitution computed = {0};
     Expr **value = site.args.items;
     FOR_EACH (call, lower.calls) {
         call->args = LIST_COPY(p->arena, call->args);
-        FOR_EACH (arg, call->args)
-            *arg = ensure_column(p, &input, *value++);
+        FOR_EACH (arg, call->args) {
+            Expr *expr = *value++;
+            *arg = expr->kind == EXPR_COLUMN ? column_of(input, expr->column)
+                                             : define_column(p, &computed, expr);
+        }
         count_rows_if_possible(call);
     }
     lower.keys = site.keys;
-    *site.slot = make_aggregate(p, input, lower);
+    *site.slot = make_aggregate(p, extend_columns(p, input, computed.columns, computed.exprs), lower);
     (*site.slot)->rows = site.groups;
     for (size_t i = site.path.count; i-- > 0;)
         carry_partials(p, site.path.items[i], &site, &lower);
     finish_upper(p, plan, upper);
+    return true;
+}
+
+/* A call such as max(name) need not be split, so its argument may come from another table than the rest. */
+static bool split_counting_calls(Planner *p, const AggregatePlan *whole, AggregatePlan *lower,
+                                 AggregatePlan *upper)
+{
+    *lower = (AggregatePlan){.keys = LIST_COPY(p->arena, whole->keys), .partial = true};
+    *upper = (AggregatePlan){.keys = whole->keys, .partial = whole->partial};
+    FOR_EACH (call, whole->calls) {
+        if (call->function->flags & AGG_IGNORES_DUPLICATES) {
+            LIST_PUSH(p->arena, &upper->calls, *call);
+            FOR_EACH (arg, call->args)
+                column_ids_add(p->arena, &lower->keys, arg->id);
+        } else if (!split_call(p, call, lower, upper)) {
+            return false;
+        }
+    }
+    return lower->keys.count > whole->keys.count;
+}
+
+static bool ends_in_join(const Plan *plan)
+{
+    return (plan->kind == PLAN_PROJECT ? input_of(plan, 0) : plan)->kind == PLAN_JOIN;
+}
+
+static void aggregate_early(Planner *p, Plan *plan)
+{
+    AggregatePlan lower, upper;
+    if (!ends_in_join(input_of(plan, 0)) || (split_aggregate(p, &plan->aggregate, &lower, &upper) &&
+                                             aggregate_below_joins(p, plan, lower, upper)))
+        return;
+    if (split_counting_calls(p, &plan->aggregate, &lower, &upper))
+        aggregate_below_joins(p, plan, lower, upper);
+}
+
+/* A side that is only tested for matches might as well be under a DISTINCT. */
+static void drop_duplicates_early(Planner *p, Plan *join)
+{
+    Plan *right = input_of(join, 1);
+    if (!ends_in_join(right) || node_is_volatile(join))
+        return;
+    ColumnSet read = {0};
+    node_collect_columns(p, join, &read);
+    AggregatePlan distinct = {.keys = columns_read(p, right, read)};
+    if (distinct.keys.count > 0)
+        aggregate_early(p, make_aggregate(p, right, distinct));
 }
 
 Plan *preaggregate(Planner *p, Plan *plan)
 {
     if (plan->kind == PLAN_AGGREGATE) {
-        const Plan *below = input_of(plan, 0);
-        below = below->kind == PLAN_PROJECT ? input_of(below, 0) : below;
-        AggregatePlan lower, upper;
-        if (below->kind == PLAN_JOIN && split_aggregate(p, &plan->aggregate, &lower, &upper))
-            aggregate_below_joins(p, plan, lower, upper);
+        group_by_conditions(p, plan);
+        aggregate_early(p, plan);
+    } else if (plan->kind == PLAN_JOIN && !join_traits[plan->join.kind].right_columns) {
+        drop_duplicates_early(p, plan);
     }
     return rewrite_inputs(p, plan, preaggregate);
 }

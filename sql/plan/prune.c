@@ -88,12 +88,12 @@ static bool join_is_idle(Pruner *pruner, const Plan *plan)
 {
     if (plan->join.kind == JOIN_MARK)
         return !is_read(pruner, plan->join.mark);
-    if (plan->join.kind != JOIN_SINGLE)
+    if (plan->join.kind != JOIN_SINGLE && plan->join.kind != JOIN_LEFT)
         return false;
     FOR_EACH (column, input_of(plan, 1)->columns)
         if (is_read(pruner, *column))
             return false;
-    return true;
+    return plan->join.kind == JOIN_SINGLE || matches_at_most_once(pruner->p, plan);
 }
 
 static Plan *prune_by_position(Pruner *pruner, Plan *plan)

@@ -164,7 +164,7 @@ bool is_unique_on(Planner *p, const Plan *plan, ColumnSet columns)
     }
 }
 
-static bool matches_at_most_once(Planner *p, const Plan *plan)
+bool matches_at_most_once(Planner *p, const Plan *plan)
 {
     ColumnSet right = column_set_of(p->arena, input_of(plan, 1)->columns), fixed = {0};
     Expr *inside, *outside;

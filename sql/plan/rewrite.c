@@ -122,6 +122,17 @@ Exprs substitute_all(Planner *p, Exprs exprs, Substitution substitution)
     return out;
 }
 
+Column define_column(Planner *p, Substitution *definitions, Expr *expr)
+{
+    for (size_t i = 0; i < definitions->exprs.count; i++)
+        if (expr_equal(definitions->exprs.items[i], expr))
+            return definitions->columns.items[i];
+    Column column = new_column(p, expr->type, expr->nullable, (Str){0});
+    LIST_PUSH(p->arena, &definitions->columns, column);
+    LIST_PUSH(p->arena, &definitions->exprs, expr);
+    return column;
+}
+
 Expr *substitute_below(Planner *p, Expr *expr, const Plan *project)
 {
     Substituter substituter = {{substitute_column}, definitions_of(project), false, 0};

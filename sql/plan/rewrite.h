@@ -71,6 +71,21 @@ static inline Substitution definitions_of(const Plan *project)
     return (Substitution){project->columns, project->project.exprs};
 }
 
+static inline Expr *definition_of(const Plan *project, ColumnId column)
+{
+    return project->project.exprs.items[columns_position(project->columns, column)];
+}
+
+/* The input's column that a projection's is a copy of, or 0. */
+static inline ColumnId copied_column(const Plan *project, ColumnId column)
+{
+    const Expr *expr = definition_of(project, column);
+    return expr->kind == EXPR_COLUMN ? expr->column : 0;
+}
+
+/* The column of `definitions` that holds the expression, which is added unless an equal one is there. */
+Column define_column(Planner *p, Substitution *definitions, Expr *expr);
+
 /* The expression in terms of the projection's input, or NULL if that would repeat a volatile call or
  * grow too large. */
 Expr *substitute_below(Planner *p, Expr *expr, const Plan *project);

@@ -32,13 +32,6 @@ static void offer(Filter *filter, ScanPlan *scan, ColumnId column)
     filter->targets++;
 }
 
-/* The input's column that a projection's is a copy of, or 0. */
-static ColumnId copied_column(const Plan *project, ColumnId column)
-{
-    const Expr *expr = project->project.exprs.items[columns_position(project->columns, column)];
-    return expr->kind == EXPR_COLUMN ? expr->column : 0;
-}
-
 static void reach(Filter *filter, Plan *plan, ColumnId column);
 
 static void reach_through_join(Filter *filter, Plan *plan, ColumnId column)
