@@ -1,6 +1,7 @@
 /* An expression of one column is computed once per distinct input, and looked up from then on. The
  * inputs are a dictionary's entries or a window of integers, each with a code; one more code stands
  * for NULL. Results are filled in as their codes first appear. */
+#include "sql/base/clock.h"
 #include "sql/eval/node.h"
 #include "sql/kernels/vector_kernels.h"
 #include "sql/vector/compute.h"
@@ -10,6 +11,8 @@ enum {
     WINDOW_ROWS_MIN = 256,   /* smaller batches are not worth a window */
     EAGER_ENTRIES_MAX = 256, /* a dictionary this small is done whole, so that lookups need no check */
     TRIAL_ROWS = 64 * BATCH_ROWS,
+    SWEEP_AFTER_SHARE = 32, /* of a dictionary's entries, once rows have asked for one in this many */
+    MISS_NANOS = 100,       /* what fetching an entry out of order costs */
 };
 
 struct Memo {
@@ -23,7 +26,9 @@ struct Memo {
     bool makes_nulls;     /* from inputs that are not NULL */
     Vector table;
     void *values;
-    Dictionary results; /* of a text expression, once all are known */
+    Dictionary results;  /* of a text expression, once all are known */
+    uint32_t swept;      /* the codes before this one are known */
+    int64_t sweep_nanos; /* time that misses have earned for it */
 
     uint64_t rows, misses; /* since the last verdict */
     uint64_t rest;         /* rows to let pass before trying again */
@@ -40,7 +45,8 @@ static bool restart(Memo *memo, Type type, uint64_t dictionary_id, uint32_t coun
     arena_reset(&memo->arena);
     memo->dictionary_id = dictionary_id;
     memo->null_code = count;
-    memo->known_count = 0;
+    memo->known_count = memo->swept = 0;
+    memo->sweep_nanos = 0;
     memo->makes_nulls = false;
     memo->results.id = 0;
     memo->table = (Vector){.lane = lane_for_type(type), .min = I128_MAX, .max = I128_MIN, .stable = true};
@@ -93,18 +99,20 @@ static Vector encode_nulls(const Memo *memo, const Vector *codes, const uint8_t 
 static Vector decode(const Memo *memo, const Vector *input, const uint32_t *codes, uint32_t count,
                      Arena *scratch)
 {
-    uint8_t *nulls = arena_alloc(scratch, count);
-    void *values = arena_zeroed(scratch, count * sizeof(Text));
-    for (size_t i = 0; i < count; i++) {
-        nulls[i] = codes[i] == memo->null_code;
-        if (!input->dictionary)
-            ((int64_t *)values)[i] = (int64_t)(nulls[i] ? input->min : memo->base + codes[i]);
-        else if (!nulls[i])
-            ((Text *)values)[i] = input->dictionary->entries[codes[i]];
+    Vector wanted = {.lane = LANE_I32, .values = codes, .max = memo->null_code}, out;
+    const uint8_t *nulls = vector_between(&wanted, memo->null_code, memo->null_code, false, count, scratch);
+    if (input->dictionary) {
+        Text *texts = arena_alloc(scratch, count * sizeof *texts);
+        for (size_t i = 0; i < count; i++)
+            texts[i] = UNLIKELY(nulls[i]) ? text_of("", 0) : input->dictionary->entries[codes[i]];
+        out = (Vector){.lane = LANE_TEXT, .values = texts, .stable = input->stable};
+    } else {
+        int64_t *integers = arena_alloc(scratch, count * sizeof *integers);
+        for (size_t i = 0; i < count; i++)
+            integers[i] = (int64_t)(nulls[i] ? input->min : memo->base + codes[i]);
+        out = vector_wrap(LANE_I64, integers, NULL, count);
     }
-    Vector out = vector_wrap(input->dictionary ? LANE_TEXT : LANE_I64, values,
-                             mask_count(nulls, count) ? nulls : NULL, count);
-    out.stable = input->stable;
+    out.nulls = mask_count(nulls, count) ? nulls : NULL;
     return out;
 }
 
@@ -120,10 +128,9 @@ static Status store(Memo *memo, const Vector *results, const uint32_t *codes, ui
         plain.values = texts;
     }
     vector_kernels()->scatter[moving_lane(lane)](plain.values, codes, memo->values, count);
-    for (size_t i = 0; i < count; i++) {
-        memo->nulls[codes[i]] = vector_is_null(&plain, i);
-        memo->makes_nulls |= memo->nulls[codes[i]] && codes[i] != memo->null_code;
-        memo->known_count += codes[i] != memo->null_code;
+    for (size_t i = 0; plain.nulls && i < count; i++) {
+        memo->nulls[codes[i]] = plain.nulls[i];
+        memo->makes_nulls |= plain.nulls[i] && codes[i] != memo->null_code;
     }
     memo->table.min = MIN(memo->table.min, plain.min);
     memo->table.max = MAX(memo->table.max, plain.max);
@@ -142,23 +149,43 @@ static bool fill(Memo *memo, Node *node, const Vector *input, const uint32_t *co
     frame.sole_column = node->sole_column;
     frame.sole_input = &inputs;
     Error ignored; /* computing row by row finds it again, if it concerns a real row */
-    uint32_t known_before = memo->known_count;
     if (evaluate_directly(node, &frame, &results, &ignored) == OK &&
-        store(memo, &results, codes, count, outer->scratch, &ignored) == OK)
+        store(memo, &results, codes, count, outer->scratch, &ignored) == OK) {
+        memo->known_count += count - (inputs.nulls != NULL);
         return true;
-    memo->known_count = known_before;
+    }
     for (size_t i = 0; i < count; i++)
         memo->known[codes[i]] = 0;
     return false;
 }
 
-static void fill_all(Memo *memo, Node *node, const Vector *input, Frame *frame)
+/* Computes the unknown results among the next batch of codes. An entry that fails ends the sweep. */
+static void sweep(Memo *memo, Node *node, const Vector *input, Frame *frame)
 {
-    uint32_t *codes = arena_alloc(frame->scratch, memo->null_code * sizeof *codes);
-    for (uint32_t code = 0; code < memo->null_code; code++)
-        codes[code] = code;
-    memset(memo->known, 1, memo->null_code);
-    fill(memo, node, input, codes, memo->null_code, frame);
+    uint32_t end = MIN(memo->swept + BATCH_ROWS, memo->null_code), count = 0;
+    uint32_t *codes = arena_alloc(frame->scratch, (end - memo->swept) * sizeof *codes);
+    for (uint32_t code = memo->swept; code < end; code++) {
+        codes[count] = code;
+        count += !memo->known[code];
+    }
+    memset(memo->known + memo->swept, 1, end - memo->swept);
+    memo->swept = fill(memo, node, input, codes, count, frame) ? end : memo->null_code;
+}
+
+/* Entries are far cheaper in order than as rows ask for them, but some may never be asked for. So a sweep
+ * gets the time that the misses have lost, and no more. */
+static void sweep_after_misses(Memo *memo, Node *node, const Vector *input, uint32_t misses, Frame *frame)
+{
+    if (!input->dictionary || memo->known_count < memo->null_code / SWEEP_AFTER_SHARE)
+        return;
+    memo->sweep_nanos += (int64_t)misses * MISS_NANOS;
+    while (memo->sweep_nanos > 0 && memo->swept < memo->null_code) {
+        int64_t started = clock_monotonic();
+        ArenaMark mark = arena_mark(frame->scratch);
+        sweep(memo, node, input, frame);
+        arena_rewind(frame->scratch, mark);
+        memo->sweep_nanos -= (clock_monotonic() - started) * 1000;
+    }
 }
 
 static bool fill_missing(Memo *memo, Node *node, const Vector *input, const Vector *codes, Frame *frame)
@@ -167,18 +194,24 @@ static bool fill_missing(Memo *memo, Node *node, const Vector *input, const Vect
         return true;
     Vector known = vector_of_mask(memo->known, NULL);
     const uint8_t *hits = vector_look_up(&known, codes, frame->rows, frame->scratch).values;
-    if (mask_count(hits, frame->rows) == frame->rows)
+    Selection missed =
+        mask_select(mask_inverse(hits, frame->rows, frame->scratch), frame->rows, frame->scratch);
+    if (missed.count == 0)
         return true;
 
-    const uint32_t *wide = vector_in_lane(codes, LANE_I32, frame->rows, frame->scratch).values;
-    uint32_t *missing = arena_alloc(frame->scratch, frame->rows * sizeof *missing), count = 0;
-    for (size_t row = 0; row < frame->rows; row++) {
-        missing[count] = wide[row];
-        count += !memo->known[wide[row]];
-        memo->known[wide[row]] = 1;
+    Vector wanted = vector_select(codes, missed, frame->scratch);
+    const uint32_t *wide = vector_in_lane(&wanted, LANE_I32, missed.count, frame->scratch).values;
+    uint32_t *missing = arena_alloc(frame->scratch, missed.count * sizeof *missing), count = 0;
+    for (size_t i = 0; i < missed.count; i++) {
+        missing[count] = wide[i];
+        count += !memo->known[wide[i]];
+        memo->known[wide[i]] = 1;
     }
     memo->misses += count;
-    return fill(memo, node, input, missing, count, frame);
+    if (!fill(memo, node, input, missing, count, frame))
+        return false;
+    sweep_after_misses(memo, node, input, count, frame);
+    return true;
 }
 
 static Vector look_up(Memo *memo, const Vector *input, const Vector *codes, Frame *frame)
@@ -240,7 +273,7 @@ bool memo_evaluate(Node *node, Frame *frame, const Vector *input, Vector *out)
     if (is_resting(memo, frame->rows) || !encode(memo, node->expr->type, input, frame, &codes))
         return false;
     if (memo->dictionary_id != previous_id && memo->null_code <= MIN(EAGER_ENTRIES_MAX, frame->rows))
-        fill_all(memo, node, input, frame);
+        sweep(memo, node, input, frame);
     if (input->nulls)
         codes = encode_nulls(memo, &codes, input->nulls, frame);
     if (!fill_missing(memo, node, input, &codes, frame))

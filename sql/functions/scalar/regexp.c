@@ -97,8 +97,9 @@ static uint32_t options_of(Row *row, Str letters)
 
 static void use_pattern(Row *row, Matcher *matcher, Str pattern, uint32_t options)
 {
+    bool is_constant = row->call->expr->args.items[1]->kind == EXPR_CONSTANT;
     if (matcher->pattern.data && matcher->options == options &&
-        str_equal(buffer_str(&matcher->pattern), pattern))
+        (is_constant || str_equal(buffer_str(&matcher->pattern), pattern)))
         return;
     if (pattern.length > PATTERN_BYTES_MAX) {
         row_fail(row, ERR_REGEXP, "A regular expression may have at most %d bytes", PATTERN_BYTES_MAX);
