@@ -8,6 +8,7 @@ enum {
     BLOCK_ROWS_MIN = 8,
     BLOCK_ROWS_MAX = 1024,
     CLAIM_ROWS = 4 * BATCH_ROWS,
+    COPY_STEP = 16, /* records are copied this many bytes at a time, so a block has as many to spare */
     PREFETCH_LINES = 16
 };
 
@@ -154,7 +155,7 @@ static void open_block(Store *store, size_t bucket)
     uint32_t rows =
         last ? MIN(last->capacity + last->capacity / 2, (uint32_t)BLOCK_ROWS_MAX) : BLOCK_ROWS_MIN;
     size_t size = rows * store->layout->size;
-    BucketBlock *block = arena_alloc(&store->arena, sizeof *block + size);
+    BucketBlock *block = arena_alloc(&store->arena, sizeof *block + size + COPY_STEP);
     *block = (BucketBlock){.layout = store->layout, .capacity = rows};
     close_block(chains, bucket);
     *(last ? &last->next : &chains->first[bucket]) = block;
@@ -162,43 +163,60 @@ static void open_block(Store *store, size_t bucket)
     chains->rooms[bucket] = (Room){block->records, block->records + size};
 }
 
-static void place_rows(Store *store, const uint64_t *hashes, uint32_t rows, char **records)
+static ALWAYS_INLINE void place_in_steps(size_t steps, Store *store, const char *records,
+                                         const uint64_t *hashes, uint32_t rows)
 {
     size_t size = store->layout->size;
     Room *rooms = store->chains->rooms;
-    for (size_t row = 0; row < rows; row++) {
+    for (size_t row = 0; row < rows; row++, records += size) {
         Room *room = &rooms[hashes[row] % BUCKET_COUNT]; /* other bits choose shards and table slots */
         if (UNLIKELY(room->next == room->end))
             open_block(store, hashes[row] % BUCKET_COUNT);
-        records[row] = room->next;
-        room->next += size;
-        __builtin_prefetch(room->next, 1);
+        char *place = room->next;
+        room->next = place + size;
+        for (size_t step = 0; step < steps; step++)
+            memcpy(place + step * COPY_STEP, records + step * COPY_STEP, COPY_STEP);
+        __builtin_prefetch(place + size + CACHE_LINE, 1);
     }
 }
 
-static ALWAYS_INLINE void store_sized(size_t size, const char *values, uint32_t rows, char *const *records,
-                                      size_t offset)
+static void place_records(Store *store, const char *records, const uint64_t *hashes, uint32_t rows)
 {
+    size_t steps = round_up(store->layout->size, COPY_STEP) / COPY_STEP;
+    if (steps == 1)
+        place_in_steps(1, store, records, hashes, rows);
+    else if (steps == 2)
+        place_in_steps(2, store, records, hashes, rows);
+    else
+        place_in_steps(steps, store, records, hashes, rows);
+}
+
+static ALWAYS_INLINE void store_sized(size_t size, const char *values, uint32_t rows, char *fields,
+                                      size_t stride)
+{
+#pragma GCC unroll 4
     for (size_t row = 0; row < rows; row++)
-        memcpy(records[row] + offset, values + row * size, size);
+        memcpy(fields + row * stride, values + row * size, size);
 }
 
-static void store_field(size_t size, const void *values, uint32_t rows, char *const *records, size_t offset)
+static void store_field(size_t size, const void *values, uint32_t rows, char *fields, size_t stride)
 {
-    if (size == 1)
-        store_sized(1, values, rows, records, offset);
+    if (size == stride)
+        memcpy(fields, values, rows * size);
+    else if (size == 1)
+        store_sized(1, values, rows, fields, stride);
     else if (size == 2)
-        store_sized(2, values, rows, records, offset);
+        store_sized(2, values, rows, fields, stride);
     else if (size == 4)
-        store_sized(4, values, rows, records, offset);
+        store_sized(4, values, rows, fields, stride);
     else if (size == 8)
-        store_sized(8, values, rows, records, offset);
+        store_sized(8, values, rows, fields, stride);
     else if (size == 16)
-        store_sized(16, values, rows, records, offset);
+        store_sized(16, values, rows, fields, stride);
 }
 
-static Status store_column(Store *store, const Field *field, Vector vector, uint32_t rows,
-                           char *const *records, Arena *scratch, Error *err)
+static Status store_column(Store *store, const Field *field, Vector vector, uint32_t rows, char *records,
+                           Arena *scratch, Error *err)
 {
     vector = field->lane == LANE_TEXT ? vector_flatten(&vector, rows, scratch)
                                       : vector_in_lane(&vector, field->lane, rows, scratch);
@@ -207,10 +225,11 @@ static Status store_column(Store *store, const Field *field, Vector vector, uint
         TRY(texts_keep(texts, rows, &store->arena, err));
         vector.values = texts;
     }
-    store_field(field->size, vector.values, rows, records, field->offset);
+    size_t stride = store->layout->size;
+    store_field(field->size, vector.values, rows, records + field->offset, stride);
     if (field->nullable)
-        store_field(1, vector.nulls ? vector.nulls : arena_zeroed(scratch, rows), rows, records,
-                    field->offset + field->size);
+        store_field(1, vector.nulls ? vector.nulls : arena_zeroed(scratch, rows), rows,
+                    records + field->offset + field->size, stride);
     return OK;
 }
 
@@ -223,14 +242,15 @@ Status buckets_add(Buckets *buckets, unsigned slot, const Batch *batch, const ui
         store->chains = arena_new(&store->arena, Chains);
     if (!store->layout || !stretch_layout(store->layout, batch))
         change_layout(store, batch);
-    char **records = arena_alloc(scratch, batch->rows * sizeof *records);
-    place_rows(store, hashes, batch->rows, records);
+    /* Records are put together side by side, so that each bucket's line is touched only once. */
+    char *records = arena_alloc(scratch, batch->rows * store->layout->size);
     for (size_t c = 0; c < batch->column_count; c++) {
         ArenaMark mark = arena_mark(scratch);
         TRY(store_column(store, &store->layout->fields[c], batch->columns[c], batch->rows, records, scratch,
                          err));
         arena_rewind(scratch, mark);
     }
+    place_records(store, records, hashes, batch->rows);
     store->rows += batch->rows;
     return budget_check(store->arena.budget, err);
 }
@@ -245,6 +265,7 @@ static uint32_t block_rows(const BucketBlock *block)
 static ALWAYS_INLINE void load_sized(size_t size, const BucketBlock *block, size_t offset, char *out)
 {
     size_t stride = block->layout->size;
+#pragma GCC unroll 4
     for (const char *record = block->records, *end = block->end; record < end; record += stride, out += size)
         memcpy(out, record + offset, size);
 }
