@@ -21,8 +21,9 @@ typedef struct {
     uint64_t id; /* from dictionary_new_id: results per entry may be cached under it across batches */
     const Text *entries;
     uint32_t count;
-    bool distinct; /* no two entries are equal */
-    bool sorted;   /* distinct and ascending: codes compare as their texts do */
+    bool distinct;          /* no two entries are equal */
+    bool sorted;            /* distinct and ascending: codes compare as their texts do */
+    const uint64_t *hashes; /* each entry's text_hash; may be absent */
 } Dictionary;
 
 typedef struct {
@@ -158,6 +159,8 @@ Batch batch_pick(const Batch *batch, const uint32_t *positions, size_t count, Ar
 
 /* Equal values hash alike, whatever their lane or dictionary. Decides shards, so it never changes. */
 void vector_hash(const Vector *vector, uint32_t rows, uint64_t *hashes, Arena *scratch);
+
+void texts_hash(const Text *texts, size_t count, uint64_t *hashes);
 
 /* Each row's hash over the given columns of the batch: vector_hash, folded by hash_combine. */
 void batch_hash(const Batch *batch, const uint32_t *columns, size_t count, uint64_t *hashes, Arena *scratch);

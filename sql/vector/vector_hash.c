@@ -1,18 +1,32 @@
 #include "sql/kernels/vector_kernels.h"
 
+enum { PREFETCH_AHEAD = 12 };
+
+void texts_hash(const Text *texts, size_t count, uint64_t *hashes)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (i + PREFETCH_AHEAD < count) {
+            const Text *later = &texts[i + PREFETCH_AHEAD];
+            __builtin_prefetch(text_data(later));
+            __builtin_prefetch(text_data(later) + later->length);
+        }
+        hashes[i] = text_hash(&texts[i]);
+    }
+}
+
 static void hash_texts(const Vector *vector, uint32_t rows, uint64_t *hashes, Arena *scratch)
 {
     const Dictionary *dictionary = vector->dictionary;
-    if (dictionary && dictionary->count < rows) {
-        uint64_t *per_entry = arena_alloc(scratch, dictionary->count * sizeof *per_entry);
-        for (size_t entry = 0; entry < dictionary->count; entry++)
-            per_entry[entry] = text_hash(&dictionary->entries[entry]);
-        vector_kernels()->gather[LANE_I64](per_entry, vector->values, vector->lane, hashes, rows);
-        return;
+    const uint64_t *by_entry = dictionary ? dictionary->hashes : NULL;
+    if (dictionary && !by_entry && dictionary->count < rows) {
+        uint64_t *computed = arena_alloc(scratch, dictionary->count * sizeof *computed);
+        texts_hash(dictionary->entries, dictionary->count, computed);
+        by_entry = computed;
     }
-    const Text *texts = vector_flatten(vector, rows, scratch).values;
-    for (size_t row = 0; row < rows; row++)
-        hashes[row] = text_hash(&texts[row]);
+    if (by_entry)
+        vector_kernels()->gather[LANE_I64](by_entry, vector->values, vector->lane, hashes, rows);
+    else
+        texts_hash(vector_flatten(vector, rows, scratch).values, rows, hashes);
 }
 
 static void hash_reals(const double *values, uint32_t rows, uint64_t *hashes)

@@ -10,7 +10,7 @@ enum { ENTRIES_PER_READ = 16, SMALL_DICTIONARY = 1024 };
 struct CachedDictionary {
     Dictionary dictionary;
     SegmentColumn *column;
-    Bytes views, bytes;
+    Bytes views, bytes; /* the entries' hashes follow their views */
     Budget *budget;
     uint32_t entries_decoded;
     size_t bytes_decoded;
@@ -83,7 +83,7 @@ static bool reserve(Budget *budget, size_t size, Bytes *out)
 static CachedDictionary *allocate(SegmentColumn *column)
 {
     const ColumnHeader *header = column->header;
-    size_t views = header->entry_count * sizeof(Text);
+    size_t views = header->entry_count * (sizeof(Text) + sizeof(uint64_t));
     size_t bytes = header->compressed ? header->entry_bytes + MEMORY_PADDING : 0;
     if (cache.budget && views + bytes > budget_limit(cache.budget) / 2)
         return NULL;
@@ -99,6 +99,7 @@ static CachedDictionary *allocate(SegmentColumn *column)
                                       .count = header->entry_count,
                                       .distinct = true,
                                       .sorted = true};
+    cached->dictionary.hashes = (const uint64_t *)(cached->dictionary.entries + header->entry_count);
     return cached;
 }
 
@@ -115,7 +116,9 @@ static Status decode_some(CachedDictionary *cached, Error *err)
         const BlockHeader *block;
         TRY(column_entry_block(cached->column, cached->entries_decoded / BLOCK_ROWS, &block, err));
         char *room = symbols ? (char *)cached->bytes.data + cached->bytes_decoded : NULL;
-        block_read_all_texts(block, symbols, room, (Text *)cached->views.data + cached->entries_decoded);
+        Text *entries = (Text *)cached->views.data + cached->entries_decoded;
+        block_read_all_texts(block, symbols, room, entries);
+        texts_hash(entries, block->rows, (uint64_t *)cached->dictionary.hashes + cached->entries_decoded);
         cached->entries_decoded += block->rows;
         cached->bytes_decoded += block->text_bytes;
         work += block->text_bytes + block->rows * sizeof(Text);

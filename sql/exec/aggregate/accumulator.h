@@ -27,6 +27,8 @@ typedef struct {
     Arena heap;     /* what cells point at */
     bool wide;      /* sums: in 128 bits, since `magnitude` passed 64 */
     uint64_t magnitude;
+    uint64_t dictionary;          /* picks: the id of the last sorted one, */
+    uint64_t rank_base, rank_end; /* and the ranks that its codes have */
     Collection *collection;
 } States;
 

@@ -11,7 +11,7 @@ enum {
     TABLE_GROUPS_MIN = 120 * 1024, /* a table that holds this many is still in the cache */
     TABLE_GROUPS_MAX = 4 << 20,
     SMALL_TABLE_GROUPS = 16 * 1024,
-    ROWS_PER_GROUP_TO_GROW = 4,
+    ROWS_PER_GROUP_TO_GROW = 4, /* at that size; a larger table is slower, and must save more */
     SKETCH_PRECISION = 8,
     SKETCH_SAMPLING = 128,
 };
@@ -136,10 +136,10 @@ static const uint64_t *hash_keys(Aggregation *self, Worker *worker, const Batch 
     return keys_hash(worker->hasher, &keys, &worker->scratch);
 }
 
-static Status send_to_buckets(Aggregation *self, unsigned slot, Batch batch, Error *err)
+static Status send_to_buckets(Aggregation *self, unsigned slot, Batch batch, const uint64_t *hashes,
+                              Error *err)
 {
     Worker *worker = &self->workers[slot];
-    const uint64_t *hashes = hash_keys(self, worker, &batch);
     for (size_t row = 0; row < batch.rows; row++)
         if (UNLIKELY(hashes[row] % SKETCH_SAMPLING == 0))
             hll_add(worker->bucketed_keys, SKETCH_PRECISION, hashes[row]);
@@ -166,7 +166,8 @@ static void retire_table(Worker *worker)
 static bool raise_table_limit(const Aggregation *self, Worker *worker)
 {
     double keys = hll_estimate(worker->bucketed_keys, SKETCH_PRECISION) * SKETCH_SAMPLING;
-    if ((double)worker->bucketed_rows < keys * ROWS_PER_GROUP_TO_GROW || 2 * keys > TABLE_GROUPS_MAX ||
+    double repeats = ROWS_PER_GROUP_TO_GROW * sqrt(fmax(keys / TABLE_GROUPS_MIN, 1));
+    if ((double)worker->bucketed_rows < keys * repeats || 2 * keys > TABLE_GROUPS_MAX ||
         worker->table_limit > keys || buckets_have_spilled(self->buckets))
         return false;
     worker->table_limit = (uint32_t)(2 * keys);
@@ -198,7 +199,7 @@ static Status bypass_table(Aggregation *self, unsigned slot, Batch batch, Error 
     Batch keys = keys_of(self, &batch);
     worker->bypass_rows -= MIN(worker->bypass_rows, batch.rows);
     if (self->recipe.holistic || table_has_more(runs) || !keys_have_runs(&keys, &worker->scratch))
-        return send_to_buckets(self, slot, batch, err);
+        return send_to_buckets(self, slot, batch, hash_keys(self, worker, &batch), err);
     const uint32_t *groups;
     table_open(self, runs);
     TRY(groups_of_runs(&runs->groups, &keys, &worker->scratch, &groups, err));
@@ -227,8 +228,10 @@ static Status drain_retired(Aggregation *self, unsigned slot, Error *err)
     Worker *worker = &self->workers[slot];
     Batch batch;
     arena_reset(&worker->scratch);
+    uint32_t from = worker->retired.finished;
     TRY(table_read(self, &worker->retired, false, &worker->scratch, &batch, err));
-    TRY(send_to_buckets(self, slot, batch, err));
+    const uint64_t *hashes = groups_hashes(&worker->retired.groups, from, batch.rows, &worker->scratch);
+    TRY(send_to_buckets(self, slot, batch, hashes, err));
     if (!table_has_more(&worker->retired))
         table_clear(&worker->retired);
     return OK;

@@ -1,12 +1,12 @@
 #include "sql/exec/aggregate/groups.h"
 #include "sql/exec/aggregate/aggregate_kernels.h"
+#include "sql/exec/aggregate/tag_kernels.h"
 #include <stdlib.h>
 
 enum {
     GROUPS_MAX = 1 << 30,
-    SPARSE_SLOTS_MAX = 1 << 17, /* smaller tables are kept a quarter full, larger ones half */
+    GROUPS_PER_LINE = 5, /* with more, too many lines overflow */
     EXPECTED_GROUPS_MAX = 250000,
-    PREFETCH_AHEAD = 16,
     RUN_SAMPLE_ROWS = 64,
     CACHED_CELLS = 4096,
 };
@@ -18,14 +18,16 @@ Groups groups_make(Columns keys, uint64_t expected_rows, Budget *budget)
                      .keys = heap_new(keys.count * sizeof(ColumnBuffer)),
                      .hasher = key_hasher_new(keys.count, budget),
                      .map = direct_map_make(keys.count, expected_rows, budget)};
-    for (size_t k = 0; k < keys.count; k++)
+    for (size_t k = 0; k < keys.count; k++) {
         column_buffer_init(&groups.keys[k], keys.items[k].type, budget);
+        groups.keeps_hashes |= type_is_text(keys.items[k].type);
+    }
     return groups;
 }
 
-static unsigned slot_bits_for(size_t groups, size_t arriving)
+static unsigned line_bits_for(size_t groups)
 {
-    return bit_width(MAX(2 * (groups + arriving), MIN(4 * (groups + arriving), SPARSE_SLOTS_MAX - 1)));
+    return bit_width(groups / GROUPS_PER_LINE);
 }
 
 void groups_reset(Groups *groups)
@@ -35,10 +37,10 @@ void groups_reset(Groups *groups)
         key->vector.nulls = NULL;
         arena_reset(&key->texts);
     }
-    memory_release(groups->budget, &groups->slots);
+    memory_release(groups->budget, &groups->lines);
     direct_map_clear(&groups->map);
     /* The next rows are likely to make as many groups as these did. */
-    groups->slot_bits = slot_bits_for(MIN(groups->hashed, (uint32_t)EXPECTED_GROUPS_MAX),
+    groups->line_bits = line_bits_for(MIN(groups->hashed, (uint32_t)EXPECTED_GROUPS_MAX) +
                                       MIN(groups->hashed, (uint32_t)BATCH_ROWS));
     groups->count = groups->hashed = 0;
     groups->lookups = 0;
@@ -48,6 +50,7 @@ void groups_reset(Groups *groups)
 void groups_clear(Groups *groups)
 {
     groups_reset(groups);
+    memory_release(groups->budget, &groups->hashes);
     for (size_t k = 0; k < groups->key_count; k++)
         column_buffer_free(&groups->keys[k]);
 }
@@ -63,7 +66,7 @@ void groups_free(Groups *groups)
 
 size_t groups_bytes(const Groups *groups)
 {
-    size_t bytes = groups->slots.size + groups->map.cells.size;
+    size_t bytes = groups->lines.size + groups->hashes.size + groups->map.cells.size;
     for (size_t k = 0; k < groups->key_count; k++)
         bytes += column_buffer_bytes(&groups->keys[k]);
     return bytes;
@@ -75,99 +78,80 @@ void groups_read(const Groups *groups, uint32_t from, Vector *keys)
         keys[k] = vector_slice(&groups->keys[k].vector, from);
 }
 
-static Status add_groups(Groups *groups, const Batch *keys, Selection fresh, Arena *scratch, Error *err)
+const uint64_t *groups_hashes(const Groups *groups, uint32_t from, uint32_t count, Arena *scratch)
+{
+    if (groups->keeps_hashes)
+        return (const uint64_t *)groups->hashes.data + from;
+    Vector *columns = arena_array(scratch, Vector, groups->key_count);
+    groups_read(groups, from, columns);
+    return keys_hash(groups->hasher, &(Batch){columns, groups->key_count, count}, scratch);
+}
+
+static Status keep_hashes(Groups *groups, const uint64_t *hashes, uint32_t count, Error *err)
+{
+    size_t used = groups->count * sizeof *hashes, size = count * sizeof *hashes;
+    TRY(memory_grow(groups->budget, &groups->hashes, used, used + size, err));
+    memcpy((char *)groups->hashes.data + used, hashes, size);
+    return OK;
+}
+
+/* Makes a group of each fresh row. `hashes` may be absent. */
+static Status add_groups(Groups *groups, const Batch *keys, const uint64_t *hashes, Selection fresh,
+                         Arena *scratch, Error *err)
 {
     if (groups->count > GROUPS_MAX)
         return fail(err, ERR_MEMORY, "cannot hold more than %d groups in one table", GROUPS_MAX);
-    for (size_t k = 0; fresh.count > 0 && k < groups->key_count; k++) {
-        ArenaMark mark = arena_mark(scratch);
-        Vector key =
-            fresh.count == keys->rows ? keys->columns[k] : vector_select(&keys->columns[k], fresh, scratch);
-        TRY(column_buffer_append(&groups->keys[k], &key, fresh.count, err));
-        arena_rewind(scratch, mark);
+    if (fresh.count == 0)
+        return OK;
+    ArenaMark mark = arena_mark(scratch);
+    Batch added = fresh.count == keys->rows ? *keys : batch_select(keys, fresh, scratch);
+    for (size_t k = 0; k < groups->key_count; k++)
+        TRY(column_buffer_append(&groups->keys[k], &added.columns[k], fresh.count, err));
+    if (groups->keeps_hashes) {
+        hashes = hashes ? vector_select(&(Vector){.values = hashes, .lane = LANE_I64}, fresh, scratch).values
+                        : keys_hash(groups->hasher, &added, scratch);
+        TRY(keep_hashes(groups, hashes, fresh.count, err));
     }
+    arena_rewind(scratch, mark);
     groups->count += fresh.count;
     return OK;
 }
 
-/* By hash. No two groups have the same half hash, or tag: a key that finds its tag taken by another is
- * hashed again. So a probe never looks at keys, and they are compared afterwards, a column at a time. */
+/* By hash. A probe never looks at keys: they are compared afterwards, a column at a time. */
 
-/* The slot that holds the hash's tag, or else the empty one where it belongs. */
-static inline size_t find_slot(const uint64_t *slots, unsigned bits, uint64_t hash)
+static TagTable tag_table(const Groups *groups)
 {
-    size_t at = hash >> (64 - bits);
-    while (MIN(slots[at], (slots[at] ^ hash) >> 32) != 0) /* one branch for both reasons to stop */
-        at = (at + 1) & (((size_t)1 << bits) - 1);
-    return at;
+    return (TagTable){groups->lines.data, groups->line_bits};
 }
 
-static inline uint64_t slot_for(uint64_t hash, uint32_t group)
+static Status reserve_lines(Groups *groups, size_t arriving, Error *err)
 {
-    return (hash & ~(uint64_t)UINT32_MAX) | (group + 1);
-}
-
-static uint64_t hash_again(uint64_t hash)
-{
-    return random_next(&hash);
-}
-
-static Status reserve_slots(Groups *groups, size_t arriving, Error *err)
-{
-    unsigned bits = slot_bits_for(groups->count, arriving);
-    if (groups->slots.data && bits <= groups->slot_bits)
+    unsigned bits = line_bits_for(groups->count + arriving);
+    if (groups->lines.data && bits <= groups->line_bits)
         return OK;
-    bits = MAX(bits, groups->slot_bits);
+    bits = MAX(bits, groups->line_bits);
     Bytes larger;
-    TRY(memory_acquire(groups->budget, sizeof(uint64_t) << bits, &larger, err));
-    uint64_t *slots = memset(larger.data, 0, sizeof(uint64_t) << bits);
-    const uint64_t *old = groups->slots.data;
-    for (size_t at = 0; old && at < (size_t)1 << groups->slot_bits; at++)
-        if (old[at])
-            slots[find_slot(slots, bits, old[at])] = old[at];
-    memory_release(groups->budget, &groups->slots);
-    groups->slots = larger;
-    groups->slot_bits = bits;
+    TRY(memory_acquire(groups->budget, sizeof(TagLine) << bits, &larger, err));
+    memset(larger.data, 0, sizeof(TagLine) << bits);
+    if (groups->lines.data)
+        tag_kernels()->copy(tag_table(groups), (TagTable){larger.data, bits});
+    memory_release(groups->budget, &groups->lines);
+    groups->lines = larger;
+    groups->line_bits = bits;
     return OK;
 }
 
 /* Enters the groups that so far only the map has known. */
 static void hash_mapped_groups(Groups *groups, Arena *scratch)
 {
-    uint64_t *slots = groups->slots.data;
     while (groups->hashed < groups->count) {
         ArenaMark mark = arena_mark(scratch);
-        Vector *columns = arena_array(scratch, Vector, groups->key_count);
-        groups_read(groups, groups->hashed, columns);
-        Batch keys = {columns, groups->key_count, MIN(groups->count - groups->hashed, (uint32_t)BATCH_ROWS)};
-        const uint64_t *hashes = keys_hash(groups->hasher, &keys, scratch);
-        for (size_t row = 0; row < keys.rows; row++) {
-            uint64_t hash = hashes[row];
-            while (slots[find_slot(slots, groups->slot_bits, hash)])
-                hash = hash_again(hash);
-            slots[find_slot(slots, groups->slot_bits, hash)] = slot_for(hash, groups->hashed++);
-        }
+        uint32_t count = MIN(groups->count - groups->hashed, (uint32_t)BATCH_ROWS);
+        tag_kernels()->enter(tag_table(groups), groups_hashes(groups, groups->hashed, count, scratch),
+                             groups->hashed, count);
+        groups->hashed += count;
         arena_rewind(scratch, mark);
     }
-}
-
-/* Gives each row the group with its tag, and returns the rows for which it had to make one. */
-static Selection probe(Groups *groups, const uint64_t *hashes, uint32_t rows, uint32_t *ids, Arena *scratch)
-{
-    uint64_t *slots = groups->slots.data;
-    uint16_t *fresh = arena_alloc(scratch, rows * sizeof *fresh);
-    unsigned bits = groups->slot_bits;
-    uint32_t count = 0, first = groups->count;
-    for (uint32_t row = 0; row < rows; row++) {
-        __builtin_prefetch(&slots[hashes[MIN(row + PREFETCH_AHEAD, rows - 1)] >> (64 - bits)], 1);
-        uint64_t *slot = &slots[find_slot(slots, bits, hashes[row])];
-        uint64_t empty = *slot == 0, filled = *slot | (slot_for(hashes[row], first + count) & -empty);
-        *slot = filled;
-        ids[row] = (uint32_t)filled - 1;
-        fresh[count] = (uint16_t)row;
-        count += (uint32_t)empty;
-    }
-    return (Selection){fresh, count};
 }
 
 static Selection find_mismatches(const Groups *groups, const Batch *keys, const uint32_t *ids, Arena *scratch)
@@ -182,11 +166,15 @@ static Selection find_mismatches(const Groups *groups, const Batch *keys, const 
     return mask_select(differs, keys->rows, scratch);
 }
 
-static Status probe_and_check(Groups *groups, const Batch *keys, const uint64_t *hashes, uint32_t *ids,
-                              Selection *wrong, Arena *scratch, Error *err)
+/* `attempts` are the hashes, or what hashing them again has made of them. */
+static Status probe_and_check(Groups *groups, const Batch *keys, const uint64_t *hashes,
+                              const uint64_t *attempts, uint32_t *ids, Selection *wrong, Arena *scratch,
+                              Error *err)
 {
-    Selection fresh = probe(groups, hashes, keys->rows, ids, scratch);
-    TRY(add_groups(groups, keys, fresh, scratch, err));
+    uint8_t *is_fresh = arena_alloc(scratch, keys->rows);
+    tag_kernels()->probe(tag_table(groups), attempts, groups->count, ids, is_fresh, keys->rows);
+    Selection fresh = mask_select(is_fresh, keys->rows, scratch);
+    TRY(add_groups(groups, keys, hashes, fresh, scratch, err));
     groups->hashed = groups->count;
     *wrong = fresh.count == keys->rows ? (Selection){0} : find_mismatches(groups, keys, ids, scratch);
     return OK;
@@ -195,11 +183,12 @@ static Status probe_and_check(Groups *groups, const Batch *keys, const uint64_t 
 static Status retry_row(Groups *groups, const Batch *keys, uint16_t row, uint64_t hash, uint32_t *id,
                         Arena *scratch, Error *err)
 {
+    uint64_t attempt = hash;
     for (Selection wrong = {&row, 1}; wrong.count > 0;) {
         ArenaMark mark = arena_mark(scratch);
         Batch one = batch_select(keys, (Selection){&row, 1}, scratch);
-        hash = hash_again(hash);
-        TRY(probe_and_check(groups, &one, &hash, id, &wrong, scratch, err));
+        attempt = hash_again(attempt);
+        TRY(probe_and_check(groups, &one, &hash, &attempt, id, &wrong, scratch, err));
         arena_rewind(scratch, mark);
     }
     return OK;
@@ -208,13 +197,13 @@ static Status retry_row(Groups *groups, const Batch *keys, uint16_t row, uint64_
 static Status find_by_hash(Groups *groups, const Batch *keys, const uint64_t *hashes, uint32_t *ids,
                            Arena *scratch, Error *err)
 {
-    TRY(reserve_slots(groups, keys->rows, err));
+    TRY(reserve_lines(groups, keys->rows, err));
     hash_mapped_groups(groups, scratch);
     groups->mapped = false;
     if (!hashes)
         hashes = keys_hash(groups->hasher, keys, scratch);
     Selection wrong;
-    TRY(probe_and_check(groups, keys, hashes, ids, &wrong, scratch, err));
+    TRY(probe_and_check(groups, keys, hashes, hashes, ids, &wrong, scratch, err));
     for (const uint16_t *row = wrong.rows; wrong.count-- > 0; row++)
         TRY(retry_row(groups, keys, *row, hashes[*row], &ids[*row], scratch, err));
     return OK;
@@ -226,15 +215,15 @@ static Status find_by_hash(Groups *groups, const Batch *keys, const uint64_t *ha
 static Selection fill_cells(Groups *groups, const uint32_t *positions, uint32_t rows, uint32_t *ids,
                             Arena *scratch)
 {
-    uint32_t *cells = groups->map.cells.data, count = 0, first = groups->count;
-    uint16_t *fresh = arena_alloc(scratch, rows * sizeof *fresh);
+    uint32_t *cells = groups->map.cells.data, next = groups->count;
+    uint8_t *fresh = arena_alloc(scratch, rows);
     for (uint32_t row = 0; row < rows; row++) {
         uint32_t *cell = &cells[positions[row]], empty = *cell == NO_GROUP;
-        ids[row] = *cell = MIN(*cell, first + count);
-        fresh[count] = (uint16_t)row;
-        count += empty;
+        ids[row] = *cell = MIN(*cell, next);
+        fresh[row] = (uint8_t)empty;
+        next += empty;
     }
-    return (Selection){fresh, count};
+    return mask_select(fresh, rows, scratch);
 }
 
 static Status find_by_map(Groups *groups, const Batch *keys, uint32_t *ids, Arena *scratch, Error *err)
@@ -245,7 +234,7 @@ static Status find_by_map(Groups *groups, const Batch *keys, uint32_t *ids, Aren
         return OK;
     Selection fresh = fill_cells(groups, positions, keys->rows, ids, scratch);
     if (groups->mapped)
-        return add_groups(groups, keys, fresh, scratch, err);
+        return add_groups(groups, keys, NULL, fresh, scratch, err);
 
     /* New to the map, but perhaps not to the table. */
     Batch unknown = batch_select(keys, fresh, scratch);
@@ -303,7 +292,7 @@ Status groups_of_runs(Groups *groups, const Batch *keys, Arena *scratch, const u
     assert(groups->count == 0);
     uint32_t *runs = arena_alloc(scratch, keys->rows * sizeof *runs);
     *out = runs;
-    return add_groups(groups, keys, number_runs(keys, runs, scratch), scratch, err);
+    return add_groups(groups, keys, NULL, number_runs(keys, runs, scratch), scratch, err);
 }
 
 static Status find(Groups *groups, const Batch *keys, const uint64_t *hashes, bool by_map, uint32_t *ids,

@@ -11,10 +11,12 @@ typedef struct {
     uint32_t key_count;
     ColumnBuffer *keys;
     uint32_t count;
+    bool keeps_hashes; /* texts are too dear to hash twice */
+    Bytes hashes;
     uint64_t lookups; /* rows found, counting a run as one */
 
-    Bytes slots; /* the hash table: the high half of a hash, above its group's number plus one */
-    unsigned slot_bits;
+    Bytes lines; /* the hash table: see tag_kernels.h */
+    unsigned line_bits;
     uint32_t hashed; /* the groups before this one are in it */
     KeyHasher *hasher;
 
@@ -44,3 +46,6 @@ MUST_USE Status groups_of_runs(Groups *groups, const Batch *keys, Arena *scratch
 
 /* The keys of the groups from `from` on. */
 void groups_read(const Groups *groups, uint32_t from, Vector *keys);
+
+/* What keys_hash makes of a batch of those. It lasts as long as they and `scratch` do. */
+const uint64_t *groups_hashes(const Groups *groups, uint32_t from, uint32_t count, Arena *scratch);

@@ -48,18 +48,6 @@ static uint64_t *entry_hashes(EntryHashes *cache, const Dictionary *dictionary, 
     return cache->hashes.data;
 }
 
-static void hash_texts(const Text *texts, size_t count, uint64_t *hashes)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (i + PREFETCH_AHEAD < count) {
-            const Text *later = &texts[i + PREFETCH_AHEAD];
-            __builtin_prefetch(text_data(later));
-            __builtin_prefetch(text_data(later) + later->length);
-        }
-        hashes[i] = text_hash(&texts[i]);
-    }
-}
-
 static void hash_by_entry(const Vector *vector, uint64_t *by_entry, uint32_t rows, uint64_t *hashes,
                           Arena *scratch)
 {
@@ -72,7 +60,7 @@ static void hash_by_entry(const Vector *vector, uint64_t *by_entry, uint32_t row
     }
     Vector codes = vector_select(vector, (Selection){unknown, count}, scratch);
     uint64_t *found = arena_alloc(scratch, count * sizeof *found);
-    hash_texts(vector_flatten(&codes, count, scratch).values, count, found);
+    texts_hash(vector_flatten(&codes, count, scratch).values, count, found);
     for (size_t i = 0; i < count; i++)
         hashes[unknown[i]] = by_entry[(size_t)lane_get(codes.lane, codes.values, i)] = found[i];
 }
@@ -80,18 +68,15 @@ static void hash_by_entry(const Vector *vector, uint64_t *by_entry, uint32_t row
 static void hash_key(KeyHasher *hasher, size_t key, const Vector *vector, uint32_t rows, uint64_t *hashes,
                      Arena *scratch)
 {
-    if (!vector_is_text(vector)) {
+    uint64_t *by_entry = vector->dictionary && !vector->dictionary->hashes
+                             ? entry_hashes(&hasher->caches[key], vector->dictionary, rows, hasher->budget)
+                             : NULL;
+    if (!by_entry) {
         vector_hash(vector, rows, hashes, scratch);
         return;
     }
     ArenaMark mark = arena_mark(scratch);
-    uint64_t *by_entry = vector->dictionary
-                             ? entry_hashes(&hasher->caches[key], vector->dictionary, rows, hasher->budget)
-                             : NULL;
-    if (by_entry)
-        hash_by_entry(vector, by_entry, rows, hashes, scratch);
-    else
-        hash_texts(vector_flatten(vector, rows, scratch).values, rows, hashes);
+    hash_by_entry(vector, by_entry, rows, hashes, scratch);
     arena_rewind(scratch, mark);
     for (size_t row = 0; vector->nulls && row < rows; row++)
         hashes[row] = vector->nulls[row] ? HASH_OF_NULL : hashes[row];

@@ -2,7 +2,7 @@
 #pragma once
 #include "sql/vector/vector.h"
 
-/* Remembers the hashes of dictionaries' entries between batches. One thread at a time. */
+/* Remembers the hashes of entries between batches, for dictionaries that bring none. One thread at a time. */
 typedef struct KeyHasher KeyHasher;
 
 KeyHasher *key_hasher_new(size_t key_count, Budget *budget);

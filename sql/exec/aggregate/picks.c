@@ -11,8 +11,8 @@ typedef struct {
         Text text;
     };
     char *buffer; /* for a long text that is not stable; used again for the next one that fits */
-    uint32_t capacity;
-    bool filled;
+    uint32_t capacity : 31, filled : 1;
+    uint32_t rank; /* see find_contenders */
 } Cell;
 
 /* The same in 16 bytes a row, or 8 for reals. */
@@ -30,7 +30,7 @@ static Status own_text(Cell *cell, Arena *heap, Error *err)
         Bytes buffer;
         TRY(arena_bytes(heap, MAX(length, 2 * (size_t)cell->capacity), &buffer, err));
         cell->buffer = buffer.data;
-        cell->capacity = (uint32_t)buffer.size;
+        cell->capacity = (uint32_t)buffer.size; /* at most twice TEXT_BYTES_MAX */
     }
     cell->text.pointer = memcpy(cell->buffer, cell->text.pointer, length);
     return OK;
@@ -61,11 +61,10 @@ static inline int compare(const Vector *vector, size_t row, const Cell *cell)
 }
 
 /* A row replaces the kept one if its comparison with it has the sign of `direction`. */
-static ALWAYS_INLINE Status absorb(int direction, States *states, const Vector *partial, Assignment to,
-                                   Arena *arena, Error *err)
+static ALWAYS_INLINE Status compete(int direction, States *states, const Vector *partial, Assignment to,
+                                    Arena *arena, Error *err)
 {
     size_t width = states->accumulator->width;
-    TRY(states_reserve(states, to.group_count, width * sizeof(Cell), err));
     Vector args[PICK_ARGS_MAX] = {0};
     const uint8_t *nulls = NULL;
     for (size_t arg = 0; arg < width; arg++) {
@@ -85,6 +84,54 @@ static ALWAYS_INLINE Status absorb(int direction, States *states, const Vector *
             TRY(fill(&cells[arg], &args[arg], row, &states->heap, err));
     }
     return OK;
+}
+
+/* Gives a sorted dictionary's codes ranks above those of all before it. False if there are none to give. */
+static bool rank_codes(States *states, const Dictionary *dictionary)
+{
+    if (!dictionary || !dictionary->sorted)
+        return false;
+    if (states->dictionary != dictionary->id) {
+        states->dictionary = dictionary->id;
+        states->rank_base = states->rank_end;
+        states->rank_end += dictionary->count;
+    }
+    return states->rank_end <= UINT32_MAX;
+}
+
+/* The rows whose code beats all that their group has had from this dictionary. Only their texts are read. */
+static Selection find_contenders(int direction, States *states, const Vector *partial, Assignment to,
+                                 Arena *arena)
+{
+    size_t width = states->accumulator->width;
+    const uint32_t *codes = vector_in_lane(&partial[width - 1], LANE_I32, to.rows, arena).values;
+    const uint8_t *nulls = mask_union(partial[0].nulls, partial[width - 1].nulls, to.rows, arena);
+    uint8_t *contends = arena_alloc(arena, to.rows);
+    uint32_t origin = (uint32_t)(direction > 0 ? states->rank_base + 1 : states->rank_end);
+    Cell *cells = states->cells.data;
+    for (size_t row = 0; row < to.rows; row++) {
+        uint32_t rank = nulls && nulls[row] ? 0 : origin + (uint32_t)direction * codes[row];
+        uint32_t *best = &cells[to.groups[row] * width].rank;
+        contends[row] = rank > *best;
+        *best = MAX(*best, rank);
+    }
+    return mask_select(contends, to.rows, arena);
+}
+
+static ALWAYS_INLINE Status absorb(int direction, States *states, const Vector *partial, Assignment to,
+                                   Arena *arena, Error *err)
+{
+    uint32_t width = states->accumulator->width;
+    TRY(states_reserve(states, to.group_count, width * sizeof(Cell), err));
+    if (direction != 0 && rank_codes(states, partial[width - 1].dictionary)) {
+        Selection contenders = find_contenders(direction, states, partial, to, arena);
+        partial = batch_select(&(Batch){partial, width, to.rows}, contenders, arena).columns;
+        const Vector groups = {.values = to.groups, .lane = LANE_I32};
+        to = (Assignment){.groups = vector_select(&groups, contenders, arena).values,
+                          .rows = contenders.count,
+                          .group_count = to.group_count};
+    }
+    return compete(direction, states, partial, to, arena, err);
 }
 
 static Status absorb_least(States *states, const Vector *partial, Assignment to, Arena *arena, Error *err)
