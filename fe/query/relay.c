@@ -102,8 +102,10 @@ static void on_start(void *owner)
     Query *query = owner;
     Job *job = &query->job;
     query_remember_lookup(query);
-    if (query->bound.timeout_seconds)
-        request_set_timeout(query->request, query->bound.timeout_seconds);
+    if (query->bound.timeout_seconds) {
+        uint64_t most = snapshot_user_properties(job->work.snapshot, job->work.user.user)->insert_timeout;
+        request_set_timeout(query->request, MIN(query->bound.timeout_seconds, most ? most : UINT64_MAX));
+    }
     if (job->work.settings.takes_text &&
         request_read_file(query->request, query->bound.file, &job->error) != OK)
         on_finished(job, &job->error);

@@ -9,7 +9,10 @@ import pymysql
 import pytest
 
 from function_cases import CALLS, DIFFERENCES
+from harness.cluster import TOOLS
 from harness.mysql import mysql_server
+
+pytestmark = pytest.mark.skipif(not (TOOLS / "mysql").exists(), reason="needs conda-forge's MySQL")
 
 NUMBER = re.compile(r"-?\d+(\.\d+)?(e-?\d+)?")
 CLOCK = re.compile(r".*\d:\d\d:\d\d\.\d+")

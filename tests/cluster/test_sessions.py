@@ -68,6 +68,15 @@ def test_timeouts(cluster, user):
         assert idler.is_closed()
 
 
+def test_a_load_cannot_raise_its_users_timeout(cluster, database, user, tmp_path):
+    cluster.sql(f"CREATE TABLE {database}.t (k INT)", f"GRANT LOAD_PRIV ON {database}.t TO {user}",
+                f"SET PROPERTY FOR '{user}' 'insert_timeout' = '1'")
+    (tmp_path / "rows").write_text("600\n")
+    with pytest.raises(pymysql.MySQLError, match="timeout: 1 s"):
+        cluster.sql(f"LOAD DATA LOCAL INFILE '{tmp_path}/rows' INTO TABLE {database}.t (@seconds) "
+                    "SET k = sleep(@seconds) PROPERTIES ('timeout' = '900')", user=user)
+
+
 def test_a_user_sees_and_kills_only_their_own(cluster, user):
     with start(cluster, "SELECT sleep(600)") as roots, start(cluster, "SELECT sleep(600)", user) as own:
         assert {row[1] for row in cluster.sql("SHOW PROCESSLIST", user=user)} == {user}
