@@ -19,17 +19,30 @@ typedef struct {
     uint64_t id;
     uint32_t shard;
     uint64_t rows, bytes, checksum;
-    Ids holders; /* the backends that have it on disk */
+    Ids holders;           /* the backends that have it on disk */
+    uint64_t deletes_from; /* this and `keys` are as in DataFile */
+    KeyRange keys;
+    uint64_t sequence; /* a shard's later rows are in files with greater ones */
+    bool obsolete;     /* it turned out not to be needed, and is left out */
 } NewFile;
 
 typedef struct {
     const CatalogTable *table; /* from the snapshot that the load began with, which is still held */
     LIST(NewFile) files;
     const ColumnSummary *summaries; /* of the new rows, one for each column; or NULL */
-    DataFiles replaced;             /* for a merge: the files whose rows these hold. They become garbage */
+    DataFiles replaced;             /* the files that these take the place of. They become garbage */
     Str label;                      /* or empty */
     uint64_t load;
+
+    /* For a unique table: the partition's version when the superseded rows were looked for. If a shard that
+     * was written to has changed since, the commit is refused and `outdated` is set. */
+    uint64_t marked_version;
+    bool outdated;
 } LoadCommit;
+
+/* The table of an earlier snapshot as it is in this one. Fails if it was dropped or truncated since. */
+MUST_USE Status load_find_table(const Snapshot *snapshot, const CatalogTable *earlier,
+                                const CatalogTable **out, Error *err);
 
 /* Refused if the table was dropped or truncated meanwhile, a replaced file is gone, the label is in use, or a
  * file has fewer holders than load_quorum. Makes a pending table visible. */

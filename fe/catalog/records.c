@@ -184,6 +184,12 @@ static void partition_codec(Codec *codec, Partition *partition)
         tablet_codec(codec, tablet);
 }
 
+/* For fields at the end of a record, which an older catalog lacks. */
+static bool has_more(const Codec *codec)
+{
+    return !codec_is_reading(codec) || codec->in.length > 0;
+}
+
 static void catalog_table_codec(Codec *codec, void *record)
 {
     CatalogTable *table = record;
@@ -196,6 +202,8 @@ static void catalog_table_codec(Codec *codec, void *record)
     codec_u32(codec, &table->min_load_replicas);
     properties_codec(codec, &table->properties);
     partition_codec(codec, &table->partition);
+    if (has_more(codec))
+        codec_bool(codec, &table->schema.unique);
 }
 
 static MapKey table_key(const void *record)
@@ -241,6 +249,10 @@ static void file_codec(Codec *codec, void *record)
     codec_u64(codec, &file->rows);
     codec_u64(codec, &file->bytes);
     codec_u64(codec, &file->checksum);
+    if (has_more(codec)) {
+        codec_u64(codec, &file->deletes_from);
+        key_range_codec(codec, &file->keys);
+    }
 }
 
 static MapKey file_key(const void *record)

@@ -5,6 +5,7 @@
 #include "fe/placement/allocation.h"
 #include "sql/parse/parser.h"
 #include "sql/plan/table.h"
+#include "sql/vector/key_range.h"
 
 typedef LIST(uint64_t) Ids;
 
@@ -65,8 +66,9 @@ typedef struct {
 
 typedef struct {
     uint64_t id;
-    uint64_t version; /* that of its newest file; 0 while it has none */
-    uint64_t rows, bytes, file_count;
+    uint64_t version; /* of the last commit that changed it, or 0 */
+    uint64_t rows;    /* deleted ones aside */
+    uint64_t bytes, file_count;
     LIST(Replica) replicas; /* on the backends of the group's shard */
 } Tablet;
 
@@ -86,6 +88,8 @@ typedef struct {
     uint32_t shard;
     uint64_t version; /* of the partition, when the file was committed */
     uint64_t rows, bytes, checksum;
+    uint64_t deletes_from; /* for a delete vector: its segment, of which `rows` are deleted */
+    KeyRange keys;         /* for a segment of a unique table */
 } DataFile;
 typedef LIST(const DataFile *) DataFiles;
 

@@ -35,6 +35,7 @@ void coordinator_stop(Coordinator *coordinator)
         log_error("%s", err.message);
     id_map_free(&coordinator->merges);
     id_map_free(&coordinator->loads.open);
+    id_map_free(&coordinator->loads.turns.lines);
     id_map_free(&coordinator->holds.all);
     free(coordinator);
 }

@@ -1,4 +1,5 @@
 #include "fe/query/dispatch.h"
+#include "fe/catalog/segments.h"
 #include "fe/statements/resolver.h"
 #include "sql/plan/plan_codec.h"
 
@@ -114,11 +115,17 @@ FileSet workload_files(const Workload *work, const Table *table, uint32_t shard,
                        Arena *arena)
 {
     const Tablet *tablet = &catalog_table_of(table)->partition.tablets.items[shard];
-    DataFiles files = work->replaced.count ? work->replaced : snapshot_files(work->snapshot, tablet, arena);
+    StoredSegments segments = snapshot_segments(work->snapshot, tablet, arena);
+    if (work->replaced.count > 0)
+        segments = segments_among(segments, work->replaced, arena);
     FileSet set = {.holders = tablet_holders(work->snapshot, tablet, reader, arena)};
-    FOR_EACH (file, files)
-        if ((*file)->shard == shard)
-            LIST_PUSH(arena, &set.files, file_ref(*file));
+    FOR_EACH (segment, segments) {
+        if (segment->deletions)
+            LIST_PUSH(arena, &set.masked, (uint32_t)set.files.count);
+        LIST_PUSH(arena, &set.files, file_ref(segment->file));
+    }
+    FOR_EACH (position, set.masked)
+        LIST_PUSH(arena, &set.files, file_ref(segments.items[*position].deletions));
     return set;
 }
 

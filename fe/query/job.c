@@ -101,7 +101,7 @@ static void lose_backend(Participant *participant, const char *why)
 
 static void committed(void *owner, const Error *error)
 {
-    finish(owner, error);
+    fail_attempt(owner, error, 0); /* which only finishes, unless a backend was lost before the commit */
 }
 
 static bool is_complete(Job *job)

@@ -1,4 +1,5 @@
 #include "fe/query/merge.h"
+#include "fe/catalog/segments.h"
 #include "fe/query/job.h"
 #include "sql/base/log.h"
 #include <stdlib.h>
@@ -7,6 +8,7 @@ enum {
     MERGE_FILES_MIN = 8, /* in some shard */
     MERGE_FILES_MAX = 4096,
     TINY_ROWS = 4096,        /* rewriting a file this small costs less than its fsync */
+    DELETED_SHARE = 4,       /* a file that is not tiny is rewritten once one row in this many is deleted */
     SMALL_ROWS = 256 * 1024, /* a file this large is scanned as fast as a larger one */
 };
 #define MERGE_BYTES_MAX (256 * MIB)
@@ -20,31 +22,62 @@ typedef struct {
     bool wanted; /* again, since there has been another write */
 } Merge;
 
+static uint64_t live_rows(const StoredSegment *segment)
+{
+    return segment->file->rows - segment_deleted_rows(*segment);
+}
+
+static bool is_hollow(const StoredSegment *segment)
+{
+    return segment->file->rows > TINY_ROWS &&
+           segment_deleted_rows(*segment) * DELETED_SHARE >= segment->file->rows;
+}
+
 static int by_rows(const void *a, const void *b)
 {
-    uint64_t left = (*(const DataFile *const *)a)->rows, right = (*(const DataFile *const *)b)->rows;
+    uint64_t left = live_rows(a), right = live_rows(b);
     return (left > right) - (left < right);
 }
 
 /* The smallest files, up to one that the others at least double. So each row is rewritten only a few times.
  */
-static DataFiles choose_in_tablet(const Snapshot *snapshot, const Tablet *tablet, Arena *arena)
+static size_t count_small(StoredSegments sorted)
 {
-    DataFiles files = tablet->file_count > 1 ? snapshot_files(snapshot, tablet, arena) : (DataFiles){0};
-    if (files.count > 1)
-        qsort(files.items, files.count, sizeof(const DataFile *), by_rows);
     size_t chosen = 0;
     uint64_t rows = 0, bytes = 0;
-    for (size_t i = 0; i < MIN(files.count, MERGE_FILES_MAX); i++) {
-        const DataFile *file = files.items[i];
-        if (file->rows > SMALL_ROWS || (bytes += file->bytes) > MERGE_BYTES_MAX)
+    for (size_t i = 0; i < MIN(sorted.count, MERGE_FILES_MAX); i++) {
+        const StoredSegment *segment = &sorted.items[i];
+        if (live_rows(segment) > SMALL_ROWS || (bytes += segment->file->bytes) > MERGE_BYTES_MAX)
             break;
-        if (file->rows <= MAX(rows, TINY_ROWS))
+        if (live_rows(segment) <= MAX(rows, TINY_ROWS))
             chosen = i + 1;
-        rows += file->rows;
+        rows += live_rows(segment);
     }
-    files.count = chosen > 1 ? chosen : 0;
-    return files;
+    return chosen > 1 ? chosen : 0;
+}
+
+/* Sets *due if these would be worth a merge by themselves. */
+static DataFiles choose_in_tablet(const Snapshot *snapshot, const Tablet *tablet, Arena *arena, bool *due)
+{
+    DataFiles chosen = {0};
+    if (tablet->file_count < 2)
+        return chosen;
+    StoredSegments segments = snapshot_segments(snapshot, tablet, arena);
+    qsort(segments.items, segments.count, sizeof *segments.items, by_rows);
+    size_t small = count_small(segments);
+    *due = small >= MERGE_FILES_MIN;
+    if (!*due && small > 0 && live_rows(&segments.items[small - 1]) > TINY_ROWS)
+        small = 0;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < segments.count && bytes <= MERGE_BYTES_MAX; i++) {
+        const StoredSegment *segment = &segments.items[i];
+        *due |= is_hollow(segment);
+        if (i < small || is_hollow(segment)) {
+            LIST_PUSH(arena, &chosen, segment->file);
+            bytes += segment->file->bytes;
+        }
+    }
+    return chosen;
 }
 
 /* Sets the workload's files, and the shards of `scan`. False if no shard has enough to be worth it. */
@@ -53,12 +86,12 @@ static bool choose_files(Workload *work, const CatalogTable *table, ScanPlan *sc
     bool worthwhile = false;
     uint64_t bytes = 0;
     for (uint32_t shard = 0; shard < table->partition.tablets.count; shard++) {
-        DataFiles files = choose_in_tablet(work->snapshot, &table->partition.tablets.items[shard], arena);
-        bool plenty = files.count >= MERGE_FILES_MIN;
-        if (files.count == 0 || (!plenty && files.items[files.count - 1]->rows > TINY_ROWS) ||
-            (worthwhile && bytes > MERGE_BYTES_MAX))
+        bool due = false;
+        DataFiles files =
+            choose_in_tablet(work->snapshot, &table->partition.tablets.items[shard], arena, &due);
+        if (files.count == 0 || (worthwhile && bytes > MERGE_BYTES_MAX))
             continue;
-        worthwhile |= plenty;
+        worthwhile |= due;
         LIST_PUSH(arena, &scan->shards, shard);
         FOR_EACH (file, files) {
             LIST_PUSH(arena, &work->replaced, *file);
@@ -166,7 +199,7 @@ void merge_consider(Coordinator *coordinator, const Table *table, AccountName us
     Merge *running = id_map_get(&coordinator->merges, table->id);
     if (running)
         running->wanted = true;
-    else if (crowded)
+    else if (crowded || (table->unique && table->rows > TINY_ROWS))
         begin(coordinator, table->id, table->database, table->name, user);
 }
 

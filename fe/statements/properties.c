@@ -104,6 +104,17 @@ static Status read_without_keys(Reading *reading, Property property, Error *err)
     return property_bool(property, &reading->values->without_keys, err);
 }
 
+/* Doris's other way, merging on read, gives the same results. */
+static Status read_merge_on_write(Reading *reading, Property property, Error *err)
+{
+    bool enabled;
+    LIST_PUSH(reading->command->arena, &reading->values->kept, property);
+    TRY(property_bool(property, &enabled, err));
+    if (!enabled)
+        warn_no_effect(reading->command, property);
+    return OK;
+}
+
 static Status keep_without_effect(Reading *reading, Property property, Error *err)
 {
     (void)err;
@@ -128,10 +139,11 @@ static const struct {
     {"colocate_with", OF_TABLES, read_colocate_with},
     {"min_load_replica_num", OF_TABLES, read_min_load_replicas},
     {"enable_duplicate_without_keys_by_default", OF_NEW_TABLE, read_without_keys},
+    {"enable_unique_key_merge_on_write", OF_TABLES, read_merge_on_write},
     {"binlog.enable binlog.ttl_seconds binlog.max_bytes binlog.max_history_nums", OF_DATABASE | OF_TABLES,
      keep_without_effect},
     {"bloom_filter_columns bloom_filter_fpp compaction_policy compression disable_auto_compaction "
-     "enable_mow_light_delete enable_single_replica_compaction enable_unique_key_merge_on_write "
+     "enable_mow_light_delete enable_single_replica_compaction "
      "estimate_partition_size file_cache_ttl_seconds group_commit_data_bytes group_commit_interval_ms "
      "in_memory "
      "inverted_index_storage_format is_being_synced light_schema_change row_store_columns "
@@ -142,8 +154,9 @@ static const struct {
      "time_series_compaction_goal_size_mbytes time_series_compaction_level_threshold "
      "time_series_compaction_time_threshold_seconds",
      OF_TABLES, keep_without_effect},
-    {"dynamic_partition. function_column. storage_policy storage_vault_name", OF_DATABASE | OF_TABLES,
-     refuse},
+    {"dynamic_partition. enable_unique_key_partial_update enable_unique_key_skip_bitmap_column "
+     "function_column. storage_policy storage_vault_name",
+     OF_DATABASE | OF_TABLES, refuse},
 };
 
 static bool is_among(Str key, const char *keys)

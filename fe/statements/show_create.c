@@ -80,7 +80,8 @@ static void print_layout(Buffer *sql, const CatalogTable *table, Arena *arena)
         LIST_PUSH(arena, &hashed, quote_name(schema->columns.items[*position].name, arena));
     buffer_printf(sql, " ENGINE=OLAP");
     if (key.count > 0)
-        buffer_printf(sql, "\nDUPLICATE KEY(%s)", join_names(key, ", ", arena).data);
+        buffer_printf(sql, "\n%s KEY(%s)", schema->unique ? "UNIQUE" : "DUPLICATE",
+                      join_names(key, ", ", arena).data);
     print_comment(sql, "\n", table->comment, arena);
     if (hashed.count > 0)
         buffer_printf(sql, "\nDISTRIBUTED BY HASH(%s)", join_names(hashed, ", ", arena).data);

@@ -1,4 +1,5 @@
 /* Where a table's data is: SHOW TABLETS, PARTITIONS, REPLICA STATUS and REPLICA DISTRIBUTION. */
+#include "fe/catalog/segments.h"
 #include "fe/statements/command.h"
 
 typedef void TableLister(Listing *listing, const Command *command, const CatalogTable *table);
@@ -51,7 +52,7 @@ static Tablet held_part(const Command *command, const Tablet *tablet, const Repl
     DataFiles files = snapshot_files(command->snapshot, tablet, command->arena);
     FOR_EACH (file, files)
         if ((*file)->version <= replica->version || (*file)->version > replica->missed) {
-            part.rows += (*file)->rows;
+            part.rows += (uint64_t)file_net_rows(*file);
             part.bytes += (*file)->bytes;
             part.file_count++;
         }

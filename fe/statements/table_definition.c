@@ -98,21 +98,70 @@ static uint32_t default_key_count(const Table *schema)
 static Status resolve_sort_key(TableDefinition *definition, bool without_keys, Error *err)
 {
     Table *schema = &definition->schema;
-    TRY(schema_require_columns(schema, definition->sort_key, err));
-    if (!are_leading(schema, definition->sort_key))
+    Names key = definition->unique_key.count ? definition->unique_key
+                : definition->sort_key.count ? definition->sort_key
+                                             : definition->key_columns;
+    TRY(schema_require_columns(schema, key, err));
+    if (!are_leading(schema, key))
         return fail(err, ERR_INVALID, "Key columns should be a ordered prefix of the schema");
-    Names key = definition->sort_key;
-    if (key.count == 0 && are_leading(schema, definition->primary_key))
-        key = definition->primary_key;
     schema->key_count = key.count > 0 || without_keys ? (uint32_t)key.count : default_key_count(schema);
+    return OK;
+}
+
+/* Their order among themselves makes no difference to which rows are equal. */
+static Status resolve_primary_key(Table *schema, Names key, Arena *arena, Error *err)
+{
+    bool *named = arena_array(arena, bool, schema->columns.count);
+    FOR_EACH (name, key) {
+        uint32_t position;
+        TRY(schema_position(schema, *name, &position, err));
+        if (named[position])
+            return fail(err, ERR_DUPLICATE_COLUMN, "Duplicate column name '%.*s'", STR_ARG(*name));
+        if (position >= key.count)
+            return fail(err, ERR_UNSUPPORTED,
+                        "The columns of a PRIMARY KEY must be the table's first: move '%.*s' forward",
+                        STR_ARG(*name));
+        named[position] = true;
+        schema->columns.items[position].nullable = false;
+    }
+    schema->key_count = (uint32_t)key.count;
+    return OK;
+}
+
+static Status resolve_key(TableDefinition *definition, bool without_keys, Arena *arena, Error *err)
+{
+    bool primary = definition->primary_key.count > 0, unique = definition->unique_key.count > 0;
+    if (primary + unique + (definition->sort_key.count > 0) > 1)
+        return fail(err, ERR_INVALID, "Give only one of PRIMARY KEY, UNIQUE KEY and DUPLICATE KEY");
+    definition->schema.unique = primary || unique;
+    return primary ? resolve_primary_key(&definition->schema, definition->primary_key, arena, err)
+                   : resolve_sort_key(definition, without_keys, err);
+}
+
+/* Equal keys must compare exactly, and meet in one shard. */
+static Status check_unique(const Table *schema, Error *err)
+{
+    for (const TableColumn *column = schema->columns.items;
+         column < schema->columns.items + schema->key_count; column++)
+        if (type_is_real(column->type))
+            return fail(err, ERR_INVALID,
+                        "Column '%.*s': FLOAT and DOUBLE cannot be in a unique key; use DECIMAL",
+                        STR_ARG(column->name));
+    if (schema->hash_columns.count == 0)
+        return fail(err, ERR_INVALID, "A table with a unique key cannot be DISTRIBUTED BY RANDOM");
+    FOR_EACH (position, schema->hash_columns)
+        if (*position >= schema->key_count)
+            return fail(err, ERR_INVALID, "Distribution column[%.*s] is not key column",
+                        STR_ARG(schema->columns.items[*position].name));
     return OK;
 }
 
 static Status resolve_hash_columns(TableDefinition *definition, Arena *arena, Error *err)
 {
     Table *schema = &definition->schema;
-    Names names = definition->has_distribution ? definition->hash_columns : definition->primary_key;
-    FOR_EACH (name, names) {
+    for (uint32_t i = 0; schema->unique && !definition->has_distribution && i < schema->key_count; i++)
+        LIST_PUSH(arena, &schema->hash_columns, i);
+    FOR_EACH (name, definition->hash_columns) {
         uint32_t position;
         TRY(schema_position(schema, *name, &position, err));
         FOR_EACH (earlier, schema->hash_columns)
@@ -129,19 +178,11 @@ Status definition_resolve(Command *command, TableDefinition *definition, bool wi
     Table *schema = &definition->schema;
     TRY(check_names(schema, err));
     TRY(schema_require_columns(schema, definition->indexed, err));
-    FOR_EACH (name, definition->primary_key) {
-        uint32_t position;
-        TRY(schema_position(schema, *name, &position, err));
-        schema->columns.items[position].nullable = false;
-    }
-    if (definition->primary_key.count > 0)
-        request_warn(command->request, ERR_UNSUPPORTED,
-                     "PRIMARY KEY sorts and distributes the table, but is not enforced: rows with equal keys "
-                     "are all kept");
+    TRY(resolve_key(definition, without_keys, command->arena, err));
     FOR_EACH (column, schema->columns) {
         column->field = (uint32_t)(column - schema->columns.items) + 1;
         TRY(check_column(command, column, err));
     }
-    TRY(resolve_sort_key(definition, without_keys, err));
-    return resolve_hash_columns(definition, command->arena, err);
+    TRY(resolve_hash_columns(definition, command->arena, err));
+    return schema->unique ? check_unique(schema, err) : OK;
 }

@@ -58,7 +58,7 @@ static bool accept_column_option(Parser *parser, TableDefinition *definition, Ta
         LIST_PUSH(parser->arena, &key, column->name);
         set_primary_key(parser, definition, key);
     } else if (parser_accept(parser, "KEY")) {
-        LIST_PUSH(parser->arena, &definition->sort_key, column->name);
+        LIST_PUSH(parser->arena, &definition->key_columns, column->name);
     } else {
         refuse_any(parser, refusals, COUNT_OF(refusals));
         return accept_charset_option(parser);
@@ -169,9 +169,7 @@ static void parse_distribution(Parser *parser, TableDefinition *definition)
 
 static bool accept_table_option(Parser *parser, TableDefinition *definition)
 {
-    static const Refusal refusals[] = {{"UNIQUE KEY", "The UNIQUE KEY model"},
-                                       {"PRIMARY KEY", "The PRIMARY KEY model"},
-                                       {"AGGREGATE KEY", "The AGGREGATE KEY model"},
+    static const Refusal refusals[] = {{"AGGREGATE KEY", "The AGGREGATE KEY model"},
                                        {"CLUSTER BY", "CLUSTER BY"},
                                        {"PARTITION BY", "PARTITION BY"},
                                        {"AUTO PARTITION", "AUTO PARTITION BY"},
@@ -180,6 +178,10 @@ static bool accept_table_option(Parser *parser, TableDefinition *definition)
         parse_engine(parser);
     } else if (parser_accept(parser, "DUPLICATE KEY")) {
         definition->sort_key = parse_name_list(parser);
+    } else if (definition->unique_key.count == 0 && parser_accept(parser, "UNIQUE KEY")) {
+        definition->unique_key = parse_name_list(parser);
+    } else if (parser_accept(parser, "PRIMARY KEY")) {
+        set_primary_key(parser, definition, parse_name_list(parser));
     } else if (parser_peek(parser, "COMMENT")) {
         definition->comment = parse_comment(parser);
     } else if (!definition->has_distribution && parser_accept(parser, "DISTRIBUTED BY")) {

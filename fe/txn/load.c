@@ -1,5 +1,6 @@
 #include "fe/txn/load.h"
 #include "fe/membership/membership.h"
+#include "fe/txn/supersede.h"
 #include "sql/base/clock.h"
 #include <stdlib.h>
 
@@ -29,7 +30,9 @@ struct Load {
     bool littered;
 
     LoadCommit commit;
-    enum { LOAD_WRITING, LOAD_COPYING, LOAD_COMMITTING, LOAD_OVER } state;
+    Supersede *supersede; /* for a unique table */
+    size_t files_offered; /* to the replicas */
+    enum { LOAD_WRITING, LOAD_COPYING, LOAD_MARKING, LOAD_COMMITTING, LOAD_OVER } state;
     Timer timer;
     bool waited;
     Post answered;
@@ -102,9 +105,18 @@ static void stop_copying(Load *load)
 static const NewFile *find_short_file(const Load *load)
 {
     FOR_EACH (file, load->commit.files)
-        if (file->holders.count < load->quorum)
+        if (!file->obsolete && file->holders.count < load->quorum)
             return file;
     return NULL;
+}
+
+static void start_marking(Load *load)
+{
+    timer_stop(load->loads->frontend->loop, &load->timer);
+    load->state = LOAD_MARKING;
+    load->result.status = OK;
+    load->commit.outdated = false;
+    supersede_start(load->supersede);
 }
 
 static void decide(Load *load)
@@ -121,6 +133,10 @@ static void decide(Load *load)
     if (copying && (short_file || !load->waited))
         return;
 
+    if (load->supersede && !load->commit.marked_version && !short_file && load->result.status == OK) {
+        start_marking(load);
+        return;
+    }
     stop_copying(load);
     load->state = LOAD_COMMITTING;
     if (short_file)
@@ -211,8 +227,10 @@ static void replicate(Load *load, uint32_t number)
             LIST_PUSH(&load->arena, &copier_for(load, replica->backend)->queued, number);
 }
 
-static void start_copying(Load *load)
+static void offer_new_files(Load *load)
 {
+    while (load->files_offered < load->commit.files.count)
+        replicate(load, (uint32_t)load->files_offered++);
     FOR_EACH (copier, load->copiers)
         copy_queued(*copier);
 }
@@ -245,16 +263,35 @@ static bool follow_moves(Load *load)
     load->state = LOAD_COPYING;
     FOR_EACH (copier, load->copiers)
         (*copier)->queued.count = 0;
-    for (uint32_t number = 0; number < load->commit.files.count; number++)
-        replicate(load, number);
-    start_copying(load);
+    load->files_offered = 0;
+    offer_new_files(load);
     decide(load);
     return true;
+}
+
+static void marked(void *owner, const Error *error)
+{
+    Load *load = owner;
+    load->result = *error;
+    if (error->status != OK) {
+        load->state = LOAD_COMMITTING;
+        loop_post(load->loads->frontend->loop, &load->answered);
+        return;
+    }
+    FOR_EACH (file, load->commit.files)
+        load->littered |= file->obsolete;
+    load->state = LOAD_COPYING;
+    offer_new_files(load);
+    decide(load);
 }
 
 static void conclude(Post *post)
 {
     Load *load = CONTAINER_OF(post, Load, answered);
+    if (load->commit.outdated) {
+        start_marking(load);
+        return;
+    }
     if (load->result.status == ERR_UNAVAILABLE && follow_moves(load))
         return;
     load->state = LOAD_OVER;
@@ -287,22 +324,28 @@ Status load_add_file(Load *load, ShardFile written, Error *err)
     if (written.shard >= partition->tablets.count ||
         written.file.id >> FILE_NUMBER_BITS != load->options.id || load->state != LOAD_WRITING)
         return fail(err, ERR_PROTOCOL, "a backend reported a file that is not this load's");
-    uint32_t number = (uint32_t)load->commit.files.count;
     NewFile file = {.id = written.file.id,
                     .shard = written.shard,
                     .rows = written.rows,
                     .bytes = written.file.bytes,
-                    .checksum = written.file.checksum};
+                    .checksum = written.file.checksum,
+                    .keys = written.keys,
+                    .sequence = written.sequence};
     LIST_PUSH(&load->arena, &load->commit.files, file);
-    load->rows += written.rows;
-    replicate(load, number);
-    start_copying(load);
+    load->rows += written.rows_taken;
+    offer_new_files(load);
     return OK;
 }
 
 uint64_t load_rows(const Load *load)
 {
     return load->rows;
+}
+
+uint64_t load_table_read_on(const Load *load, uint64_t backend)
+{
+    const Table *table = &load->options.table->schema;
+    return table->unique && load->options.writer == backend ? table->id : 0;
 }
 
 static const ColumnSummary *read_summaries(Load *load, Str bytes)
@@ -322,6 +365,9 @@ void load_commit(Load *load, Str summaries, void (*done)(void *owner, const Erro
     load->done = done;
     load->owner = owner;
     load->commit.summaries = read_summaries(load, summaries);
+    if (load->options.table->schema.unique && load->commit.files.count > 0)
+        load->supersede =
+            supersede_new(load->loads, &load->options, &load->commit, &load->arena, marked, load);
     load->state = LOAD_COPYING;
     decide(load);
 }
@@ -339,6 +385,7 @@ void load_end(Load *load)
     stop_copying(load);
     load->loads->litter += load->littered || load->state != LOAD_OVER || load->result.status != OK;
     id_map_remove(&load->loads->open, load->options.id);
+    supersede_end(load->supersede);
     snapshot_release(load->later);
     arena_free(&load->arena);
     free(load);

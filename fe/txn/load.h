@@ -5,6 +5,7 @@
 #include "fe/catalog/changes.h"
 #include "fe/catalog/load_ids.h"
 #include "fe/frontend.h"
+#include "fe/txn/turns.h"
 #include "proto/rpc/messages.h"
 #include "sql/base/id_map.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     LoadIds ids;
     IdMap open;      /* by id: their files are in no catalog record yet, and are not strays */
     uint64_t litter; /* counts the loads that may have left files where no record names them */
+    Turns turns;
 } Loads;
 
 typedef struct Load Load;
@@ -35,6 +37,9 @@ MUST_USE Status load_check_quorum(Frontend *frontend, const Snapshot *snapshot, 
 Load *load_begin(Loads *loads, LoadOptions options);
 MUST_USE Status load_add_file(Load *load, ShardFile file, Error *err);
 uint64_t load_rows(const Load *load);
+
+/* The table whose files the load may yet read on this backend, or 0. */
+uint64_t load_table_read_on(const Load *load, uint64_t backend);
 
 /* After the last file; `summaries` is as in Outcome. `done` is called later, with OK once the rows are
  * durable and visible. */

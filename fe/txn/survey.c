@@ -1,7 +1,12 @@
 #include "fe/txn/survey.h"
+#include "sql/base/clock.h"
+#include <stdlib.h>
 
 /* A survey's snapshot keeps garbage from being deleted, so one does not start much more copying than this. */
 #define FETCH_BYTES_MAX (4 * GIB)
+
+/* After a write to a unique table, how long a writer keeps the files that it fetched to search for keys. */
+#define BORROW_MICROS (10 * MICROS_PER_SECOND)
 
 typedef struct {
     const SurveyInput *input;
@@ -19,12 +24,20 @@ static bool is_safe_elsewhere(const Surveyor *surveyor, const Tablet *tablet, co
     return tablet->replicas.count > 0;
 }
 
-/* A load's writer keeps a copy even where it is no replica. That goes once the replicas have theirs. */
-static void survey_foreign_tablet(Surveyor *surveyor, const Tablet *tablet)
+static bool is_being_upserted(const SurveyInput *input, const CatalogTable *table)
 {
+    return table->schema.unique && (ids_contain(input->tables_read, table->schema.id) ||
+                                    llabs(clock_wall() - table->partition.version_time) < BORROW_MICROS);
+}
+
+/* A load's writer keeps a copy even where it is no replica. That goes once the replicas have theirs. */
+static void survey_foreign_tablet(Surveyor *surveyor, const CatalogTable *table, const Tablet *tablet)
+{
+    bool wanted = is_being_upserted(surveyor->input, table);
     DataFiles files = snapshot_files(surveyor->input->snapshot, tablet, surveyor->arena);
     FOR_EACH (file, files)
-        if (id_map_get(&surveyor->strays, (*file)->id) && !is_safe_elsewhere(surveyor, tablet, *file)) {
+        if (id_map_get(&surveyor->strays, (*file)->id) &&
+            (wanted || !is_safe_elsewhere(surveyor, tablet, *file))) {
             id_map_remove(&surveyor->strays, (*file)->id);
             surveyor->out.postponed = true;
         }
@@ -66,7 +79,7 @@ static void survey_table(Surveyor *surveyor, const CatalogTable *table)
         if (replica && (surveyor->input->audit || replica->version < tablet->version))
             survey_replica(surveyor, table, shard, replica);
         else if (!replica && surveyor->strays.count > 0)
-            survey_foreign_tablet(surveyor, tablet);
+            survey_foreign_tablet(surveyor, table, tablet);
     }
 }
 

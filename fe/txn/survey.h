@@ -16,6 +16,7 @@ typedef struct {
     bool audit;
     IdList held;
     Ids open_loads;
+    Ids tables_read; /* by those loads, on this backend */
 } SurveyInput;
 
 typedef struct {

@@ -227,8 +227,11 @@ static void after_listing(Keeper *keeper)
     keeper->input.in_use = holds_in_use(upkeep->holds, upkeep->frontend->catalog, &keeper->arena);
     const IdMap *open = &upkeep->loads->open;
     for (const IdSlot *slot = open->slots; slot && slot < open->slots + open->capacity; slot++)
-        if (slot->value)
+        if (slot->value) {
             LIST_PUSH(&keeper->arena, &keeper->input.open_loads, slot->id);
+            LIST_PUSH(&keeper->arena, &keeper->input.tables_read,
+                      load_table_read_on(slot->value, keeper->backend));
+        }
     run_off_loop(keeper, survey, after_surveying);
 }
 

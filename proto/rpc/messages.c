@@ -67,7 +67,7 @@ void peers_message(Codec *codec, void *message)
     }
 }
 
-static void file_ref_codec(Codec *codec, FileRef *file)
+void file_ref_codec(Codec *codec, FileRef *file)
 {
     codec_u64(codec, &file->id);
     codec_u64(codec, &file->bytes);
@@ -80,6 +80,11 @@ static void file_set_codec(Codec *codec, FileSet *set)
     FOR_EACH (file, set->files)
         file_ref_codec(codec, file);
     id_list_message(codec, &set->holders);
+    CODEC_LIST(codec, &set->masked);
+    FOR_EACH (position, set->masked) {
+        codec_u32(codec, position);
+        codec_require(codec, *position + set->masked.count < set->files.count);
+    }
 }
 
 void file_sets_message(Codec *codec, void *message)
@@ -96,6 +101,9 @@ void shard_file_message(Codec *codec, void *message)
     file_ref_codec(codec, &written->file);
     codec_u32(codec, &written->shard);
     codec_u64(codec, &written->rows);
+    codec_u64(codec, &written->rows_taken);
+    codec_u64(codec, &written->sequence);
+    key_range_codec(codec, &written->keys);
 }
 
 static void fragment_order_codec(Codec *codec, FragmentOrder *fragment)

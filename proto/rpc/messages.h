@@ -5,6 +5,7 @@
 #include "proto/rpc/channel.h"
 #include "proto/rpc/report.h"
 #include "sql/exec/execution.h"
+#include "sql/vector/key_range.h"
 
 /* A change here, or in a structure below, needs a new RPC_VERSION. */
 typedef enum {
@@ -21,6 +22,8 @@ typedef enum {
     MESSAGE_FETCH,  /* FileSets. Outcome.files are those that it could not get */
     MESSAGE_DELETE, /* IdList */
     MESSAGE_LIST,   /* nothing. Outcome.files are those that it holds */
+    MESSAGE_MARK,   /* MarkOrder (marking.h) */
+    MESSAGE_MARKED, /* Marked; from the backend, before that DONE */
 
     /* From the frontend, and answered by a last DATA with all the rows, or else by closing the stream. */
     MESSAGE_LOOK_UP, /* LookupOrder */
@@ -67,9 +70,14 @@ typedef struct {
     uint64_t id, bytes, checksum;
 } FileRef;
 
+void file_ref_codec(Codec *codec, FileRef *file);
+
 typedef struct {
     LIST(FileRef) files;
     IdList holders; /* the backends to ask for one that is lacking, best first */
+
+    /* For a scan, the files end with delete vectors. These are the positions of their segments. */
+    LIST(uint32_t) masked;
 } FileSet;
 typedef LIST(FileSet) FileSets;
 
@@ -77,6 +85,8 @@ typedef struct {
     FileRef file;
     uint32_t shard;
     uint64_t rows;
+    uint64_t rows_taken, sequence; /* these and `keys` are as in WrittenFile */
+    KeyRange keys;
 } ShardFile;
 
 typedef struct {

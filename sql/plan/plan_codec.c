@@ -94,6 +94,7 @@ static void code_table(Codec *codec, const Table **slot)
     codec_str(codec, &table->name);
     CODE_EACH(codec, table->columns, code_table_column);
     codec_u32(codec, &table->key_count);
+    codec_bool(codec, &table->unique);
     CODE_EACH(codec, table->hash_columns, codec_u32);
     codec_u32(codec, &table->shard_count);
     codec_u64(codec, &table->group);

@@ -26,6 +26,7 @@ typedef struct {
     Str database, name;
     LIST(TableColumn) columns;
     uint32_t key_count; /* each segment is sorted by this many leading columns, NULLs first */
+    bool unique;        /* no two live rows agree in those, and the hash columns are among them */
 
     /* A row's shard is hash_bucket(batch_hash(these positions), shard_count); any shard if none. */
     LIST(uint32_t) hash_columns;

@@ -48,7 +48,12 @@ static Status name_file(WriteHost *host, uint32_t shard, Arena *arena, uint64_t 
 static Status file_written(WriteHost *host, const WrittenFile *file, Error *err)
 {
     Loader *loader = CONTAINER_OF(host, Loader, host);
-    ShardFile written = {{file->id, file->bytes, file->checksum}, file->shard, file->rows};
+    ShardFile written = {.file = {file->id, file->bytes, file->checksum},
+                         .shard = file->shard,
+                         .rows = file->rows,
+                         .rows_taken = file->rows_taken,
+                         .sequence = file->sequence,
+                         .keys = file->keys};
     TRY(file_store_add(loader->node->store, written.file, err));
     loader->node->work[WORK_ROWS_LOADED] += file->rows;
     pipe_write(&loader->finished, (Str){(const char *)&written, sizeof written});
@@ -105,7 +110,7 @@ Status loader_build(Loader *loader, Operator *op, Stream *out, Error *err)
     if (!loader || (op->plan->kind == PLAN_TEXT && !loader->text))
         return fail(err, ERR_PROTOCOL, "a fragment loads data, but its query is not a load");
     if (op->plan->kind == PLAN_TEXT)
-        return text_source_build(loader->text, op, out, err);
+        return text_source_build(loader->text, loader->table && loader->table->unique, op, out, err);
     loader->table = op->plan->write.table;
     return write_build(op, &loader->host, err);
 }

@@ -5,6 +5,7 @@
 #include "sql/vector/batch_codec.h"
 #include "storage/agent/node.h"
 #include "storage/scan/seek.h"
+#include "storage/store/file_sets.h"
 #include <stdlib.h>
 
 enum { BATCH_LOOKUPS_MAX = 32, SEARCHED_BLOCKS_MAX = 16, ANSWER_ROWS_MAX = 256 };
@@ -80,16 +81,20 @@ static Status search_segment(Answer *answer, Segment *segment, Error *err)
     return OK;
 }
 
-static Status search_file(Answer *answer, FileRef file, Error *err)
+static Status search_shard(Answer *answer, const LookupOrder *order, Error *err)
 {
     FileStore *store = answer->batch->node->store;
-    if (!file_store_has(store, file))
-        return fail(err, ERR_UNAVAILABLE, "a file is lacking");
-    Segment *segment;
-    TRY(file_store_segment(store, file, &segment, err));
-    Status status = search_segment(answer, segment, err);
-    dictionary_release_all(answer->seek.pins);
-    segment_release(segment);
+    FOR_EACH (file, order->shard.files)
+        if (!file_store_has(store, *file))
+            return fail(err, ERR_UNAVAILABLE, "a file is lacking");
+    Segments segments = {0};
+    Status status = file_store_segments(store, &order->shard, answer->seek.arena, &segments, err);
+    FOR_EACH (segment, segments) {
+        if (status == OK && answer->rows < order->limit)
+            status = search_segment(answer, *segment, err);
+        dictionary_release_all(answer->seek.pins);
+        segment_release(*segment);
+    }
     return status;
 }
 
@@ -104,9 +109,7 @@ static void answer_one(LookupBatch *batch, Asked *asked)
 
     Error ignored;
     asked->from = batch->packets.length;
-    FOR_EACH (file, asked->order.shard.files)
-        if (asked->status == OK && answer.rows < asked->order.limit)
-            asked->status = search_file(&answer, *file, &ignored);
+    asked->status = search_shard(&answer, &asked->order, &ignored);
     asked->to = batch->packets.length;
     batch->node->scanned.rows += answer.seek.rows_examined;
     batch->node->scanned.bytes += answer.bytes_read;

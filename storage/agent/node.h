@@ -34,7 +34,7 @@ typedef struct Node {
  * and the peer is sent the error. */
 typedef Status StreamHandler(Node *node, Channel *channel, Str body, Error *err);
 
-StreamHandler run_accept, lookup_accept, fetch_accept, delete_accept, list_accept, inlet_accept,
+StreamHandler run_accept, lookup_accept, mark_accept, fetch_accept, delete_accept, list_accept, inlet_accept,
     upload_accept;
 
 /* Hands a new stream to its handler. */

@@ -7,6 +7,7 @@
 #include "storage/agent/exchange.h"
 #include "storage/agent/fetch.h"
 #include "storage/agent/loader.h"
+#include "storage/store/file_sets.h"
 #include <stdlib.h>
 
 /* Longer plans, as of a bulk INSERT, are read off the loop. */
@@ -63,14 +64,10 @@ static Status build_scan(Part *part, Operator *op, Stream *out, Error *err)
     if (!scan)
         return fail(err, ERR_PROTOCOL, "a scan was given no files");
 
-    LIST(Segment *) segments = {0};
+    Segments segments = {0};
     Status status = OK;
-    FOR_EACH (shard, scan->shards)
-        FOR_EACH (file, shard->files) {
-            Segment *segment;
-            if (status == OK && (status = file_store_segment(node->store, *file, &segment, err)) == OK)
-                LIST_PUSH(op->arena, &segments, segment);
-        }
+    for (size_t i = 0; i < scan->shards.count && status == OK; i++)
+        status = file_store_segments(node->store, &scan->shards.items[i], op->arena, &segments, err);
     if (status == OK)
         status = scan_build(op, segments.items, segments.count, &node->scanned, out, err);
     FOR_EACH (segment, segments)
@@ -132,10 +129,8 @@ static void read_plans(Errand *errand)
 static void verify_files(Errand *errand)
 {
     Run *run = CONTAINER_OF(errand, Run, errand);
-    FOR_EACH (set, run->fetch.sets)
-        FOR_EACH (file, set->files)
-            if (!file_store_verify(run->node->store, *file))
-                run->errand_error.status = ERR_UNAVAILABLE;
+    if (!file_store_verify_sets(run->node->store, run->fetch.sets))
+        run->errand_error.status = ERR_UNAVAILABLE;
 }
 
 /* ---- On the loop ---- */

@@ -7,6 +7,9 @@
 typedef struct {
     _Alignas(CACHE_LINE) Parser parser;
     bool holds_block;
+    uint64_t block_number;
+    Batch parsed;
+    bool waits; /* to hand that on */
 } Slot;
 
 typedef struct {
@@ -14,9 +17,13 @@ typedef struct {
     Syntax syntax;
     Slot *slots;
     unsigned slot_count;
+    bool in_order;
+    Execution *execution;
+    _Atomic uint64_t blocks_passed; /* given back, so that their rows have reached the sink */
 
     pthread_mutex_t lock; /* over the rest, and the parser of any slot that holds no block */
     Cutter cutter;
+    uint64_t blocks_cut;
     unsigned blocks_held;
     bool stopped;
     Error unreadable; /* why the cutter stopped early */
@@ -71,6 +78,7 @@ static bool has_failed(const TextSource *text, const Parser *parser)
 static Status trade_block(TextSource *text, Slot *slot, Flow *flow, Error *err)
 {
     text->blocks_held -= slot->holds_block;
+    text->blocks_passed += slot->holds_block;
     text->stopped |= has_failed(text, &slot->parser);
     slot->parser.block.text = (Str){0};
     if (!text->stopped)
@@ -78,20 +86,23 @@ static Status trade_block(TextSource *text, Slot *slot, Flow *flow, Error *err)
                         *flow == FLOW_DONE;
     slot->holds_block = slot->parser.block.text.length > 0;
     text->blocks_held += slot->holds_block;
+    slot->block_number = text->blocks_cut;
+    text->blocks_cut += slot->holds_block;
     if (!text->stopped)
         return OK;
     *flow = FLOW_DONE;
     return text->blocks_held == 0 ? give_verdict(text, err) : OK;
 }
 
-static Status text_next(Source *source, unsigned index, Batch *out, Flow *flow, Error *err)
+static Status parse_batch(TextSource *text, Slot *slot, Batch *out, Flow *flow, Error *err)
 {
-    TextSource *text = CONTAINER_OF(source, TextSource, source);
-    Slot *slot = &text->slots[index];
     if (!parser_has_more(&slot->parser) || has_failed(text, &slot->parser)) {
+        bool passes_block = slot->holds_block;
         pthread_mutex_lock(&text->lock);
         Status status = trade_block(text, slot, flow, err);
         pthread_mutex_unlock(&text->lock);
+        if (text->in_order && passes_block)
+            execution_wake(text->execution);
         if (status != OK || !slot->holds_block)
             return status;
         TRY(parser_start_block(&slot->parser, err));
@@ -99,6 +110,23 @@ static Status text_next(Source *source, unsigned index, Batch *out, Flow *flow, 
     parser_next_batch(&slot->parser, out);
     if (has_failed(text, &slot->parser))
         *out = (Batch){0};
+    return OK;
+}
+
+/* In order, a slot parses one batch ahead and then waits until the blocks before its own have passed. */
+static Status text_next(Source *source, unsigned index, Batch *out, Flow *flow, Error *err)
+{
+    TextSource *text = CONTAINER_OF(source, TextSource, source);
+    Slot *slot = &text->slots[index];
+    if (!slot->waits)
+        TRY(parse_batch(text, slot, &slot->parsed, flow, err));
+    slot->waits = text->in_order && slot->holds_block && slot->block_number != text->blocks_passed;
+    if (slot->waits) {
+        *flow = FLOW_BLOCKED;
+    } else {
+        *out = slot->parsed;
+        slot->parsed = (Batch){0};
+    }
     return OK;
 }
 
@@ -114,7 +142,7 @@ static void text_close(void *state)
     pthread_mutex_destroy(&text->lock);
 }
 
-Status text_source_build(TextInput *input, Operator *op, Stream *out, Error *err)
+Status text_source_build(TextInput *input, bool in_order, Operator *op, Stream *out, Error *err)
 {
     const TextFormat *format = &op->plan->text.format;
     if (format->separator.length == 0 || format->terminator.length == 0 ||
@@ -135,6 +163,8 @@ Status text_source_build(TextInput *input, Operator *op, Stream *out, Error *err
     text->cutter = (Cutter){.syntax = &text->syntax, .input = input, .budget = &op->budget};
     text->slots = operator_slots(op, Slot);
     text->slot_count = op->slots;
+    text->in_order = in_order;
+    text->execution = op->execution;
     for (unsigned i = 0; i < op->slots; i++)
         text->slots[i].parser = (Parser){.syntax = &text->syntax,
                                          .columns = op->plan->columns,

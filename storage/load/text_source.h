@@ -33,4 +33,4 @@ TextCounts text_input_counts(const TextInput *input);
 
 /* For the host's `build`. The source fails on the file's first bad row, or if max_filter_ratio is set,
  * at the end of the file if too many were bad. */
-MUST_USE Status text_source_build(TextInput *input, Operator *op, Stream *out, Error *err);
+MUST_USE Status text_source_build(TextInput *input, bool in_order, Operator *op, Stream *out, Error *err);

@@ -1,14 +1,19 @@
 /* storage/load/write.h: the operator for a WRITE node. It splits rows by shard, sorts and encodes
- * them, and writes segment files. A shard may get any number of files; no rows make no file. */
+ * them, and writes segment files. A shard may get any number of files; no rows make no file. For a
+ * unique table, a file keeps only the last row to arrive for each key. */
 #pragma once
 #include "sql/exec/operator.h"
 #include "sql/sketch/summary.h"
+#include "sql/vector/key_range.h"
 
 typedef struct {
     uint64_t id;
     uint32_t shard;
     uint64_t rows, bytes;
-    uint64_t checksum; /* hash_bytes of the whole file */
+    uint64_t checksum;   /* hash_bytes of the whole file */
+    uint64_t rows_taken; /* with those that a later row of the same key pushed out */
+    uint64_t sequence;   /* orders a shard's files as their rows arrived */
+    KeyRange keys;       /* only for a unique table */
 } WrittenFile;
 
 /* The host embeds this, and it outlives the execution. Calls come on workers, one at a time. */

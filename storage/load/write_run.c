@@ -1,6 +1,7 @@
 #include "storage/load/write_run.h"
 #include "storage/load/write_column.h"
 #include "storage/segment/encoder.h"
+#include "storage/unique/last_rows.h"
 
 /* Large enough for dictionaries to pay, and small enough that encoding overlaps with reading. */
 #define RUN_ROWS (4 * MIB - BATCH_ROWS)
@@ -24,6 +25,7 @@ struct Run {
     uint32_t tasks_done;
     Order *order;
     const uint32_t *sorted_rows;
+    LastRows last;
     SegmentWriter *writer;
 };
 
@@ -36,7 +38,7 @@ Run *write_run_new(RunTarget *target, uint32_t shard)
 {
     Arena arena = arena_make(target->budget);
     Run *run = arena_new(&arena, Run);
-    *run = (Run){.target = target, .file.shard = shard};
+    *run = (Run){.target = target, .file = {.shard = shard, .sequence = target->runs_begun++}};
     run->columns = arena_array(&arena, RunColumn, column_count(run));
     run->arena = arena;
     for (size_t i = 0; i < column_count(run); i++)
@@ -67,7 +69,7 @@ Status write_run_append(Run *run, const Batch *batch, Arena *scratch, Error *err
 {
     for (size_t i = 0; i < column_count(run); i++)
         TRY(write_column_append(&run->columns[i].rows, &batch->columns[i], batch->rows, scratch, err));
-    run->file.rows += batch->rows;
+    run->file.rows_taken = run->file.rows += batch->rows;
     return OK;
 }
 
@@ -128,6 +130,28 @@ static Status sort_rows(Turn *turn, Error *err)
     return OK;
 }
 
+static Status drop_superseded(Turn *turn, Error *err)
+{
+    (void)err;
+    Run *run = turn->run;
+    const Table *table = run->target->table;
+    if (!table->unique)
+        return OK;
+    Vector *keys = arena_array(turn->scratch, Vector, table->key_count);
+    for (size_t i = 0; i < table->key_count; i++)
+        keys[i] = write_column_values(&run->columns[i].rows);
+    if (!run->last.order)
+        run->last = (LastRows){.order = run->sorted_rows ? (uint32_t *)run->sorted_rows
+                                                         : arena_new(&run->arena, uint32_t),
+                               .rows = (uint32_t)run->file.rows};
+    turn->done = last_rows_step(&run->last, keys, table->key_count, turn->scratch);
+    if (turn->done) {
+        run->file.rows = run->last.kept;
+        run->file.keys = last_rows_range(&run->last, keys, table);
+    }
+    return OK;
+}
+
 static Status create_file(Turn *turn, Error *err)
 {
     Run *run = turn->run;
@@ -150,6 +174,7 @@ static Status encode_column(Turn *turn, Error *err)
                                .position = turn->task,
                                .values = write_column_values(&column->rows),
                                .order = run->sorted_rows,
+                               .omitted = (uint32_t)(run->file.rows_taken - run->file.rows),
                                .leads_key = turn->task == 0 && run->target->table->key_count > 0};
         column->encoder = encoder_new(run->writer, source, run->target->budget);
     }
@@ -176,7 +201,7 @@ static const struct {
     Status (*work)(Turn *turn, Error *err);
     bool per_column;
 } phases[] = {
-    {make_summaries, false}, {settle_column, true}, {sort_rows, false},
+    {make_summaries, false}, {settle_column, true}, {sort_rows, false},   {drop_superseded, false},
     {create_file, false},    {encode_column, true}, {finish_file, false},
 };
 

@@ -13,6 +13,7 @@ typedef struct {
     WriteHost *host;
     pthread_mutex_t lock;     /* held to call the host, and for `summaries` */
     ColumnSummary *summaries; /* of the finished runs */
+    _Atomic uint64_t runs_begun;
 } RunTarget;
 
 Run *write_run_new(RunTarget *target, uint32_t shard);

@@ -55,7 +55,9 @@ static ScanSlot *open_slot(Scan *scan, unsigned index)
         .positions = scan->output_positions,
         .column_count = (uint32_t)op->plan->columns.count,
         .arena = arena_make(&op->budget),
-        .lists = scan->checks.count ? arena_alloc(&slot->arena, BATCH_ROWS * sizeof(uint16_t)) : NULL,
+        .lists = scan_may_drop_rows(op, scan->checks)
+                     ? arena_alloc(&slot->arena, BATCH_ROWS * sizeof(uint16_t))
+                     : NULL,
     };
     return slot;
 }

@@ -1,6 +1,7 @@
 #include "storage/scan/seek.h"
 #include "sql/kernels/vector_kernels.h"
 #include "storage/scan/range.h"
+#include "storage/segment/deletions.h"
 
 /* A key, in one segment. */
 typedef struct {
@@ -70,7 +71,20 @@ static Status test_rows(Probe *probe, RowSet set, Arena *arena, uint8_t *pass, E
     return OK;
 }
 
-static Status search_block(Seek *seek, Probes probes, RowSet set, RowSets *out, Error *err)
+static Status drop_deleted(Segment *deletions, uint32_t block, uint16_t *rows, uint32_t *count, Error *err)
+{
+    uint32_t kept = 0;
+    for (size_t i = 0; i < *count; i++) {
+        bool deleted;
+        TRY(deletions_has(deletions, block * BLOCK_ROWS + rows[i], &deleted, err));
+        rows[kept] = rows[i];
+        kept += !deleted;
+    }
+    *count = kept;
+    return OK;
+}
+
+static Status search_block(Seek *seek, Segment *segment, Probes probes, RowSet set, RowSets *out, Error *err)
 {
     if (seek->blocks_left-- == 0)
         return fail(err, ERR_RESULT_TOO_LARGE, "the key is in too many blocks for a lookup");
@@ -89,6 +103,7 @@ static Status search_block(Seek *seek, Probes probes, RowSet set, RowSets *out, 
         }
         set.count = kept;
     }
+    TRY(drop_deleted(segment_deletions(segment), set.block, rows, &set.count, err));
     set.rows = arena_copy(seek->arena, rows, set.count * sizeof *rows);
     if (set.count > 0)
         LIST_PUSH(seek->arena, out, set);
@@ -109,7 +124,8 @@ Status seek_rows(Seek *seek, Segment *segment, RowSets *out, Error *err)
             bool possible;
             TRY(block_may_match(probes, block, &possible, err));
             if (possible)
-                TRY(search_block(seek, probes, (RowSet){block, block_size(rows, block), NULL}, out, err));
+                TRY(search_block(seek, segment, probes, (RowSet){block, block_size(rows, block), NULL}, out,
+                                 err));
         }
     }
     return OK;

@@ -1,5 +1,6 @@
 #include "storage/scan/sieve.h"
 #include "sql/kernels/vector_kernels.h"
+#include "storage/segment/deletions.h"
 #include <time.h>
 
 enum {
@@ -44,6 +45,7 @@ struct Sieve {
     Trial **order;
     size_t count;
     uint32_t segment_rows;
+    Segment *deletions;
     uint64_t blocks_sifted;
     Arena scratch;
     uint8_t *keep;
@@ -68,8 +70,8 @@ Sieve *sieve_new(Operator *op, Checks checks, ColumnReader *readers, Arena *aren
                                                              : BY_PROGRAM};
         sieve->order[i] = &sieve->trials[i];
     }
-    if (checks.count > 0) {
-        sieve->keep = arena_alloc(arena, BLOCK_ROWS);
+    if (scan_may_drop_rows(op, checks)) {
+        sieve->keep = arena_alloc(arena, BLOCK_ROWS + BLOCK_OVERRUN);
         sieve->list = arena_alloc(arena, BLOCK_ROWS * sizeof *sieve->list + KERNEL_OVERRUN);
     }
     return sieve;
@@ -145,6 +147,7 @@ Status sieve_enter_segment(Sieve *sieve, const Segment *segment, Verdicts *verdi
                            Error *err)
 {
     sieve->segment_rows = (uint32_t)segment_rows(segment);
+    sieve->deletions = segment_deletions(segment);
     *possible = true;
     for (size_t i = 0; i < sieve->count && *possible; i++) {
         Trial *trial = &sieve->trials[i];
@@ -362,15 +365,25 @@ static void review(Sieve *sieve)
     }
 }
 
+static Status take_live_rows(Sieve *sieve, uint32_t block, Survivors *out, Error *err)
+{
+    uint32_t rows = block_size(sieve->segment_rows, block), live = rows;
+    if (sieve->deletions)
+        TRY(deletions_in_block(sieve->deletions, block, sieve->keep, &live, err));
+    *out = (Survivors){.set = {.block = block, .count = live},
+                       .block_rows = rows,
+                       .keep = live > 0 && live < rows ? sieve->keep : NULL};
+    return OK;
+}
+
 Status sieve_sift(Sieve *sieve, uint32_t block, Survivors *out, Error *err)
 {
-    uint32_t rows = block_size(sieve->segment_rows, block);
-    const Survivors all = {.set = {.block = block, .count = rows}, .block_rows = rows};
     bool possible;
     TRY(judge_block(sieve, block, &possible, err));
-    *out = possible ? all : (Survivors){0};
+    *out = (Survivors){0};
     if (!possible)
         return OK;
+    TRY(take_live_rows(sieve, block, out, err));
     if (sieve->blocks_sifted++ % REVIEW_BLOCKS == 0)
         review(sieve);
 
@@ -380,7 +393,7 @@ Status sieve_sift(Sieve *sieve, uint32_t block, Survivors *out, Error *err)
     if (status == OK)
         return OK;
     /* The query may rely on one condition to keep such rows from another, so try it as it was written. */
-    *out = all;
+    TRY(take_live_rows(sieve, block, out, err));
     for (size_t i = 0; i < sieve->count; i++)
         TRY(apply(sieve, &sieve->trials[i], true, out, err));
     return OK;

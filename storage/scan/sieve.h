@@ -15,6 +15,11 @@ typedef struct {
 
 } Survivors;
 
+static inline bool scan_may_drop_rows(const Operator *op, Checks checks)
+{
+    return checks.count > 0 || op->plan->scan.table->unique;
+}
+
 /* `readers` has one for each column in the scan's `read`. The sieve lives in `arena`. */
 Sieve *sieve_new(Operator *op, Checks checks, ColumnReader *readers, Arena *arena);
 void sieve_free(Sieve *sieve); /* NULL is fine */

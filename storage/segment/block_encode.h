@@ -8,6 +8,14 @@
 BlockHeader block_encode_integers(int64_t *values, const uint8_t *nulls, uint32_t rows, Buffer *chunk);
 BlockHeader block_encode_wide(i128 *values, const uint8_t *nulls, uint32_t rows, Buffer *chunk);
 
+/* Stores a block's header, among those that start its chunk. */
+static inline void chunk_place_block(Buffer *chunk, uint32_t index, BlockHeader block)
+{
+    size_t at = index * sizeof block;
+    block.data -= (uint32_t)at;
+    memcpy(chunk->data + at, &block, sizeof block);
+}
+
 /* Texts end to end, as in symbols.h; a NULL row's is empty. */
 typedef struct {
     const char *bytes;

@@ -96,7 +96,8 @@ static bool choose_exponent(ColumnEncoder *encoder)
 {
     const Vector *vector = &encoder->source.values;
     ColumnHeader *header = &encoder->header;
-    uint32_t rows = writer_rows(encoder->writer), end = MIN(rows, encoder->next_row + GROUP_ROWS);
+    uint32_t rows = writer_rows(encoder->writer) + encoder->source.omitted;
+    uint32_t end = MIN(rows, encoder->next_row + GROUP_ROWS);
     double scale = real_scale(header->exponent);
     for (uint32_t row = encoder->next_row; row < end; row++) {
         int64_t stored;
@@ -207,10 +208,7 @@ static void begin_chunk(ColumnEncoder *encoder, uint32_t rows)
 
 static void record_block(ColumnEncoder *encoder, BlockHeader block)
 {
-    size_t at = encoder->next_row / BLOCK_ROWS % GROUP_BLOCKS * sizeof block;
-    block.data -= (uint32_t)at;
-    memcpy(encoder->chunk.data + at, &block, sizeof block);
-
+    chunk_place_block(&encoder->chunk, encoder->next_row / BLOCK_ROWS % GROUP_BLOCKS, block);
     ChunkHeader *chunk = &encoder->chunk_header;
     chunk->null_count += block.null_count;
     if (block.null_count < block.rows) {

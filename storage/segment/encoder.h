@@ -12,6 +12,7 @@ typedef struct {
     uint32_t position;     /* among the segment's columns */
     Vector values;         /* every row. Text is flat, or has a sorted dictionary and is stored with it */
     const uint32_t *order; /* of the rows in the segment; absent if they are in order already */
+    uint32_t omitted;      /* how many of the values `order` leaves out */
     bool leads_key;        /* so scans will search it, a row at a time */
 } ColumnSource;
 

@@ -16,6 +16,7 @@ struct Segment {
     uint32_t rows, column_count;
     SegmentColumn *columns;
     atomic_bool *verified;
+    Segment *whole, *deletions; /* if set, all of the above is borrowed from `whole` */
 };
 
 static Status corrupt(const Segment *segment, const char *fault, Error *err)
@@ -117,10 +118,27 @@ Segment *segment_retain(Segment *segment)
     return segment;
 }
 
-void segment_release(Segment *segment)
+Segment *segment_with_deletions(Segment *segment, Segment *deletions)
 {
-    if (!segment || atomic_fetch_sub(&segment->references, 1) > 1)
-        return;
+    Segment *view = heap_new(sizeof *view);
+    *view = (Segment){.references = 1,
+                      .path = segment->path,
+                      .size = segment->size,
+                      .rows = segment->rows,
+                      .column_count = segment->column_count,
+                      .columns = segment->columns,
+                      .whole = segment_retain(segment),
+                      .deletions = segment_retain(deletions)};
+    return view;
+}
+
+Segment *segment_deletions(const Segment *segment)
+{
+    return segment->deletions;
+}
+
+static void close_file(Segment *segment)
+{
     for (size_t i = 0; i < segment->column_count; i++)
         dictionary_forget(&segment->columns[i]);
     if (segment->map)
@@ -128,6 +146,16 @@ void segment_release(Segment *segment)
     free(segment->columns);
     free(segment->verified);
     free(segment->path);
+}
+
+void segment_release(Segment *segment)
+{
+    if (!segment || atomic_fetch_sub(&segment->references, 1) > 1)
+        return;
+    if (!segment->whole)
+        close_file(segment);
+    segment_release(segment->whole);
+    segment_release(segment->deletions);
     free(segment);
 }
 

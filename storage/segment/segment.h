@@ -14,6 +14,11 @@ MUST_USE Status segment_open(const char *path, Segment **out, Error *err);
 Segment *segment_retain(Segment *segment);
 void segment_release(Segment *segment); /* NULL is fine */
 
+/* The same rows, as a query sees them that reads this delete vector (deletions.h). It retains both. */
+Segment *segment_with_deletions(Segment *segment, Segment *deletions);
+Segment *segment_deletions(const Segment *segment); /* or NULL */
+
+/* Deleted rows count here. */
 uint64_t segment_rows(const Segment *segment);
 uint64_t segment_bytes(const Segment *segment);
 

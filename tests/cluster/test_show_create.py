@@ -10,6 +10,8 @@ DEFINITIONS = [
         DUPLICATE KEY(`a``b`, `select`) DISTRIBUTED BY HASH(c, f) BUCKETS 3
         PROPERTIES ("replication_num" = "2", "colocate_with" = "g\"", "min_load_replica_num" = "1",
                     "storage_format" = "V2")""",
+    """TABLE x (a DATE, b STRING, c INT) UNIQUE KEY(a, b) DISTRIBUTED BY HASH(b)
+        PROPERTIES ("enable_unique_key_merge_on_write" = "true")""",
     "TABLE x (a INT) PROPERTIES ('enable_duplicate_without_keys_by_default' = 'true')",
     "VIEW x (a COMMENT 'first', `b c`) COMMENT 'why' AS SELECT 1, 'two'",
 ]

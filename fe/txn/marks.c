@@ -1,0 +1,272 @@
+#include "fe/txn/marks.h"
+#include <stdlib.h>
+
+/* What this write does to one segment. */
+typedef struct Mark {
+    uint64_t segment;
+    uint32_t shard;
+    uint64_t base;   /* the delete vector that it had then, or 0 */
+    Marked found;    /* no rows, a new vector, or all rows */
+    size_t position; /* of a new vector, in the commit */
+} Mark;
+
+typedef struct {
+    NewFile file;
+    size_t position; /* in the commit */
+} OwnSegment;
+
+typedef struct MarkedShard {
+    uint32_t number;
+    LIST(OwnSegment) own;  /* oldest rows first */
+    StoredSegments merged; /* what a merge read */
+    StoredSegments stored; /* in the round's snapshot */
+} MarkedShard;
+
+typedef struct {
+    KeySource files;
+    const KeyRange *keys;
+} Source;
+typedef LIST(Source) Sources;
+
+static FileRef own_ref(const NewFile *file)
+{
+    return (FileRef){file->id, file->bytes, file->checksum};
+}
+
+static FileRef optional_ref(const DataFile *file)
+{
+    return file ? file_ref(file) : (FileRef){0};
+}
+
+static FileRef found_ref(const Mark *mark)
+{
+    return mark && mark->found.bytes ? (FileRef){mark->found.output, mark->found.bytes, mark->found.checksum}
+                                     : (FileRef){0};
+}
+
+static bool deletes_all(const Mark *mark)
+{
+    return mark && mark->found.bytes == 0;
+}
+
+static bool is_merge(const Marks *marks)
+{
+    return marks->options->replaced.count > 0;
+}
+
+static int by_shard_and_age(const void *a, const void *b)
+{
+    const NewFile *left = &((const OwnSegment *)a)->file, *right = &((const OwnSegment *)b)->file;
+    if (left->shard != right->shard)
+        return left->shard < right->shard ? -1 : 1;
+    return (left->sequence > right->sequence) - (left->sequence < right->sequence);
+}
+
+static void add_shard(Marks *marks, uint32_t number)
+{
+    const Tablet *tablet = &marks->options->table->partition.tablets.items[number];
+    MarkedShard shard = {.number = number};
+    if (is_merge(marks))
+        shard.merged = segments_among(snapshot_segments(marks->options->snapshot, tablet, marks->arena),
+                                      marks->options->replaced, marks->arena);
+    LIST_PUSH(marks->arena, &marks->shards, shard);
+    LIST_PUSH(marks->arena, &marks->tablets, tablet->id);
+}
+
+void marks_begin(Marks *marks)
+{
+    size_t count = marks->commit->files.count;
+    OwnSegment *own = arena_array(marks->arena, OwnSegment, count);
+    for (size_t i = 0; i < count; i++) {
+        own[i] = (OwnSegment){marks->commit->files.items[i], i};
+        marks->next_file = MAX(marks->next_file, own[i].file.id + 1);
+    }
+    qsort(own, count, sizeof *own, by_shard_and_age);
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || own[i].file.shard != own[i - 1].file.shard)
+            add_shard(marks, own[i].file.shard);
+        LIST_PUSH(marks->arena, &marks->shards.items[marks->shards.count - 1].own, own[i]);
+    }
+    marks->round = arena_make(marks->arena->budget);
+}
+
+void marks_free(Marks *marks)
+{
+    id_map_free(&marks->known);
+    arena_free(&marks->round);
+}
+
+/* Ordering */
+
+typedef struct {
+    Marks *marks;
+    MarkOrder *order;
+    const MarkedShard *shard;
+    FileSet files;
+} Ordering;
+
+static void want_file(Ordering *ordering, FileRef file)
+{
+    if (file.id)
+        LIST_PUSH(&ordering->marks->round, &ordering->files.files, file);
+}
+
+/* Leaves out a target that no source can touch, unless an earlier finding has to be carried over. */
+static void add_target(Ordering *ordering, MarkTarget target, const KeyRange *keys, Sources sources)
+{
+    Marks *marks = ordering->marks;
+    const Mark *known = id_map_get(&marks->known, target.segment.id);
+    if (deletes_all(known))
+        return;
+    FOR_EACH (source, sources)
+        if (key_ranges_overlap(source->keys, keys))
+            LIST_PUSH(&marks->round, &target.sources, source->files);
+    if (target.sources.count == 0 && (!known || known->base == target.deletions.id))
+        return;
+    target.earlier = found_ref(known);
+    target.output = marks->next_file++;
+    want_file(ordering, target.segment);
+    want_file(ordering, target.deletions);
+    want_file(ordering, target.earlier);
+    LIST_PUSH(&marks->round, &ordering->order->targets, target);
+    LIST_PUSH(&marks->round, &marks->asked,
+              (Mark){.segment = target.segment.id,
+                     .shard = ordering->shard->number,
+                     .base = target.deletions.id,
+                     .found.output = target.output});
+}
+
+/* A load's keys replace those in the table, and those in its own earlier segments. */
+static void order_load(Ordering *ordering)
+{
+    Marks *marks = ordering->marks;
+    uint64_t searched = marks->commit->marked_version;
+    Sources sources = {0};
+    for (size_t i = ordering->shard->own.count; i-- > 0;) {
+        const NewFile *own = &ordering->shard->own.items[i].file;
+        if (searched == 0)
+            add_target(ordering, (MarkTarget){.segment = own_ref(own)}, &own->keys, sources);
+        LIST_PUSH(&marks->round, &sources, (Source){{.segment = own_ref(own)}, &own->keys});
+        want_file(ordering, own_ref(own));
+    }
+    FOR_EACH (stored, ordering->shard->stored) {
+        MarkTarget target = {.segment = file_ref(stored->file),
+                             .deletions = optional_ref(stored->deletions),
+                             .deleted = segment_deleted_rows(*stored)};
+        add_target(ordering, target, &stored->file->keys,
+                   stored->file->version > searched ? sources : (Sources){0});
+    }
+}
+
+/* A merge's segments lose the rows that its inputs have lost since it read them. */
+static void order_merge(Ordering *ordering)
+{
+    Sources sources = {0};
+    FOR_EACH (then, ordering->shard->merged) {
+        const StoredSegment *now = segments_find(ordering->shard->stored, then->file->id);
+        if (now && segment_deleted_rows(*now) == segment_deleted_rows(*then))
+            continue;
+        KeySource files = {file_ref(then->file), optional_ref(now ? now->deletions : NULL),
+                           optional_ref(then->deletions)};
+        LIST_PUSH(&ordering->marks->round, &sources, (Source){files, &then->file->keys});
+        want_file(ordering, files.segment);
+        want_file(ordering, files.only);
+        want_file(ordering, files.except);
+    }
+    FOR_EACH (own, ordering->shard->own)
+        add_target(ordering, (MarkTarget){.segment = own_ref(&own->file)}, &own->file.keys, sources);
+}
+
+Status marks_order(Marks *marks, const Snapshot *snapshot, const CatalogTable *table, MarkOrder *out,
+                   Error *err)
+{
+    arena_reset(&marks->round);
+    memset(&marks->asked, 0, sizeof marks->asked);
+    marks->version = table->partition.version;
+    *out = (MarkOrder){.key = {table->schema.columns.items, table->schema.key_count, 0}};
+    FOR_EACH (shard, marks->shards) {
+        const Tablet *tablet = &table->partition.tablets.items[shard->number];
+        shard->stored = snapshot_segments(snapshot, tablet, &marks->round);
+        Ordering ordering = {.marks = marks, .order = out, .shard = shard};
+        size_t before = out->targets.count;
+        (is_merge(marks) ? order_merge : order_load)(&ordering);
+        if (out->targets.count == before)
+            continue;
+        ordering.files.holders = tablet_holders(snapshot, tablet, marks->options->writer, &marks->round);
+        LIST_PUSH(&marks->round, &out->files, ordering.files);
+    }
+    if ((marks->next_file - 1) >> FILE_NUMBER_BITS != marks->options->id)
+        return fail(err, ERR_INVALID, "one load may write at most %u files", 1U << FILE_NUMBER_BITS);
+    return OK;
+}
+
+/* Answers */
+
+Status marks_take(Marks *marks, Marked marked, Error *err)
+{
+    uint64_t index = marked.output - (marks->next_file - marks->asked.count);
+    if (index >= marks->asked.count)
+        return fail(err, ERR_PROTOCOL, "a backend reported a delete vector that was not asked for");
+    marks->asked.items[index].found = marked;
+    return OK;
+}
+
+static void remember(Marks *marks, Mark mark)
+{
+    id_map_remove(&marks->known, mark.segment);
+    if (mark.found.deleted == 0)
+        return;
+    mark.position = marks->commit->files.count;
+    id_map_put(&marks->known, mark.segment, arena_copy(marks->arena, &mark, sizeof mark));
+    if (!deletes_all(&mark))
+        LIST_PUSH(marks->arena, &marks->commit->files,
+                  (NewFile){.id = mark.found.output,
+                            .shard = mark.shard,
+                            .rows = mark.found.deleted,
+                            .bytes = mark.found.bytes,
+                            .checksum = mark.found.checksum,
+                            .deletes_from = mark.segment});
+}
+
+static void replace(Marks *marks, const DataFile *file)
+{
+    if (file)
+        LIST_PUSH(&marks->round, &marks->commit->replaced, file);
+}
+
+/* Lets the segment's new vector into the commit, if it has one. */
+static const Mark *use_mark(Marks *marks, uint64_t segment)
+{
+    const Mark *mark = id_map_get(&marks->known, segment);
+    if (mark && !deletes_all(mark))
+        marks->commit->files.items[mark->position].obsolete = false;
+    return mark;
+}
+
+static void settle_shard(Marks *marks, const MarkedShard *shard)
+{
+    FOR_EACH (own, shard->own)
+        marks->commit->files.items[own->position].obsolete = deletes_all(use_mark(marks, own->file.id));
+    FOR_EACH (stored, shard->stored) {
+        const Mark *mark = use_mark(marks, stored->file->id);
+        replace(marks, mark ? stored->deletions : NULL);
+        replace(marks, deletes_all(mark) ? stored->file : NULL);
+    }
+    FOR_EACH (then, shard->merged) {
+        const StoredSegment *now = segments_find(shard->stored, then->file->id);
+        replace(marks, now ? now->deletions : NULL);
+        replace(marks, now ? now->file : NULL);
+    }
+}
+
+void marks_settle(Marks *marks)
+{
+    FOR_EACH (mark, marks->asked)
+        remember(marks, *mark);
+    FOR_EACH (file, marks->commit->files)
+        file->obsolete = true;
+    marks->commit->replaced = (DataFiles){0};
+    marks->commit->marked_version = marks->version;
+    FOR_EACH (shard, marks->shards)
+        settle_shard(marks, shard);
+}

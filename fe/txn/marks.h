@@ -1,0 +1,36 @@
+/* fe/txn/marks.h: the rows that one write to a UNIQUE KEY table deletes. It says what the writer must look
+ * for, and keeps the answers, so that after a conflict only what others have changed is looked at again.
+ * storage/unique/README.md argues the design. One thread at a time. */
+#pragma once
+#include "fe/catalog/segments.h"
+#include "fe/txn/load.h"
+#include "proto/rpc/marking.h"
+
+/* Zeroed but for the first three fields. */
+typedef struct {
+    const LoadOptions *options;
+    LoadCommit *commit; /* has all of the write's segments */
+    Arena *arena;       /* the commit's */
+
+    Ids tablets;
+    LIST(struct MarkedShard) shards;
+    IdMap known; /* by segment */
+    uint64_t next_file;
+
+    /* The round. */
+    Arena round;
+    uint64_t version;
+    LIST(struct Mark) asked;
+} Marks;
+
+void marks_begin(Marks *marks);
+void marks_free(Marks *marks);
+
+/* Starts a round against `table`, the write's table in a snapshot that is held until the next round. *out may
+ * have no targets. */
+MUST_USE Status marks_order(Marks *marks, const Snapshot *snapshot, const CatalogTable *table, MarkOrder *out,
+                            Error *err);
+MUST_USE Status marks_take(Marks *marks, Marked marked, Error *err);
+
+/* Once the writer has answered in full: makes the commit right for the round's snapshot. */
+void marks_settle(Marks *marks);

@@ -1,0 +1,122 @@
+#include "fe/txn/supersede.h"
+#include "fe/membership/membership.h"
+#include "fe/txn/marks.h"
+#include "sql/base/clock.h"
+
+/* How long others wait for a write that has its turn. It doubles each time that the write is overtaken. */
+#define LEASE_MICROS MICROS_PER_SECOND
+enum { LEASE_DOUBLINGS_MAX = 6, FAILURES_MAX = 3 };
+
+struct Supersede {
+    Frontend *frontend;
+    Marks marks;
+    Turn turn;
+    unsigned rounds, failures;
+    const Snapshot *snapshot;
+    RpcStream stream;
+
+    Error result;
+    SupersedeDone *done;
+    void *owner;
+};
+
+static void end_round(Supersede *supersede)
+{
+    rpc_close(&supersede->stream);
+    if (supersede->result.status == OK)
+        marks_settle(&supersede->marks);
+    supersede->done(supersede->owner, &supersede->result);
+}
+
+static void lose_writer(Supersede *supersede, const char *why)
+{
+    const LoadOptions *options = supersede->marks.options;
+    const Backend *writer = snapshot_backend(options->snapshot, options->writer);
+    error_set(&supersede->result, ERR_UNAVAILABLE, "lost backend %.*s:%u: %s", STR_ARG(writer->host),
+              writer->port, why);
+    end_round(supersede);
+}
+
+static void on_broken(RpcStream *stream, const Error *reason)
+{
+    lose_writer(CONTAINER_OF(stream, Supersede, stream), reason->message);
+}
+
+static void on_received(RpcStream *stream, Message message)
+{
+    Supersede *supersede = CONTAINER_OF(stream, Supersede, stream);
+    if (message.type == MESSAGE_MARKED) {
+        Marked marked = {0};
+        if (message_read(message.body, marked_message, NULL, &marked, &supersede->result) != OK ||
+            marks_take(&supersede->marks, marked, &supersede->result) != OK)
+            end_round(supersede);
+        return;
+    }
+    Outcome outcome;
+    outcome_read(message, supersede->marks.arena, &outcome);
+    supersede->result = outcome.error;
+    if (outcome.error.status != ERR_UNAVAILABLE || ++supersede->failures > FAILURES_MAX) {
+        end_round(supersede);
+        return;
+    }
+    rpc_close(stream); /* a file was damaged or not to be had, and the writer will ask for it afresh */
+    supersede_start(supersede);
+}
+
+static Status make_order(Supersede *supersede, MarkOrder *out, Error *err)
+{
+    snapshot_release(supersede->snapshot);
+    supersede->snapshot = catalog_snapshot(supersede->frontend->catalog);
+    const CatalogTable *table;
+    TRY(load_find_table(supersede->snapshot, supersede->marks.options->table, &table, err));
+    if (!snapshot_backend(supersede->snapshot, supersede->marks.options->writer))
+        return fail(err, ERR_UNAVAILABLE, "the backend that wrote the rows was dropped");
+    return marks_order(&supersede->marks, supersede->snapshot, table, out, err);
+}
+
+static void on_granted(Turn *turn)
+{
+    static const StreamEvents events = {.received = on_received, .broken = on_broken};
+    Supersede *supersede = CONTAINER_OF(turn, Supersede, turn);
+    Channel *channel = membership_channel(supersede->frontend->membership, supersede->marks.options->writer);
+    MarkOrder order;
+    supersede->result.status = OK;
+    if (make_order(supersede, &order, &supersede->result) != OK || order.targets.count == 0)
+        end_round(supersede);
+    else if (channel)
+        message_open(&supersede->stream, channel, &events, MESSAGE_MARK, mark_order_message, &order);
+    else
+        lose_writer(supersede, "it is not alive");
+}
+
+Supersede *supersede_new(Loads *loads, const LoadOptions *options, LoadCommit *commit, Arena *arena,
+                         SupersedeDone *done, void *owner)
+{
+    Supersede *supersede = arena_new(arena, Supersede);
+    *supersede = (Supersede){
+        .frontend = loads->frontend,
+        .marks = {.options = options, .commit = commit, .arena = arena},
+        .turn = {.turns = &loads->turns, .loop = loads->frontend->loop, .granted = on_granted},
+        .done = done,
+        .owner = owner,
+    };
+    marks_begin(&supersede->marks);
+    return supersede;
+}
+
+void supersede_start(Supersede *supersede)
+{
+    int64_t lease = LEASE_MICROS << MIN(supersede->rounds, LEASE_DOUBLINGS_MAX);
+    supersede->rounds++;
+    turn_ask(&supersede->turn, supersede->marks.tablets, lease);
+}
+
+void supersede_end(Supersede *supersede)
+{
+    if (!supersede)
+        return;
+    rpc_close(&supersede->stream);
+    turn_end(&supersede->turn);
+    marks_free(&supersede->marks);
+    snapshot_release(supersede->snapshot);
+}

@@ -1,0 +1,32 @@
+/* proto/rpc/marking.h: the messages that ask a load's writer for delete vectors. A FileRef whose id is 0
+ * stands for no file. storage/unique/README.md explains their use. */
+#pragma once
+#include "proto/rpc/messages.h"
+
+/* The keys of a segment's rows; given delete vectors, of those that are in `only` and not in `except`. */
+typedef struct {
+    FileRef segment, only, except;
+} KeySource;
+
+/* A segment whose rows are to be deleted if a source has their key, or `earlier` deleted them. */
+typedef struct {
+    FileRef segment, deletions, earlier;
+    uint64_t deleted; /* by `deletions` */
+    LIST(KeySource) sources;
+    uint64_t output; /* the id for its new delete vector */
+} MarkTarget;
+
+typedef struct {
+    LIST(TableColumn) key; /* only their fields and types */
+    FileSets files;        /* all that the targets name */
+    LIST(MarkTarget) targets;
+} MarkOrder;
+
+/* Sent for each target that has lost more rows than its `deletions` say. */
+typedef struct {
+    uint64_t output;
+    uint64_t deleted;         /* in all */
+    uint64_t bytes, checksum; /* 0 if that is every row, for which no file is written */
+} Marked;
+
+MessageCodec mark_order_message, marked_message;

@@ -1,0 +1,19 @@
+/* sql/vector/key_range.h: bounds on the keys in a file, small enough for the catalog to keep, and compared
+ * without knowing their types. A bound is the start of a key's bytes, so it may be loose but never wrong. */
+#pragma once
+#include "sql/base/codec.h"
+#include "sql/vector/vector.h"
+
+/* Zeroed, and then given the key's columns in order. A smaller key never has a greater bound. */
+typedef struct {
+    uint8_t bytes[31];
+    uint8_t length;
+} KeyBound;
+
+typedef struct {
+    KeyBound low, high;
+} KeyRange;
+
+void key_bound_add(KeyBound *bound, Type type, Value value); /* an integer of any kind, or text */
+bool key_ranges_overlap(const KeyRange *a, const KeyRange *b);
+void key_range_codec(Codec *codec, KeyRange *range);

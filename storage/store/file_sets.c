@@ -1,0 +1,28 @@
+#include "storage/store/file_sets.h"
+
+Status file_store_segments(FileStore *store, const FileSet *set, Arena *arena, Segments *out, Error *err)
+{
+    size_t first = out->count, count = set->files.count - set->masked.count;
+    for (size_t i = 0; i < count; i++) {
+        Segment *segment;
+        TRY(file_store_segment(store, set->files.items[i], &segment, err));
+        LIST_PUSH(arena, out, segment);
+    }
+    for (size_t i = 0; i < set->masked.count; i++) {
+        Segment **place = &out->items[first + set->masked.items[i]], *whole = *place, *deletions;
+        TRY(file_store_segment(store, set->files.items[count + i], &deletions, err));
+        *place = segment_with_deletions(whole, deletions);
+        segment_release(whole);
+        segment_release(deletions);
+    }
+    return OK;
+}
+
+bool file_store_verify_sets(FileStore *store, FileSets sets)
+{
+    bool intact = true;
+    FOR_EACH (set, sets)
+        FOR_EACH (file, set->files)
+            intact &= file_store_verify(store, *file);
+    return intact;
+}
