@@ -3,7 +3,7 @@
 #include "sql/functions/aggregate.h"
 #include "sql/plan/passes.h"
 
-enum { REPEAT_SOURCES_MAX = 64 };
+enum { REPEAT_SOURCES_MAX = 64, SCANS_MAX = 32 };
 
 static bool same_args(Columns a, Columns b)
 {
@@ -186,6 +186,48 @@ static Plan *group_by_repeats(Planner *p, Plan *plan, ArgLists lists)
     return extend_columns(p, groups, results.columns, results.exprs);
 }
 
+static bool is_plain_scan(const Plan *plan)
+{
+    return (plan->kind == PLAN_PROJECT ? input_of(plan, 0) : plan)->kind == PLAN_SCAN;
+}
+
+/* Moves the calls on `args` out of `plan`, into a copy of it that is joined to `joined` on the keys. */
+static Plan *join_own_aggregate(Planner *p, Plan *plan, Columns args, Plan *joined)
+{
+    Plan *copy = clone_plan(p, plan);
+    if (p->overgrown)
+        return joined;
+    AggregatePlan moved = {.keys = copy->aggregate.keys}, kept = {.keys = plan->aggregate.keys};
+    for (size_t i = 0; i < plan->aggregate.calls.count; i++) {
+        AggregateCall call = plan->aggregate.calls.items[i], twin = copy->aggregate.calls.items[i];
+        twin.result = call.result;
+        if (call.distinct && same_args(call.args, args))
+            LIST_PUSH(p->arena, &moved.calls, twin);
+        else
+            LIST_PUSH(p->arena, &kept.calls, call);
+    }
+    Exprs same_keys = {0};
+    for (size_t i = 0; i < kept.keys.count; i++)
+        add_condition(p, &same_keys,
+                      expr_compare(p->arena, COMPARE_SAME, expr_column(p->arena, plan->columns.items[i]),
+                                   expr_column(p->arena, copy->columns.items[i])));
+    plan->aggregate = kept;
+    derive_columns(p, plan);
+    return make_join(p, JOIN_INNER, joined, make_aggregate(p, input_of(copy, 0), moved), same_keys);
+}
+
+/* Scanning again for each list is cheaper than repeating rows, and leaves each table narrow keys. */
+static Plan *group_separately(Planner *p, Plan *plan, ArgLists lists)
+{
+    bool has_plain_calls = false;
+    FOR_EACH (call, plan->aggregate.calls)
+        has_plain_calls |= !call->distinct;
+    Plan *joined = plan;
+    for (size_t i = has_plain_calls ? 0 : 1; i < lists.count; i++)
+        joined = join_own_aggregate(p, plan, lists.items[i], joined);
+    return p->overgrown ? joined : rewrite_aggregates(p, joined);
+}
+
 /* A key that is a function of the other keys splits no group, so it is computed afterwards. */
 static Plan *defer_dependent_keys(Planner *p, Plan *plan)
 {
@@ -247,6 +289,9 @@ Plan *rewrite_aggregates(Planner *p, Plan *plan)
         return cascade_grouping_sets(p, plan);
     if (lists.count == 0)
         return defer_dependent_keys(p, plan);
+    if (lists.count > 1 && lists.count <= SCANS_MAX && is_plain_scan(input_of(plan, 0)) &&
+        is_repeatable(input_of(plan, 0)))
+        return group_separately(p, plan, lists);
     Plan *rewritten = lists.count == 1 ? group_by_distinct_args(p, plan, lists.items[0]) : NULL;
     return rewritten ? rewritten : group_by_repeats(p, plan, lists);
 }

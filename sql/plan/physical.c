@@ -1,22 +1,33 @@
-/* sql/plan/physical.c: the last choices for single nodes: a join's keys and build side, where a limit
+/* sql/plan/physical.c: the last choices for single nodes: a join's keys, where a limit
  * acts, and which shards a scan reads. */
 #include "sql/functions/window.h"
 #include "sql/plan/estimate.h"
 #include "sql/vector/vector.h"
 
-enum { ROW_OVERHEAD = 24, SHARD_COMBINATIONS_MAX = 1024 };
+enum { SHARD_COMBINATIONS_MAX = 1024 };
 #define TOP_N_MAX (UINT64_C(1) << 40)
-
-static double build_cost(const Plan *plan)
-{
-    return plan->rows * (ROW_OVERHEAD + MIN(row_width(plan->columns), 2 * ROW_OVERHEAD));
-}
 
 static void add_key(Planner *p, Plan *plan, Expr *left, Expr *right, KeyNulls nulls)
 {
     ColumnId left_id = ensure_column(p, &plan->inputs.items[0], left).id;
     ColumnId right_id = ensure_column(p, &plan->inputs.items[1], right).id;
     LIST_PUSH(p->arena, &plan->join.keys, (JoinKey){.left = left_id, .right = right_id, .nulls = nulls});
+}
+
+/* A join with no keys can search its table by an inequality between two columns. */
+static Expr *compare_columns(Planner *p, Plan *plan, Expr *condition, ColumnSet right_columns)
+{
+    if (condition->kind != EXPR_COMPARE || condition->comparison < COMPARE_LT ||
+        condition->comparison > COMPARE_GE)
+        return condition;
+    Expr *equality = expr_compare(p->arena, COMPARE_EQ, arg_of(condition, 0), arg_of(condition, 1));
+    Expr *left, *right;
+    if (!split_equality(equality, right_columns, &right, &left))
+        return condition;
+    Comparison comparison = condition->comparison;
+    return expr_compare(p->arena, left == arg_of(condition, 0) ? comparison : comparison_flip(comparison),
+                        expr_column(p->arena, ensure_column(p, &plan->inputs.items[0], left)),
+                        expr_column(p->arena, ensure_column(p, &plan->inputs.items[1], right)));
 }
 
 static void extract_keys(Planner *p, Plan *plan)
@@ -36,6 +47,8 @@ static void extract_keys(Planner *p, Plan *plan)
         add_key(p, plan, left, right, NULLS_UNKNOWN);
         join->test = NULL;
     }
+    for (size_t i = 0; join->keys.count == 0 && i < others.count; i++)
+        others.items[i] = compare_columns(p, plan, others.items[i], right_columns);
     join->conditions = others;
 }
 
@@ -45,12 +58,11 @@ Plan *implement_joins(Planner *p, Plan *plan)
     if (plan->kind != PLAN_JOIN)
         return plan;
     JoinPlan *join = &plan->join;
-    Plan *left = input_of(plan, 0), *right = input_of(plan, 1);
     bool tests_existence = !join_traits[join->kind].right_columns && !join->conditions.count && !join->test;
     if (tests_existence || (join->kind == JOIN_SINGLE && !join->conditions.count))
-        plan->inputs.items[1] = make_limit(p, right, tests_existence ? 1 : 2);
-    else if (join_traits[join->kind].mirror != JOIN_KIND_COUNT && build_cost(left) < build_cost(right))
-        swap_sides(plan);
+        plan->inputs.items[1] = make_limit(p, input_of(plan, 1), tests_existence ? 1 : 2);
+    else
+        choose_build_side(p, plan);
     extract_keys(p, plan);
     return derive_columns(p, plan);
 }

@@ -28,6 +28,7 @@ static void find_dense(Candidates *found, const Batch *batch, uint8_t *possible,
         found->next[i] = bucket[0].start;
         found->end[i] = bucket[1].start;
     }
+    range_index_narrow(&table->range_index, batch, present, found->next, found->end);
 }
 
 /* No branch depends on a bucket, so many cache misses are in flight at once. */
@@ -135,6 +136,8 @@ Pairs candidates_next(Candidates *candidates, const uint8_t *settled, Arena *are
     uint32_t *right = arena_alloc(arena, BATCH_ROWS * sizeof *right);
     uint32_t count =
         table->dense ? enumerate(candidates, false, left, right) : enumerate(candidates, true, left, right);
+    for (size_t i = 0; table->range_index.order && i < count; i++)
+        right[i] = table->range_index.order[right[i]];
     if (candidates->cursor == candidates->count && !join_wants_existence(table->layout))
         candidates->count = 0;
     return (Pairs){.left = left, .right = right, .count = count};

@@ -112,7 +112,7 @@ static FilterBounds key_bounds(const Join *join, size_t key)
 
 static Status publish(Step *step, unsigned slot, Flow *flow, Error *err)
 {
-    (void)slot, (void)err;
+    (void)slot;
     Join *join = CONTAINER_OF(step, Join, publish);
     *flow = FLOW_DONE;
     if (join->right.spilled)
@@ -122,7 +122,7 @@ static Status publish(Step *step, unsigned slot, Flow *flow, Error *err)
             runtime_filter_publish(join->filters[k], join->layout.kept.items[k].type, key_bounds(join, k),
                                    join_table_key_set(&join->right.table, k));
     join_table_seal(&join->right.table);
-    return OK;
+    return range_index_build(&join->right.table, err);
 }
 
 static Status probe(Transform *transform, unsigned slot, const Batch *in, Batch *out, Flow *flow, Error *err)

@@ -5,6 +5,7 @@
  * read-only, but for `matched`. */
 #pragma once
 #include "sql/exec/join/packing.h"
+#include "sql/exec/join/range_index.h"
 #include "sql/exec/key_set.h"
 #include "sql/vector/row_buffer.h"
 
@@ -23,7 +24,7 @@ typedef struct {
     Dictionary dictionary; /* the rows of a small table's text column, as entries */
 } TableColumnData;
 
-typedef struct {
+typedef struct JoinTable {
     const JoinLayout *layout;
     Arena arena;
     RowBuffer *inputs;
@@ -51,6 +52,7 @@ typedef struct {
     uint32_t *arrival;    /* while building: each input row's place within its bucket */
     uint32_t rows_before; /* while summing */
 
+    RangeIndex range_index;
     KeySet *key_sets; /* for runtime filters: one for each key, if wanted */
     TableColumnData *columns;
     _Atomic uint8_t *matched;
