@@ -7,8 +7,9 @@ OUT := $(if $(filter release,$(MODE)),build,build/$(MODE))
 PACKAGES := libuv openssl sqlite3 libxxhash libpcre2-8 libutf8proc liblz4 libzstd jansson inih
 FLAGS_release := -O2 -g1
 FLAGS_asan := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+WERROR ?= -Werror
 CPPFLAGS += -I. -D_GNU_SOURCE
-CFLAGS += -std=c11 -pthread -Wall -Wextra -Werror $(FLAGS_$(MODE))
+CFLAGS += -std=c11 -pthread -Wall -Wextra $(WERROR) $(FLAGS_$(MODE))
 LDLIBS += -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lm
 
 # A file named *kernels.c is compiled once per instruction set (sql/kernels/isa.h).

@@ -9,7 +9,7 @@ static const struct {
 } USERS[] = {{"dashboard", "online"}, {"analyst", "offline"}};
 
 static const char CREATE_DATABASE[] =
-    "CREATE DATABASE IF NOT EXISTS demo "
+    "CREATE DATABASE demo "
     "PROPERTIES ('replication_allocation' = 'tag.location.online: 1, tag.location.offline: 1')";
 
 static const char CREATE_TABLE[] =
@@ -63,8 +63,9 @@ static Status plan_users(const Frontend *frontend, const Snapshot *snapshot, con
 Status demo_prepare(Frontend *frontend, const char *directory, Arena *arena, Error *err)
 {
     Script script = {0};
-    LIST_PUSH(arena, &script, str_of(CREATE_DATABASE));
     const Snapshot *snapshot = catalog_snapshot(frontend->catalog);
+    if (!snapshot_database(snapshot, STR("demo")))
+        LIST_PUSH(arena, &script, str_of(CREATE_DATABASE));
     const CatalogTable *table = snapshot_table(snapshot, STR("demo"), STR("sales"));
     if (!table || table->schema.rows == 0) {
         LIST_PUSH(arena, &script, str_of(CREATE_TABLE));

@@ -133,6 +133,7 @@ def test_the_demo_works_as_printed_and_restarts(tmp_path):
             for user in ("dashboard", "analyst"):
                 assert f"--defaults-file={folder}/{user}.cnf" in banner
                 answers.add(query(folder / f"{user}.cnf", suggested))
+            query(folder / "root.cnf", "SET GLOBAL transaction_read_only = ON")  # so a restart must change nothing
         assert process.returncode == 0 and not any(map(is_running, children))
     assert len(answers) == 1
     assert sum(int(line.split("\t")[1]) for line in answers.pop().splitlines()) == 1_000_000

@@ -237,6 +237,7 @@ def test_files_outlast_a_drop_while_a_query_holds_them(trio):
 
 def test_a_long_query_holds_only_the_files_of_its_own_tables(trio):
     fill(trio, "t", 0, 2000)
+    wait_until_alike(trio)
     files = segment_files(trio.backends[0])
     create_table(trio, "other", dict.fromkeys(TAGS, 1))
     fill(trio, "other", 0, 10, user="a")
