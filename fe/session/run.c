@@ -4,6 +4,7 @@
 #include "fe/query/query.h"
 #include "fe/session/session.h"
 #include "sql/base/clock.h"
+#include "sql/base/interrupt.h"
 
 /* What an idle session may keep for its next statement. */
 enum { KEPT_BYTES = 128 << 10 };
@@ -117,7 +118,11 @@ static void handle_on_thread(Task *task)
 {
     Session *session = CONTAINER_OF(task, Session, run.task);
     Run *run = &session->run;
+    interrupt_watch(&run->cancelled);
     run->outcome.status = handle(session, &run->outcome);
+    interrupt_watch(NULL);
+    if (run->outcome.status == ERR_CANCELLED && run->cancelled)
+        run->outcome = run->cancel_reason;
     loop_post(session->frontend->loop, &run->step);
 }
 
@@ -244,7 +249,10 @@ static void submit(Session *session)
     run->step.run = on_handled;
     if (is_short(run) && handle_on_loop(session))
         return;
-    watch_timeout(session);
+    /* Which timeout applies is not known until the statement is read, so look again at the earliest. */
+    int64_t tighter = session->variables.max_execution_time;
+    timer_start(session->frontend->loop, &session->timer,
+                tighter ? MIN(tighter, run->timeout) : run->timeout);
     scheduler_submit(session->frontend->statements, &run->task);
 }
 

@@ -1,7 +1,8 @@
 /* The state of one statement, its limits, and the entry points that need no more than that. */
 #include "sql/bind/binder.h"
+#include "sql/base/interrupt.h"
 
-enum { WORK_BETWEEN_MEMORY_CHECKS = 4096 };
+enum { WORK_BETWEEN_CHECKS = 4096 };
 
 Binder binder_make(const BindHost *host, Arena *arena, Error *err)
 {
@@ -23,8 +24,9 @@ Status binder_spend(Binder *binder, size_t work)
             binder->err, ERR_TOO_DEEP,
             "The statement is too complex: it has more than %d terms once views and aliases are expanded",
             BIND_TERMS_MAX);
-    if (before / WORK_BETWEEN_MEMORY_CHECKS == binder->work / WORK_BETWEEN_MEMORY_CHECKS)
+    if (before / WORK_BETWEEN_CHECKS == binder->work / WORK_BETWEEN_CHECKS)
         return OK;
+    TRY(interrupt_check(binder->err));
     return budget_check(binder->arena->budget, binder->err);
 }
 

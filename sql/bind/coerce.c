@@ -25,7 +25,7 @@ Status fold_constant(Binder *binder, Expr **expr, Error *err)
         return OK;
     Value value;
     const Expr *arg = (*expr)->kind == EXPR_CAST ? (*expr)->args.items[0] : NULL;
-    if (!arg || arg->kind != EXPR_CONSTANT ||
+    if (!arg || arg->kind != EXPR_CONSTANT || type_is_temporal((*expr)->type) /* may need the zone */ ||
         value_convert(arg->type, arg->value, (*expr)->type, binder->arena, &value) != CONVERTED)
         TRY(expr_evaluate(*expr, &binder->host->eval, binder->arena, &value, err));
     *expr = expr_constant(binder->arena, (*expr)->type, value);
@@ -93,11 +93,6 @@ Status coerce_case(Scope *scope, Expr **left, Expr **right)
     return OK;
 }
 
-static bool is_exact(Type type)
-{
-    return type_is_integer(type) || type.id == TYPE_DECIMAL;
-}
-
 static Type fine_temporal(Type type)
 {
     return (Type){.id = type.id == TYPE_TIME ? TYPE_TIME : TYPE_DATETIME, .scale = FRACTION_DIGITS};
@@ -145,7 +140,7 @@ static void adopt_representation(Arena *arena, Type type, Comparison *comparison
     Type from = (*constant)->type;
     i128 value = (*constant)->value.integer;
     Comparison restated = *comparison;
-    bool both_exact = is_exact(type) && is_exact(from), exact = true;
+    bool both_exact = type_is_exact(type) && type_is_exact(from), exact = true;
     i128 unit = type.id == TYPE_DATE && from.id == TYPE_DATETIME ? MICROS_PER_DAY : 0;
     if (both_exact && from.scale > type.scale)
         unit = power_of_ten(from.scale - type.scale);
@@ -154,7 +149,7 @@ static void adopt_representation(Arena *arena, Type type, Comparison *comparison
     else
         exact = both_exact && unit == 0 &&
                 !__builtin_mul_overflow(value, power_of_ten(type.scale - from.scale), &value);
-    if (exact && is_exact(type) && (value < type_min(type) || value > type_max(type)))
+    if (exact && type_is_exact(type) && (value < type_min(type) || value > type_max(type)))
         type = type.scale > 0 ? type_decimal(DECIMAL_DIGITS_MAX, type.scale) : type_of(TYPE_LARGEINT);
     if (!exact || value < type_min(type) || value > type_max(type))
         return;
@@ -169,7 +164,7 @@ static Status adapt_constant(Scope *scope, Type type, Comparison *comparison, Ex
         return OK;
     if (type_is_text((*constant)->type))
         TRY(read_text(scope, type, constant));
-    if (type_is_temporal(type) && is_exact((*constant)->type)) { /* 20240131 */
+    if (type_is_temporal(type) && type_is_exact((*constant)->type)) { /* 20240131 */
         Value value;
         if (value_convert((*constant)->type, (*constant)->value, fine_temporal(type), scope->arena, &value) ==
             CONVERTED)
@@ -186,7 +181,7 @@ static Type comparison_type(Type a, Type b)
         return a.id == b.id ? type_of(TYPE_BOOLEAN) : a.id == TYPE_NULL ? b : a;
     if (type_is_comparable(a, b))
         return a;
-    if (is_exact(a) && is_exact(b)) {
+    if (type_is_exact(a) && type_is_exact(b)) {
         unsigned scale = MAX(a.scale, b.scale), whole = MAX(type_whole_digits(a), type_whole_digits(b));
         return type_decimal(MIN(whole + scale, (unsigned)DECIMAL_DIGITS_MAX), scale);
     }
@@ -197,7 +192,7 @@ static Type comparison_type(Type a, Type b)
 
 static bool outgrows_double(const Expr *number, const Expr *text)
 {
-    return is_exact(number->type) && type_is_text(text->type) &&
+    return type_is_exact(number->type) && type_is_text(text->type) &&
            type_whole_digits(number->type) + number->type.scale > DOUBLE_DIGITS;
 }
 
@@ -214,6 +209,15 @@ static Status compare_with_text(Scope *scope, Comparison comparison, Expr *numbe
     return compare_rows(scope, comparison,
                         EXPRS(arena, expr_cast(arena, number, real), expr_cast(arena, number, exact)),
                         EXPRS(arena, expr_cast(arena, text, real), expr_cast(arena, text, exact)), out);
+}
+
+/* Only the operand with fewer decimal places is cast, so the other never leaves the range. */
+static Expr *comparable_as(Arena *arena, Expr *operand, Type type)
+{
+    Expr *cast = coerce_to(arena, operand, type);
+    if (cast != operand && cast->kind == EXPR_CAST && type_is_exact(operand->type) && type.id == TYPE_DECIMAL)
+        cast->cast = CAST_CLAMP;
+    return cast;
 }
 
 Status compare_values(Scope *scope, Comparison comparison, Expr *left, Expr *right, Expr **out)
@@ -233,8 +237,8 @@ Status compare_values(Scope *scope, Comparison comparison, Expr *left, Expr *rig
         if (outgrows_double(right, left))
             return compare_with_text(scope, flipped, right, left, out);
     }
-    *out = expr_compare(scope->arena, comparison, coerce_to(scope->arena, left, type),
-                        coerce_to(scope->arena, right, type));
+    *out = expr_compare(scope->arena, comparison, comparable_as(scope->arena, left, type),
+                        comparable_as(scope->arena, right, type));
     return OK;
 }
 

@@ -8,15 +8,10 @@
 enum { QUOTED_CHARACTERS_MAX = 100, EXACT_POWER_OF_TEN_MAX = 22 };
 #define EXACT_DOUBLE_MAX ((i128)1 << 53)
 
-static bool is_exact_number(Type type)
-{
-    return type_is_integer(type) || type.id == TYPE_DECIMAL;
-}
-
 /* What to multiply by, if that is all there is to the cast of a value in range; else 0. */
 static i128 rescaling_factor(Type from, Type to)
 {
-    if (is_exact_number(from) && is_exact_number(to) && to.id != TYPE_BOOLEAN && to.scale >= from.scale)
+    if (type_is_exact(from) && type_is_exact(to) && to.id != TYPE_BOOLEAN && to.scale >= from.scale)
         return power_of_ten(to.scale - from.scale);
     if (from.id == TYPE_DATE && to.id == TYPE_DATETIME)
         return MICROS_PER_DAY;
@@ -26,8 +21,8 @@ static i128 rescaling_factor(Type from, Type to)
 bool cast_is_cheap(Type from, Type to)
 {
     return rescaling_factor(from, to) || (type_is_number(from) && to.id == TYPE_DOUBLE) ||
-           (is_exact_number(from) && is_exact_number(to)) ||
-           (from.id == TYPE_DATETIME && to.id == TYPE_DATE) || (type_is_text(from) && type_is_text(to));
+           (type_is_exact(from) && type_is_exact(to)) || (from.id == TYPE_DATETIME && to.id == TYPE_DATE) ||
+           (type_is_text(from) && type_is_text(to));
 }
 
 static bool rescale(const Vector *in, Type from, Type to, Frame *frame, Vector *out)
@@ -89,7 +84,7 @@ static bool texts_fit(const Vector *in, Type from, Type to, uint32_t rows)
 
 static bool cast_whole(const Vector *in, Type from, Type to, Frame *frame, Vector *out)
 {
-    if (from.id == TYPE_DOUBLE && is_exact_number(to) && to.id != TYPE_BOOLEAN)
+    if (from.id == TYPE_DOUBLE && type_is_exact(to) && to.id != TYPE_BOOLEAN)
         return round_doubles(in, to, frame, out);
     if (!cast_is_cheap(from, to))
         return false;
@@ -115,10 +110,14 @@ static Str quote(Type type, Value value, char buffer[static VALUE_TEXT_MAX])
     return utf8_head(value.text, QUOTED_CHARACTERS_MAX);
 }
 
-/* What becomes of a value that did not convert: an error, NULL, or text as it was cut. */
+/* What becomes of a value that did not convert: an error, NULL, a bound, or text as it was cut. */
 static Status settle(const Expr *cast, Conversion conversion, Value value, Value *out, Error *err)
 {
     Type from = cast->args.items[0]->type;
+    if (cast->cast == CAST_CLAMP) {
+        *out = (Value){.integer = value.integer < 0 ? type_min(cast->type) - 1 : type_max(cast->type) + 1};
+        return OK;
+    }
     bool overflows = conversion == CONVERT_OUT_OF_RANGE && !type_is_text(from) && type_is_number(cast->type);
     if (cast->cast == CAST_QUERY && !overflows) {
         out->null = conversion != CONVERT_TOO_LONG;
@@ -151,10 +150,16 @@ Status evaluate_cast(Node *node, Frame *frame, Vector *out, Error *err)
     if (cast_whole(&in, from, to, frame, out))
         return OK;
 
+    TimeZone zone = {0};
+    bool reads_time = type_is_text(from) && type_is_temporal(to);
+    if (reads_time)
+        TRY(time_zone_find(frame->program->context->time_zone, &zone, err));
     Value *values = arena_alloc(frame->scratch, frame->rows * sizeof *values);
     for (size_t row = 0; row < frame->rows; row++) {
         Value value = vector_value(&in, row);
-        Conversion conversion = value_convert(from, value, to, frame->scratch, &values[row]);
+        Conversion conversion = reads_time && !value.null
+                                    ? value_parse_in(to, value.text, zone, &values[row])
+                                    : value_convert(from, value, to, frame->scratch, &values[row]);
         if (conversion != CONVERTED)
             TRY(settle(node->expr, conversion, value, &values[row], err));
     }

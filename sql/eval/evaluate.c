@@ -1,6 +1,9 @@
 /* Walks the graph of nodes for one frame. */
+#include "sql/base/interrupt.h"
 #include "sql/eval/node.h"
 #include "sql/kernels/vector_kernels.h"
+
+#define UNCHECKED_BYTES_MAX (8 * MIB)
 
 typedef struct {
     Vector vector;
@@ -75,6 +78,14 @@ static Status compute(Node *node, Frame *frame, Vector *out, Error *err)
     return evaluate_directly(node, frame, out, err);
 }
 
+/* The executor checks between batches, which is too seldom for an expression of many thousand terms. */
+static Status check_progress(const Program *program, Error *err)
+{
+    if (program->arena.size + program->scratch.size > UNCHECKED_BYTES_MAX)
+        TRY(budget_check(program->scratch.budget, err));
+    return interrupt_check(err);
+}
+
 Status evaluate(Node *node, Frame *frame, Vector *out, Error *err)
 {
     Result *result = result_for(node, frame);
@@ -82,6 +93,7 @@ Status evaluate(Node *node, Frame *frame, Vector *out, Error *err)
         *out = result->vector;
         return OK;
     }
+    TRY(check_progress(frame->program, err));
     TRY(compute(node, frame, out, err));
     *result = (Result){frame->stamp, *out};
     return OK;
@@ -116,7 +128,8 @@ static bool is_cheap_here(const Node *node, Frame *frame)
 }
 
 /* Cheap work is tried on all rows, as picking some out would cost more. If that fails, the fault may
- * lie in a row that nobody wants, so the wanted ones get a second try on their own. */
+ * lie in a row that nobody wants, so the wanted ones get a second try on their own. Only the outermost
+ * gamble is retried, or each level of nesting would double the work. */
 Status evaluate_where(Node *node, Frame *frame, const uint8_t *wanted, uint32_t count, Vector *out,
                       Error *err)
 {
@@ -124,8 +137,11 @@ Status evaluate_where(Node *node, Frame *frame, const uint8_t *wanted, uint32_t 
     if (count == frame->rows || result_for(node, frame)->stamp == frame->stamp)
         return evaluate(node, frame, out, err);
     bool mostly_wanted = count > frame->rows - frame->rows / 4;
-    if (!node->is_volatile && (mostly_wanted || is_cheap_here(node, frame)) &&
-        evaluate(node, frame, out, err) == OK)
-        return OK;
+    if (!node->is_volatile && (mostly_wanted || is_cheap_here(node, frame))) {
+        frame->program->gambles++;
+        Status status = evaluate(node, frame, out, err);
+        if (--frame->program->gambles > 0 || status == OK)
+            return status;
+    }
     return evaluate_subset(node, frame, wanted, out, err);
 }

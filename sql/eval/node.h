@@ -51,6 +51,7 @@ struct Program {
     Node **index; /* open addressing, by hash */
     size_t index_size;
     uint64_t last_stamp;
+    unsigned gambles; /* evaluations under way that include rows which nobody wants */
 };
 
 static inline Frame frame_new(Program *program, uint32_t rows)

@@ -1,5 +1,6 @@
 /* The life of an execution: its slots take turns on the workers, stage after stage. */
 #include "sql/base/clock.h"
+#include "sql/base/interrupt.h"
 #include "sql/exec/stage.h"
 
 enum { TURN_MICROS = 1000 };
@@ -139,7 +140,9 @@ static bool work_on_stage(Slot *slot, int64_t turn_end)
             return true;
         Flow flow;
         Error err;
+        interrupt_watch(&execution->stopped);
         Status status = stage_advance(execution->stage, slot, &flow, &err);
+        interrupt_watch(NULL);
         int64_t pause = scheduler_take_pause();
         if (status != OK || budget_check(execution->options.budget, &err) != OK) {
             execution_cancel(execution, &err);

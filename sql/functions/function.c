@@ -75,8 +75,7 @@ static Type temporal_type_for(const Expr *arg, TypeId wanted)
         return type_of(TYPE_DATE);
     Timestamp stamp;
     if (!type_is_text(arg->type) ||
-        !(wanted == TYPE_TIME ? time_parse(arg->value.text, &stamp)
-                              : timestamp_parse(arg->value.text, (TimeZone){0}, &stamp)))
+        !(wanted == TYPE_TIME ? time_parse : timestamp_parse)(arg->value.text, (TimeZone){0}, &stamp))
         return type;
     return wanted == TYPE_TIME || stamp.has_time ? (Type){.id = wanted, .scale = stamp.scale}
                                                  : type_of(TYPE_DATE);

@@ -1,6 +1,7 @@
 /* LIKE. A pattern is cut at each % into pieces. The first must match at the start and the last at the
  * end; those between take their earliest match, which never needs undoing. */
 #include "sql/functions/like.h"
+#include "sql/base/interrupt.h"
 #include "sql/functions/function.h"
 #include "sql/types/utf8.h"
 #include "sql/vector/compute.h"
@@ -149,8 +150,10 @@ static Status like_constant(Call *call, Error *err)
     if (required.length > 0)
         expression_kernels()->contains(texts, required, possible, call->rows);
     Selection candidates = mask_select(possible, call->rows, call->scratch);
-    for (const uint16_t *row = candidates.rows; row < candidates.rows + candidates.count; row++)
+    for (const uint16_t *row = candidates.rows; row < candidates.rows + candidates.count; row++) {
+        TRY(interrupt_check(err));
         ((int64_t *)call->values)[*row] = matches(pattern, text_str(&texts[*row]));
+    }
     return OK;
 }
 
@@ -162,6 +165,7 @@ static Status like(Call *call, Error *err)
     for (size_t row = 0; row < call->rows; row++) {
         if (call->nulls[row])
             continue;
+        TRY(interrupt_check(err));
         ArenaMark mark = arena_mark(call->scratch);
         Pattern *pattern;
         TRY(compile_row(call, row, call->scratch, &pattern, err));

@@ -49,6 +49,7 @@ typedef enum {
 typedef enum {
     CAST_QUERY, /* text that does not convert gives NULL, long text is cut, a number out of range fails */
     CAST_STORE, /* all of these fail, naming the column in `name` */
+    CAST_CLAMP, /* for comparing: a number out of range stays just beyond every number within it */
     CAST_MODE_COUNT
 } CastMode;
 

@@ -1,29 +1,54 @@
 #include "sql/plan/optimise.h"
+#include "sql/base/interrupt.h"
 #include "sql/plan/passes.h"
 
-static void rewrite_logically(Planner *p)
+static void trim_root(Planner *p)
 {
-    prune_columns(p);
-    run_pass(p, decorrelate);
-    inline_shares(p);
-    run_pass(p, lift_projections);
-    push_filters(p);
-    run_pass(p, rewrite_aggregates);
-    inline_shares(p); /* some have been left with one reader */
-    prune_columns(p);
-    run_pass(p, lift_projections);
-    prune_columns(p);
+    trim_columns(p, p->root);
 }
 
-static void choose_physically(Planner *p)
+/* Each is a pass to run on every tree, or else a function that sees to them all. */
+static const struct {
+    Pass *pass;
+    void (*whole)(Planner *p);
+} steps[] = {
+    /* What is computed. */
+    {.whole = detach_shares},
+    {.pass = normalise},
+    {.whole = prune_columns},
+    {.pass = decorrelate},
+    {.whole = inline_shares},
+    {.pass = lift_projections},
+    {.whole = push_filters},
+    {.pass = rewrite_aggregates},
+    {.whole = inline_shares}, /* some have been left with one reader */
+    {.whole = prune_columns},
+    {.pass = lift_projections},
+    {.whole = prune_columns},
+    /* How. */
+    {.whole = share_common_aggregates},
+    {.pass = order_joins},
+    {.pass = preaggregate},
+    {.pass = hash_row_memberships},
+    {.pass = implement_joins},
+    {.pass = push_limits},
+    {.whole = prune_columns},
+    {.pass = prune_shards},
+    {.whole = trim_root},
+    {.whole = attach_shares},
+};
+
+static Status run_steps(Planner *p, Error *err)
 {
-    share_common_aggregates(p);
-    run_pass(p, order_joins);
-    run_pass(p, preaggregate);
-    run_pass(p, implement_joins);
-    run_pass(p, push_limits);
-    prune_columns(p);
-    run_pass(p, prune_shards);
+    for (size_t i = 0; i < COUNT_OF(steps) && !p->overgrown; i++) {
+        if (steps[i].pass)
+            run_pass(p, steps[i].pass);
+        else
+            steps[i].whole(p);
+        TRY(interrupt_check(err));
+        TRY(budget_check(p->arena->budget, err));
+    }
+    return OK;
 }
 
 /* Gives each node its id, and each share's body its runtime filters, once. */
@@ -45,15 +70,7 @@ Status plan_optimise(Plan *bound, ColumnId next_column, const EvalContext *conte
 {
     Planner planner = {.arena = arena, .context = context, .root = bound, .last_column = next_column - 1};
     Planner *p = &planner;
-    detach_shares(p);
-    run_pass(p, normalise);
-    if (!p->overgrown)
-        rewrite_logically(p);
-    if (!p->overgrown) {
-        choose_physically(p);
-        trim_columns(p, p->root);
-        attach_shares(p);
-    }
+    TRY(run_steps(p, err));
     /* A share may be computed again in each fragment that reads it, so it counts once for each reader. */
     if (p->overgrown || count_nodes(p->root, PLAN_NODES_MAX) >= PLAN_NODES_MAX)
         return fail(

@@ -22,7 +22,8 @@ Pass rewrite_aggregates; /* DISTINCT calls, grouping sets and needless keys */
 void share_common_aggregates(Planner *p);
 Pass order_joins; /* also estimates the rows of every node */
 Pass preaggregate;
-Pass implement_joins; /* extracts keys and chooses the side to build */
+Pass hash_row_memberships; /* (a, b) NOT IN (SELECT ...) */
+Pass implement_joins;      /* extracts keys and chooses the side to build */
 Pass push_limits;
 Pass prune_shards;
 

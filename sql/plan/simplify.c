@@ -37,11 +37,6 @@ static bool is_strict(const Expr *expr)
            (expr->kind == EXPR_COMPARE && expr->comparison != COMPARE_SAME);
 }
 
-static bool is_exact(Type type)
-{
-    return type_is_number(type) && !type_is_real(type);
-}
-
 /* What a cast that loses nothing multiplies the held integer by, or 0 for any other expression. */
 static i128 widening_factor(const Expr *expr)
 {
@@ -50,7 +45,7 @@ static i128 widening_factor(const Expr *expr)
     Type from = arg_of(expr, 0)->type, to = expr->type;
     if (from.id == TYPE_DATE && to.id == TYPE_DATETIME)
         return MICROS_PER_DAY;
-    if (!is_exact(from) || !is_exact(to) || to.scale < from.scale)
+    if (!type_is_exact(from) || !type_is_exact(to) || to.scale < from.scale)
         return 0;
     i128 factor = power_of_ten(to.scale - from.scale);
     return type_max(from) <= type_max(to) / factor ? factor : 0;

@@ -49,7 +49,7 @@ static Conversion fit_temporal(Type type, int64_t micros, Value *out)
 static Conversion parse_temporal(Type type, Str text, TimeZone zone, Value *out)
 {
     Timestamp stamp;
-    bool parsed = type.id == TYPE_TIME ? time_parse(text, &stamp) : timestamp_parse(text, zone, &stamp);
+    bool parsed = (type.id == TYPE_TIME ? time_parse : timestamp_parse)(text, zone, &stamp);
     return parsed ? fit_temporal(type, stamp.micros, out) : CONVERT_MALFORMED;
 }
 

@@ -133,9 +133,9 @@ static bool scan_duration(Scanner *in, Clock *clock)
     return scan_minutes(in, clock);
 }
 
-bool time_parse(Str text, Timestamp *out)
+bool time_parse(Str text, TimeZone zone, Timestamp *out)
 {
-    if (timestamp_parse(text, (TimeZone){0}, out)) {
+    if (timestamp_parse(text, zone, out)) {
         out->micros = datetime_time(out->micros);
         return true;
     }

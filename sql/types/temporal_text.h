@@ -19,4 +19,4 @@ typedef struct {
 bool timestamp_parse(Str text, TimeZone zone, Timestamp *out);
 
 /* [-][D ]H:MM[:SS[.f]] or [-]HHMMSS[.f], or the time of day of a timestamp. Not checked against TIME_MAX. */
-bool time_parse(Str text, Timestamp *out);
+bool time_parse(Str text, TimeZone zone, Timestamp *out);

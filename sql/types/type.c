@@ -27,14 +27,9 @@ static const struct {
     [TYPE_STRING] = {.name = "string"},
 };
 
-static bool is_exact(Type type)
-{
-    return type_is_number(type) && !type_is_real(type);
-}
-
 bool type_is_comparable(Type a, Type b)
 {
-    if (is_exact(a) && is_exact(b))
+    if (type_is_exact(a) && type_is_exact(b))
         return a.scale == b.scale;
     return a.id == b.id || (type_is_real(a) && type_is_real(b)) || (type_is_text(a) && type_is_text(b));
 }

@@ -71,6 +71,11 @@ static inline bool type_is_number(Type type)
     return type.id >= TYPE_BOOLEAN && type.id <= TYPE_DECIMAL;
 }
 
+static inline bool type_is_exact(Type type) /* an integer or a DECIMAL */
+{
+    return type_is_number(type) && !type_is_real(type);
+}
+
 static inline bool type_is_temporal(Type type)
 {
     return type.id >= TYPE_DATE && type.id <= TYPE_TIME;

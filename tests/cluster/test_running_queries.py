@@ -66,6 +66,29 @@ def test_a_timeout_stops_a_query_and_keeps_the_connection(cluster):
     wait_until_idle(cluster)
 
 
+@pytest.mark.parametrize("sql", [
+    "SELECT count(*) FROM d.t WHERE concat(repeat('a', 5000), k) LIKE concat('%', repeat('a_', 2000), 'b%')",
+    "SELECT count(*) FROM d.t WHERE regexp_count(concat(repeat('a', 8000), k), 'a(?=(a|b)*[0-9])') = 0",
+    "SELECT " + ", ".join(f"regexp_count(repeat('a', {8000 + n}), 'a(?=(a|b)*$)')" for n in range(2000)),
+], ids=["like", "regexp", "planning"])
+def test_a_timeout_stops_work_inside_one_batch(cluster, sql):
+    """Each would take minutes to reach the end of its first batch."""
+    with cluster.connect(read_timeout=20) as connection, connection.cursor() as cursor:
+        cursor.execute("SET max_execution_time = 200")
+        with pytest.raises(pymysql.MySQLError) as raised:
+            cursor.execute(sql)
+        assert raised.value.args[0] == 3024
+    wait_until_idle(cluster)
+
+
+def test_a_fault_under_many_cases_is_found_at_once(cluster):
+    expression = "number * 9223372036854775807"
+    for spared in range(60):
+        expression = f"if(number <> {spared}, {expression}, 0)"
+    with pytest.raises(pymysql.MySQLError, match="1690"):
+        cluster.sql("SET query_timeout = 10", f"SELECT sum({expression}) FROM numbers(1000)")
+
+
 def test_a_limit_ends_an_endless_query(cluster):
     assert len(cluster.sql("SELECT a.k, b.k FROM d.t a, d.t b LIMIT 5")) == 5
     wait_until_idle(cluster)

@@ -9,9 +9,12 @@ from dataclasses import dataclass
 
 from fuzz.tables import COLUMNS, EXTREMES, TABLES, WORDS
 
-KINDS = ["int", "int", "int", "wide", "decimal", "real", "text", "text", "date"]
+KINDS = ["int", "int", "int", "wide", "decimal", "real", "text", "text", "date", "moment", "truth"]
 COMPARISONS = ["=", "=", "<>", "<", "<=", ">", ">="]
 PATTERNS = ["a%", "%b%", "_", "%long%ing", "_b%", "%/1%", "%", "na_ve%", "__語%", "%e_b%e", ""]
+MOMENTS = ["2023-12-20 00:00:00", "2023-12-20 03:00:00.25", "2024-01-31 23:59:59", "2024-02-29 00:00:00"]
+ALSO_COMPARED_WITH = {"int": "decimal", "decimal": "int", "real": "int", "wide": "int",
+                      "date": "moment", "moment": "date"}
 PAIRS_MAX = 200_000
 
 
@@ -56,6 +59,8 @@ class Generator:
             "real": lambda: f"({rng.randint(-8, 80) / 8}e0)",
             "text": lambda: f"'{rng.choice(WORDS)}'",
             "date": lambda: f"DATE '{rng.choice(['2023-12-20', '2024-01-01', '2024-02-29', '2025-01-01'])}'",
+            "moment": lambda: f"TIMESTAMP '{rng.choice(MOMENTS)}'",
+            "truth": lambda: rng.choice(["TRUE", "FALSE"]),
         }[kind]()
 
     def leaf(self, kind: str, scope: Scope) -> str:
@@ -76,7 +81,7 @@ class Generator:
             lambda: f"CASE WHEN {test()} THEN {sub()} END",
             lambda: f"CASE WHEN {test()} THEN {sub()} WHEN {test()} THEN {sub()} ELSE {sub()} END",
             lambda: f"coalesce({sub()}, {sub()})",
-            lambda: f"nullif({sub()}, {sub()})",
+            lambda: f"nullif({sub()}, {self.rng.choice([sub(), sub(), 'NULL'])})",
         ]
         forms += {
             "int": [lambda: f"({sub()} {self.rng.choice('+-')} {sub()})", lambda: f"({sub()} * ({sub()} % 9))",
@@ -84,11 +89,17 @@ class Generator:
                     lambda: f"char_length({sub('text')})", lambda: f"month({sub('date')})"],
             "wide": [lambda: sub("int")],
             "decimal": [lambda: f"({sub()} {self.rng.choice('+-')} {sub()})", lambda: f"({sub()} * ({sub('int')} % 9))",
-                        lambda: f"CAST({sub('int')} AS DECIMAL(24,2))", lambda: f"(- {sub()})"],
+                        lambda: f"CAST({sub('int')} AS DECIMAL(24,2))", lambda: f"(- {sub()})",
+                        lambda: f"CAST({sub()} * {self.literal(kind)} AS DECIMAL(24,2))"],
             "real": [lambda: f"({sub()} {self.rng.choice('+-')} {sub()})", lambda: f"({sub('int')} / 4)"],
-            "text": [lambda: f"({sub()} || {sub()})", lambda: f"upper({sub()})", lambda: f"CAST({sub('int')} AS STRING)",
+            "text": [lambda: f"({sub()} || {sub()})", lambda: f"upper({sub()})",
+                     lambda: f"CAST({sub('int')} AS STRING)",
                      lambda: f"substring({sub()}, {self.rng.randint(1, 3)}, {self.rng.randint(0, 14)})"],
-            "date": [lambda: f"CAST({sub()} + INTERVAL {self.rng.randint(1, 3)} MONTH AS DATE)"],
+            "date": [lambda: f"CAST({sub()} + INTERVAL {self.rng.randint(1, 3)} MONTH AS DATE)",
+                     lambda: f"CAST({sub('moment')} AS DATE)"],
+            "moment": [lambda: f"({sub()} - INTERVAL 3 {self.rng.choice(['HOUR', 'DAY', 'MONTH'])})",
+                       lambda: f"CAST({sub('date')} AS DATETIME)", lambda: f"date_trunc('hour', {sub()})"],
+            "truth": [test, test, lambda: f"(NOT {sub()})"],
         }[kind]
         if scope.depth < 3 and self.chance(0.15):
             return self.scalar_subquery(kind, scope)
@@ -103,12 +114,13 @@ class Generator:
             return self.subquery_test(scope)
         kind, negation = rng.choice(KINDS), rng.choice(["", "", "NOT "])
         operand = self.value(kind, scope, size)
-        other = rng.choice(["int", "decimal"]) if kind in ("int", "decimal") and self.chance(0.15) else kind
+        other = ALSO_COMPARED_WITH.get(kind, kind) if self.chance(0.15) else kind
         members = [self.literal(kind) for _ in range(rng.choice([1, 2, 4, 30]))] + ["NULL"] * self.chance(0.1)
         return rng.choice([
             lambda: f"({operand} {rng.choice(COMPARISONS)} {self.literal(other)})",
             lambda: f"({operand} {rng.choice([*COMPARISONS, '<=>'])} {self.value(other, scope, size)})",
             lambda: f"({operand} IS {negation}NULL)",
+            lambda: f"({self.value('truth', scope, size)}{rng.choice(['', f' IS {negation}TRUE'])})",
             lambda: f"({operand} {negation}BETWEEN {self.literal(kind)} AND {self.leaf(kind, scope)})",
             lambda: f"({operand} {negation}IN ({', '.join(members)}))",
             lambda: f"({self.value('text', scope, size)} {negation}LIKE '{rng.choice(PATTERNS)}')",
@@ -177,7 +189,7 @@ class Generator:
             return left
         values = [Value(value.sql, value.kind) for value in left.values + right.values]
         rows = left.rows + right.rows + (0 if by_key else left.rows * right.rows)
-        kind = self.rng.choice(["INNER", "INNER", "INNER", "LEFT", "LEFT", "RIGHT", "FULL"])
+        kind = self.rng.choice(["INNER", "INNER", "INNER", "LEFT", "LEFT", "RIGHT", "FULL", "LEFT SEMI", "LEFT ANTI"])
         if not by_key and self.chance(0.1):
             return Relation(f"{left.sql} CROSS JOIN {right.sql}", values, rows)
         operator = "=" if by_key else self.rng.choice(["=", "=", "=", "<=>", "<"])
@@ -188,6 +200,8 @@ class Generator:
             tests.append(self.link(left.values, right.values))
         if self.chance(0.3):
             tests.append(self.condition(Scope(values, rows, depth=3), 1))
+        if kind.endswith(("SEMI", "ANTI")):
+            values, rows = left.values, left.rows
         return Relation(f"{left.sql} {kind} JOIN {right.sql} ON {' AND '.join(tests)}", values, rows)
 
     def source(self, rows_max: int, scope: Scope) -> Relation:
@@ -203,6 +217,8 @@ class Generator:
         forms = [f"min({self.value(kind, plain, 1)})", f"max({self.value(kind, plain, 1)})"]
         if kind in ("int", "decimal", "real"):
             forms += [f"sum({prefix}{self.value(kind, plain, 1)})"] * 2
+        if kind == "real" and distinct:
+            forms.append(f"floor(avg({prefix}{self.value(self.rng.choice(['int', 'real']), plain, 1)}))")
         if kind == "int":
             forms += ["count(*)", f"count({prefix}{self.value(self.rng.choice(KINDS), plain, 1)})"] * 2
         return self.rng.choice(forms)
@@ -226,7 +242,8 @@ class Generator:
                  f"{rng.choice(['first_value', 'last_value'])}({argument}) OVER ({partition}{total} ROWS {frame})"]
         numbers = [value for value in scope.values if value.kind == "int"]
         if numbers:
-            forms.append(f"{aggregate} OVER ({partition}ORDER BY {rng.choice(numbers).sql} {self.direction()} RANGE {frame})")
+            by_number = f"ORDER BY {rng.choice(numbers).sql} {self.direction()}"
+            forms.append(f"{aggregate} OVER ({partition}{by_number} RANGE {frame})")
         if kind == "int":
             forms += [f"{rng.choice(['rank', 'dense_rank'])}() OVER ({partition}{order})",
                       f"{rng.choice(['row_number()', 'ntile(3)'])} OVER ({partition}{total})"]
@@ -255,6 +272,9 @@ class Generator:
             items = [self.window(kinds[0], few)] + [self.leaf(kind, few) for kind in kinds[1:]]
         else:
             items = [self.value(kind, scope) for kind in kinds]
+            if self.chance(0.08):
+                key, order = self.rng.choice(scope.values).sql, self.rng.choice(scope.values).sql
+                tail += f" QUALIFY rank() OVER (PARTITION BY {key} ORDER BY {order} {self.direction()}) <= 2"
         listed = ", ".join(f"{item} AS c{number}" for number, item in enumerate(items))
         return f"SELECT {'DISTINCT ' * self.chance(0.12)}{listed} FROM {source.sql}{tail}", source.rows + 1
 
@@ -286,7 +306,8 @@ class Generator:
             return prefix + query.sql, False
         if self.chance(0.5):
             order = self.order_by_all(len(query.values))
-            return f"{prefix}SELECT * FROM ({query.sql}) AS q{order} LIMIT 40 OFFSET {self.rng.choice([0, 0, 900])}", True
+            offset = self.rng.choice([0, 0, 900])
+            return f"{prefix}SELECT * FROM ({query.sql}) AS q{order} LIMIT 40 OFFSET {offset}", True
         totals = ", ".join(f"count({v.sql}), count(DISTINCT {v.sql}), min({v.sql}), max({v.sql})"
                            + f", sum({v.sql})" * (v.kind in ("int", "decimal", "real")) for v in query.values)
         return f"{prefix}SELECT count(*), {totals} FROM ({query.sql}) AS q", False

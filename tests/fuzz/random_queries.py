@@ -17,8 +17,10 @@ from fuzz.generator import Generator
 from fuzz.tables import COLUMNS, TABLES, make_rows
 from harness.cluster import Cluster
 
-ORACLE_TYPES = {"int": "BIGINT", "wide": "HUGEINT", "real": "DOUBLE", "text": "VARCHAR", "date": "DATE"}
-ORACLE_SPELLINGS = {" <=> ": " IS NOT DISTINCT FROM ", " DIV ": " // ", "char_length(": "length("}
+ORACLE_TYPES = {"int": "BIGINT", "wide": "HUGEINT", "real": "DOUBLE", "text": "VARCHAR", "date": "DATE",
+                "moment": "TIMESTAMP"}
+ORACLE_SPELLINGS = {" <=> ": " IS NOT DISTINCT FROM ", " DIV ": " // ", "char_length(": "length(",
+                    " LEFT SEMI ": " SEMI ", " LEFT ANTI ": " ANTI "}
 
 
 def load(oracle: duckdb.DuckDBPyConnection, cursors: list[pymysql.cursors.Cursor], seed: int, path: Path) -> None:

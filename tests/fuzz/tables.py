@@ -10,6 +10,8 @@ WORDS = ["", "a", "A", "ab", "abc", "b", "naïve", "日本語", "twelve bytes", 
          "a rather long string with a shared prefix", "a rather long string with another ending"]
 EXTREMES = [-(2**63), -(2**63) + 1, -(2**31) - 1, -1, 0, 1, 2**31, 2**53 + 1, 2**63 - 2, 2**63 - 1]
 FIRST_DAY = datetime.date(2023, 12, 20)
+FIRST_MOMENT = datetime.datetime(2023, 12, 20)
+MOMENT_STEP = datetime.timedelta(hours=3, milliseconds=250)
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,10 @@ COLUMNS = [
     Column("ratio", "real", "DOUBLE", lambda rng, row, rows: rng.randint(-40, 200) / 8),
     Column("word", "text", "VARCHAR(60)", lambda rng, row, rows: rng.choice(WORDS)),
     Column("note", "text", "STRING", lambda rng, row, rows: f"{rng.choice(WORDS)}/{rng.randrange(4 * rows)}"),
+    Column("flag", "truth", "BOOLEAN", lambda rng, row, rows: rng.randint(0, 1)),
+    Column("light", "real", "FLOAT", lambda rng, row, rows: rng.randint(-8, 80) / 8),
+    Column("code", "text", "CHAR(3)", lambda rng, row, rows: rng.choice(WORDS[:6])),
+    Column("moment", "moment", "DATETIME(3)", lambda rng, row, rows: FIRST_MOMENT + skewed(rng, 3000) * MOMENT_STEP),
     Column("day", "date", "DATE", lambda rng, row, rows: FIRST_DAY + datetime.timedelta(skewed(rng, 500))),
 ]
 

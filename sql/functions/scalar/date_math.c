@@ -5,11 +5,11 @@
 #include "sql/types/scanner.h"
 #include "sql/vector/quotients.h"
 
-enum { BACKWARDS = 1 << 8 }; /* in a variant, beside the Unit */
+enum { BACKWARDS = 1 << 8, UPWARDS = 1 << 9 }; /* in a variant, beside the Unit */
 
 static const UnitInfo *unit_of(const Function *function)
 {
-    return &units[function->variant & ~BACKWARDS];
+    return &units[function->variant & ~(BACKWARDS | UPWARDS)];
 }
 
 static int direction_of(const Function *function)
@@ -207,8 +207,12 @@ static Expr *moment_or_time_argument(Arena *arena, Expr *arg)
 static Status resolve_time_difference(Expr *call, Arena *arena, Error *err)
 {
     (void)err;
+    bool of_times = false;
+    FOR_EACH (arg, call->args)
+        of_times |= moment_or_time_argument(arena, *arg)->type.id == TYPE_TIME;
     FOR_EACH (arg, call->args) {
-        *arg = moment_or_time_argument(arena, *arg);
+        bool is_open = of_times && type_is_text((*arg)->type) && (*arg)->kind != EXPR_CONSTANT;
+        *arg = is_open ? function_argument(arena, *arg, TYPE_TIME) : moment_or_time_argument(arena, *arg);
         call->type.scale = MAX(call->type.scale, (*arg)->type.scale);
     }
     return OK;
@@ -241,7 +245,8 @@ static void add_time(Row *row)
 static Status resolve_floor(Expr *call, Arena *arena, Error *err)
 {
     Expr *moment = call->args.items[0];
-    if (moment->type.id == TYPE_DATETIME && unit_of(call->function)->months) { /* so it is done once a day */
+    if (moment->type.id == TYPE_DATETIME && unit_of(call->function)->months &&
+        !(call->function->variant & UPWARDS)) { /* so it is done once a day */
         Expr *day;
         call->args.items[0] = function_argument(arena, moment, TYPE_DATE);
         TRY(function_call(arena, str_of(call->function->name), call->args, &day, err));
@@ -249,27 +254,28 @@ static Status resolve_floor(Expr *call, Arena *arena, Error *err)
         return OK;
     }
     call->type = moment->type;
-    if (call->args.count > 1 && call->type.id == TYPE_DATE && call->function->variant < UNIT_DAY)
+    if (call->args.count > 1 && call->type.id == TYPE_DATE && unit_of(call->function) < &units[UNIT_DAY])
         call->type.id = TYPE_DATETIME;
     call->nullable = call->args.count > 1 || call->function->variant == UNIT_WEEK;
     return OK;
 }
 
 /* Periods count from 0001-01-01, a Monday, as in Doris. */
-static void floor_to_period(Row *row)
+static void round_to_period(Row *row)
 {
+    bool upwards = row_variant(row) & UPWARDS;
     const UnitInfo *unit = unit_of(row->call->expr->function);
     int64_t period = integer_arg_or(row, 1, 1), origin = year_start(1) * MICROS_PER_DAY,
-            micros = micros_arg(row, 0);
+            micros = micros_arg(row, 0) - upwards; /* the next start after the instant before */
     if (period < 1 || __builtin_mul_overflow(period, unit->micros + unit->months, &period)) {
         give_null(row);
     } else if (unit->micros) {
-        give_micros(row, (i128)micros - floor_modulo(micros - origin, period));
+        give_micros(row, (i128)micros - floor_modulo(micros - origin, period) + (upwards ? period : 0));
     } else {
-        Civil date = civil_from_days(days_arg(row, 0));
+        Civil date = civil_from_days(datetime_days(micros));
         int64_t month = date.year * 12 + date.month - 1;
-        month -= floor_modulo(month - 12, period);
-        if (month < 0)
+        month += (upwards ? period : 0) - floor_modulo(month - 12, period);
+        if (month < 0 || month > INT32_MAX / 31)
             give_null(row);
         else
             give_micros(row,
@@ -340,8 +346,11 @@ static void period_difference(Row *row)
      .shortcut = difference_shortcut, .variant = (unit), \
      .usage = name "s_diff(end, start)", "The whole " name "s from start to end."}, \
     {name "_floor", NULL, 1, 2, {TYPE_DATETIME, TYPE_BIGINT}, \
-     BY_ROW(floor_to_period), .shortcut = floor_shortcut, .resolve = resolve_floor, .variant = (unit), \
-     .usage = name "_floor(x[, n])", "The start of its " name ", or of its period of n."}
+     BY_ROW(round_to_period), .shortcut = floor_shortcut, .resolve = resolve_floor, .variant = (unit), \
+     .usage = name "_floor(x[, n])", "The start of its " name ", or of its period of n."}, \
+    {name "_ceil", NULL, 1, 2, {TYPE_DATETIME, TYPE_BIGINT}, .flags = FN_MAKES_NULLS, \
+     BY_ROW(round_to_period), .resolve = resolve_floor, .variant = (unit) | UPWARDS, \
+     .usage = name "_ceil(x[, n])", "The first such start that is not before x."}
 
 static const Function functions[] = {
     {"date_add", "adddate", 2, 3, .resolve = resolve_date_add,
@@ -358,9 +367,9 @@ static const Function functions[] = {
      .usage = "datediff(end, start)", "The days from one date to the other, ignoring their times."},
     {"timediff", NULL, 2, 2, .result = TYPE_TIME, FN_MAKES_NULLS, BY_ROW(time_difference),
      .resolve = resolve_time_difference,
-     .usage = "timediff(end, start)", "The difference as a TIME, or NULL past 838 hours."},
+     .usage = "timediff(end, start)", "The difference as a TIME, or NULL past 838 hours. A text column is read as DATETIME, unless the other is a TIME."},
     {"addtime", "add_time", 2, 2, .flags = FN_MAKES_NULLS, BY_ROW(add_time), .resolve = resolve_add_time,
-     .usage = "addtime(x, time)", "Later by a TIME."},
+     .usage = "addtime(x, time)", "Later by a TIME. A text column as x is read as DATETIME."},
     {"subtime", "sub_time", 2, 2, .flags = FN_MAKES_NULLS, BY_ROW(add_time),
      .resolve = resolve_add_time, .variant = BACKWARDS,
      .usage = "subtime(x, time)", "Earlier by a TIME."},

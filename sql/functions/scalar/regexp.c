@@ -163,6 +163,8 @@ static bool search_next(Search *search)
     Matcher *matcher = search->matcher;
     if (!search->compiled || search->row->status != OK || search->next > search->text.length)
         return false;
+    if ((search->row->status = interrupt_check(search->row->err)) != OK)
+        return false;
     int result = match_once(search);
     if (result == PCRE2_ERROR_JIT_STACKLIMIT && !matcher->stack) {
         matcher->stack = pcre2_jit_stack_create(64 * KIB, MATCH_MEMORY_KIB * KIB, NULL);

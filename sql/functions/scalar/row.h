@@ -4,6 +4,7 @@
  * arguments and then either gives a result, or puts the pieces of a text result. A failure sticks to
  * the Row and ends the batch, so the pieces need no checks. */
 #pragma once
+#include "sql/base/interrupt.h"
 #include "sql/base/str_search.h"
 #include "sql/functions/scalar/families.h"
 #include "sql/types/calendar.h"
@@ -169,6 +170,8 @@ static ALWAYS_INLINE Status each_row(Call *call, void (*each)(Row *row), Error *
         if (call->nulls[row.index])
             continue;
         each(&row);
+        if (texts && row.status == OK) /* a row of text can take any time */
+            row.status = interrupt_check(err);
         if (row.at != row.start) {
             size_t length = (size_t)(row.at - row.start);
             give_text(&row, (Str){row.start, length});
