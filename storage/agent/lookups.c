@@ -8,7 +8,7 @@
 #include "storage/store/file_sets.h"
 #include <stdlib.h>
 
-enum { BATCH_LOOKUPS_MAX = 32, SEARCHED_BLOCKS_MAX = 16, ANSWER_ROWS_MAX = 256 };
+enum { BATCH_LOOKUPS_MAX = 32, SEARCHED_BLOCKS_MAX = 64, ANSWER_ROWS_MAX = 256 };
 #define ANSWER_BYTES_MAX (64 * KIB) /* an answer needs no credit, so it must be small */
 #define BATCH_BYTES_MAX (8 * MIB)
 

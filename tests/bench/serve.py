@@ -16,6 +16,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -78,8 +79,9 @@ def point(options: argparse.Namespace) -> None:
     """sysbench oltp_point_select on 16 connections, prepared and as text."""
     test = ["oltp_point_select", f"--table-size={options.rows}", "--auto_inc=off", "--create_secondary=off"]
     with bulkhead_and_mysql() as servers:
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda server: sysbench(server, *test, "prepare"), servers.values()))
         for server in servers.values():
-            sysbench(server, *test, "prepare")
             check_points(server, options.rows)
         for title, mode in (("prepared", "auto"), ("text", "disable")):
             compare(f"{title} point selects a second", options.rounds,

@@ -84,6 +84,13 @@ def test_changes_are_seen_at_once(run):
     assert run(lookup) == run(lookup) == [(5, "other")]
 
 
+def test_replaced_rows_are_not_found(run):
+    create(run, keys="UNIQUE KEY(k)")
+    for version in range(3):
+        run(f"INSERT INTO t VALUES (5, {version}, NULL, 0), (9000, {version}, NULL, 0)")
+        assert [run(f"SELECT n FROM t WHERE k = {key}") for key in (4, 5, 9000)] == [[(4,)], [(version,)], [(version,)]]
+
+
 def test_rights_and_tags_apply_to_each_lookup(cluster, database, run):
     create(run)
     user, lookup = f"reader_{database}", f"SELECT n FROM {database}.t WHERE k = 5"

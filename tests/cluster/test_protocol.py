@@ -197,6 +197,16 @@ def test_prepared_statements_write_and_read_a_table(client, database):
     assert refusal(client.prepare, f"SELECT nope FROM {database}.t") == 1054
 
 
+def test_a_prepared_lookup_takes_values_of_any_type(client, database):
+    client.query(f"CREATE TABLE {database}.t (k INT, v VARCHAR(20)) DUPLICATE KEY(k) DISTRIBUTED BY HASH(k)")
+    client.query(f"INSERT INTO {database}.t VALUES (1, 'a'), (2, NULL), (NULL, 'c')")
+    lookup, one, two = client.prepare(f"SELECT v FROM {database}.t WHERE k = ?")[0], [b"\0\0\1a"], [b"\0\4"]
+    for parameter, rows in [((TINY, b"\1"), one), ((TINY, b"\2"), two), ((TINY, b"\3"), []), ((TINY, None), []),
+                            ((TEXT, counted(b"1")), one), ((DOUBLE, struct.pack("<d", 2)), two),
+                            ((DECIMAL, counted(b"1.5")), []), ((BIGINT, struct.pack("<q", 1)), one)]:
+        assert client.execute(lookup, parameter) == rows
+
+
 def test_a_load_cut_short_commits_nothing(cluster, client, database):
     cluster.sql(f"CREATE TABLE {database}.t (k INT)")
     load = f"LOAD DATA LOCAL INFILE 'f' INTO TABLE {database}.t".encode()

@@ -70,6 +70,25 @@ static void text_parses_to_what_it_means(void **state)
     }
 }
 
+static void decimals_print_as_the_c_library_does(void **state)
+{
+    (void)state;
+    uint64_t seed = 1;
+    for (int i = 0; i < 20000; i++) {
+        int scale = 1 + i % 11;
+        uint64_t limit = (uint64_t)power_of_ten((unsigned)i % 13),
+                 unit = (uint64_t)power_of_ten((unsigned)scale);
+        uint64_t value = i % 7 < 2 ? limit - (uint64_t)i % 7 : random_next(&seed) % limit;
+        char expected[VALUE_TEXT_MAX];
+        snprintf(expected, sizeof expected, "%" PRIu64, value);
+        assert_string_equal(formatted(type_of(TYPE_BIGINT), (Value){.integer = value}), expected);
+        snprintf(expected, sizeof expected, "%s%" PRIu64 ".%0*" PRIu64, value ? "-" : "", value / unit, scale,
+                 value % unit);
+        assert_string_equal(formatted(type_decimal(18, (unsigned)scale), (Value){.integer = -(i128)value}),
+                            expected);
+    }
+}
+
 static void doubles_read_back_exactly(void **state)
 {
     (void)state;
@@ -165,6 +184,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(text_parses_to_what_it_means),
+        cmocka_unit_test(decimals_print_as_the_c_library_does),
         cmocka_unit_test(doubles_read_back_exactly),
         cmocka_unit_test(the_calendar_agrees_with_the_c_library),
         cmocka_unit_test(zones_agree_with_the_c_library),
