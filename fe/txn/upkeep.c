@@ -62,11 +62,12 @@ static void end_audit(Keeper *keeper, int64_t now)
     const Survey *survey = &keeper->survey;
     keeper->audit_at = keeper->failed ? now : now + (survey->postponed ? RETRY_MICROS : AUDIT_MICROS);
     keeper->sound_since = keeper->failed || survey->fetches_more ? 0 : keeper->seen.registrations;
-    if (survey->unknown > keeper->unknown)
-        log_warning("backend %" PRIu64 " has %zu files that the catalog has no record of, and keeps them: "
-                    "a crash can leave a few, and restoring an old catalog.db many",
-                    keeper->backend, survey->unknown);
-    keeper->unknown = MAX(keeper->unknown, survey->unknown);
+    if (keeper->failed || survey->unknown <= keeper->unknown)
+        return;
+    log_warning("backend %" PRIu64 " has %zu files that the catalog has no record of, and keeps them: "
+                "a crash can leave a few, and restoring an old catalog.db many",
+                keeper->backend, survey->unknown);
+    keeper->unknown = survey->unknown;
 }
 
 static void end_round(Keeper *keeper)
@@ -191,11 +192,8 @@ static void survey(Errand *errand)
     Keeper *keeper = CONTAINER_OF(errand, Keeper, errand);
     Frontend *frontend = keeper->upkeep->frontend;
     SurveyInput *input = &keeper->input;
-    Error err;
-    if (load_ids_record(&keeper->upkeep->loads->ids, &err) != OK) {
-        keeper->failed = true;
-        return;
-    }
+    /* The round goes on without the record, since deleting may be what makes room for it. */
+    keeper->failed |= load_ids_record(&keeper->upkeep->loads->ids, &(Error){0}) != OK;
     int64_t began = clock_monotonic();
     input->snapshot = catalog_snapshot(frontend->catalog);
     if (snapshot_backend(input->snapshot, keeper->backend))
