@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pymysql
 import pytest
+
 from groups import add_group, revive, segment_files, work_counters
 from harness.cluster import wait_for
 
@@ -184,7 +185,8 @@ def test_the_later_line_of_a_file_wins(start_cluster, tmp_path):
     random_ = random.Random(5)
     keys = [random_.randrange(150_000) for _ in range(600_000)]
     (tmp_path / "rows").write_text("".join(f"{key}\t{line}\t{line:040}\n" for line, key in enumerate(keys)))
-    cluster.sql("CREATE DATABASE d", "CREATE TABLE d.t (k INT PRIMARY KEY, v INT, s TEXT) DISTRIBUTED BY HASH(k) BUCKETS 2",
+    cluster.sql("CREATE DATABASE d",
+                "CREATE TABLE d.t (k INT PRIMARY KEY, v INT, s TEXT) DISTRIBUTED BY HASH(k) BUCKETS 2",
                 "SET exec_mem_limit = 40000000", f"LOAD DATA LOCAL INFILE '{tmp_path}/rows' INTO TABLE d.t")
     [node] = cluster.backends
     assert work_counters(cluster, [node])[node]["RowsLoaded"] > len(set(keys))
