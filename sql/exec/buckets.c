@@ -384,7 +384,8 @@ Status buckets_relieve(Buckets *buckets, unsigned slot, bool *busy, Error *err)
 {
     Operator *op = buckets->op;
     Store *store = &buckets->stores[slot];
-    if (!store->spilling && store->arena.size > op->budget.used / op->slots / 4 && operator_should_spill(op))
+    size_t worth_spilling = MIN(op->budget.used / 4, budget_limit(&op->budget) / 16) / op->slots;
+    if (!store->spilling && store->arena.size > worth_spilling && operator_should_spill(op))
         start_spilling(buckets, store);
     *busy = store->spilling;
     return *busy ? spill_some(buckets, store, err) : OK;

@@ -91,6 +91,12 @@ Status column_buffer_append(ColumnBuffer *buffer, const Vector *vector, size_t r
     return OK;
 }
 
+Status column_buffer_reserve(ColumnBuffer *buffer, size_t rows, Error *err)
+{
+    void *room;
+    return rows > buffer->rows ? reserve(buffer, buffer->vector.lane, rows - buffer->rows, &room, err) : OK;
+}
+
 size_t column_buffer_bytes(const ColumnBuffer *buffer)
 {
     return buffer->values.size + buffer->nulls.size + buffer->texts.size;

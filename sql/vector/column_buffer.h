@@ -18,6 +18,9 @@ void column_buffer_init(ColumnBuffer *buffer, Type type, Budget *budget);
 /* `rows` may pass BATCH_ROWS, so one buffer's vector can be appended to another. Fails with ERR_MEMORY. */
 MUST_USE Status column_buffer_append(ColumnBuffer *buffer, const Vector *vector, size_t rows, Error *err);
 
+/* Makes room for `rows` in all. Pages that no row reaches are charged, but cost no time. */
+MUST_USE Status column_buffer_reserve(ColumnBuffer *buffer, size_t rows, Error *err);
+
 size_t column_buffer_bytes(const ColumnBuffer *buffer);
 
 /* Leaves it empty, but the bytes of its texts stay until it is freed, for copies of its views. */

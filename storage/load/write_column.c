@@ -1,6 +1,7 @@
 #include "storage/load/write_column.h"
+#include "sql/kernels/vector_kernels.h"
 
-enum { TURN_ROWS = 32 * BATCH_ROWS };
+enum { TURN_ROWS = 32 * BATCH_ROWS, LEAP_FROM_ROWS = 1 << 17, LEAP_TO_ROWS = 1 << 22 };
 
 /* Repeats grow more common as rows come in, so the share that may be distinct shrinks. */
 static const struct {
@@ -13,14 +14,12 @@ void write_column_init(WriteColumn *column, Type type, Budget *budget)
 {
     *column = (WriteColumn){.type = type, .budget = budget, .interning = type_is_text(type)};
     column_buffer_init(&column->buffer, column->interning ? type_of(TYPE_INT) : type, budget);
-    column_buffer_init(&column->recoded, type_of(TYPE_INT), budget);
     interner_init(&column->interner, budget);
 }
 
 void write_column_free(WriteColumn *column)
 {
     column_buffer_free(&column->buffer);
-    column_buffer_free(&column->recoded);
     interner_free(&column->interner);
     order_free(column->entry_order);
     column->entry_order = NULL;
@@ -33,27 +32,14 @@ static Vector interned_texts(const WriteColumn *column)
     return (Vector){.values = column->interner.entries.data, .lane = LANE_TEXT, .stable = true};
 }
 
-/* Appends from[code] to *into for each of the rows [first, end), which stay NULL where they were. */
-static Status translate_codes(const WriteColumn *column, const Vector *from, size_t first, size_t end,
-                              ColumnBuffer *into, Arena *scratch, Error *err)
+/* from[code] for the batch of rows that begins with `first`. They stay NULL where they were. */
+static Batch translate_codes(const WriteColumn *column, const Vector *from, size_t first, Arena *scratch)
 {
-    for (size_t row = first; row < end; row += BATCH_ROWS) {
-        uint32_t rows = (uint32_t)MIN(end - row, BATCH_ROWS);
-        ArenaMark mark = arena_mark(scratch);
-        Vector codes = vector_slice(&column->buffer.vector, row);
-        Vector translated = vector_look_up(from, &codes, rows, scratch);
-        translated.nulls = codes.nulls;
-        TRY(column_buffer_append(into, &translated, rows, err));
-        arena_rewind(scratch, mark);
-    }
-    return OK;
-}
-
-static void replace_buffer(WriteColumn *column)
-{
-    column_buffer_free(&column->buffer);
-    column->buffer = column->recoded;
-    column_buffer_init(&column->recoded, type_of(TYPE_INT), column->budget);
+    uint32_t rows = (uint32_t)MIN(column->buffer.rows - first, BATCH_ROWS);
+    Vector codes = vector_slice(&column->buffer.vector, first);
+    Vector translated = vector_look_up(from, &codes, rows, scratch);
+    translated.nulls = codes.nulls;
+    return (Batch){arena_copy(scratch, &translated, sizeof translated), 1, rows};
 }
 
 static Status stop_interning(WriteColumn *column, Arena *scratch, Error *err)
@@ -61,12 +47,31 @@ static Status stop_interning(WriteColumn *column, Arena *scratch, Error *err)
     Vector texts = column->interner.count > 0
                        ? interned_texts(column)
                        : (Vector){.values = arena_new(scratch, Text), .lane = LANE_TEXT};
-    column_buffer_init(&column->recoded, column->type, column->budget);
-    TRY(translate_codes(column, &texts, 0, column->buffer.rows, &column->recoded, scratch, err));
-    replace_buffer(column);
+    ColumnBuffer plain;
+    column_buffer_init(&plain, column->type, column->budget);
+    Status status = column_buffer_reserve(&plain, column->buffer.rows, err);
+    while (status == OK && plain.rows < column->buffer.rows) {
+        ArenaMark mark = arena_mark(scratch);
+        Batch some = translate_codes(column, &texts, plain.rows, scratch);
+        status = column_buffer_append(&plain, some.columns, some.rows, err);
+        arena_rewind(scratch, mark);
+    }
+    column_buffer_free(&column->buffer);
+    column->buffer = plain;
     interner_keep_only_bytes(&column->interner);
     column->interning = false;
-    return OK;
+    return status;
+}
+
+/* Doubling touches twice the pages that it ends up using. So once a load has shown itself to be large, and
+ * while memory is plentiful, a column takes room for a whole segment. */
+static Status leap_if_large(WriteColumn *column, uint32_t arriving, Error *err)
+{
+    size_t rows = column->buffer.rows;
+    bool due = rows < LEAP_FROM_ROWS && rows + arriving >= LEAP_FROM_ROWS;
+    if (!due || column->budget->used + LEAP_TO_ROWS * sizeof(Text) > budget_available(column->budget) / 4)
+        return OK;
+    return column_buffer_reserve(&column->buffer, LEAP_TO_ROWS, err);
 }
 
 static bool repeats_too_little(const WriteColumn *column)
@@ -82,6 +87,7 @@ static bool repeats_too_little(const WriteColumn *column)
 Status write_column_append(WriteColumn *column, const Vector *vector, uint32_t rows, Arena *scratch,
                            Error *err)
 {
+    TRY(leap_if_large(column, rows, err));
     column->nulls += vector->nulls ? mask_count(vector->nulls, rows) : 0;
     if (!type_is_text(column->type))
         return column_buffer_append(&column->buffer, vector, rows, err);
@@ -153,18 +159,23 @@ static Status sort_entries(WriteColumn *column, Error *err)
     return OK;
 }
 
-static Status recode(WriteColumn *column, Arena *scratch, Error *err)
+/* In place: ranks have the same range as the codes that they replace. */
+static void recode(WriteColumn *column, Arena *scratch)
 {
     Vector ranks = {.values = column->ranks.data, .lane = LANE_I32, .max = column->dictionary.count - 1};
-    size_t end = MIN(column->progress + TURN_ROWS, column->buffer.rows);
-    TRY(translate_codes(column, &ranks, column->progress, end, &column->recoded, scratch, err));
-    column->progress = end;
-    if (end == column->buffer.rows) {
-        replace_buffer(column);
+    Lane lane = column->buffer.vector.lane;
+    for (size_t end = MIN(column->progress + TURN_ROWS, column->buffer.rows); column->progress < end;) {
+        ArenaMark mark = arena_mark(scratch);
+        Batch some = translate_codes(column, &ranks, column->progress, scratch);
+        char *codes = (char *)column->buffer.values.data + column->progress * lane_size(lane);
+        vector_kernels()->convert[some.columns->lane](some.columns->values, lane, codes, some.rows);
+        column->progress += some.rows;
+        arena_rewind(scratch, mark);
+    }
+    if (column->progress == column->buffer.rows) {
         memory_release(column->budget, &column->ranks);
         enter(column, SETTLE_SUMMARISE);
     }
-    return OK;
 }
 
 /* A dictionary's entries stand in for its rows; unsorted, they lie in order in memory. */
@@ -197,7 +208,7 @@ Status write_column_settle(WriteColumn *column, ColumnSummary *summary, Arena *s
     if (column->stage == SETTLE_SORT)
         TRY(sort_entries(column, err));
     if (column->stage == SETTLE_RECODE)
-        TRY(recode(column, scratch, err));
+        recode(column, scratch);
     if (column->stage == SETTLE_SUMMARISE)
         summarise(column, summary, scratch);
     *done = column->stage == SETTLE_DONE;

@@ -20,7 +20,6 @@ typedef struct {
     size_t progress; /* within the stage */
     Order *entry_order;
     Bytes ranks, sorted_entries;
-    ColumnBuffer recoded;
     Dictionary dictionary;
 } WriteColumn;
 

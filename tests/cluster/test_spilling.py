@@ -7,8 +7,8 @@ import pytest
 
 from harness.cluster import Cluster
 
-ROWS = 400_000
-LIMIT = "SET exec_mem_limit = '24M'"
+ROWS = 500_000
+LIMIT = "SET exec_mem_limit = '32M'"
 OUT_OF_MEMORY = 1041
 
 # `u` is unique and sparse. `k` has repeats and NULLs, and a and b share only some of its values.

@@ -190,7 +190,8 @@ static void damage_is_refused(void **state)
     assert_true(refusals > TRIALS * 9 / 10); /* the rest fell on padding */
     assert_false(is_refused(made));
     while (size > 0) {
-        size -= MIN(size, random_next(&seed) % 2 ? STRIPE_BYTES : 1 + random_next(&seed) % 200);
+        uint64_t cut = random_next(&seed) % 2 ? STRIPE_BYTES : 1 + random_next(&seed) % 200;
+        size -= MIN(size, cut);
         assert_int_equal(ftruncate(fd, (off_t)size), 0);
         assert_true(is_refused(made));
     }

@@ -141,6 +141,12 @@ static uint64_t text_word(Str rest, unsigned bytes)
     return __builtin_bswap64(raw) >> (64 - 8 * bytes) << LENGTH_BITS | MIN(rest.length, bytes + 1);
 }
 
+static ALWAYS_INLINE void prefetch_text(const SortWords *words, WordCursor cursor, uint64_t entry)
+{
+    const Vector *vector = &words->fields.items[cursor.field].key->vector;
+    __builtin_prefetch(text_data(vector_text(vector, entry_row(words, entry))) + cursor.offset);
+}
+
 static void load_texts(const SortWords *words, WordCursor cursor, uint64_t *entries, size_t count)
 {
     const OrderKey *key = words->fields.items[cursor.field].key;
@@ -149,8 +155,7 @@ static void load_texts(const SortWords *words, WordCursor cursor, uint64_t *entr
     for (size_t i = 0; i < count; i++) {
         if (i + 2 * PREFETCH_AHEAD < count) {
             __builtin_prefetch(vector_text(&key->vector, entry_row(words, entries[i + 2 * PREFETCH_AHEAD])));
-            __builtin_prefetch(
-                text_data(vector_text(&key->vector, entry_row(words, entries[i + PREFETCH_AHEAD]))));
+            prefetch_text(words, cursor, entries[i + PREFETCH_AHEAD]);
         }
         uint32_t row = entry_row(words, entries[i]);
         entries[i] = (text_word(text_rest(&key->vector, row, cursor.offset), bytes) ^ flipped)
@@ -194,6 +199,8 @@ uint32_t sort_words_shared(const SortWords *words, WordCursor cursor, uint64_t m
     if (!at_text(words, cursor))
         return 0;
     const Vector *vector = &words->fields.items[cursor.field].key->vector;
+    for (size_t i = 0; i < MIN(count, (size_t)2 * PREFETCH_AHEAD); i++) /* most ties are among a few rows */
+        prefetch_text(words, cursor, entries[i]);
     Str shared = text_rest(vector, entry_row(words, model), cursor.offset);
     for (size_t i = 0; i < count && shared.length > 0; i++) {
         Str other = text_rest(vector, entry_row(words, entries[i]), cursor.offset);
