@@ -8,9 +8,9 @@
 #define BLOCK_TEXT_MAX GIB
 enum { SAMPLE_PIECE = 256, SAMPLE_ROWS = 4096, PREFETCH_ROWS = 16 };
 
-/* Less text than this is stored as it is, and read in place. */
-#define COMPRESS_ROWS_FROM (32 * KIB)
-#define COMPRESS_ENTRIES_FROM (256 * KIB)
+/* Less text than this is stored as it is, and read in place: training would be most of a small load's work.
+ */
+#define COMPRESS_FROM (256 * KIB)
 
 typedef enum { ENCODE_CHOOSE, ENCODE_ROWS, ENCODE_ENTRIES, ENCODE_CLOSE } EncodeStage;
 
@@ -72,7 +72,7 @@ static Vector entries_of(const ColumnEncoder *encoder)
 
 /* Choosing */
 
-static void train_symbols(ColumnEncoder *encoder, const Vector *texts, uint32_t count, size_t worth_from)
+static void train_symbols(ColumnEncoder *encoder, const Vector *texts, uint32_t count)
 {
     char *sample = arena_alloc(&encoder->scratch, SAMPLE_BYTES + SAMPLE_PIECE);
     uint32_t ends[SAMPLE_ROWS], rows = 0, size = 0;
@@ -86,7 +86,7 @@ static void train_symbols(ColumnEncoder *encoder, const Vector *texts, uint32_t 
         size += (uint32_t)length;
         whole_bytes += text.length;
     }
-    if (rows > 0 && (double)whole_bytes / rows * count >= (double)worth_from)
+    if (rows > 0 && (double)whole_bytes / rows * count >= (double)COMPRESS_FROM)
         encoder->symbols = symbols_train(sample, ends, rows, &encoder->arena);
     encoder->header.compressed = encoder->symbols != NULL;
 }
@@ -122,10 +122,10 @@ static bool choose(ColumnEncoder *encoder)
     if (encoder->header.coding == CODING_SCALED_REAL)
         return choose_exponent(encoder);
     if (encoder->header.coding == CODING_TEXT) {
-        train_symbols(encoder, &encoder->source.values, writer_rows(encoder->writer), COMPRESS_ROWS_FROM);
+        train_symbols(encoder, &encoder->source.values, writer_rows(encoder->writer));
     } else if (encoder->header.coding == CODING_DICTIONARY) {
         Vector entries = entries_of(encoder);
-        train_symbols(encoder, &entries, encoder->header.entry_count, COMPRESS_ENTRIES_FROM);
+        train_symbols(encoder, &entries, encoder->header.entry_count);
     }
     return true;
 }
