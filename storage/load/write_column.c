@@ -71,6 +71,8 @@ static Status leap_if_large(WriteColumn *column, uint32_t arriving, Error *err)
     bool due = rows < LEAP_FROM_ROWS && rows + arriving >= LEAP_FROM_ROWS;
     if (!due || column->budget->used + LEAP_TO_ROWS * sizeof(Text) > budget_available(column->budget) / 4)
         return OK;
+    if (column->interning && column->interner.count > rows / 8)
+        TRY(interner_expect(&column->interner, LEAP_TO_ROWS, err));
     return column_buffer_reserve(&column->buffer, LEAP_TO_ROWS, err);
 }
 

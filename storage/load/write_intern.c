@@ -32,15 +32,19 @@ static size_t home_of(uint32_t hash, unsigned slot_bits)
     return hash >> (32 - slot_bits);
 }
 
-/* Makes room for `extra` more entries, with the table at most half full. */
+Status interner_expect(Interner *interner, size_t count, Error *err)
+{
+    return memory_grow(interner->bytes.budget, &interner->entries, interner->count * sizeof(Text),
+                       count * sizeof(Text), err);
+}
+
+/* Makes room for `extra` more entries, with the table at most two thirds full. */
 static Status reserve(Interner *interner, uint32_t extra, Error *err)
 {
     Budget *budget = interner->bytes.budget;
     size_t wanted = (size_t)interner->count + extra;
-    if (wanted * sizeof(Text) > interner->entries.size)
-        TRY(memory_grow(budget, &interner->entries, interner->count * sizeof(Text), wanted * sizeof(Text),
-                        err));
-    unsigned bits = bit_width(wanted) + 1;
+    TRY(interner_expect(interner, wanted, err));
+    unsigned bits = bit_width(wanted + wanted / 2);
     if (bits <= interner->slot_bits)
         return OK;
 
@@ -71,8 +75,10 @@ static ALWAYS_INLINE void prefetch_matches(const Interner *interner, const uint3
     for (size_t i = 0; i < count; i++)
         __builtin_prefetch(&slots[home_of(hashes[i], interner->slot_bits)]);
     for (size_t i = 0; i < count; i++) {
-        Slot slot = slots[home_of(hashes[i], interner->slot_bits)];
-        likely[i] = (slot.entry - 1) & -(uint32_t)(slot.hash == hashes[i] && slot.entry);
+        size_t at = home_of(hashes[i], interner->slot_bits), mask = ((size_t)1 << interner->slot_bits) - 1;
+        while ((slots[at].entry != 0) & (slots[at].hash != hashes[i]))
+            at = (at + 1) & mask;
+        likely[i] = slots[at].entry - (slots[at].entry > 0);
         __builtin_prefetch(&entries[likely[i]]);
     }
     for (size_t i = 0; i < count; i++) {
@@ -83,10 +89,12 @@ static ALWAYS_INLINE void prefetch_matches(const Interner *interner, const uint3
     }
 }
 
-static Status add_entry(Interner *interner, Text text, Error *err)
+static Status add_entry(Interner *interner, const Text *text, Error *err)
 {
-    TRY(texts_keep(&text, 1, &interner->bytes, err));
-    ((Text *)interner->entries.data)[interner->count++] = text;
+    Text *entry = (Text *)interner->entries.data + interner->count;
+    *entry = *text;
+    TRY(texts_keep(entry, 1, &interner->bytes, err));
+    interner->count++;
     return OK;
 }
 
@@ -147,7 +155,7 @@ static Status add_some(Interner *interner, const Vector *vector, uint32_t rows, 
             continue;
         Slot *slot = find_slot(interner, &texts[i], hashes[i]);
         if (!slot->entry) {
-            TRY(add_entry(interner, texts[i], err));
+            TRY(add_entry(interner, &texts[i], err));
             *slot = (Slot){hashes[i], interner->count};
         }
         codes[i] = (int32_t)slot->entry - 1;

@@ -13,6 +13,9 @@ typedef struct {
 void interner_init(Interner *interner, Budget *budget);
 void interner_free(Interner *interner); /* leaves it empty */
 
+/* Takes room for `count` entries in all. */
+MUST_USE Status interner_expect(Interner *interner, size_t count, Error *err);
+
 /* Takes a batch of flat text; a NULL row gets code 0 and makes no entry. Fails with ERR_MEMORY. */
 MUST_USE Status interner_add(Interner *interner, const Vector *texts, uint32_t rows, int32_t *codes,
                              Error *err);

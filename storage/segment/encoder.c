@@ -171,8 +171,9 @@ static Status encode_texts(ColumnEncoder *encoder, const Vector *vector, uint32_
     Bytes joined;
     TRY(arena_bytes(&encoder->scratch, size, &joined, err));
     for (size_t i = 0, start = 0; i < rows; start = ends[i++]) {
-        if (i + PREFETCH_ROWS < rows)
-            __builtin_prefetch(text_data(&texts[i + PREFETCH_ROWS]));
+        const Text *later = &texts[MIN(i + PREFETCH_ROWS, rows - 1)];
+        __builtin_prefetch(text_data(later));
+        __builtin_prefetch(text_data(later) + later->length);
         memcpy((char *)joined.data + start, text_data(&texts[i]), ends[i] - start);
     }
     JoinedTexts block = {.bytes = joined.data, .ends = ends, .nulls = vector->nulls, .rows = rows};
