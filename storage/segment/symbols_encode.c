@@ -10,15 +10,13 @@ enum {
     ESCAPED = 256,
 };
 
-/* UTF-8 never has this byte, and no symbol does. So it can mark the end of a string, and stop every match. */
-enum { END_MARK = 0xFF };
-
 /* From the lowest bit: a code, how many bytes it takes in the output, and how many it covers. */
 typedef uint16_t Match;
 
 /* Symbols of three bytes or more are found by a hash of the first three, one symbol to a slot. */
 struct SymbolEncoder {
     SymbolTable table;
+    uint8_t end_mark; /* a rare byte that is in no symbol, so that after a string it stops every match */
     Match by_pair[1 << 16]; /* the pair's own symbol, else its first byte's */
     uint64_t long_symbols[1 << LONG_SLOT_BITS], long_masks[1 << LONG_SLOT_BITS];
     Match long_matches[1 << LONG_SLOT_BITS];
@@ -84,8 +82,10 @@ static ALWAYS_INLINE size_t longest_match(const SymbolEncoder *encoder, uint64_t
 /* For a string that has no mark at its end, and may have that byte anywhere. */
 static size_t match_within(const SymbolEncoder *encoder, Str text, size_t at)
 {
-    uint64_t word = word_at(text.data + at) | ~mask_of(MIN(text.length - at, SYMBOL_BYTES));
-    return (uint8_t)word == END_MARK ? match_of(SYMBOL_ESCAPE, 2, 1) : longest_match(encoder, word);
+    uint64_t inside = mask_of(MIN(text.length - at, SYMBOL_BYTES)),
+             marks = UINT64_MAX / 255 * encoder->end_mark;
+    uint64_t word = (word_at(text.data + at) & inside) | (marks & ~inside);
+    return (uint8_t)word == encoder->end_mark ? match_of(SYMBOL_ESCAPE, 2, 1) : longest_match(encoder, word);
 }
 
 /* Training */
@@ -101,13 +101,13 @@ static void adopt(SymbolEncoder *encoder, Candidates candidates)
     }
     Match by_byte[256];
     for (size_t i = 0; i < COUNT_OF(by_byte); i++)
-        by_byte[i] = match_of(SYMBOL_ESCAPE, i == END_MARK ? 0 : 2, 1);
+        by_byte[i] = match_of(SYMBOL_ESCAPE, i == encoder->end_mark ? 0 : 2, 1);
 
     unsigned count = 0;
     FOR_EACH (candidate, candidates) {
         size_t slot = long_slot(candidate->symbol);
         if (count == SYMBOL_ESCAPE || (candidate->length > 2 && encoder->long_matches[slot]) ||
-            memchr(&candidate->symbol, END_MARK, candidate->length))
+            memchr(&candidate->symbol, encoder->end_mark, candidate->length))
             continue;
         if (candidate->length > 2) {
             encoder->long_symbols[slot] = candidate->symbol;
@@ -217,11 +217,24 @@ static Candidates propose(const SymbolTable *table, const Counts *counts, bool g
     return candidates;
 }
 
+/* The highest, among equals: UTF-8 never has 255. */
+static uint8_t rarest_byte(Str sample)
+{
+    uint32_t counts[256] = {0};
+    for (size_t i = 0; i < sample.length; i++)
+        counts[(uint8_t)sample.data[i]]++;
+    size_t rarest = 0;
+    for (size_t byte = 1; byte < COUNT_OF(counts); byte++)
+        rarest = counts[byte] <= counts[rarest] ? byte : rarest;
+    return (uint8_t)rarest;
+}
+
 const SymbolEncoder *symbols_train(const char *sample, const uint32_t *ends, size_t count, Arena *arena)
 {
     SymbolEncoder *encoder = arena_alloc(arena, sizeof *encoder);
     ArenaMark mark = arena_mark(arena);
     Counts *counts = arena_alloc(arena, sizeof *counts);
+    encoder->end_mark = rarest_byte((Str){sample, count > 0 ? ends[count - 1] : 0});
     adopt(encoder, (Candidates){0});
     size_t size = 0;
     for (unsigned round = 1; round <= TRAINING_ROUNDS; round++) {
@@ -257,12 +270,12 @@ static void encode_unmarked(const SymbolEncoder *encoder, const char *text, cons
         }
 }
 
-static void mark_ends(const char *text, const uint32_t *ends, size_t count, char *marked)
+static void mark_ends(const char *text, const uint32_t *ends, size_t count, uint8_t mark, char *marked)
 {
     for (size_t row = 0, start = 0; row < count; start = ends[row++]) {
         for (size_t at = start; at < ends[row]; at += SYMBOLS_OVERREAD)
             memcpy(marked + row + at, text + at, SYMBOLS_OVERREAD);
-        marked[row + ends[row]] = (char)END_MARK;
+        marked[row + ends[row]] = (char)mark;
     }
 }
 
@@ -308,12 +321,12 @@ void symbols_encode(const SymbolEncoder *encoder, const char *text, const uint32
                     uint8_t *out, uint32_t *out_ends)
 {
     size_t bytes = count > 0 ? ends[count - 1] : 0;
-    if (bytes == 0 || memchr(text, END_MARK, bytes)) {
+    if (bytes == 0 || memchr(text, encoder->end_mark, bytes)) {
         encode_unmarked(encoder, text, ends, count, out, out_ends);
         return;
     }
     char *marked = (char *)out + 2 * (bytes + count);
-    mark_ends(text, ends, count, marked);
+    mark_ends(text, ends, count, encoder->end_mark, marked);
     Cursor firsts[CURSORS + 1], cursors[CURSORS];
     for (size_t i = 0; i <= CURSORS; i++) {
         size_t row = count * i / CURSORS, at = row ? ends[row - 1] + row : 0;
