@@ -16,8 +16,22 @@ static size_t continuations_in(uint64_t word)
     return (size_t)__builtin_popcountll(word & ~(word << 1) & HIGH_BITS);
 }
 
+/* Whether the first `count` bytes are few and ASCII, as most are. It has no loop whose end could be
+ * mispredicted, and may say no because of a later byte. */
+static inline bool starts_with_ascii(Str text, size_t count)
+{
+    if (text.length < WORD || count > MIN(text.length, (size_t)4 * WORD))
+        return false;
+    size_t last = MAX(count, WORD) - WORD;
+    return !((word_at(text, 0) | word_at(text, MIN(last, WORD)) | word_at(text, MIN(last, (size_t)2 * WORD)) |
+              word_at(text, last)) &
+             HIGH_BITS);
+}
+
 bool utf8_is_ascii(Str text)
 {
+    if (starts_with_ascii(text, text.length))
+        return true;
     uint64_t seen = 0;
     if (text.length < WORD) {
         for (size_t at = 0; at < text.length; at++)
@@ -32,6 +46,8 @@ bool utf8_is_ascii(Str text)
 
 size_t utf8_length(Str text)
 {
+    if (starts_with_ascii(text, text.length))
+        return text.length;
     size_t at = 0, continuations = 0;
     if (text.length < WORD) {
         for (; at < text.length; at++)
@@ -46,6 +62,8 @@ size_t utf8_length(Str text)
 
 size_t utf8_skip(Str text, size_t count)
 {
+    if (count < text.length && starts_with_ascii(text, count + 1))
+        return count;
     size_t at = 0;
     for (; count >= WORD && at + WORD <= text.length; at += WORD)
         count -= WORD - continuations_in(word_at(text, at));

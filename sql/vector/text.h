@@ -21,24 +21,31 @@ typedef union {
     };
 } Text;
 
+static inline uint64_t four_bytes_at(const char *data)
+{
+    uint32_t bytes;
+    memcpy(&bytes, data, sizeof bytes);
+    return bytes;
+}
+
+/* Put together in registers, from overlapping reads: a word that is stored in pieces is slow to load. */
 static inline Text text_of(const char *data, size_t length)
 {
-    Text text = {.head = 0, .tail = 0};
-    text.length = (uint32_t)length;
+    uint64_t prefix = 0, tail = 0;
     if (length > TEXT_INLINE) {
-        memcpy(text.bytes, data, TEXT_PREFIX);
-        text.pointer = data;
-    } else if (length >= 4) { /* overlapping words, rather than a call to memcpy */
-        size_t middle = length < 8 ? 0 : 4;
-        memcpy(text.bytes, data, 4);
-        memcpy(text.bytes + middle, data + middle, 4);
-        memcpy(text.bytes + length - 4, data + length - 4, 4);
+        prefix = four_bytes_at(data);
+        tail = (uintptr_t)data;
+    } else if (length >= TEXT_PREFIX) {
+        size_t middle = MIN(length - 4, 4);
+        prefix = four_bytes_at(data);
+        tail = four_bytes_at(data + middle) | four_bytes_at(data + length - 4) << 8 * (length - 4 - middle);
+        tail >>= 8 * (4 - middle);
     } else if (length > 0) {
-        text.bytes[0] = data[0];
-        text.bytes[length / 2] = data[length / 2];
-        text.bytes[length - 1] = data[length - 1];
+        const uint8_t *bytes = (const uint8_t *)data;
+        prefix = bytes[0] | (uint64_t)bytes[length / 2] << 8 * (length / 2) |
+                 (uint64_t)bytes[length - 1] << 8 * (length - 1);
     }
-    return text;
+    return (Text){.head = (uint32_t)length | prefix << 32, .tail = tail};
 }
 
 /* Points into *text itself when that is short. */

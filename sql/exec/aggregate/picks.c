@@ -1,6 +1,7 @@
 /* Accumulators that keep one of a group's rows: the first, or that whose last argument is least or
  * greatest. They take any type. A group has a cell for each argument. */
 #include "sql/exec/aggregate/accumulator.h"
+#include <math.h>
 
 enum { PICK_ARGS_MAX = 2, PREFETCH_AHEAD = 8 };
 
@@ -118,13 +119,34 @@ static Selection find_contenders(int direction, States *states, const Vector *pa
     return mask_select(contends, to.rows, arena);
 }
 
+/* The rows whose real beats the weakest that any group keeps: soon hardly any, if groups are few. */
+static Selection find_real_contenders(int direction, const States *states, const Vector *reals, Assignment to,
+                                      Arena *arena)
+{
+    size_t width = states->accumulator->width;
+    const Cell *cell = (const Cell *)states->cells.data + width - 1;
+    double weakest = INFINITY;
+    for (size_t group = 0; group < to.group_count; group++, cell += width)
+        weakest = MIN(weakest, cell->filled ? cell->real * direction : -INFINITY);
+    Vector bound =
+        vector_constant(type_of(TYPE_DOUBLE), (Value){.real = weakest * direction}, to.rows, arena);
+    return mask_select(direction > 0 ? vector_less(&bound, reals, false, to.rows, arena)
+                                     : vector_less(reals, &bound, false, to.rows, arena),
+                       to.rows, arena);
+}
+
 static ALWAYS_INLINE Status absorb(int direction, States *states, const Vector *partial, Assignment to,
                                    Arena *arena, Error *err)
 {
     uint32_t width = states->accumulator->width;
     TRY(states_reserve(states, to.group_count, width * sizeof(Cell), err));
-    if (direction != 0 && rank_codes(states, partial[width - 1].dictionary)) {
-        Selection contenders = find_contenders(direction, states, partial, to, arena);
+    const Vector *key = &partial[width - 1];
+    Selection contenders = {.count = to.rows};
+    if (direction != 0 && rank_codes(states, key->dictionary))
+        contenders = find_contenders(direction, states, partial, to, arena);
+    else if (direction != 0 && key->lane == LANE_F64 && to.group_count <= to.rows / 4)
+        contenders = find_real_contenders(direction, states, key, to, arena);
+    if (contenders.count < to.rows) {
         partial = batch_select(&(Batch){partial, width, to.rows}, contenders, arena).columns;
         const Vector groups = {.values = to.groups, .lane = LANE_I32};
         to = (Assignment){.groups = vector_select(&groups, contenders, arena).values,

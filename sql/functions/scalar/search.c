@@ -1,19 +1,36 @@
 /* Finding one text in another. All matches are bytewise. */
 #include "sql/functions/scalar/row.h"
+#include "sql/kernels/expression_kernels.h"
 #include "sql/types/utf8.h"
 
+/* As str_find. The C library is quickest for one byte, but sets up too much for more. */
+static inline size_t find(Str text, Str part)
+{
+    if (part.length == 0 || part.length > text.length)
+        return str_find(text, part);
+    const char *found = part.length == 1 ? memchr(text.data, part.data[0], text.length)
+                                         : expression_kernels()->find(text, part);
+    return found ? (size_t)(found - text.data) : SIZE_MAX;
+}
+
 /* The variant is the argument that is searched. */
-static void locate(Row *row)
+static ALWAYS_INLINE void locate(Row *row)
 {
     size_t searched = (size_t)row_variant(row);
     Str text = text_arg(row, searched), part = text_arg(row, 1 - searched);
     int64_t start = integer_arg_or(row, 2, 1);
     if (start < 1 || (start > 1 && (size_t)start - 1 > utf8_length(text)))
         return;
-    text = str_from(text, utf8_skip(text, (size_t)start - 1));
-    size_t at = str_find(text, part);
+    if (start > 1)
+        text = str_from(text, utf8_skip(text, (size_t)start - 1));
+    size_t at = find(text, part);
     if (at != SIZE_MAX)
         give_integer(row, start + (int64_t)utf8_length(str_slice(text, 0, at)));
+}
+
+static Status eval_locate(Call *call, Error *err)
+{
+    return each_row(call, locate, err);
 }
 
 static void starts_with(Row *row)
@@ -35,7 +52,7 @@ static void compare(Row *row)
 /* Takes the text up to the next delimiter off *rest, with the delimiter. False if there is none. */
 static bool take_part(Str *rest, Str delimiter, Str *part)
 {
-    size_t at = delimiter.length > 0 ? str_find(*rest, delimiter) : SIZE_MAX;
+    size_t at = delimiter.length > 0 ? find(*rest, delimiter) : SIZE_MAX;
     if (at == SIZE_MAX)
         return false;
     *part = str_slice(*rest, 0, at);
@@ -198,9 +215,9 @@ static void extract_url_parameter(Row *row)
 /* clang-format off */
 static const Function functions[] = {
     {"locate", "position", 2, 3, {TYPE_STRING, TYPE_STRING, TYPE_BIGINT}, TYPE_INT,
-     BY_ROW(locate), .variant = 1,
+     .eval = eval_locate, .variant = 1,
      .usage = "locate(part, text[, start])", "The position of the first match, or 0."},
-    {"instr", NULL, 2, 2, {TYPE_STRING}, TYPE_INT, BY_ROW(locate), .variant = 0,
+    {"instr", NULL, 2, 2, {TYPE_STRING}, TYPE_INT, .eval = eval_locate, .variant = 0,
      .usage = "instr(text, part)", "The position of the first match, or 0."},
     {"starts_with", NULL, 2, 2, {TYPE_STRING}, TYPE_BOOLEAN, BY_ROW(starts_with),
      .usage = "starts_with(text, prefix)", "Whether the text begins so."},

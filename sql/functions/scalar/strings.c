@@ -128,13 +128,28 @@ static void put_code(Row *row, int32_t code)
 
 enum { CASE_LOWER, CASE_UPPER, CASE_INITIAL };
 
-static void put_ascii_case(Row *row, Str text, bool upper)
+/* Adding to each byte sets its high bit if it has reached a bound. */
+static uint64_t word_in_case(uint64_t ascii, bool upper)
+{
+    const uint64_t ones = UINT64_MAX / 0xFF, first = upper ? 'a' : 'A';
+    uint64_t letters = (ascii + (0x80 - first) * ones) & ~(ascii + (0x80 - first - 26) * ones) & 0x80 * ones;
+    return ascii ^ letters >> 2;
+}
+
+static ALWAYS_INLINE void put_ascii_case(Row *row, Str text, bool upper)
 {
     if (!row_reserve(row, text.length))
         return;
-    char *restrict out = row->at;
-    for (size_t i = 0; i < text.length; i++)
-        out[i] = (char)(text.data[i] ^ ((uint8_t)(text.data[i] - (upper ? 'a' : 'A')) < 26) << 5);
+    char *out = row->at;
+    uint64_t word;
+    for (size_t i = 0; text.length < sizeof word && i < text.length; i++)
+        out[i] = (char)word_in_case((uint8_t)text.data[i], upper);
+    for (size_t i = 0; text.length >= sizeof word && i < text.length; i += sizeof word) {
+        size_t at = MIN(i, text.length - sizeof word); /* the last word overlaps the one before */
+        memcpy(&word, text.data + at, sizeof word);
+        word = word_in_case(word, upper);
+        memcpy(out + at, &word, sizeof word);
+    }
     row->at += text.length;
 }
 
@@ -143,10 +158,6 @@ static void change_case(Row *row)
     enum { SHARP_S = 0xDF }; /* whose capital is not in common use */
     Str text = text_arg(row, 0);
     int wanted = row_variant(row);
-    if (wanted != CASE_INITIAL && utf8_is_ascii(text)) {
-        put_ascii_case(row, text, wanted == CASE_UPPER);
-        return;
-    }
     for (bool in_word = false; text.length > 0;) {
         int32_t code;
         Str character = take_character(&text, &code);
@@ -161,6 +172,19 @@ static void change_case(Row *row)
             wanted == CASE_INITIAL ? utf8proc_category(code) : UTF8PROC_CATEGORY_CN;
         in_word = category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NO;
     }
+}
+
+static ALWAYS_INLINE void lower_or_upper(Row *row)
+{
+    if (utf8_is_ascii(text_arg(row, 0)))
+        put_ascii_case(row, text_arg(row, 0), row_variant(row) == CASE_UPPER);
+    else
+        change_case(row);
+}
+
+static Status eval_case(Call *call, Error *err)
+{
+    return each_row(call, lower_or_upper, err);
 }
 
 enum { PAD_LEFT, PAD_RIGHT };
@@ -303,9 +327,9 @@ static const Function functions[] = {
     {"concat_ws", NULL, 2, ANY_COUNT, {TYPE_STRING}, TYPE_STRING, FN_SEES_NULLS, BY_ROW(concat_ws),
      .usage = "concat_ws(separator, text, ...)",
      "The texts that are not NULL, with the separator between them."},
-    {"lower", "lcase", 1, 1, {TYPE_STRING}, TYPE_STRING, BY_ROW(change_case), .variant = CASE_LOWER,
+    {"lower", "lcase", 1, 1, {TYPE_STRING}, TYPE_STRING, .eval = eval_case, .variant = CASE_LOWER,
      .usage = "lower(text)", "In lower case."},
-    {"upper", "ucase", 1, 1, {TYPE_STRING}, TYPE_STRING, BY_ROW(change_case), .variant = CASE_UPPER,
+    {"upper", "ucase", 1, 1, {TYPE_STRING}, TYPE_STRING, .eval = eval_case, .variant = CASE_UPPER,
      .usage = "upper(text)", "In upper case."},
     {"initcap", NULL, 1, 1, {TYPE_STRING}, TYPE_STRING, BY_ROW(change_case), .variant = CASE_INITIAL,
      .usage = "initcap(text)", "In lower case, but for the first letter of each word."},
