@@ -123,7 +123,8 @@ static void code_values(Codec *codec, ValuesPlan *values, Columns columns)
 {
     codec_u64(codec, &values->rows);
     CODEC_LIST(codec, &values->cells);
-    for (size_t i = 0; i < values->cells.count && codec_require(codec, columns.count > 0); i++)
+    codec_require(codec, columns.count > 0 || values->cells.count == 0);
+    for (size_t i = 0; i < values->cells.count && columns.count > 0; i++)
         value_codec(codec, columns.items[i % columns.count].type, &values->cells.items[i]);
 }
 

@@ -134,7 +134,8 @@ static Expr *connect(Planner *p, ExprKind kind, Exprs args);
 static Expr *factor_out(Planner *p, Exprs terms)
 {
     Exprs common = {0}, candidates = expr_operands(p->arena, terms.items[0], EXPR_AND);
-    candidates.count = MIN(candidates.count, FACTORS_MAX);
+    if (candidates.count > FACTORS_MAX)
+        return NULL;
     FOR_EACH (candidate, candidates) {
         bool everywhere = !expr_is_volatile(*candidate);
         for (size_t i = 1; everywhere && i < terms.count; i++)
