@@ -54,6 +54,15 @@ def ask_oracle(oracle: duckdb.DuckDBPyConnection, sql: str, ordered: bool) -> li
         return None
 
 
+def ask_oracle_plainly(oracle: duckdb.DuckDBPyConnection, sql: str, ordered: bool) -> list[tuple] | None:
+    """Too slow for every query, but the oracle's optimiser has bugs too: it can filter below a LIMIT."""
+    oracle.execute("PRAGMA disable_optimizer")
+    try:
+        return ask_oracle(oracle, sql, ordered)
+    finally:
+        oracle.execute("PRAGMA enable_optimizer")
+
+
 def find_fault(cursor: pymysql.cursors.Cursor, sql: str, ordered: bool, expected: list[tuple]) -> str | None:
     try:
         cursor.execute(sql)
@@ -66,6 +75,12 @@ def find_fault(cursor: pymysql.cursors.Cursor, sql: str, ordered: bool, expected
     return f"{len(actual)} rows for {len(expected)}" + (f"; got {first[0]}, expected {first[1]}" if first else "")
 
 
+def find_faults(cursors: dict[int, pymysql.cursors.Cursor], sql: str, ordered: bool,
+                expected: list[tuple]) -> list[str]:
+    return [f"{backends} backends: {fault}" for backends, cursor in cursors.items()
+            if (fault := find_fault(cursor, sql, ordered, expected))]
+
+
 def connect(cluster: Cluster) -> pymysql.cursors.Cursor:
     cluster.sql("CREATE DATABASE fuzz PROPERTIES ('replication_num' = '1')")
     cursor = cluster.connect(database="fuzz").cursor()
@@ -76,8 +91,8 @@ def connect(cluster: Cluster) -> pymysql.cursors.Cursor:
 def run(options: argparse.Namespace, clusters: list[Cluster], scratch: Path) -> int:
     oracle = duckdb.connect()
     oracle.execute("SET default_null_order = 'nulls_first_on_asc_last_on_desc'; SET threads = 1")
-    cursors = [connect(cluster) for cluster in clusters]
-    load(oracle, cursors, options.seed, scratch / "rows.tsv")
+    cursors = {cluster.size: connect(cluster) for cluster in clusters}
+    load(oracle, list(cursors.values()), options.seed, scratch / "rows.tsv")
     passed = failed = refused = 0
     number = options.first
     while passed + failed < options.count and failed < options.stop_after:
@@ -85,8 +100,10 @@ def run(options: argparse.Namespace, clusters: list[Cluster], scratch: Path) -> 
         expected = ask_oracle(oracle, sql, ordered)
         refused += expected is None
         if expected is not None:
-            faults = [f"{cluster.size} backends: {fault}" for cluster, cursor in zip(clusters, cursors, strict=True)
-                      if (fault := find_fault(cursor, sql, ordered, expected))]
+            faults = find_faults(cursors, sql, ordered, expected)
+            if faults and (plain := ask_oracle_plainly(oracle, sql, ordered)) not in (None, expected):
+                print(f"query {number}: DuckDB disagrees with itself, so its unoptimised answer counts")
+                faults = find_faults(cursors, sql, ordered, plain)
             failed, passed = failed + bool(faults), passed + (not faults)
             if faults:
                 print(f"query {number}: {sql}", *faults, sep="\n    ", flush=True)
