@@ -6,9 +6,9 @@
 #include "storage/load/write_run.h"
 
 enum { UNHASHED_ROWS_PER_SHARD = 1 << 20, ROWS_WORTH_THREADS = BATCH_ROWS };
-#define BUFFER_FLOOR                                                                      \
-    (32 * MIB) /* not flushed early however short memory is: the files would be too small \
-                */
+
+/* Not flushed early however short memory is: the files would be too small. */
+#define BUFFER_FLOOR (32 * MIB)
 
 typedef struct {
     _Alignas(CACHE_LINE) Arena scratch;
@@ -237,12 +237,6 @@ static Status drain(Step *step, unsigned slot, Flow *flow, Error *err)
     return OK;
 }
 
-static unsigned one_slot(Step *step)
-{
-    (void)step;
-    return 1;
-}
-
 static Status report(Step *step, unsigned slot, Flow *flow, Error *err)
 {
     (void)slot;
@@ -274,7 +268,7 @@ Status write_build(Operator *op, WriteHost *host, Error *err)
     *write = (Write){
         .sink = {.consume = consume, .ready = ready},
         .drain = {.run = drain, .slots_wanted = begin_drain},
-        .report = {.run = report, .slots_wanted = one_slot},
+        .report = {.run = report, .slots_wanted = step_in_one_slot},
         .op = op,
         .target = {.table = table,
                    .budget = &op->budget,
