@@ -13,7 +13,8 @@ WIDTH, LEFT, RIGHT, TOP, ROW = 760, 110, 70, 44, 40
 def read_speedups(log: str) -> tuple[str, list[float]]:
     """The workload's name, and for each query the faster peer's time over the first cluster's."""
     ours = re.search(r"^ms +(.*)", log, re.MULTILINE)[1].split().index("bulkhead")
-    rows = [[float(cell) for cell in line.split()[: ours + 1]] for line in re.findall(r"^q\d+ +(.*)", log, re.MULTILINE)]
+    lines = re.findall(r"^q\d+ +(.*)", log, re.MULTILINE)
+    rows = [[float(cell) for cell in line.split()[: ours + 1]] for line in lines]
     name = re.search(r"^(\w+), bulkhead:", log, re.MULTILINE)[1].replace("_", " ")
     return name, [min(ms for ms in row[:ours] if not math.isnan(ms)) / row[ours] for row in rows]
 
