@@ -86,8 +86,9 @@ class Node:
 
     def stop(self) -> None:
         """Asks it to stop cleanly, which is when leaks are reported."""
-        self.process.terminate()
+        # In this order: the leak checker stops the exiting process, and hangs if a SIGCONT undoes that.
         self.process.send_signal(signal.SIGCONT)
+        self.process.terminate()
         try:
             self.process.wait(30)
         except subprocess.TimeoutExpired:
