@@ -26,6 +26,15 @@ SOURCES := $(shell find $(wildcard sql proto storage fe) -name '*.c')
 KERNELS := $(filter %kernels.c,$(SOURCES))
 OBJECTS := $(patsubst %.c,$(OUT)/obj/%.o,$(filter-out $(KERNELS),$(SOURCES))) \
            $(foreach isa,$(ISAS),$(KERNELS:%.c=$(OUT)/obj/%.$(isa).o))
+
+# Debian 12 packages llhttp as sources to compile in, and later releases as a library.
+ifeq ($(wildcard /usr/include/llhttp.h),)
+OBJECTS += $(patsubst %,$(OUT)/obj/llhttp/%.o,api http llhttp)
+LLHTTP_FLAGS := -isystem /usr/share/include/llhttp
+else
+LDLIBS += -lllhttp
+endif
+
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(OUT)/unit/%,$(wildcard tests/unit/*_test.c))
 TEST_SUPPORT := $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard tests/unit/support/*.c))
 
@@ -45,6 +54,13 @@ $(OUT)/%.a:
 $(OUT)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(OUT)/obj/llhttp/%.o: /usr/share/llhttp/%.c
+	@mkdir -p $(@D)
+	$(CC) $(LLHTTP_FLAGS) $(CFLAGS) -w -c $< -o $@
+
+$(OUT)/obj/proto/http/server.o: CPPFLAGS += $(LLHTTP_FLAGS)
+$(OUT)/obj/fe/console/console.o: $(wildcard fe/console/assets/*)
 
 define KERNEL_RULE
 $(OUT)/obj/%.$(1).o: %.c

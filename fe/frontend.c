@@ -3,6 +3,7 @@
 #include "fe/catalog/access.h"
 #include "fe/catalog/catalog.h"
 #include "fe/catalog/changes.h"
+#include "fe/console/console.h"
 #include "fe/membership/membership.h"
 #include "fe/query/query.h"
 #include "fe/session/sessions.h"
@@ -101,6 +102,7 @@ static Status start_parts(Frontend *frontend, Error *err)
     catalog_set_liveness(frontend->catalog, frontend_liveness(frontend));
     TRY(coordinator_start(frontend, &frontend->coordinator, err));
     TRY(sessions_start(frontend, frontend->tls, &frontend->sessions, err));
+    TRY(console_start(frontend, &frontend->console, err));
     return ensure_root(frontend, err);
 }
 
@@ -117,14 +119,15 @@ Status frontend_start(const FrontendOptions *options, Frontend **out, Error *err
         return err->status;
     }
     timer_start(frontend->loop, &frontend->trim, TRIM_MICROS);
-    log_info("frontend ready on %s: clients at port %u, backends at port %u", options->host,
-             options->mysql_port, options->rpc_port);
+    log_info("frontend ready on %s: clients at port %u, backends at port %u, HTTP at port %u", options->host,
+             options->mysql_port, options->rpc_port, options->http_port);
     *out = frontend;
     return OK;
 }
 
 void frontend_stop(Frontend *frontend)
 {
+    console_stop(frontend->console);
     sessions_stop(frontend->sessions);
     coordinator_stop(frontend->coordinator);
     if (frontend->membership)

@@ -12,6 +12,7 @@ typedef struct {
     uint16_t mysql_port, http_port, rpc_port;
     const char *token_file;         /* NULL for cluster.token in the directory */
     const char *tls_cert, *tls_key; /* NULL for a self-signed pair in the directory */
+    bool http_plain_passwords;
     unsigned max_connections;
     size_t memory_limit;
 } FrontendOptions;
@@ -29,6 +30,7 @@ typedef struct Frontend {
     struct Membership *membership;
     struct Coordinator *coordinator;
     struct Sessions *sessions;
+    struct Console *console;
 
     struct TlsContext *tls;
     Arena arena; /* of start-up */

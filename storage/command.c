@@ -16,7 +16,7 @@ static const Option OPTIONS[] = {
     {"host", OPTION_TEXT, FIELD(agent.host), "127.0.0.1", "the address that it listens on and is known by",
      false},
     {"port", OPTION_PORT, FIELD(agent.port), "9050", "for other backends", false},
-    {"http-port", OPTION_PORT, FIELD(agent.http_port), "8040", "reserved: nothing listens on it", false},
+    {"http-port", OPTION_PORT, FIELD(agent.http_port), "8040", "for health checks", false},
     {"tag", OPTION_TEXT, FIELD(agent.tag), NULL, "its resource group, when it first registers", false},
     {"threads", OPTION_COUNT, FIELD(agent.threads), NULL, "query workers; one for each core if not given",
      false},

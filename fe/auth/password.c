@@ -26,10 +26,15 @@ Status password_verifier_of_hash(Str hash, PasswordVerifier *out, Error *err)
     return OK;
 }
 
+bool password_check(const PasswordVerifier *verifier, Str password)
+{
+    PasswordVerifier given = password_verifier(password);
+    return CRYPTO_memcmp(verifier->native, given.native, sizeof given.native) == 0;
+}
+
 bool password_is_empty(const PasswordVerifier *verifier)
 {
-    PasswordVerifier empty = password_verifier(STR(""));
-    return memcmp(verifier->native, empty.native, sizeof empty.native) == 0;
+    return password_check(verifier, STR(""));
 }
 
 bool password_supports(const PasswordVerifier *verifier, AuthMethod method)

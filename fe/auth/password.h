@@ -18,6 +18,7 @@ PasswordVerifier password_verifier(Str password);
 /* For IDENTIFIED BY PASSWORD '*<40 hex digits>'. Fails with ERR_INVALID. */
 MUST_USE Status password_verifier_of_hash(Str hash, PasswordVerifier *out, Error *err);
 
+bool password_check(const PasswordVerifier *verifier, Str password);
 bool password_is_empty(const PasswordVerifier *verifier);
 bool password_supports(const PasswordVerifier *verifier, AuthMethod method);
 

@@ -141,9 +141,11 @@ static Status serve(Cluster *cluster, Error *err)
     if (options->demo)
         TRY(demo_prepare(cluster->frontend, options->frontend.directory, &cluster->arena, err));
     sessions_hold(cluster->frontend->sessions, false);
-    printf("\nBulkhead is up with %u backends; Ctrl-C stops it. To connect as root:\n\n"
+    printf("\nBulkhead is up with %u backends; Ctrl-C stops it. Its console is at http://%s:%u/\n"
+           "To connect as root, whose password is in this file:\n\n"
            "  mysql --defaults-file=%s/root.cnf\n\n",
-           options->backends, options->frontend.directory);
+           options->backends, local_host_for(options->frontend.host), options->frontend.http_port,
+           options->frontend.directory);
     (void)fflush(stdout);
 
     watch_children(&cluster->watch);

@@ -20,6 +20,11 @@ static ResourceGroups groups_of(const Routing *routing)
     return groups;
 }
 
+Tags route_tags(const Routing *routing)
+{
+    return groups_of(routing).tags;
+}
+
 /* Why a backend cannot take the work, or NULL if it can. */
 static const char *obstacle(const Routing *routing, ResourceGroups groups, const Backend *backend, Work work)
 {

@@ -15,6 +15,9 @@ typedef struct {
 
 typedef enum { WORK_QUERY, WORK_LOAD } Work;
 
+/* The user's resource groups; none for one who may use them all. */
+Tags route_tags(const Routing *routing);
+
 /* The backends of the user's resource groups that can take such work now, in order of id. */
 Backends route_backends(const Routing *routing, Work work);
 

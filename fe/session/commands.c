@@ -33,9 +33,10 @@ Status session_use_database(Session *session, Str name, Error *err)
     return status;
 }
 
+const Error KILLED = {ERR_CANCELLED, "Query execution was interrupted"};
+
 Status session_kill(Session *session, uint64_t id, bool query_only, Error *err)
 {
-    static const Error KILLED = {ERR_CANCELLED, "Query execution was interrupted"};
     Session *victim = sessions_find(session->sessions, id);
     if (!victim)
         return fail(err, ERR_UNKNOWN_CONNECTION, "Unknown thread id: %" PRIu64, id);

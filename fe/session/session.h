@@ -168,6 +168,12 @@ void reply_status(Session *session, Status status, const Error *error); /* a pla
 typedef Status LoopFunction(Session *session, void *argument, Error *err);
 MUST_USE Status session_call_loop(Session *session, LoopFunction *function, void *argument, Error *err);
 
+/* ---- activity.c ---- */
+
+/* The beginning of its statement, unless that may hold a password. */
+Str session_shown_text(const Session *session, size_t characters, Arena *arena);
+bool sessions_is_admin(const Sessions *sessions, AccountName who); /* any thread */
+
 /* ---- login.c ---- */
 
 void login_greet(Session *session);
@@ -176,6 +182,8 @@ void login_receive(Session *session, Str packet);
 void login_change_user(Session *session, Str arguments);
 
 /* ---- commands.c ---- */
+
+extern const Error KILLED;
 
 void command_receive(Session *session, Str packet);
 MUST_USE Status session_use_database(Session *session, Str name, Error *err);

@@ -1,8 +1,8 @@
 /* The SHOW statements about sessions. Each parser stands at the word SHOW. */
+#include "fe/session/activity.h"
 #include "fe/session/session.h"
 #include "fe/statements/listing.h"
 #include "sql/base/clock.h"
-#include "sql/types/utf8.h"
 
 /* SHOW [GLOBAL | SESSION] word [LIKE ... | WHERE ...] */
 static Status parse_scoped(Parser *parser, const char *word, bool *global, ListingFilter *filter)
@@ -40,9 +40,6 @@ static Status list_status(Session *session, void *listing, Error *err)
 {
     (void)err;
     const Sessions *sessions = session->sessions;
-    uint64_t running = 0;
-    for (const Session *other = sessions->first; other; other = other->next)
-        running += other->phase == PHASE_BUSY;
     const char *cipher = session->connection ? connection_cipher(session->connection) : NULL;
     add_counter(listing, "Aborted_connects", sessions->refusals);
     add_counter(listing, "Connections", sessions->connections);
@@ -51,7 +48,7 @@ static Status list_status(Session *session, void *listing, Error *err)
     listing_text(listing, STR("Ssl_cipher"));
     listing_text(listing, str_of(cipher ? cipher : ""));
     add_counter(listing, "Threads_connected", sessions->count);
-    add_counter(listing, "Threads_running", running);
+    add_counter(listing, "Threads_running", sessions_count(sessions).running);
     add_counter(listing, "Uptime", sessions_uptime(sessions));
     return OK;
 }
@@ -88,34 +85,22 @@ typedef struct {
     size_t characters; /* of each statement */
 } ProcessFilter;
 
-static bool may_hold_password(Str text)
-{
-    Lexer lexer = lexer_make(text, (SqlMode){0});
-    for (Token token, last = {0}; (token = lexer_next(&lexer)).kind != TOKEN_END; last = token)
-        if ((str_is(last.text, "IDENTIFIED") && token.kind == TOKEN_WORD) ||
-            (str_is(last.text, "SET") && str_is(token.text, "PASSWORD")))
-            return true;
-    return false;
-}
-
 static void add_process(Request *request, const Session *session, size_t characters)
 {
     bool busy = session->phase == PHASE_BUSY;
-    Str text = busy ? utf8_head(session->run.text, characters) : STR("");
-    request_row(
-        request,
-        (Value[]){
-            {.integer = session->id},
-            {.text = buffer_str(&session->user)},
-            {.text = str_format(request->arena, "%s:%u", session->peer.host, session->peer.port)},
-            {.null = session->database.length == 0, .text = buffer_str(&session->database)},
-            {.text = !busy                    ? STR("Sleep")
-                     : session->run.cancelled ? STR("Killed")
-                                              : STR("Query")},
-            {.integer = (clock_monotonic() - session->phase_since) / MICROS_PER_SECOND},
-            {.text = busy ? STR("executing") : STR("")},
-            {.null = !busy, .text = may_hold_password(text) ? STR("(hidden: it may hold a password)") : text},
-        });
+    request_row(request,
+                (Value[]){
+                    {.integer = session->id},
+                    {.text = buffer_str(&session->user)},
+                    {.text = str_format(request->arena, "%s:%u", session->peer.host, session->peer.port)},
+                    {.null = session->database.length == 0, .text = buffer_str(&session->database)},
+                    {.text = !busy                    ? STR("Sleep")
+                             : session->run.cancelled ? STR("Killed")
+                                                      : STR("Query")},
+                    {.integer = (clock_monotonic() - session->phase_since) / MICROS_PER_SECOND},
+                    {.text = busy ? STR("executing") : STR("")},
+                    {.null = !busy, .text = session_shown_text(session, characters, request->arena)},
+                });
 }
 
 static Status list_processes(Session *session, void *argument, Error *err)

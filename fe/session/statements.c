@@ -6,10 +6,7 @@
 
 bool session_is_admin(const Session *session)
 {
-    const Snapshot *snapshot = catalog_snapshot(session->frontend->catalog);
-    Privileges held = access_privileges(snapshot, session_account(session), (GrantLevel){0});
-    snapshot_release(snapshot);
-    return held & PRIV_ADMIN;
+    return sessions_is_admin(session->sessions, session_account(session));
 }
 
 static Status use_on_loop(Session *session, void *name, Error *err)

@@ -1,3 +1,4 @@
+#include "proto/http/server.h"
 #include "sql/base/clock.h"
 #include "sql/base/file.h"
 #include "sql/base/log.h"
@@ -17,6 +18,7 @@ enum { UNCOUNTED_SHARE = 8, CACHE_SHARE = 4 };
 typedef struct {
     Node node;
     Arena arena;
+    HttpServer *http;
     Timer timer;
     Errand housekeeping;
     struct statvfs disk;
@@ -79,6 +81,15 @@ static void set_limits(Node *node)
     segment_cache_set_budget(&node->cache_budget);
 }
 
+static Status start_http(Agent *agent, Error *err)
+{
+    static const HttpRoute ROUTES[] = {{"GET", "/health", http_answer_ok, NULL}, {0}};
+    const Node *node = &agent->node;
+    HttpOptions options = {
+        .loop = node->loop, .host = node->options.host, .port = node->options.http_port, .routes = ROUTES};
+    return http_start(&options, &agent->http, err);
+}
+
 static Status start(Agent *agent, Error *err)
 {
     Node *node = &agent->node;
@@ -96,6 +107,7 @@ static Status start(Agent *agent, Error *err)
     house_kept(&agent->housekeeping);
     timer_start(node->loop, &agent->timer, HOUSEKEEPING_MICROS);
     TRY(peers_start(node, err));
+    TRY(start_http(agent, err));
     return uplink_start(node, err);
 }
 
@@ -114,6 +126,7 @@ static void stop(Agent *agent)
     Node *node = &agent->node;
     if (node->loop) {
         timer_stop(node->loop, &agent->timer);
+        http_stop(agent->http);
         uplink_stop(node->uplink);
         peers_stop(node->peers);
         loop_run_until(node->loop, is_quiet, agent);

@@ -23,7 +23,7 @@ def query(option_file, sql, program="mysql"):
 
 
 def free_ports():
-    return [f"--{name}-port={free_port(3)}" for name in ("mysql", "http", "rpc", "backend")]
+    return [f"--{name}-port={free_port(13)}" for name in ("mysql", "http", "rpc", "backend")]  # and backends'
 
 
 @contextlib.contextmanager

@@ -1,0 +1,203 @@
+/* Another site's page must not be able to act as the user. So the cookie is SameSite, every call but the
+ * first two carries the login's token in a header, and the login itself must be JSON, which no form can send.
+ */
+#include "fe/console/api.h"
+#include "fe/catalog/catalog.h"
+#include "fe/console/overview.h"
+#include "proto/rpc/errand.h"
+#include "sql/base/log.h"
+#include <stdlib.h>
+
+#define JSON_TYPE "application/json"
+
+bool api_is_allowed(const HttpExchange *exchange)
+{
+    const Console *console = exchange->owner;
+    return http_is_private(exchange) || console->frontend->options.http_plain_passwords;
+}
+
+/* Takes `value`. */
+static Str json_to_text(json_t *value, Arena *arena)
+{
+    char *dumped = json_dumps(value, JSON_COMPACT);
+    Str text = str_copy(arena, str_of(dumped));
+    free(dumped);
+    json_decref(value);
+    return text;
+}
+
+static Str text_argument(HttpExchange *exchange, const json_t *arguments, const char *key)
+{
+    const char *text = json_string_value(json_object_get(arguments, key));
+    return str_copy(&exchange->arena, str_of(text ? text : ""));
+}
+
+/* These three answer with a refusal when they return NULL. */
+
+static json_t *require_arguments(HttpExchange *exchange)
+{
+    bool is_json = str_starts_with(http_header(exchange, "Content-Type"), STR(JSON_TYPE));
+    json_t *arguments = is_json ? json_loadb(exchange->body.data, exchange->body.length, 0, NULL) : NULL;
+    if (json_is_object(arguments))
+        return arguments;
+    json_decref(arguments);
+    http_answer_text(exchange, HTTP_BAD_REQUEST, "The body must be a JSON object, sent as " JSON_TYPE);
+    return NULL;
+}
+
+/* Browsers share cookies among a host's ports, so the name keeps two clusters apart. */
+static Str cookie_name(HttpExchange *exchange)
+{
+    const Console *console = exchange->owner;
+    return str_format(&exchange->arena, "%sbulkhead-%u", exchange->encrypted ? "__Host-" : "",
+                      console->frontend->options.http_port);
+}
+
+static Login *require_cookie(HttpExchange *exchange)
+{
+    Console *console = exchange->owner;
+    const Snapshot *snapshot = catalog_snapshot(console->frontend->catalog);
+    Login *login = logins_find(&console->logins, snapshot, http_cookie(exchange, cookie_name(exchange)));
+    snapshot_release(snapshot);
+    if (login && api_is_allowed(exchange))
+        return login;
+    http_answer_text(exchange, HTTP_UNAUTHORIZED, "Log in first");
+    return NULL;
+}
+
+static Login *require_login(HttpExchange *exchange)
+{
+    Login *login = require_cookie(exchange);
+    if (!login || login_has_csrf_token(login, http_header(exchange, "X-CSRF-Token")))
+        return login;
+    http_answer_text(exchange, HTTP_FORBIDDEN, "The X-CSRF-Token header is missing or wrong");
+    return NULL;
+}
+
+/* ---- Logging in and out ---- */
+
+static void set_cookie(HttpExchange *exchange, Str value)
+{
+    http_add_header(exchange, "Set-Cookie",
+                    str_format(&exchange->arena, "%s=%.*s; Path=/; HttpOnly; SameSite=Strict%s%s",
+                               cookie_name(exchange).data, STR_ARG(value),
+                               exchange->encrypted ? "; Secure" : "", value.length ? "" : "; Max-Age=0"));
+}
+
+static void answer_session(HttpExchange *exchange, const Login *login)
+{
+    json_t *session = json_pack("{s:o, s:s#, s:s}", "user", json_of_text(login->name.user), "csrfToken",
+                                login->csrf_token, LOGIN_SECRET_LENGTH, "version", BULKHEAD_VERSION);
+    http_answer(exchange, HTTP_OK, JSON_TYPE, json_to_text(session, &exchange->arena));
+}
+
+void api_login(HttpExchange *exchange)
+{
+    Console *console = exchange->owner;
+    if (!api_is_allowed(exchange)) {
+        http_answer_text(exchange, HTTP_FORBIDDEN,
+                         "A password from another machine needs https, on this port");
+        return;
+    }
+    json_t *arguments = require_arguments(exchange);
+    if (!arguments)
+        return;
+    Str user = text_argument(exchange, arguments, "user");
+    Str password = text_argument(exchange, arguments, "password");
+    json_decref(arguments);
+
+    const Snapshot *snapshot = catalog_snapshot(console->frontend->catalog);
+    Login *login;
+    Error err;
+    Status status =
+        logins_open(&console->logins, snapshot, user, password, str_of(exchange->peer.host), &login, &err);
+    snapshot_release(snapshot);
+    if (status != OK) {
+        http_answer_text(exchange, status == ERR_USER_LIMIT ? HTTP_TOO_MANY_REQUESTS : HTTP_UNAUTHORIZED,
+                         err.message);
+        return;
+    }
+    set_cookie(exchange, (Str){login->cookie, LOGIN_SECRET_LENGTH});
+    answer_session(exchange, login);
+}
+
+void api_session(HttpExchange *exchange)
+{
+    const Login *login = require_cookie(exchange);
+    if (login)
+        answer_session(exchange, login);
+}
+
+void api_logout(HttpExchange *exchange)
+{
+    Login *login = require_login(exchange);
+    if (!login)
+        return;
+    login_close(login);
+    set_cookie(exchange, STR(""));
+    http_answer(exchange, HTTP_OK, JSON_TYPE, STR("{}"));
+}
+
+/* ---- Watching and killing ---- */
+
+typedef struct {
+    Errand errand;
+    HttpExchange *exchange;
+    Overview overview;
+    Str text;
+} Survey;
+
+static void survey_cluster(Errand *errand)
+{
+    Survey *survey = CONTAINER_OF(errand, Survey, errand);
+    survey->text = json_to_text(overview_json(&survey->overview), survey->overview.arena);
+    snapshot_release(survey->overview.snapshot);
+}
+
+static void answer_survey(Errand *errand)
+{
+    Survey *survey = CONTAINER_OF(errand, Survey, errand);
+    http_answer(survey->exchange, HTTP_OK, JSON_TYPE, survey->text);
+}
+
+void api_overview(HttpExchange *exchange)
+{
+    const Login *login = require_login(exchange);
+    json_t *arguments = login ? require_arguments(exchange) : NULL;
+    if (!arguments)
+        return;
+    Frontend *frontend = ((Console *)exchange->owner)->frontend;
+    Arena *arena = &exchange->arena;
+    Survey *survey = arena_new(arena, Survey);
+    survey->exchange = exchange;
+    survey->overview = (Overview){
+        .frontend = frontend,
+        .snapshot = catalog_snapshot(frontend->catalog),
+        .viewer = {str_copy(arena, login->name.user), str_copy(arena, login->name.host)},
+        .table_filter = text_argument(exchange, arguments, "tables"),
+        .user_filter = text_argument(exchange, arguments, "users"),
+        .activities = sessions_activities(frontend->sessions, login->name, arena),
+        .arena = arena,
+    };
+    json_decref(arguments);
+    errand_send(&survey->errand, frontend->loop, frontend->statements, survey_cluster, answer_survey);
+}
+
+void api_kill(HttpExchange *exchange)
+{
+    const Login *login = require_login(exchange);
+    json_t *arguments = login ? require_arguments(exchange) : NULL;
+    if (!arguments)
+        return;
+    uint64_t connection = (uint64_t)json_integer_value(json_object_get(arguments, "connection"));
+    int64_t started = json_integer_value(json_object_get(arguments, "started"));
+    json_decref(arguments);
+    const Console *console = exchange->owner;
+    if (!sessions_interrupt(console->frontend->sessions, login->name, connection, started)) {
+        http_answer_text(exchange, HTTP_NOT_FOUND, "That query has ended, or is not yours to kill");
+        return;
+    }
+    log_info("'%.*s' killed the query of connection %" PRIu64 " from the console", STR_ARG(login->name.user),
+             connection);
+    http_answer(exchange, HTTP_OK, JSON_TYPE, STR("{}"));
+}

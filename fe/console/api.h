@@ -1,0 +1,16 @@
+/* fe/console/api.h: the calls that the console's page makes. Each exchange's owner is the Console. */
+#pragma once
+#include "fe/console/console.h"
+#include "fe/console/logins.h"
+#include "proto/http/server.h"
+
+struct Console {
+    Frontend *frontend;
+    HttpServer *server;
+    Logins logins;
+};
+
+/* Whether passwords and cookies may travel the way that this exchange came. */
+bool api_is_allowed(const HttpExchange *exchange);
+
+HttpHandler api_login, api_session, api_logout, api_overview, api_kill;

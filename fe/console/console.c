@@ -1,0 +1,104 @@
+#include "fe/console/api.h"
+#include "fe/console/metrics.h"
+#include "fe/session/activity.h"
+#include <stdlib.h>
+
+/* Nothing inline and nothing from elsewhere, and the browser refuses to parse any string as markup. */
+#define CONTENT_POLICY                                                                              \
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " \
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+
+/* The assembler copies the file in, as a C string. */
+#define EMBED(symbol, file)                                                        \
+    __asm__(".pushsection .rodata\n" #symbol ": .incbin \"fe/console/assets/" file \
+            "\"\n.byte 0\n.popsection");                                           \
+    extern const char symbol[] __attribute__((visibility("hidden")))
+
+EMBED(console_page, "index.html");
+EMBED(console_script, "console.js");
+EMBED(console_style, "console.css");
+EMBED(console_icon, "icon.svg");
+
+typedef struct {
+    const char *type, *text;
+} Asset;
+
+/* Before the page can ask for a password. */
+static void redirect_to_tls(HttpExchange *exchange)
+{
+    Str host = http_header(exchange, "Host");
+    http_add_header(exchange, "Location", str_format(&exchange->arena, "https://%.*s/", STR_ARG(host)));
+    http_answer_text(exchange, HTTP_TEMPORARY_REDIRECT,
+                     "From another machine the console needs https, on this port");
+}
+
+static void serve_asset(HttpExchange *exchange)
+{
+    if (!api_is_allowed(exchange)) {
+        redirect_to_tls(exchange);
+        return;
+    }
+    const Asset *asset = exchange->route->detail;
+    http_add_header(exchange, "Content-Security-Policy", STR(CONTENT_POLICY));
+    http_answer(exchange, HTTP_OK, asset->type, str_of(asset->text));
+}
+
+/* It does not wait for backends, which may be reaching the frontend through whatever is asking. */
+static void serve_readiness(HttpExchange *exchange)
+{
+    const Console *console = exchange->owner;
+    if (sessions_are_held(console->frontend->sessions))
+        http_answer_text(exchange, HTTP_UNAVAILABLE, "Starting");
+    else
+        http_answer_ok(exchange);
+}
+
+static void serve_metrics(HttpExchange *exchange)
+{
+    const Console *console = exchange->owner;
+    http_answer(exchange, HTTP_OK, "text/plain; version=0.0.4; charset=utf-8",
+                metrics_text(console->frontend, &exchange->arena));
+}
+
+static const HttpRoute ROUTES[] = {
+    {"GET", "/health", http_answer_ok, NULL},
+    {"GET", "/ready", serve_readiness, NULL},
+    {"GET", "/metrics", serve_metrics, NULL},
+    {"GET", "/", serve_asset, &(const Asset){"text/html; charset=utf-8", console_page}},
+    {"GET", "/console.js", serve_asset, &(const Asset){"text/javascript; charset=utf-8", console_script}},
+    {"GET", "/console.css", serve_asset, &(const Asset){"text/css; charset=utf-8", console_style}},
+    {"GET", "/icon.svg", serve_asset, &(const Asset){"image/svg+xml", console_icon}},
+    {"POST", "/console/login", api_login, NULL},
+    {"GET", "/console/session", api_session, NULL},
+    {"POST", "/console/logout", api_logout, NULL},
+    {"POST", "/console/overview", api_overview, NULL},
+    {"POST", "/console/kill", api_kill, NULL},
+    {0},
+};
+
+Status console_start(Frontend *frontend, Console **out, Error *err)
+{
+    Console *console = heap_new(sizeof *console);
+    console->frontend = frontend;
+    HttpOptions options = {.loop = frontend->loop,
+                           .host = frontend->options.host,
+                           .port = frontend->options.http_port,
+                           .tls = frontend->tls,
+                           .routes = ROUTES,
+                           .owner = console};
+    Status status = http_start(&options, &console->server, err);
+    if (status == OK)
+        *out = console;
+    else
+        free(console);
+    return status;
+}
+
+void console_stop(Console *console)
+{
+    if (!console)
+        return;
+    http_stop(console->server);
+    logins_free(&console->logins);
+    free(console);
+}

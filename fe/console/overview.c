@@ -1,0 +1,219 @@
+#include "fe/console/overview.h"
+#include "fe/catalog/access.h"
+#include "fe/membership/membership.h"
+#include "fe/router/router.h"
+#include "fe/statements/resolver.h"
+#include "sql/base/clock.h"
+#include "sql/types/utf8.h"
+
+/* Each pair of a table and a user is routed, at every refresh. The filters reach the rest. */
+enum { TABLES_MAX = 40, USERS_MAX = 40 };
+
+json_t *json_of_text(Str text)
+{
+    return json_stringn(text.length ? text.data : "", utf8_valid_prefix(text));
+}
+
+static void set_text(json_t *object, const char *key, Str text)
+{
+    json_object_set_new(object, key, json_of_text(text));
+}
+
+static void set_number(json_t *object, const char *key, uint64_t number)
+{
+    json_object_set_new(object, key, json_integer((json_int_t)number));
+}
+
+static void set_flag(json_t *object, const char *key, bool flag)
+{
+    json_object_set_new(object, key, json_boolean(flag));
+}
+
+static json_t *add_object(json_t *array)
+{
+    json_t *object = json_object();
+    json_array_append_new(array, object);
+    return object;
+}
+
+static json_t *set_array(json_t *object, const char *key)
+{
+    json_t *array = json_array();
+    json_object_set_new(object, key, array);
+    return array;
+}
+
+static bool viewer_holds(const Overview *overview, Privileges any)
+{
+    return access_privileges(overview->snapshot, overview->viewer, WHOLE_CLUSTER) & any;
+}
+
+static bool passes(Str name, Str filter)
+{
+    return filter.length == 0 || memmem(name.data, name.length, filter.data, filter.length);
+}
+
+static GrantLevel level_of(const CatalogTable *table)
+{
+    return (GrantLevel){table->schema.database, table->schema.name};
+}
+
+static Str full_name(const CatalogTable *table, Arena *arena)
+{
+    return str_format(arena, "%.*s.%.*s", STR_ARG(table->schema.database), STR_ARG(table->schema.name));
+}
+
+static CatalogTables visible_tables(const Overview *overview)
+{
+    CatalogTables all = snapshot_tables(overview->snapshot, STR(""), overview->arena), visible = {0};
+    FOR_EACH (table, all)
+        if (!(*table)->is_view && !(*table)->pending &&
+            access_can_see(overview->snapshot, overview->viewer, level_of(*table)) &&
+            passes(full_name(*table, overview->arena), overview->table_filter))
+            LIST_PUSH(overview->arena, &visible, *table);
+    return visible;
+}
+
+static Accounts visible_users(const Overview *overview)
+{
+    bool everyone = viewer_holds(overview, PRIV_GRANT);
+    Accounts all = snapshot_accounts(overview->snapshot, STR(""), overview->arena), visible = {0};
+    FOR_EACH (account, all) {
+        AccountName name = (*account)->name;
+        if (!account_is_role(name) && (everyone || account_name_equal(name, overview->viewer)) &&
+            passes(name.user, overview->user_filter))
+            LIST_PUSH(overview->arena, &visible, *account);
+    }
+    return visible;
+}
+
+/* ---- Backends and their replicas ---- */
+
+/* A letter for each shard: the backend's replica is [c]urrent or [l]agging, or it has none. */
+static Str shard_letters(const CatalogTable *table, const Backend *backend, Arena *arena)
+{
+    Buffer letters = {0};
+    FOR_EACH (tablet, table->partition.tablets) {
+        const Replica *replica = tablet_replica(tablet, backend->id);
+        buffer_append_byte(&letters, !replica ? '-' : replica->version < tablet->version ? 'l' : 'c');
+    }
+    return buffer_finish(&letters, arena);
+}
+
+static void describe_backend(json_t *out, const Overview *overview, const Backend *backend,
+                             CatalogTables tables)
+{
+    BackendStatus status = membership_status(overview->frontend->membership, backend->id);
+    set_text(out, "address", str_format(overview->arena, "%.*s:%u", STR_ARG(backend->host), backend->port));
+    set_text(out, "group", backend->tag);
+    set_flag(out, "alive", status.alive);
+    set_text(out, "error", str_of(status.error));
+    set_flag(out, "queriesDisabled", backend->disable_query);
+    set_number(out, "cores", status.cores);
+    set_number(out, "reportedAt", (uint64_t)(status.last_heartbeat / MICROS_PER_MILLI));
+    set_number(out, "running", status.report.running_queries);
+    set_number(out, "memoryUsed", status.report.memory_used);
+    set_number(out, "memoryLimit", status.report.memory_limit);
+    set_number(out, "dataBytes", status.report.data_bytes);
+    set_number(out, "rowsScanned", status.report.work[WORK_ROWS_SCANNED]);
+    json_t *replicas = set_array(out, "replicas"); /* by table */
+    if (viewer_holds(overview, PRIV_ADMIN))
+        FOR_EACH (table, tables)
+            json_array_append_new(replicas, json_of_text(shard_letters(*table, backend, overview->arena)));
+}
+
+/* ---- Who can read what ---- */
+
+static Routing routing_for(const Overview *overview, AccountName user)
+{
+    return (Routing){.snapshot = overview->snapshot,
+                     .user = user,
+                     .liveness = frontend_liveness(overview->frontend),
+                     .arena = overview->arena};
+}
+
+static void set_groups(json_t *out, const Overview *overview, AccountName user)
+{
+    Routing routing = routing_for(overview, user);
+    Tags tags = route_tags(&routing);
+    json_t *groups = set_array(out, "groups");
+    FOR_EACH (tag, tags)
+        json_array_append_new(groups, json_of_text(*tag));
+}
+
+/* What would become of a query by `user` that reads the whole table. */
+static void describe_access(json_t *out, const Overview *overview, AccountName user,
+                            const CatalogTable *table)
+{
+    if (!(access_privileges(overview->snapshot, user, level_of(table)) & PRIV_SELECT)) {
+        set_text(out, "verdict", STR("denied"));
+        return;
+    }
+    ArenaMark mark = arena_mark(overview->arena);
+    uint32_t *shards = arena_array(overview->arena, uint32_t, table->schema.shard_count);
+    for (uint32_t i = 0; i < table->schema.shard_count; i++)
+        shards[i] = i;
+    Routing routing = routing_for(overview, user);
+    ScanRoute scan = {.table = &table->schema, .shards = shards, .shard_count = table->schema.shard_count};
+    Error err;
+    bool routed = route_scans(&routing, &scan, 1, &err) == OK;
+    set_text(out, "verdict", routed ? STR("reads") : STR("stranded"));
+    if (!routed)
+        set_text(out, "error", str_of(err.message));
+    arena_rewind(overview->arena, mark);
+}
+
+static void describe_user(json_t *out, const Overview *overview, AccountName user, CatalogTables tables)
+{
+    set_text(out, "name", user.user);
+    set_text(out, "host", user.host);
+    set_groups(out, overview, user);
+    json_t *access = set_array(out, "access"); /* by table */
+    FOR_EACH (table, tables)
+        describe_access(add_object(access), overview, user, *table);
+}
+
+static void describe_table(json_t *out, const Overview *overview, const CatalogTable *table)
+{
+    set_text(out, "name", full_name(table, overview->arena));
+    set_number(out, "rows", table->schema.rows);
+}
+
+static void describe_query(json_t *out, const Overview *overview, const Activity *activity)
+{
+    set_number(out, "connection", activity->connection);
+    set_number(out, "started", (uint64_t)activity->started);
+    set_number(out, "millis", (uint64_t)((clock_monotonic() - activity->started) / MICROS_PER_MILLI));
+    set_text(out, "user", activity->account.user);
+    set_groups(out, overview, activity->account);
+    set_text(out, "sql", activity->text);
+    set_flag(out, "killed", activity->cancelled);
+}
+
+json_t *overview_json(const Overview *overview)
+{
+    json_t *out = json_object();
+    CatalogTables tables = visible_tables(overview);
+    Accounts users = visible_users(overview);
+    set_number(out, "tableCount", tables.count);
+    set_number(out, "userCount", users.count);
+    tables.count = MIN(tables.count, TABLES_MAX);
+    users.count = MIN(users.count, USERS_MAX);
+
+    json_t *list = set_array(out, "tables");
+    FOR_EACH (table, tables)
+        describe_table(add_object(list), overview, *table);
+    list = set_array(out, "users");
+    FOR_EACH (user, users)
+        describe_user(add_object(list), overview, (*user)->name, tables);
+    list = set_array(out, "queries");
+    FOR_EACH (activity, overview->activities)
+        describe_query(add_object(list), overview, activity);
+    if (viewer_holds(overview, PRIV_NODE | PRIV_ADMIN)) {
+        Backends backends = snapshot_backends(overview->snapshot, overview->arena);
+        list = set_array(out, "backends");
+        FOR_EACH (backend, backends)
+            describe_backend(add_object(list), overview, *backend, tables);
+    }
+    return out;
+}

@@ -1,0 +1,20 @@
+/* fe/console/overview.h: all that the console shows, as JSON. A viewer is told only what SHOW statements
+ * would tell them. It takes time, so it is for a statement thread. */
+#pragma once
+#include "fe/catalog/snapshot.h"
+#include "fe/session/activity.h"
+#include <jansson.h>
+
+typedef struct {
+    Frontend *frontend;
+    const Snapshot *snapshot;
+    AccountName viewer;
+    Str table_filter, user_filter; /* a part of the name */
+    Activities activities;
+    Arena *arena;
+} Overview;
+
+json_t *overview_json(const Overview *overview);
+
+/* A JSON string, of as much of the text as is UTF-8. */
+json_t *json_of_text(Str text);

@@ -1,0 +1,223 @@
+"""The console: its logins, what each user is told, and the page itself in Chromium."""
+
+import contextlib
+import http.client
+import json
+import socket
+import ssl
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pymysql
+import pytest
+from pymysql.constants import CLIENT
+
+from groups import add_group, create_table, fill
+from harness.browser import CHROMIUM, Browser
+from harness.cluster import Cluster, wait_for
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+class Visitor:
+    """Makes the page's calls, keeping the cookie and the token as the page does."""
+
+    def __init__(self, cluster, source="127.0.0.1", tls=False):
+        self.cluster, self.source, self.tls = cluster, source, tls
+        self.headers = {"Content-Type": "application/json"}
+
+    def request(self, path, body=None):
+        options = {"host": "127.0.0.1", "port": self.cluster.http_port, "source_address": (self.source, 0)}
+        if self.tls:
+            context = ssl.create_default_context(cafile=self.cluster.frontend.folder / "server-cert.pem")
+        connection = (http.client.HTTPSConnection(context=context, **options) if self.tls
+                      else http.client.HTTPConnection(**options))
+        with contextlib.closing(connection):
+            connection.request(*("GET", path, None) if body is None else ("POST", path, json.dumps(body)), self.headers)
+            self.response = connection.getresponse()
+            self.body = self.response.read()
+        return self.response.status
+
+    def log_in(self, user, password=None):
+        status = self.request("/console/login", {"user": user, "password": password or self.cluster.password})
+        if status == 200:
+            self.headers["Cookie"] = "other=1; " + self.response.headers["Set-Cookie"].partition(";")[0]
+            self.headers["X-CSRF-Token"] = json.loads(self.body)["csrfToken"]
+        return status
+
+    def overview(self, **filters):
+        assert self.request("/console/overview", filters) == 200
+        return json.loads(self.body)
+
+
+def visit(cluster, user, **options):
+    visitor = Visitor(cluster, **options)
+    assert visitor.log_in(user) == 200
+    return visitor
+
+
+@pytest.fixture(scope="module")
+def site():
+    with Cluster(0) as cluster:
+        add_group(cluster, "online", 1)
+        add_group(cluster, "offline", 1)
+        create_table(cluster, "everywhere", {"online": 1, "offline": 1})
+        create_table(cluster, "hot", {"online": 1})
+        fill(cluster, "everywhere", 0, 100)
+        fill(cluster, "hot", 0, 100)
+        cluster.sql(f"CREATE USER guest IDENTIFIED BY '{cluster.password}'", "GRANT SELECT ON d.hot TO guest")
+        yield cluster
+
+
+@contextlib.contextmanager
+def running(cluster, sql, user):
+    """Yields the statement's future."""
+    with cluster.connect(user, client_flag=CLIENT.MULTI_STATEMENTS) as connection, ThreadPoolExecutor() as pool:
+        number = connection.thread_id()
+        future = pool.submit(connection.query, sql)
+        try:
+            wait_for("the query", lambda: (number, "Query") in [(r[0], r[4]) for r in cluster.sql("SHOW PROCESSLIST")])
+            yield future
+        finally:
+            cluster.sql(f"KILL QUERY {number}")
+
+
+def test_calls_need_the_cookie_and_the_token(site):
+    stranger, root = Visitor(site), visit(site, "root")
+    assert "; HttpOnly; SameSite=Strict" in root.response.headers["Set-Cookie"]
+    assert stranger.log_in("root", "wrong") == stranger.log_in("nobody") == stranger.log_in("admin") == 401
+    assert stranger.request("/console/session") == 401
+    for call in ("overview", "kill", "logout"):
+        stranger.headers = {**root.headers, "Cookie": ""}
+        assert stranger.request(f"/console/{call}", {}) == 401
+        stranger.headers = {**root.headers, "X-CSRF-Token": "x" * 43}
+        assert stranger.request(f"/console/{call}", {}) == 403
+    stranger.headers = {"Content-Type": "text/plain"}  # as another site's form would send
+    assert stranger.log_in("root") == 400
+    assert stranger.request("/") == 200
+    assert "default-src 'none'" in stranger.response.headers["Content-Security-Policy"]
+
+
+def test_a_login_ends_with_logout_its_password_or_its_account(site):
+    create = f"CREATE USER brief IDENTIFIED BY '{site.password}'"
+    site.sql(create)
+    for end in (lambda who: who.request("/console/logout", {}), lambda _: site.sql("DROP USER brief", create),
+                lambda _: [visit(site, "brief") for _ in range(16)],
+                lambda _: site.sql("SET PASSWORD FOR brief = PASSWORD('new')")):
+        visitor = visit(site, "brief")
+        assert visitor.request("/console/session") == 200
+        end(visitor)
+        assert visitor.request("/console/session") == 401
+    site.sql("DROP USER brief")
+
+
+def test_failed_logins_are_limited_by_address(site):
+    guesser = Visitor(site, source="127.0.0.2")
+    assert [guesser.log_in("root", "wrong") for _ in range(10)] == [401] * 10
+    assert 429 in [guesser.log_in("root", "wrong") for _ in range(5)]
+    assert Visitor(site).log_in("root") == 200
+
+
+def test_tls_on_the_same_port(site):
+    root = visit(site, "root", tls=True)
+    assert root.response.headers["Set-Cookie"].endswith("; Secure")
+    assert len(root.overview()["backends"]) == 2
+
+
+def test_a_password_off_loopback_needs_tls(site, start_cluster):
+    """The client connects to loopback from another of this machine's own addresses."""
+    addresses = subprocess.run(["hostname", "-I"], capture_output=True, text=True, check=True).stdout.split()
+    source = next((address for address in addresses if "." in address), None)
+    if not source:
+        pytest.skip("this machine has only loopback")
+    remote = Visitor(site, source)
+    assert remote.log_in("root") == 403
+    assert remote.request("/") == 307
+    assert remote.response.headers["Location"] == f"https://127.0.0.1:{site.http_port}/"
+    assert remote.request("/health") == remote.request("/metrics") == 200
+    assert Visitor(site, source, tls=True).log_in("root") == 200
+    assert Visitor(start_cluster(0, frontend_options=("--http-plain-passwords",)), source).log_in("root") == 200
+
+
+def test_access_is_what_a_query_would_meet(site):
+    def outcome(user, table):
+        try:
+            site.sql(f"SELECT sum(k) FROM {table}", user=user)
+        except pymysql.MySQLError as error:
+            message = error.args[1].partition("detailMessage = ")[2]
+            return {"verdict": "denied"} if error.args[0] == 1142 else {"verdict": "stranded", "error": message}
+        return {"verdict": "reads"}
+
+    overview = visit(site, "root").overview()
+    access = {user["name"]: user["access"] for user in overview["users"]}
+    for user in ("root", "online", "offline", "guest"):
+        assert access[user] == [outcome(user, table["name"]) for table in overview["tables"]]
+    verdicts = [cell["verdict"] for cell in access["offline"] + access["guest"]]
+    assert verdicts == ["reads", "stranded", "denied", "stranded"]
+    replicas = {backend["group"]: backend["replicas"] for backend in overview["backends"]}
+    assert replicas["offline"][1] == "----" and replicas["online"][1] == "cccc"
+
+
+def test_a_user_sees_and_kills_only_their_own(site):
+    guest, root = visit(site, "guest"), visit(site, "root")
+    with running(site, b"SELECT sleep(100) /* \xff */", "online") as future:
+        overview = guest.overview()
+        assert "backends" not in overview and overview["queries"] == []
+        assert [item["name"] for item in overview["users"] + overview["tables"]] == ["guest", "d.hot"]
+        [query] = root.overview()["queries"]
+        assert (query["sql"], query["groups"]) == ("SELECT sleep(100) /* ? */", ["online"])
+        assert guest.request("/console/kill", query) == 404
+        assert root.request("/console/kill", {**query, "started": query["started"] - 1}) == 404
+        assert not root.overview()["queries"][0]["killed"]
+        assert visit(site, "online").request("/console/kill", query) == 200
+        assert future.exception(30).args[0] == 1317
+
+
+def test_passwords_in_statements_are_hidden(site):
+    with running(site, "SELECT sleep(100); CREATE USER u IDENTIFIED BY 'sesame'", "root"):
+        [query] = visit(site, "root").overview()["queries"]
+        assert "sesame" not in query["sql"]
+
+
+def test_clients_may_leave_before_the_answer(site):
+    root = visit(site, "root")
+    headers = "".join(f"{name}: {value}\r\n" for name, value in root.headers.items())
+    request = f"POST /console/overview HTTP/1.1\r\n{headers}Content-Length: 2\r\n\r\n{{}}"
+    for _ in range(30):
+        with socket.create_connection(("127.0.0.1", site.http_port)) as connection:
+            connection.sendall(request.encode() * 5)
+    assert root.overview(tables="hot", users="line")["tableCount"] == 1
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
+def test_the_page_in_chromium(site):
+    site.sql(f"CREATE USER '{MARKUP}' IDENTIFIED BY '{site.password}'", f"GRANT ADMIN_PRIV ON *.* TO '{MARKUP}'",
+             f"CREATE TABLE d.`{MARKUP}` LIKE d.hot")
+    sql = "SELECT sleep(100), '</code><script>alert(1)</script>'"
+    with Browser() as browser, running(site, sql, MARKUP) as future:
+        browser.send("Page.navigate", url=f"http://127.0.0.1:{site.http_port}/")
+        browser.type("[name=user]", MARKUP)
+        browser.click("#login button")
+        wait_for("the refusal", lambda: browser.texts("#refusal") == ["Wrong user name or password\n"])
+        browser.type("[name=password]", site.password)
+        browser.click("#login button")
+
+        assert browser.await_texts(".group h3") == ["offline", "online"]
+        assert browser.texts("#viewer") == browser.texts("#queries .user") == [MARKUP]
+        assert browser.texts("#queries code") == [sql]
+        assert MARKUP in browser.texts("#access .user") and f"d.{MARKUP}" in browser.texts(".replicas .name")
+        assert browser.evaluate("document.querySelectorAll('main img, main script').length") == 0
+        assert browser.evaluate("document.cookie") == ""
+
+        browser.type("#table-filter", "<img")
+        wait_for("the filter", lambda: browser.texts("#access .table") == [f"d.{MARKUP}"])
+        browser.click(".stranded button")
+        assert f"has no queryable replicas. err: reading table d.{MARKUP}" in browser.await_texts("#reason")[0]
+
+        browser.click(".kill")
+        assert future.exception(30).args[0] == 1317
+        browser.await_texts("#idle")
+        browser.click("#logout")
+        browser.await_texts("#login")
+        assert browser.problems == []
+    site.sql(f"DROP USER '{MARKUP}'", f"DROP TABLE d.`{MARKUP}`")
