@@ -278,8 +278,8 @@ static void round_to_period(Row *row)
         if (month < 0 || month > INT32_MAX / 31)
             give_null(row);
         else
-            give_micros(row,
-                        days_from_civil((Civil){(int)month / 12, (int)month % 12 + 1, 1}) * MICROS_PER_DAY);
+            give_micros(row, (i128)days_from_civil((Civil){(int)month / 12, (int)month % 12 + 1, 1}) *
+                                 MICROS_PER_DAY);
     }
 }
 
