@@ -1,9 +1,10 @@
-/* Another site's page must not be able to act as the user. So the cookie is SameSite, every call but the
- * first two carries the login's token in a header, and the login itself must be JSON, which no form can send.
- */
+/* Another site's page must not be able to act as the user. So the cookie is SameSite, every POST after the
+ * login carries the login's token in a header, and the login itself must be JSON, which no form can send. */
 #include "fe/console/api.h"
+#include "fe/catalog/access.h"
 #include "fe/catalog/catalog.h"
 #include "fe/console/overview.h"
+#include "fe/query/coordinator.h"
 #include "proto/rpc/errand.h"
 #include "sql/base/log.h"
 #include <stdlib.h>
@@ -138,6 +139,50 @@ void api_logout(HttpExchange *exchange)
     http_answer(exchange, HTTP_OK, JSON_TYPE, STR("{}"));
 }
 
+/* ---- Profiles ---- */
+
+/* NULL unless it is still kept, and the login may see it. */
+static const Profile *visible_profile(const Frontend *frontend, const Login *login, uint64_t id)
+{
+    const Profile *profile = profiles_find(&frontend->coordinator->profiles, id);
+    const Snapshot *snapshot = catalog_snapshot(frontend->catalog);
+    bool is_admin = access_privileges(snapshot, login->name, WHOLE_CLUSTER) & PRIV_ADMIN;
+    snapshot_release(snapshot);
+    return profile && (is_admin || profile->account_id == login->account_id) ? profile : NULL;
+}
+
+/* Newest first. */
+static json_t *list_profiles(const Frontend *frontend, const Login *login)
+{
+    json_t *list = json_array();
+    for (uint64_t age = 0; age < PROFILES_KEPT; age++) {
+        const Profile *profile =
+            visible_profile(frontend, login, frontend->coordinator->profiles.last_id - age);
+        if (profile)
+            json_array_append_new(list,
+                                  json_pack("{s:I, s:o, s:o}", "id", (json_int_t)profile->id, "user",
+                                            json_of_text(profile->user), "sql", json_of_text(profile->sql)));
+    }
+    return list;
+}
+
+void api_profile(HttpExchange *exchange)
+{
+    const Login *login = require_login(exchange);
+    json_t *arguments = login ? require_arguments(exchange) : NULL;
+    if (!arguments)
+        return;
+    const Console *console = exchange->owner;
+    uint64_t id = (uint64_t)json_integer_value(json_object_get(arguments, "id"));
+    json_decref(arguments);
+    const Profile *profile = visible_profile(console->frontend, login, id);
+    if (profile)
+        http_answer(exchange, HTTP_OK, JSON_TYPE,
+                    json_to_text(json_pack("{s:o}", "plan", json_of_text(profile->plan)), &exchange->arena));
+    else
+        http_answer_text(exchange, HTTP_NOT_FOUND, "That profile is no longer kept, or is not yours");
+}
+
 /* ---- Watching and killing ---- */
 
 typedef struct {
@@ -177,6 +222,7 @@ void api_overview(HttpExchange *exchange)
         .table_filter = text_argument(exchange, arguments, "tables"),
         .user_filter = text_argument(exchange, arguments, "users"),
         .activities = sessions_activities(frontend->sessions, login->name, arena),
+        .profiles = list_profiles(frontend, login),
         .arena = arena,
     };
     json_decref(arguments);

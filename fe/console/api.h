@@ -13,4 +13,4 @@ struct Console {
 /* Whether passwords and cookies may travel the way that this exchange came. */
 bool api_is_allowed(const HttpExchange *exchange);
 
-HttpHandler api_login, api_session, api_logout, api_overview, api_kill;
+HttpHandler api_login, api_session, api_logout, api_overview, api_kill, api_profile;

@@ -8,6 +8,8 @@
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " \
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
+#define SCRIPT_TYPE "text/javascript; charset=utf-8"
+
 /* The assembler copies the file in, as a C string. */
 #define EMBED(symbol, file)                                                        \
     __asm__(".pushsection .rodata\n" #symbol ": .incbin \"fe/console/assets/" file \
@@ -16,6 +18,8 @@
 
 EMBED(console_page, "index.html");
 EMBED(console_script, "console.js");
+EMBED(console_elements, "elements.js");
+EMBED(console_profile, "profile.js");
 EMBED(console_style, "console.css");
 EMBED(console_icon, "icon.svg");
 
@@ -65,7 +69,9 @@ static const HttpRoute ROUTES[] = {
     {"GET", "/ready", serve_readiness, NULL},
     {"GET", "/metrics", serve_metrics, NULL},
     {"GET", "/", serve_asset, &(const Asset){"text/html; charset=utf-8", console_page}},
-    {"GET", "/console.js", serve_asset, &(const Asset){"text/javascript; charset=utf-8", console_script}},
+    {"GET", "/console.js", serve_asset, &(const Asset){SCRIPT_TYPE, console_script}},
+    {"GET", "/elements.js", serve_asset, &(const Asset){SCRIPT_TYPE, console_elements}},
+    {"GET", "/profile.js", serve_asset, &(const Asset){SCRIPT_TYPE, console_profile}},
     {"GET", "/console.css", serve_asset, &(const Asset){"text/css; charset=utf-8", console_style}},
     {"GET", "/icon.svg", serve_asset, &(const Asset){"image/svg+xml", console_icon}},
     {"POST", "/console/login", api_login, NULL},
@@ -73,6 +79,7 @@ static const HttpRoute ROUTES[] = {
     {"POST", "/console/logout", api_logout, NULL},
     {"POST", "/console/overview", api_overview, NULL},
     {"POST", "/console/kill", api_kill, NULL},
+    {"POST", "/console/profile", api_profile, NULL},
     {0},
 };
 

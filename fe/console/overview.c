@@ -193,6 +193,7 @@ static void describe_query(json_t *out, const Overview *overview, const Activity
 json_t *overview_json(const Overview *overview)
 {
     json_t *out = json_object();
+    json_object_set_new(out, "profiles", overview->profiles);
     CatalogTables tables = visible_tables(overview);
     Accounts users = visible_users(overview);
     set_number(out, "tableCount", tables.count);

@@ -11,6 +11,7 @@ typedef struct {
     AccountName viewer;
     Str table_filter, user_filter; /* a part of the name */
     Activities activities;
+    json_t *profiles; /* which overview_json takes */
     Arena *arena;
 } Overview;
 

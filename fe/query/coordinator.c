@@ -37,5 +37,6 @@ void coordinator_stop(Coordinator *coordinator)
     id_map_free(&coordinator->loads.open);
     id_map_free(&coordinator->loads.turns.lines);
     id_map_free(&coordinator->holds.all);
+    profiles_free(&coordinator->profiles);
     free(coordinator);
 }

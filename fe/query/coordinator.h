@@ -1,6 +1,7 @@
 /* fe/query/coordinator.h: what a frontend's queries share. It belongs to the loop, but for what is atomic. */
 #pragma once
 #include "fe/query/lookup_cache.h"
+#include "fe/query/profiles.h"
 #include "fe/query/query.h"
 #include "fe/txn/upkeep.h"
 
@@ -11,6 +12,7 @@ struct Coordinator {
     Upkeep *upkeep;
     IdMap merges; /* merge.c, by table */
     LookupCache lookups;
+    Profiles profiles;
     bool stopping;
 
     _Atomic uint64_t turn; /* for the router */

@@ -1,4 +1,5 @@
 /* fe/query/relay.c: joins a running job to its client: rows one way, a file the other, and the answer. */
+#include "fe/query/coordinator.h"
 #include "fe/query/merge.h"
 #include "fe/query/statement.h"
 #include "sql/plan/explain.h"
@@ -21,6 +22,8 @@ void query_explain(Query *query)
     plan_explain(job->dispatch.fragments, explained, &text);
     for (Str rest = {text.data, text.length - 1}, line; str_split(&rest, '\n', &line);)
         request_row(query->request, &(Value){.text = line});
+    if (query->explaining == EXPLAIN_ANALYZE)
+        profiles_keep(&query->request->frontend->coordinator->profiles, query->request, buffer_str(&text));
     buffer_free(&text);
 }
 

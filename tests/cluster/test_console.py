@@ -87,7 +87,7 @@ def test_calls_need_the_cookie_and_the_token(site):
     assert "; HttpOnly; SameSite=Strict" in root.response.headers["Set-Cookie"]
     assert stranger.log_in("root", "wrong") == stranger.log_in("nobody") == stranger.log_in("admin") == 401
     assert stranger.request("/console/session") == 401
-    for call in ("overview", "kill", "logout"):
+    for call in ("overview", "kill", "profile", "logout"):
         stranger.headers = {**root.headers, "Cookie": ""}
         assert stranger.request(f"/console/{call}", {}) == 401
         stranger.headers = {**root.headers, "X-CSRF-Token": "x" * 43}
@@ -173,6 +173,17 @@ def test_a_user_sees_and_kills_only_their_own(site):
         assert future.exception(30).args[0] == 1317
 
 
+def test_the_latest_profiles_are_kept_for_their_owners(site):
+    site.sql(*(f"EXPLAIN ANALYZE SELECT sum(k + {n}) FROM d.hot" for n in range(20)), "EXPLAIN SELECT 1", user="online")
+    owner, guest, root = (visit(site, user) for user in ("online", "guest", "root"))
+    profiles = owner.overview()["profiles"]
+    assert len(profiles) == 16 and "k + 19" in profiles[0]["sql"]
+    assert root.overview()["profiles"] == profiles and guest.overview()["profiles"] == []
+    assert owner.request("/console/profile", profiles[0]) == 200 and b"SCAN d.hot" in owner.body
+    assert guest.request("/console/profile", profiles[0]) == 404
+    assert owner.request("/console/profile", {"id": profiles[-1]["id"] - 1}) == 404
+
+
 def test_passwords_in_statements_are_hidden(site):
     with running(site, "SELECT sleep(100); CREATE USER u IDENTIFIED BY 'sesame'", "root"):
         [query] = visit(site, "root").overview()["queries"]
@@ -213,6 +224,11 @@ def test_the_page_in_chromium(site):
         wait_for("the filter", lambda: browser.texts("#access .table") == [f"d.{MARKUP}"])
         browser.click(".stranded button")
         assert f"has no queryable replicas. err: reading table d.{MARKUP}" in browser.await_texts("#reason")[0]
+
+        site.sql(f"EXPLAIN ANALYZE SELECT sum(v) FROM d.everywhere WHERE concat(k, '{MARKUP}') LIKE '7%'")
+        wait_for("the profile", lambda: any(MARKUP in text for text in browser.texts(".operator")))
+        assert browser.texts(".operator b")[-1] == "SCAN "
+        assert "11" in browser.texts("#operators .number") and browser.texts(".bar i")
 
         browser.click(".kill")
         assert future.exception(30).args[0] == 1317

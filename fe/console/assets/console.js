@@ -1,10 +1,12 @@
-// The page asks for an overview every second and draws it. Text from the server only ever becomes text nodes.
+// The page asks for an overview every second and draws it.
+
+import {count, duration, fill, html, plural, show, size, sum, svg, titled} from "./elements.js";
+import {profileRows} from "./profile.js";
 
 const REFRESH_MILLIS = 1000, HISTORY_POINTS = 60, GROUP_COLOURS = 6, MAPPED_TABLES = 8;
 const SHARD_STATES = {c: "current", l: "lagging", "-": ""};
 
 const byId = id => document.getElementById(id);
-const sum = (items, measure) => items.reduce((total, item) => total + measure(item), 0);
 
 let session = null;
 let timer = 0, refreshes = 0;
@@ -12,32 +14,6 @@ let groupNames = [];
 let chosenCell = null;       // the user and table whose error is shown
 const scanRates = new Map(); // by backend: its latest report, and the rows a second since the one before
 const histories = new Map(); // by group: rows scanned a second, oldest first
-
-// ---- Elements and numbers ----
-
-function fill(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children.flat().filter(child => child !== false));
-  return node;
-}
-
-const html = (tag, classes, ...children) => fill(document.createElement(tag), {class: classes}, children);
-const svg = (tag, attributes, ...children) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-const titled = (node, title) => Object.assign(node, {title});
-
-const count = new Intl.NumberFormat("en", {notation: "compact", maximumFractionDigits: 1}).format;
-const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-
-function size(bytes) {
-  const power = Math.floor(Math.log2(Math.max(bytes, 1)) / 10);
-  return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KB", "MB", "GB", "TB", "PB"][power]}`;
-}
-
-function duration(millis) {
-  const seconds = Math.floor(millis / 1000);
-  return seconds < 60 ? `${(millis / 1000).toFixed(1)} s` : `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
-}
 
 function colourOf(group) {
   const index = groupNames.indexOf(group);
@@ -47,16 +23,6 @@ function colourOf(group) {
 const groupChips = groups =>
   groups.length ? groups.map(group => html("span", `chip ${colourOf(group)}`, group))
                 : [html("span", "chip", "every group")];
-
-// Leaves what has not changed alone, and with it the focus, a tooltip or a selection.
-function show(parent, nodes) {
-  nodes.forEach((node, i) => {
-    const old = parent.children[i];
-    if (!old) parent.append(node);
-    else if (!old.isEqualNode(node)) old.replaceWith(node);
-  });
-  while (parent.children.length > nodes.length) parent.lastElementChild.remove();
-}
 
 // ---- The map of groups ----
 
@@ -191,6 +157,25 @@ function drawAccess({tables, users, tableCount, userCount}) {
   drawReason();
 }
 
+// ---- Profiles ----
+
+async function openProfile(id) {
+  const rows = await call("profile", {id}).then(({plan}) => profileRows(plan, colourOf), () => []);
+  byId("operators").replaceChildren(...rows);
+  byId("profile").hidden = rows.length === 0;
+}
+
+// Follows the newest, unless an older one was chosen.
+function drawProfiles({profiles}) {
+  const list = byId("profiles"), before = list.value, wasNewest = list.selectedIndex <= 0;
+  if (list.options[0]?.value === profiles[0]?.id.toString()) return;
+  list.replaceChildren(...profiles.map(({id, user, sql}) => new Option(`${user}: ${sql}`, id)));
+  if (!wasNewest && profiles.some(({id}) => id === Number(before))) list.value = before;
+  list.hidden = profiles.length === 0;
+  byId("no-profile").hidden = profiles.length > 0;
+  if (list.value !== before) openProfile(Number(list.value));
+}
+
 // ---- Talking to the frontend ----
 
 async function call(name, body) {
@@ -212,6 +197,7 @@ function draw(overview) {
   drawGroups(overview);
   drawQueries(overview);
   drawAccess(overview);
+  drawProfiles(overview);
 }
 
 async function refresh() {
@@ -241,6 +227,7 @@ byId("login").onsubmit = event => {
 };
 byId("logout").onclick = () => call("logout", {}).then(() => location.reload());
 byId("table-filter").oninput = byId("user-filter").oninput = refresh;
+byId("profiles").onchange = event => openProfile(Number(event.target.value));
 byId("access").onclick = event => {
   chosenCell = event.target.dataset.key;
   drawReason();
