@@ -171,6 +171,7 @@ static Names words_of(const char *text)
     Names words = {0};
     for (Str rest = str_of(text), word; str_split(&rest, ' ', &word);)
         LIST_PUSH(&arena, &words, word);
+    assert(words.count > 0);
     return words;
 }
 

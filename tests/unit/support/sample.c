@@ -48,6 +48,7 @@ static void fill_column(Sample *sample, size_t c, Shape shape)
     *domain = (Domain){arena_array(arena, Value, shape.distinct),
                        arena_array(arena, int32_t, input->rows),
                        {dictionary_new_id(), entries, shape.distinct, true, true, NULL}};
+    assert(shape.distinct > 0);
     uint64_t seed = random_next(&sample->seed);
     for (uint32_t code = 0; code < shape.distinct; code++) {
         Value value = domain->values[code] = make_value(shape, code, seed, arena);
