@@ -1,5 +1,6 @@
 # make             the server, as build/bulkhead
 # make MODE=asan   the same under ASan and UBSan, as build/asan/bulkhead
+# make install     into PREFIX, below DESTDIR; make deb packages the same
 # make bench       races it against DuckDB and ClickHouse; BENCH='weblog 10' picks the workload
 MODE ?= release
 OUT := $(if $(filter release,$(MODE)),build,build/$(MODE))
@@ -38,7 +39,7 @@ endif
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(OUT)/unit/%,$(wildcard tests/unit/*_test.c))
 TEST_SUPPORT := $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard tests/unit/support/*.c))
 
-.PHONY: all unit bench clean
+.PHONY: install deb all unit bench clean
 .SECONDARY:
 all: $(OUT)/bulkhead
 
@@ -81,6 +82,29 @@ BENCH_HOME ?= $(HOME)/.cache/bulkhead-bench
 bench: all
 	tests/bench/setup.sh
 	BULKHEAD=$(OUT)/bulkhead $(BENCH_HOME)/python/bin/python tests/bench/race.py $(BENCH)
+
+PREFIX ?= /usr/local
+SYSCONFDIR ?= /etc
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+install: all
+	install -D -t "$(DESTDIR)$(PREFIX)/bin" $(OUT)/bulkhead
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/bulkhead" README.md CHANGELOG.md LICENSE
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/bulkhead/docs" docs/*.*
+	install -d "$(DESTDIR)$(PREFIX)/share/man/man1" "$(DESTDIR)$(UNITDIR)"
+	umask 022 && packaging/manual $(OUT)/bulkhead >"$(DESTDIR)$(PREFIX)/share/man/man1/bulkhead.1"
+	set -e; umask 022; for command in fe be; do \
+	    sed "s|@COMMAND@|$$command|g; s|@PREFIX@|$(PREFIX)|; s|@SYSCONFDIR@|$(SYSCONFDIR)|" \
+	        packaging/bulkhead.service.in >"$(DESTDIR)$(UNITDIR)/bulkhead-$$command.service"; \
+	    config="$(DESTDIR)$(SYSCONFDIR)/bulkhead/$$command.conf"; \
+	    [ -e "$$config" ] || install -D -m 644 conf/$$command.conf "$$config"; \
+	done
+
+DEB_DIR ?= $(OUT)
+deb: override DESTDIR = $(DEB_DIR)/deb
+deb: override PREFIX = /usr
+deb: override UNITDIR = /lib/systemd/system
+deb: install
+	packaging/deb "$(DESTDIR)" "$(DEB_DIR)"; status=$$?; rm -r "$(DESTDIR)"; exit $$status
 
 clean:
 	rm -rf build

@@ -27,11 +27,11 @@ def free_ports():
 
 
 @contextlib.contextmanager
-def up(folder, *options, password=""):
+def up(folder, *options, password="", program=BINARY):
     """Yields the process, its children's ids and what it printed."""
     log = folder.with_suffix(".log")
     with log.open("w") as errors, subprocess.Popen(
-            [BINARY, "up", "--dir", folder, *options], stdout=subprocess.PIPE, stderr=errors, text=True,
+            [program, "up", "--dir", folder, *options], stdout=subprocess.PIPE, stderr=errors, text=True,
             env={**os.environ, "BULKHEAD_ROOT_PASSWORD": password}, preexec_fn=die_with_parent) as process:
         try:
             banner = ""

@@ -1,0 +1,6 @@
+resources: [../backend]
+nameSuffix: -online
+labels:
+  - {pairs: {resource-group: online}, includeSelectors: true}
+replicas:
+  - {name: bulkhead, count: 2}
