@@ -14,10 +14,13 @@ typedef struct {
     const char *tls_cert, *tls_key; /* NULL for a self-signed pair in the directory */
     bool http_plain_passwords;
     unsigned max_connections;
+    bool audit_all;
+    unsigned slow_query_ms;
     size_t memory_limit;
 } FrontendOptions;
 
-/* Set at start-up and then constant, so any thread may read it. */
+/* Set at start-up and then constant, so any thread may read it; but the options that ADMIN SET FRONTEND
+ * CONFIG changes belong to the loop. */
 typedef struct Frontend {
     FrontendOptions options;
     int64_t started; /* clock_wall() */

@@ -226,8 +226,7 @@ static Status start(Catalog *catalog, const char *directory, Error *err)
 {
     Arena scratch = {0};
     Snapshot state = {0};
-    Status status =
-        store_open(str_format(&scratch, "%s/catalog.db", directory).data, &state, &catalog->store, err);
+    Status status = store_open(store_path(directory, &scratch), &state, &catalog->store, err);
     publish(catalog, &state);
     state_free(&state);
     arena_free(&scratch);

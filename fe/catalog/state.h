@@ -57,6 +57,7 @@ struct Edit {
     LIST(RowChange) rows;
     LIST(MapEntry *) made; /* kept until the change ends, since it may still point at replaced records */
     Str description;
+    const AccountName *author; /* NULL for loads and upkeep */
 };
 
 /* Empty if there are none. They include those of earlier changes, but not this one's. */

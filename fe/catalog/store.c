@@ -7,6 +7,8 @@
 
 #define FORMAT_VERSION 1
 #define LOG_ENTRIES_KEPT 100000
+#define HISTORY_ENTRIES_KEPT 10000
+#define READER_PATIENCE_MILLIS 1000
 #define FIRST_ID 10001
 
 typedef struct {
@@ -17,7 +19,7 @@ struct Store {
     sqlite3 *db;
     bool writing;
     RowStatements rows[RECORD_KIND_COUNT];
-    sqlite3_stmt *append_log, *trim_log, *put_counters;
+    sqlite3_stmt *append_log, *trim_log, *append_history, *trim_history, *put_counters;
 };
 
 static Status check(Store *store, int code, Error *err)
@@ -51,10 +53,10 @@ static Status bind_blob(Store *store, sqlite3_stmt *statement, int position, Str
                  err);
 }
 
-static Str column_blob(sqlite3_stmt *statement)
+static Str column_blob(sqlite3_stmt *statement, int column)
 {
-    const char *data = sqlite3_column_blob(statement, 0);
-    return (Str){data, (size_t)sqlite3_column_bytes(statement, 0)};
+    const char *data = sqlite3_column_blob(statement, column);
+    return (Str){data, (size_t)sqlite3_column_bytes(statement, column)};
 }
 
 /* The first columns of a query's only row. */
@@ -87,6 +89,10 @@ static Status create_tables(Store *store, bool is_new, Arena *arena, Error *err)
     TRY(execute(store, "BEGIN", err));
     if (is_new)
         TRY(create_catalog(store, arena, err));
+    TRY(execute(store,
+                "CREATE TABLE IF NOT EXISTS history (id INTEGER PRIMARY KEY, version INTEGER, time INTEGER, "
+                "user BLOB, host BLOB, description TEXT)",
+                err));
     for (RecordKind kind = 0; kind < RECORD_KIND_COUNT; kind++) {
         Str sql = str_format(
             arena, "CREATE TABLE IF NOT EXISTS %s (key BLOB PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID",
@@ -111,6 +117,11 @@ static Status prepare_statements(Store *store, Arena *arena, Error *err)
     }
     TRY(prepare(store, "INSERT INTO edit_log VALUES (?, ?, ?)", &store->append_log, err));
     TRY(prepare(store, "DELETE FROM edit_log WHERE version <= ?", &store->trim_log, err));
+    TRY(prepare(
+        store,
+        "INSERT INTO history SELECT NULL, version, time, ?, ?, description FROM edit_log WHERE version = ?",
+        &store->append_history, err));
+    TRY(prepare(store, "DELETE FROM history WHERE id <= ?", &store->trim_history, err));
     return prepare(store, "UPDATE counters SET version = ?, next_id = ?", &store->put_counters, err);
 }
 
@@ -121,7 +132,7 @@ static Status load_records(Store *store, RecordKind kind, Snapshot *state, Arena
                 err));
     while (sqlite3_step(query) == SQLITE_ROW) {
         MapEntry *entry;
-        TRY(record_decode(kind, column_blob(query), &entry, err));
+        TRY(record_decode(kind, column_blob(query, 0), &entry, err));
         state_put(state, kind, entry);
         map_entry_release(entry);
     }
@@ -146,6 +157,11 @@ static Status load(Store *store, const char *path, Snapshot *state, Arena *arena
         if (!record_types[kind].on_disk_only)
             TRY(load_records(store, kind, state, arena, err));
     return OK;
+}
+
+const char *store_path(const char *directory, Arena *arena)
+{
+    return str_format(arena, "%s/catalog.db", directory).data;
 }
 
 Status store_open(const char *path, Snapshot *state, Store **out, Error *err)
@@ -176,11 +192,47 @@ void store_close(Store *store)
     free(store);
 }
 
+Status store_open_reader(const char *path, Store **out, Error *err)
+{
+    Store *reader = heap_new(sizeof *reader);
+    if (check(reader, sqlite3_open_v2(path, &reader->db, SQLITE_OPEN_READONLY, NULL), err) != OK) {
+        store_close(reader);
+        return err->status;
+    }
+    sqlite3_busy_timeout(reader->db, READER_PATIENCE_MILLIS);
+    *out = reader;
+    return OK;
+}
+
+Status store_read_history(Store *reader, Arena *arena, History *out, Error *err)
+{
+    sqlite3_stmt *query;
+    TRY(prepare(reader, "SELECT version, time, user, host, description FROM history ORDER BY id", &query,
+                err));
+    while (sqlite3_step(query) == SQLITE_ROW) {
+        HistoryEntry entry = {
+            .version = (uint64_t)sqlite3_column_int64(query, 0),
+            .time = sqlite3_column_int64(query, 1),
+            .author = {str_copy(arena, column_blob(query, 2)), str_copy(arena, column_blob(query, 3))},
+            .description = str_copy(arena, column_blob(query, 4))};
+        LIST_PUSH(arena, out, entry);
+    }
+    return check(reader, sqlite3_finalize(query), err);
+}
+
+Status store_copy(Store *reader, const char *empty_file, Error *err)
+{
+    sqlite3_stmt *vacuum;
+    TRY(prepare(reader, "VACUUM INTO ?", &vacuum, err));
+    sqlite3_bind_text(vacuum, 1, empty_file, -1, SQLITE_STATIC);
+    return run(reader, vacuum, err);
+}
+
 Status store_read(Store *store, RecordKind kind, Str key, Arena *arena, Str *record, Error *err)
 {
     sqlite3_stmt *read = store->rows[kind].read;
     TRY(bind_blob(store, read, 1, key, err));
-    *record = sqlite3_step(read) == SQLITE_ROW ? str_copy(arena, column_blob(read)) : (Str){0};
+    *record = sqlite3_step(read) == SQLITE_ROW ? str_copy(arena, column_blob(read, 0)) : (Str){0};
     return check(store, sqlite3_reset(read), err);
 }
 
@@ -200,6 +252,16 @@ static Status require_transaction(Store *store, Error *err)
     return sqlite3_get_autocommit(store->db) ? fail(err, ERR_IO, "the catalog's transaction was lost") : OK;
 }
 
+static Status write_history(Store *store, const Edit *edit, Error *err)
+{
+    TRY(bind_blob(store, store->append_history, 1, edit->author->user, err));
+    TRY(bind_blob(store, store->append_history, 2, edit->author->host, err));
+    sqlite3_bind_int64(store->append_history, 3, (int64_t)edit->state.counters.version);
+    TRY(run(store, store->append_history, err));
+    sqlite3_bind_int64(store->trim_history, 1, sqlite3_last_insert_rowid(store->db) - HISTORY_ENTRIES_KEPT);
+    return run(store, store->trim_history, err);
+}
+
 Status store_write(Store *store, const Edit *edit, Error *err)
 {
     if (!store->writing)
@@ -212,7 +274,8 @@ Status store_write(Store *store, const Edit *edit, Error *err)
     sqlite3_bind_int64(store->append_log, 2, clock_wall());
     sqlite3_bind_text(store->append_log, 3, edit->description.data, (int)edit->description.length,
                       SQLITE_STATIC);
-    return run(store, store->append_log, err);
+    TRY(run(store, store->append_log, err));
+    return edit->author ? write_history(store, edit, err) : OK;
 }
 
 Status store_commit(Store *store, Counters counters, Error *err)

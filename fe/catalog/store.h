@@ -1,12 +1,20 @@
 /* fe/catalog/store.h: the catalog's SQLite file. Every call blocks; one thread at a time. */
 #pragma once
+#include "fe/catalog/history.h"
 #include "fe/catalog/state.h"
 
 typedef struct Store Store;
 
+const char *store_path(const char *directory, Arena *arena);
+
 /* Reads all that is stored into *state, which starts empty and is the caller's to free either way. */
 MUST_USE Status store_open(const char *path, Snapshot *state, Store **out, Error *err);
 void store_close(Store *store);
+
+/* A further connection to an open store, for the next two calls alone. */
+MUST_USE Status store_open_reader(const char *path, Store **out, Error *err);
+MUST_USE Status store_read_history(Store *reader, Arena *arena, History *out, Error *err);
+MUST_USE Status store_copy(Store *reader, const char *empty_file, Error *err);
 
 /* *record is empty if there is no such row. */
 MUST_USE Status store_read(Store *store, RecordKind kind, Str key, Arena *arena, Str *record, Error *err);

@@ -1,15 +1,15 @@
 #include "fe/console/logins.h"
 #include "fe/catalog/access.h"
 #include "sql/base/clock.h"
-#include "sql/base/hash.h"
 #include "sql/base/log.h"
 #include "sql/types/utf8.h"
 #include <openssl/crypto.h>
 
-enum { LOGINS_OF_ACCOUNT_MAX = 16, FAILURES_IN_A_ROW = 10 };
+enum { LOGINS_OF_ACCOUNT_MAX = 16 };
 
 #define LOGIN_MICROS (MICROS_PER_DAY / 2)
-#define FAILURE_MICROS (6 * MICROS_PER_SECOND) /* how long each takes to lapse, one after another */
+
+static const GuessLimit GUESS_LIMIT = {.in_a_row = 10, .lapse = 6 * MICROS_PER_SECOND};
 
 static bool secret_is(const char secret[static LOGIN_SECRET_LENGTH], Str given)
 {
@@ -50,15 +50,12 @@ static Login *admit(Logins *logins, const Account *account)
 Status logins_open(Logins *logins, const Snapshot *snapshot, Str user, Str password, Str address, Login **out,
                    Error *err)
 {
-    int64_t now = clock_monotonic();
-    int64_t *forgiven_at = &logins->forgiven_at[hash_bytes(address.data, address.length) % GUESSER_SLOTS];
-    if (*forgiven_at - now > (FAILURES_IN_A_ROW - 1) * FAILURE_MICROS)
-        return fail(err, ERR_USER_LIMIT, "Too many failed logins from this address: wait a few seconds");
+    TRY(guesses_check(&logins->guesses, GUESS_LIMIT, address, err));
 
     static const PasswordVerifier NOBODY; /* checked too, so that an unknown name takes as long */
     const Account *account = access_login(snapshot, user, address);
     if (!password_check(account ? &account->password : &NOBODY, password) || !account) {
-        *forgiven_at = MAX(*forgiven_at, now) + FAILURE_MICROS;
+        guesses_count_failure(&logins->guesses, GUESS_LIMIT, address);
         Str name = utf8_head(user, SQL_NAME_CHARACTERS_MAX);
         log_warning("Console access denied for user '%.*s'@'%.*s'", STR_ARG(name), STR_ARG(address));
         return fail(err, ERR_LOGIN_DENIED, "Wrong user name or password");

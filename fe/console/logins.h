@@ -1,9 +1,10 @@
 /* fe/console/logins.h: who is logged in to the console, and who has guessed wrong too often. It is bounded,
  * kept in memory alone, and belongs to the loop. A zeroed Logins is empty. */
 #pragma once
+#include "fe/auth/guesses.h"
 #include "fe/catalog/snapshot.h"
 
-enum { LOGIN_SECRET_LENGTH = 43, LOGINS_MAX = 1024, GUESSER_SLOTS = 4096 };
+enum { LOGIN_SECRET_LENGTH = 43, LOGINS_MAX = 1024 };
 
 typedef struct {
     int64_t expires; /* clock_monotonic(); 0 for a free place */
@@ -16,7 +17,7 @@ typedef struct {
 
 typedef struct {
     Login all[LOGINS_MAX];
-    int64_t forgiven_at[GUESSER_SLOTS]; /* by a hash of the address: when its failures will all have lapsed */
+    Guesses guesses;
 } Logins;
 
 /* Fails with ERR_LOGIN_DENIED or, without looking at the password, ERR_USER_LIMIT. */

@@ -13,6 +13,9 @@
     {"tls-cert", OPTION_TEXT, FIELD(frontend.tls_cert), NULL, "a PEM chain, in place of the self-signed one", false}, \
     {"tls-key", OPTION_TEXT, FIELD(frontend.tls_key), NULL, "the key of --tls-cert", false},                    \
     {"max-connections", OPTION_COUNT, FIELD(frontend.max_connections), "4096", "of all clients together", false}, \
+    {"slow-query-ms", OPTION_COUNT, FIELD(frontend.slow_query_ms), "5000",                                      \
+     "a statement that takes this long goes in audit.log", false},                                              \
+    {"audit-all", OPTION_FLAG, FIELD(frontend.audit_all), NULL, "put every statement in audit.log", false},     \
     {"memory-limit", OPTION_SIZE, FIELD(frontend.memory_limit), "4G", "of the frontend", false}
 /* clang-format on */
 

@@ -3,9 +3,13 @@
 #include "fe/catalog/access.h"
 #include "fe/catalog/catalog.h"
 #include "fe/session/session.h"
+#include "sql/base/clock.h"
 #include "sql/base/log.h"
 
 enum { LOGIN_PACKET_MAX = 128 << 10 };
+
+/* Room for a whole pool of connections with an outdated password. */
+static const GuessLimit GUESS_LIMIT = {.in_a_row = 100, .lapse = MICROS_PER_SECOND / 2};
 
 static const char *const PLUGINS[AUTH_METHOD_COUNT] = {
     [AUTH_NATIVE] = "mysql_native_password",
@@ -71,13 +75,15 @@ static Status check_limits(const Session *session, const Snapshot *snapshot, Acc
 static Status admit(Session *session, const Snapshot *snapshot, const Account *account, Str proof, Error *err)
 {
     static const PasswordVerifier NOBODY; /* checked too, so that an unknown name takes as long */
-    Str user = buffer_str(&session->user);
+    Str user = buffer_str(&session->user), address = str_of(session->peer.host);
+    TRY(guesses_check(&session->sessions->guesses, GUESS_LIMIT, address, err));
     if (!password_check_proof(account ? &account->password : &NOBODY, session->method,
                               (const uint8_t *)session->nonce, proof) ||
         !account) {
         error_set(err, ERR_LOGIN_DENIED, "Access denied for user '%.*s'@'%s' (using password: %s)",
                   (int)MIN(user.length, SQL_NAME_CHARACTERS_MAX), user.length ? user.data : "",
                   session->peer.host, proof.length ? "YES" : "NO");
+        guesses_count_failure(&session->sessions->guesses, GUESS_LIMIT, address);
         log_warning("%s", err->message);
         return ERR_LOGIN_DENIED;
     }

@@ -313,10 +313,20 @@ static void end_command(Session *session)
     session_await_command(session);
 }
 
+static void audit_if_wanted(const Session *session)
+{
+    const FrontendOptions *options = &session->frontend->options;
+    int64_t micros = clock_monotonic() - session->run.started;
+    if (options->audit_all || micros >= (int64_t)options->slow_query_ms * MICROS_PER_MILLI)
+        audit_record(session->sessions->audit, session, micros);
+}
+
 static void conclude(Session *session)
 {
     Run *run = &session->run;
     Loop *loop = session->frontend->loop;
+    if (run->active)
+        audit_if_wanted(session);
     run->active = false;
     if (!session->connection) {
         session_free(session);

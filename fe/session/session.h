@@ -1,7 +1,9 @@
 /* fe/session/session.h: what the files of this folder share. Everything belongs to the loop, except that
  * a session's `run`, variables, warnings and prepared statements go with its statement to another thread. */
 #pragma once
+#include "fe/auth/guesses.h"
 #include "fe/auth/password.h"
+#include "fe/session/audit.h"
 #include "fe/session/request.h"
 #include "fe/session/sessions.h"
 #include "fe/session/variables.h"
@@ -124,6 +126,8 @@ struct Sessions {
     uint32_t last_id;
     uint64_t connections, refusals, questions;
     GlobalVariables globals;
+    Guesses guesses;
+    Audit *audit;
 };
 
 static inline bool session_is_logged_in(const Session *session)
@@ -173,6 +177,10 @@ MUST_USE Status session_call_loop(Session *session, LoopFunction *function, void
 /* The beginning of its statement, unless that may hold a password. */
 Str session_shown_text(const Session *session, size_t characters, Arena *arena);
 bool sessions_is_admin(const Sessions *sessions, AccountName who); /* any thread */
+
+/* ---- config.c ---- */
+
+StatementHandler show_config, set_config;
 
 /* ---- login.c ---- */
 

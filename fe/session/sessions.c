@@ -270,8 +270,10 @@ Status sessions_start(Frontend *frontend, TlsContext *tls, Sessions **out, Error
     Sessions *sessions = heap_new(sizeof *sessions);
     *sessions = (Sessions){.frontend = frontend, .tls = tls};
     globals_init(&sessions->globals, frontend);
-    Status status = listener_open(frontend->loop, options->host, options->mysql_port, on_accepted, sessions,
-                                  &sessions->listener, err);
+    Status status = audit_start(options->directory, &sessions->audit, err);
+    if (status == OK)
+        status = listener_open(frontend->loop, options->host, options->mysql_port, on_accepted, sessions,
+                               &sessions->listener, err);
     if (status == OK)
         *out = sessions;
     else
@@ -293,6 +295,7 @@ void sessions_stop(Sessions *sessions)
     for (Session *session = sessions->first; session; session = session->next)
         session_close(session, &STOPPING);
     loop_run_until(sessions->frontend->loop, none_left, sessions);
+    audit_stop(sessions->audit);
     globals_free(&sessions->globals);
     free(sessions);
 }

@@ -1,5 +1,6 @@
 /* SET. Every assignment is parsed, then every one is evaluated and checked, and only then is any made. */
 #include "fe/catalog/edit.h"
+#include "fe/catalog/history.h"
 #include "fe/session/session.h"
 #include "fe/statements/resolver.h"
 #include "sql/eval/program.h"
@@ -158,8 +159,9 @@ static bool is_global(const Assignment *assignment)
 
 static Status change_set_globals(Edit *edit, void *argument, Error *err)
 {
+    enum { DESCRIBED_BYTES = 512 };
     (void)err;
-    edit_describe(edit, "set global variables");
+    Str names = STR("");
     FOR_EACH (assignment, *(const Assignments *)argument) {
         if (!is_global(assignment))
             continue;
@@ -168,7 +170,10 @@ static Status change_set_globals(Edit *edit, void *argument, Error *err)
             edit_put(edit, RECORD_VARIABLE, &stored);
         else
             edit_remove(edit, RECORD_VARIABLE, &stored);
+        if (names.length < DESCRIBED_BYTES)
+            names = str_format(edit_arena(edit), "%s %s", names.data, assignment->variable->name);
     }
+    edit_describe(edit, "set global%s", names.data);
     return OK;
 }
 
@@ -185,7 +190,8 @@ Status set_variables(Request *request, Error *err)
     }
 
     if (any_global)
-        TRY(catalog_change(session->frontend->catalog, change_set_globals, &assignments, err));
+        TRY(catalog_change_by(session->frontend->catalog, session_account(session), change_set_globals,
+                              &assignments, err));
     FOR_EACH (assignment, assignments)
         if (assignment->target.scope == VARIABLE_USER)
             TRY(variables_set_own(variables, assignment->target.name, assignment->value, err));

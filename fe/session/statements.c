@@ -121,6 +121,9 @@ static const struct {
     {"SHOW GLOBAL STATUS", show_status, true},
     {"SHOW PROCESSLIST", show_processlist, true},
     {"SHOW FULL PROCESSLIST", show_processlist, true},
+    {"SHOW FRONTEND CONFIG", show_config, false},
+    {"ADMIN SHOW FRONTEND CONFIG", show_config, false},
+    {"ADMIN SET FRONTEND CONFIG", set_config, false},
     {"SHOW WARNINGS", show_warnings, true},
     {"SHOW ERRORS", show_warnings, true},
 };

@@ -43,13 +43,19 @@ void globals_set(GlobalVariables *globals, const SystemVariable *variable, Str t
     pthread_mutex_unlock(&globals->lock);
 }
 
-void globals_init(GlobalVariables *globals, const Frontend *frontend)
+void globals_follow_options(GlobalVariables *globals, const FrontendOptions *options)
 {
-    const FrontendOptions *options = &frontend->options;
     Arena arena = {0};
-    *globals = (GlobalVariables){.lock = PTHREAD_MUTEX_INITIALIZER};
     globals_set(globals, known("port"), str_format(&arena, "%u", options->mysql_port));
     globals_set(globals, known("max_connections"), str_format(&arena, "%u", options->max_connections));
+    arena_free(&arena);
+}
+
+void globals_init(GlobalVariables *globals, const Frontend *frontend)
+{
+    Arena arena = {0};
+    *globals = (GlobalVariables){.lock = PTHREAD_MUTEX_INITIALIZER};
+    globals_follow_options(globals, &frontend->options);
 
     const Snapshot *snapshot = catalog_snapshot(frontend->catalog);
     Properties stored = snapshot_variables(snapshot, &arena);

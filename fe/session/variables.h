@@ -56,6 +56,7 @@ typedef struct {
 } GlobalVariables;
 
 void globals_init(GlobalVariables *globals, const Frontend *frontend);
+void globals_follow_options(GlobalVariables *globals, const FrontendOptions *options);
 void globals_free(GlobalVariables *globals);
 void globals_set(GlobalVariables *globals, const SystemVariable *variable, Str text);
 

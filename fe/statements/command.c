@@ -1,4 +1,5 @@
 #include "fe/statements/command.h"
+#include "fe/catalog/history.h"
 #include "fe/statements/registry.h"
 #include "fe/statements/resolver.h"
 
@@ -16,7 +17,7 @@ Command command_make(Request *request, const Snapshot *snapshot)
 
 Status command_change(Command *command, ChangeFunction *change, void *argument, Error *err)
 {
-    return catalog_change(command->request->frontend->catalog, change, argument, err);
+    return catalog_change_by(command->request->frontend->catalog, command->who, change, argument, err);
 }
 
 Status command_require(const Command *command, Privileges wanted, GrantLevel level, Error *err)

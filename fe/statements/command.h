@@ -26,6 +26,9 @@ CommandHandler show_backends, show_backend_counters, show_frontends, show_proc;
 Listing list_backends(Command *command);
 Listing list_frontends(Command *command);
 
+/* history.c */
+CommandHandler show_edit_log, back_up_catalog;
+
 /* databases.c, create_table.c, alter_table.c, views.c */
 CommandHandler create_database, alter_database, drop_database;
 CommandHandler create_table, create_index, drop_index, analyze;

@@ -159,6 +159,33 @@ Status options_read(const Command *command, int count, char **arguments, Arena *
     return OK;
 }
 
+Status option_set(const Command *command, void *settings, Str name, Str value, Arena *arena, Error *err)
+{
+    Reading reading = {command, settings, arena, err};
+    const Option *option;
+    TRY(find(&reading, name, &option));
+    return store(&reading, option, str_copy(arena, value).data);
+}
+
+Str option_text(const Option *option, const void *settings, Arena *arena)
+{
+    const void *field = (const char *)settings + option->offset;
+    switch (option->kind) {
+    case OPTION_TEXT:
+        return *(const char *const *)field ? str_of(*(const char *const *)field) : STR("");
+    case OPTION_FLAG:
+        return *(const bool *)field ? STR("true") : STR("false");
+    case OPTION_PORT:
+        return str_format(arena, "%u", *(const uint16_t *)field);
+    case OPTION_COUNT:
+        return str_format(arena, "%u", *(const unsigned *)field);
+    case OPTION_SIZE:
+        return str_format(arena, "%zu", *(const size_t *)field);
+    default:
+        return STR("");
+    }
+}
+
 void options_print_help(const Command *command)
 {
     printf("bulkhead %s: %s\n\n", command->name, command->summary);

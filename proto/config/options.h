@@ -32,6 +32,12 @@ typedef struct {
 MUST_USE Status options_read(const Command *command, int count, char **arguments, Arena *arena,
                              void **settings, Error *err);
 
+/* As `--name value` would. A failure may leave that field changed. */
+MUST_USE Status option_set(const Command *command, void *settings, Str name, Str value, Arena *arena,
+                           Error *err);
+
+Str option_text(const Option *option, const void *settings, Arena *arena); /* as it would be typed */
+
 void options_print_help(const Command *command);
 
 /* A whole number, with an optional K, M, G or T (and B) for powers of 1024. */

@@ -1,0 +1,22 @@
+/* fe/catalog/history.h: who changed the catalog, and copies of it. Every call blocks. Those that take the
+ * frontend's directory read through a connection of their own, and so hold up no commit. */
+#pragma once
+#include "fe/catalog/catalog.h"
+
+/* As catalog_change, and keeps its description in the history, which loads and upkeep do not crowd. */
+MUST_USE Status catalog_change_by(Catalog *catalog, AccountName author, ChangeFunction *change,
+                                  void *argument, Error *err);
+
+typedef struct {
+    uint64_t version;
+    int64_t time; /* clock_wall() */
+    AccountName author;
+    Str description;
+} HistoryEntry;
+typedef LIST(HistoryEntry) History;
+
+MUST_USE Status catalog_history(const char *directory, Arena *arena, History *out,
+                                Error *err); /* oldest first */
+
+/* Writes a consistent, durable copy of catalog.db in `directory`/backups. */
+MUST_USE Status catalog_back_up(const char *directory, Arena *arena, Str *path, Error *err);
