@@ -158,6 +158,8 @@ Status access_require(const Snapshot *snapshot, AccountName who, Privileges want
 Status require_known_database(const Snapshot *snapshot, Str name, const Database **out, Error *err)
 {
     *out = snapshot_database(snapshot, name);
+    if (is_information_schema(name))
+        return fail(err, ERR_DATABASE_DENIED, "Access denied: information_schema can only be queried");
     return *out ? OK : fail(err, ERR_UNKNOWN_DATABASE, "Unknown database '%.*s'", STR_ARG(name));
 }
 
@@ -174,6 +176,8 @@ Status require_known_table(const Snapshot *snapshot, GrantLevel name, const Cata
 
 Status access_use_database(const Snapshot *snapshot, AccountName who, Str database, Error *err)
 {
+    if (is_information_schema(database))
+        return OK;
     if (!access_can_see(snapshot, who, (GrantLevel){.database = database}))
         return deny_database(who, database, err);
     const Database *found;

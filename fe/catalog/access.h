@@ -8,6 +8,13 @@
 #define OPERATOR_ROLE STR("operator")
 #define ADMIN_ROLE STR("admin")
 #define WHOLE_CLUSTER ((GrantLevel){{0}, {0}})
+#define INFORMATION_SCHEMA STR("information_schema")
+
+/* That database has no record. Everyone may use it, and nobody change it. */
+static inline bool is_information_schema(Str database)
+{
+    return str_equal_fold(database, INFORMATION_SCHEMA);
+}
 
 bool account_name_equal(AccountName a, AccountName b);
 

@@ -2,6 +2,7 @@
 #include "fe/catalog/access.h"
 #include "fe/catalog/catalog.h"
 #include "fe/session/session.h"
+#include "fe/statements/information_schema.h"
 
 Status session_check_account(const Session *session, Error *err)
 {
@@ -28,7 +29,7 @@ Status session_use_database(Session *session, Str name, Error *err)
     snapshot_release(snapshot);
     if (status == OK) {
         session->database.length = 0;
-        buffer_append_str(&session->database, name);
+        buffer_append_str(&session->database, is_information_schema(name) ? INFORMATION_SCHEMA : name);
     }
     return status;
 }
@@ -71,18 +72,16 @@ static void prepare(Session *session, Str text)
     run_start(session, COM_STMT_PREPARE, NULL, text);
 }
 
-static void write_fields(Session *session, const Table *table)
+static void write_fields(Session *session, const Table *table, Arena *arena)
 {
-    Arena arena = arena_make(&session->frontend->budget);
     ResultColumns columns = {0};
     FOR_EACH (column, table->columns)
-        LIST_PUSH(&arena, &columns,
+        LIST_PUSH(arena, &columns,
                   (ResultColumn){column->name, column->type, column->nullable, table->database, table->name,
                                  table->name, column->name});
     Reply reply = reply_begin(session);
     mysql_write_field_list(reply.out, reply.state, columns);
     reply_end(session, reply);
-    arena_free(&arena);
 }
 
 static void field_list(Session *session, Str arguments)
@@ -91,13 +90,15 @@ static void field_list(Session *session, Str arguments)
     const Snapshot *snapshot = catalog_snapshot(session->frontend->catalog);
     const CatalogTable *table = NULL;
     Error err;
-    Status status = database.length ? access_table(snapshot, session_account(session), PRIV_SELECT, database,
-                                                   name, &table, &err)
-                                    : fail(&err, ERR_NO_DATABASE, "No database selected");
+    Arena arena = arena_make(&session->frontend->budget);
+    Status status = is_information_schema(database) ? information_schema_table(name, &arena, &table, &err)
+                                                    : access_table(snapshot, session_account(session),
+                                                                   PRIV_SELECT, database, name, &table, &err);
     if (status == OK)
-        write_fields(session, &table->schema);
+        write_fields(session, &table->schema, &arena);
     else
         reply_status(session, status, &err);
+    arena_free(&arena);
     snapshot_release(snapshot);
 }
 

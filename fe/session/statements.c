@@ -76,21 +76,32 @@ static Status commit(Request *request, Error *err)
     return OK;
 }
 
+static Status refuse_rollback(Error *err)
+{
+    return fail(err, ERR_UNSUPPORTED,
+                "Nothing was rolled back: each INSERT and LOAD DATA commits by itself, and its rows stay");
+}
+
 static Status rollback(Request *request, Error *err)
 {
     bool wrote = request->session->transaction.wrote;
     TRY(commit(request, err));
-    if (wrote)
-        return fail(
-            err, ERR_UNSUPPORTED,
-            "Nothing was rolled back: each INSERT and LOAD DATA commits by itself, and its rows stay");
-    return OK;
+    return wrote ? refuse_rollback(err) : OK;
 }
 
+/* Savepoints are not kept, since there is never anything that could be undone. */
 static Status savepoint(Request *request, Error *err)
 {
-    (void)request;
-    return fail(err, ERR_UNSUPPORTED, "Savepoints are not supported: each statement commits by itself");
+    (void)err;
+    parse_name(request->parser);
+    return parser_finish(request->parser);
+}
+
+static Status rollback_to(Request *request, Error *err)
+{
+    parser_accept(request->parser, "SAVEPOINT");
+    TRY(savepoint(request, err));
+    return request->session->transaction.wrote ? refuse_rollback(err) : OK;
 }
 
 /* The first match wins. A NULL handler leaves the statement to the registry. */
@@ -109,7 +120,7 @@ static const struct {
     {"BEGIN", begin, false},
     {"START TRANSACTION", begin, false},
     {"COMMIT", commit, false},
-    {"ROLLBACK TO", savepoint, false},
+    {"ROLLBACK TO", rollback_to, false},
     {"ROLLBACK", rollback, false},
     {"SAVEPOINT", savepoint, false},
     {"RELEASE SAVEPOINT", savepoint, false},
@@ -130,7 +141,7 @@ static const struct {
 
 static bool only_reads(const Parser *parser)
 {
-    static const char *const READERS[] = {"SHOW", "DESC", "DESCRIBE", "EXPLAIN"};
+    static const char *const READERS[] = {"SHOW", "DESC", "DESCRIBE", "EXPLAIN", "LOCK", "UNLOCK"};
     for (size_t i = 0; i < COUNT_OF(READERS); i++)
         if (parser_peek(parser, READERS[i]))
             return true;

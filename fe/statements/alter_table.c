@@ -199,6 +199,40 @@ Status drop_index(Command *command, Error *err)
     return accept_index(command, parse_indexed_table(command, "IF EXISTS"), (Names){0}, err);
 }
 
+/* Dumps and their restores send these. A statement reads one snapshot and a load is atomic, but no table can
+ * be held still from one statement to the next. */
+Status lock_tables(Command *command, Error *err)
+{
+    Parser *parser = command->parser;
+    LIST(Grant) wanted = {0};
+    do {
+        Grant lock = {parse_table(command), PRIV_SELECT};
+        if (parser_accept(parser, "AS") ||
+            (parser_at_name(parser) && !parser_peek(parser, "WRITE") && !parser_peek(parser, "READ") &&
+             !parser_peek(parser, "LOW_PRIORITY")))
+            parse_name(parser);
+        if (!parser_accept(parser, "READ LOCAL") && !parser_accept(parser, "READ")) {
+            parser_accept(parser, "LOW_PRIORITY");
+            parser_expect(parser, "WRITE");
+            lock.privileges = PRIV_LOAD;
+        }
+        LIST_PUSH(command->arena, &wanted, lock);
+    } while (parser_accept(parser, ","));
+    FOR_EACH (lock, wanted) {
+        const CatalogTable *table;
+        TRY(finish_with_table(command, lock->level, lock->privileges, &table, err));
+    }
+    request_warn(command->request, ERR_UNSUPPORTED,
+                 "No lock is taken: other sessions can still read and write");
+    return OK;
+}
+
+Status unlock_tables(Command *command, Error *err)
+{
+    (void)err;
+    return parser_finish(command->parser);
+}
+
 static void parse_analyze_options(Parser *parser)
 {
     while (parser_accept(parser, "WITH")) {

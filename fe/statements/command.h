@@ -33,13 +33,18 @@ CommandHandler show_edit_log, back_up_catalog;
 CommandHandler create_database, alter_database, drop_database;
 CommandHandler create_table, create_index, drop_index, analyze;
 CommandHandler alter_table, alter_colocate_group, drop_tables, drop_views, truncate_table;
+CommandHandler lock_tables, unlock_tables;
 CommandHandler create_view, create_or_replace_view, alter_view;
 
 /* show_schema.c, show_create.c, show_tablets.c */
 CommandHandler show_catalogs, show_databases, show_tables, show_full_tables, show_table_status;
+CommandHandler show_triggers, show_events;
 CommandHandler show_columns, show_full_columns, show_index, describe;
 CommandHandler show_create_database, show_create_table, show_create_view;
 CommandHandler show_tablets, show_partitions, show_replica_status, show_replica_distribution;
+
+/* show_server.c */
+CommandHandler show_character_sets, show_collations, show_engines, show_plugins, show_routines;
 
 /* users.c, grants.c, show_grants.c, user_properties.c */
 CommandHandler create_user, alter_user, drop_user, set_password, create_role, drop_role;

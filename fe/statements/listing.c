@@ -11,11 +11,27 @@
 
 enum { CELL_CHARACTERS = 1024 }; /* as declared to clients; a cell may be longer */
 
+static Str with_spaces(Str title, Arena *arena)
+{
+    char *text = arena_copy(arena, title.data, title.length);
+    for (size_t i = 0; i < title.length; i++)
+        if (text[i] == '~')
+            text[i] = ' ';
+    return (Str){text, title.length};
+}
+
 Listing listing_make(Arena *arena, const char *titles)
 {
     Listing listing = {.arena = arena};
-    for (Str rest = str_of(titles), title; str_split(&rest, ' ', &title);)
-        listing_add_column(&listing, title);
+    for (Str rest = str_of(titles), kind, title;
+         str_split(&rest, ' ', &kind) && str_split(&kind, ':', &title);) {
+        size_t index = listing.columns.count;
+        listing_add_column(&listing, with_spaces(title, arena));
+        if (str_is(kind, "exact"))
+            listing.exact |= UINT64_C(1) << index;
+        else if (kind.length > 0)
+            listing.columns.items[index].type = type_of(str_is(kind, "int") ? TYPE_BIGINT : TYPE_DATETIME);
+    }
     return listing;
 }
 
@@ -30,7 +46,11 @@ void listing_add_column(Listing *listing, Str title)
 
 void listing_text(Listing *listing, Str text)
 {
-    LIST_PUSH(listing->arena, &listing->cells, (Value){.text = text.data ? text : STR("")});
+    Type type = listing->columns.items[listing->cells.count % listing->columns.count].type;
+    Value cell = {.text = text.data ? text : STR("")};
+    if (!type_is_text(type) && value_parse(type, cell.text, &cell) != CONVERTED)
+        cell = (Value){.null = true};
+    LIST_PUSH(listing->arena, &listing->cells, cell);
 }
 
 void listing_printf(Listing *listing, const char *format, ...)
@@ -118,7 +138,8 @@ void listing_constants(Listing *listing, const char *cells)
 MemoryRows listing_rows(const Listing *listing)
 {
     assert(listing->cells.count % listing->columns.count == 0);
-    return (MemoryRows){listing->columns, {listing->cells, listing->cells.count / listing->columns.count}};
+    return (MemoryRows){
+        listing->columns, {listing->cells, listing->cells.count / listing->columns.count}, listing->exact};
 }
 
 ListingFilter parse_listing_filter(Parser *parser)

@@ -1,4 +1,4 @@
-/* fe/statements/listing.h: the result of a SHOW statement: a small table of text, with its LIKE or WHERE.
+/* fe/statements/listing.h: the result of a SHOW statement: a small table, with its LIKE or WHERE.
  * It lives in the request's arena, on a statement thread. */
 #pragma once
 #include "fe/session/request.h"
@@ -7,14 +7,16 @@
 typedef struct {
     Arena *arena;
     Columns columns;
-    Values cells; /* row by row */
+    Values cells;   /* row by row */
+    uint64_t exact; /* see MemoryRows */
 } Listing;
 
-/* `titles` are separated by spaces. */
+/* `titles` are separated by spaces, so ~ stands for a space within one. A column holds text, unless its title
+ * ends in ":int" or ":time". With ":exact" it holds names in which case matters. */
 Listing listing_make(Arena *arena, const char *titles);
 void listing_add_column(Listing *listing, Str title);
 
-/* Each adds the next cell. Text is not copied. */
+/* Each adds the next cell. Text is not copied, and is converted to the column's type. */
 void listing_text(Listing *listing, Str text);
 PRINTF_LIKE(2) void listing_printf(Listing *listing, const char *format, ...);
 void listing_joined(Listing *listing, Names parts, const char *separator);

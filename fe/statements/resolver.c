@@ -1,6 +1,6 @@
 #include "fe/statements/resolver.h"
 #include "fe/membership/membership.h"
-#include "fe/statements/command.h"
+#include "fe/statements/information_schema.h"
 
 static bool is_alive(void *membership, uint64_t backend)
 {
@@ -41,6 +41,13 @@ static Status resolve(void *context, const RelationRequest *request, Arena *aren
     const Command *command = context;
     AccountName who;
     TRY(whose_rights(command, request, &who, err));
+    if (is_information_schema(request->database) && !request->write) {
+        Command reader = *command;
+        reader.who = who;
+        reader.arena = arena;
+        *out = (Relation){.kind = RELATION_ROWS};
+        return information_schema_rows(&reader, request->name, &out->rows, err);
+    }
     const CatalogTable *table = snapshot_table(command->snapshot, request->database, request->name);
     bool is_filling =
         request->write && table && table->pending && table->pending == command->request->connection_id;

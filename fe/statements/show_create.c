@@ -1,6 +1,7 @@
 /* SHOW CREATE: statements that make the same database, table or view again. Drivers read them line by
  * line, so a column's line starts with two spaces and a backtick, and the options' with ") ". */
-#include "fe/statements/command.h"
+#include "fe/statements/descriptions.h"
+#include "fe/statements/information_schema.h"
 
 static Properties with_allocation(Allocation allocation, Arena *arena)
 {
@@ -49,8 +50,9 @@ Status show_create_database(Command *command, Error *err)
     Buffer sql = {0};
     buffer_printf(&sql, "CREATE DATABASE %s%s", if_absent ? "IF NOT EXISTS " : "",
                   quote_name(name, command->arena).data);
-    print_properties(&sql, with_allocation(database->allocation, command->arena), database->properties,
-                     command->arena);
+    if (database) /* information_schema has no record */
+        print_properties(&sql, with_allocation(database->allocation, command->arena), database->properties,
+                         command->arena);
     Listing listing = list_definition(command, "Database", name, &sql);
     return listing_send(&listing, (ListingFilter){0}, command->request, err);
 }
@@ -60,8 +62,8 @@ static void print_columns(Buffer *sql, const CatalogTable *table, Arena *arena)
     FOR_EACH (column, table->schema.columns) {
         buffer_printf(sql, "%s\n  %s", column == table->schema.columns.items ? " (" : ",",
                       quote_name(column->name, arena).data);
-        if (!table->is_view)
-            buffer_printf(sql, " %s %s", type_name(column->type).text,
+        if (!table->is_view || is_information_schema(table->schema.database))
+            buffer_printf(sql, " %s %s", declared_type_name(column->type, arena).data,
                           column->nullable ? "NULL" : "NOT NULL");
         if (column->default_sql.length > 0)
             buffer_printf(sql, " DEFAULT %.*s", STR_ARG(column->default_sql));
@@ -110,12 +112,11 @@ static Status send_table(Command *command, const CatalogTable *table, Error *err
     return listing_send(&listing, (ListingFilter){0}, command->request, err);
 }
 
-/* The query may say more than the view's readers should know. */
 static Status send_view(Command *command, const CatalogTable *view, Error *err)
 {
-    if (!account_name_equal(view->view.definer, command->who))
-        TRY(command_require(command, PRIV_SHOW_VIEW, (GrantLevel){view->schema.database, view->schema.name},
-                            err));
+    if (!may_read_definition(command, view))
+        return command_require(command, PRIV_SHOW_VIEW,
+                               (GrantLevel){view->schema.database, view->schema.name}, err);
     Buffer sql = {0};
     buffer_printf(&sql, "CREATE VIEW %s", quote_name(view->schema.name, command->arena).data);
     print_columns(&sql, view, command->arena);
@@ -129,10 +130,22 @@ static Status send_view(Command *command, const CatalogTable *view, Error *err)
     return listing_send(&listing, (ListingFilter){0}, command->request, err);
 }
 
+static Status send_system_view(Command *command, const CatalogTable *view, Error *err)
+{
+    Buffer sql = {0};
+    buffer_printf(&sql, "CREATE TEMPORARY TABLE %s", quote_name(view->schema.name, command->arena).data);
+    print_columns(&sql, view, command->arena);
+    buffer_printf(&sql, " ENGINE=MEMORY");
+    Listing listing = list_definition(command, "Table", view->schema.name, &sql);
+    return listing_send(&listing, (ListingFilter){0}, command->request, err);
+}
+
 Status show_create_table(Command *command, Error *err)
 {
     const CatalogTable *table;
-    TRY(finish_with_table(command, parse_table(command), ANY_PRIVILEGE, &table, err));
+    TRY(finish_with_described(command, parse_table(command), &table, err));
+    if (is_information_schema(table->schema.database))
+        return send_system_view(command, table, err);
     return table->is_view ? send_view(command, table, err) : send_table(command, table, err);
 }
 

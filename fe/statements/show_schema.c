@@ -1,5 +1,6 @@
 /* Listings of databases, tables and columns. Each shows only what the caller holds some privilege on. */
-#include "fe/statements/command.h"
+#include "fe/statements/descriptions.h"
+#include "fe/statements/information_schema.h"
 
 static ListingFilter parse_name_filter(Parser *parser)
 {
@@ -29,33 +30,35 @@ Status show_databases(Command *command, Error *err)
     ListingFilter filter = parse_name_filter(command->parser);
     TRY(parser_finish(command->parser));
     Listing listing = listing_make(command->arena, "Database");
-    Databases databases = snapshot_databases(command->snapshot, command->arena);
+    Names databases = visible_databases(command);
     FOR_EACH (database, databases)
-        if (access_can_see(command->snapshot, command->who, (GrantLevel){.database = (*database)->name}))
-            listing_text(&listing, (*database)->name);
+        listing_text(&listing, *database);
     return listing_send(&listing, filter, command->request, err);
+}
+
+/* [FROM database] [LIKE ... | WHERE ...], to the end of the statement. */
+static Status finish_with_database(Command *command, Str *database, ListingFilter *filter, Error *err)
+{
+    *database = accept_from(command->parser) ? parse_database(command) : command->request->database;
+    *filter = parse_name_filter(command->parser);
+    require_database(command, *database);
+    TRY(parser_finish(command->parser));
+    return access_use_database(command->snapshot, command->who, *database, err);
 }
 
 /* Lists the visible tables of a database: each one's name, and then what `details` adds. */
 static Status show_each_table(Command *command, const char *titles,
                               void (*details)(Listing *, const Command *, const CatalogTable *), Error *err)
 {
-    Str database = accept_from(command->parser) ? parse_database(command) : command->request->database;
-    ListingFilter filter = parse_name_filter(command->parser);
-    require_database(command, database);
-    TRY(parser_finish(command->parser));
-    TRY(access_use_database(command->snapshot, command->who, database, err));
-
+    Str database;
+    ListingFilter filter;
+    TRY(finish_with_database(command, &database, &filter, err));
     Listing listing = listing_make(command->arena, titles);
     if (str_is(listing.columns.items[0].name, "Tables_in_"))
         listing.columns.items[0].name = str_format(command->arena, "Tables_in_%.*s", STR_ARG(database));
-    CatalogTables tables = snapshot_tables(command->snapshot, database, command->arena);
+    CatalogTables tables = visible_tables(command, database);
     FOR_EACH (table, tables) {
-        Str name = (*table)->schema.name;
-        if ((*table)->pending ||
-            !access_can_see(command->snapshot, command->who, (GrantLevel){database, name}))
-            continue;
-        listing_text(&listing, name);
+        listing_text(&listing, (*table)->schema.name);
         if (details)
             details(&listing, command, *table);
     }
@@ -67,41 +70,48 @@ Status show_tables(Command *command, Error *err)
     return show_each_table(command, "Tables_in_", NULL, err);
 }
 
-static void list_type(Listing *listing, const Command *command, const CatalogTable *table)
-{
-    (void)command;
-    listing_constants(listing, table->is_view ? "VIEW" : "BASE TABLE");
-}
-
 Status show_full_tables(Command *command, Error *err)
 {
-    return show_each_table(command, "Tables_in_ Table_type", list_type, err);
-}
-
-static void list_status(Listing *listing, const Command *command, const CatalogTable *table)
-{
-    uint64_t bytes = 0, rows = table->schema.rows;
-    FOR_EACH (tablet, table->partition.tablets)
-        bytes += tablet->bytes;
-    listing_constants(listing, table->is_view ? "\\N|\\N|\\N" : "OLAP|\\N|\\N");
-    listing_number(listing, rows);
-    listing_number(listing, rows ? bytes / rows : 0);
-    listing_number(listing, bytes);
-    listing_constants(listing, "\\N|0|\\N|\\N");
-    listing_time(listing, table->created, command->request->context.time_zone);
-    listing_time(listing, table->partition.version_time, command->request->context.time_zone);
-    listing_constants(listing, "\\N|utf8mb4_bin|\\N|");
-    listing_text(listing, table->is_view ? STR("VIEW") : table->comment);
+    return show_each_table(command, "Tables_in_ Table_type", list_table_type, err);
 }
 
 Status show_table_status(Command *command, Error *err)
 {
     return show_each_table(
         command,
-        "Name Engine Version Row_format Rows Avg_row_length Data_length Max_data_length Index_length "
-        "Data_free Auto_increment Create_time Update_time Check_time Collation Checksum "
-        "Create_options Comment",
-        list_status, err);
+        "Name:exact Engine Version:int Row_format Rows:int Avg_row_length:int Data_length:int "
+        "Max_data_length:int Index_length:int Data_free:int Auto_increment:int Create_time:time "
+        "Update_time:time Check_time:time Collation Checksum:int Create_options Comment",
+        list_table_status, err);
+}
+
+/* For the kinds of object that no database can hold. */
+static Status show_none(Command *command, const char *titles, Error *err)
+{
+    Str database;
+    ListingFilter filter;
+    TRY(finish_with_database(command, &database, &filter, err));
+    Listing listing = listing_make(command->arena, titles);
+    return listing_send(&listing, filter, command->request, err);
+}
+
+Status show_triggers(Command *command, Error *err)
+{
+    return show_none(
+        command,
+        "Trigger Event Table Statement Timing Created:time sql_mode Definer character_set_client "
+        "collation_connection Database~Collation",
+        err);
+}
+
+Status show_events(Command *command, Error *err)
+{
+    return show_none(
+        command,
+        "Db Name Definer Time~zone Type Execute~at:time Interval~value Interval~field Starts:time "
+        "Ends:time Status Originator:int character_set_client collation_connection "
+        "Database~Collation",
+        err);
 }
 
 /* FROM table [FROM database] */
@@ -120,33 +130,22 @@ static GrantLevel parse_listed_table(Command *command)
     return parse_table(command);
 }
 
-/* A string is shown without its quotes. */
-static void list_default(Listing *listing, Str sql)
-{
-    Lexer lexer = lexer_make(sql, (SqlMode){0});
-    Token first = lexer_next(&lexer);
-    if (sql.length == 0)
-        listing_null(listing);
-    else
-        listing_text(listing,
-                     first.kind == TOKEN_STRING ? token_value(first, (SqlMode){0}, listing->arena) : sql);
-}
-
 static Status send_columns(Command *command, GrantLevel name, ListingFilter filter, bool full, Error *err)
 {
     const CatalogTable *table;
-    TRY(finish_with_table(command, name, ANY_PRIVILEGE, &table, err));
+    TRY(finish_with_described(command, name, &table, err));
     Listing listing =
         listing_make(command->arena, full ? "Field Type Collation Null Key Default Extra Privileges Comment"
                                           : "Field Type Null Key Default Extra");
     FOR_EACH (column, table->schema.columns) {
         listing_text(&listing, column->name);
-        listing_printf(&listing, "%s", type_name(column->type).text);
+        /* Drivers read the full form. */
+        listing_text(&listing, (full ? mysql_type_name : declared_type_name)(column->type, command->arena));
         if (full)
-            listing_constants(&listing, type_is_text(column->type) ? "utf8mb4_bin" : "\\N");
+            list_collation(&listing, column->type);
         listing_constants(&listing, column->nullable ? "YES" : "NO");
         listing_bool(&listing, column - table->schema.columns.items < table->schema.key_count);
-        list_default(&listing, column->default_sql);
+        list_default(&listing, column);
         listing_constants(&listing, full ? "|" : "");
         if (full)
             listing_text(&listing, column->comment);
@@ -177,15 +176,19 @@ Status describe(Command *command, Error *err)
     return send_columns(command, name, filter, false, err);
 }
 
-/* No table has an index, but drivers ask. */
 Status show_index(Command *command, Error *err)
 {
     GrantLevel name = parse_listed_table(command);
     ListingFilter filter = parse_listing_filter(command->parser);
     const CatalogTable *table;
-    TRY(finish_with_table(command, name, ANY_PRIVILEGE, &table, err));
-    Listing listing = listing_make(command->arena,
-                                   "Table Non_unique Key_name Seq_in_index Column_name Collation Cardinality "
-                                   "Sub_part Packed Null Index_type Comment Properties");
+    TRY(finish_with_described(command, name, &table, err));
+    Listing listing = listing_make(
+        command->arena, "Table Non_unique:int Key_name Seq_in_index:int Column_name Collation "
+                        "Cardinality:int Sub_part:int Packed Null Index_type Comment Index_comment");
+    for (uint32_t part = 0; part < primary_key_count(table); part++) {
+        listing_text(&listing, table->schema.name);
+        listing_number(&listing, 0);
+        list_key_part(&listing, table, part);
+    }
     return listing_send(&listing, filter, command->request, err);
 }

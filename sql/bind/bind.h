@@ -23,6 +23,7 @@ enum {
 typedef struct {
     Columns columns;
     ValuesPlan values;
+    uint64_t exact; /* a bit for each column in which case does matter */
 } MemoryRows;
 
 typedef struct {

@@ -167,6 +167,7 @@ SortKeys sort_keys(Arena *arena, const Column *columns, AstOrders order);
 Scope scope_make(const Environment *environment, Source source, Clause clause);
 Environment scope_inner_environment(Scope *scope);
 const char *scope_clause_name(const Scope *scope);
+bool scope_reads_only_catalog(const Scope *scope); /* so far, and outside any view */
 MUST_USE Status scope_add_step(Scope *scope, Step step);
 MUST_USE Status scope_attach(Scope *scope, Step *step);
 /* Call before using an expression `copies` more times. */

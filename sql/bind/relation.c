@@ -62,7 +62,9 @@ static Source read_rows(Binder *binder, MemoryRows rows)
     FOR_EACH (given, rows.columns) {
         Column column = binder_column(binder, given->name, given->type, given->nullable);
         LIST_PUSH(binder->arena, &plan->columns, column);
-        LIST_PUSH(binder->arena, &binder->caseless, column.id);
+        if (!(rows.exact & 1))
+            LIST_PUSH(binder->arena, &binder->caseless, column.id);
+        rows.exact >>= 1;
     }
     return source_of(binder->arena, plan);
 }

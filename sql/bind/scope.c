@@ -85,6 +85,11 @@ Status scope_attach(Scope *scope, Step *step)
     return binder_spend(scope->binder, join->columns.count);
 }
 
+bool scope_reads_only_catalog(const Scope *scope)
+{
+    return scope->binder->caseless.count > 0 && !scope->binder->reads_tables && !scope->environment.view;
+}
+
 static Step *step_for(Scope *scope, ColumnId column)
 {
     FOR_EACH (step, scope->steps)

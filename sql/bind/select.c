@@ -227,6 +227,37 @@ static Status finish(Scope *scope, const AstQuery *query, LateClauses *late, Sou
     return OK;
 }
 
+/* MySQL's dump tools turn ONLY_FULL_GROUP_BY off, and rely on that when they read the catalog. */
+static Status groups_loosely(Scope *scope, bool *out)
+{
+    const BindHost *host = scope->binder->host;
+    *out = false;
+    if (!scope->grouping.given || !scope_reads_only_catalog(scope) || !host->variable)
+        return OK;
+    Expr *mode;
+    TRY(host->variable(host->context, (VariableName){VARIABLE_SESSION, STR("sql_mode")}, scope->arena, &mode,
+                       scope->err));
+    *out = !strstr(str_copy(scope->arena, mode->value.text).data, "ONLY_FULL_GROUP_BY");
+    return OK;
+}
+
+/* A column that is selected but not grouped gives any one of its values. */
+static void take_any_values(Scope *scope)
+{
+    FOR_EACH (item, scope->items) {
+        const Column *column =
+            item->expr->kind == EXPR_COLUMN ? columns_find(scope->plan->columns, item->expr->column) : NULL;
+        if (!column || grouping_find_key(&scope->grouping, item->expr))
+            continue;
+        PendingCall pending = {
+            .call = aggregate_call(AGGREGATE_ANY_VALUE, column, scope->binder->next_column++, scope->arena),
+            .args = EXPRS(scope->arena, item->expr)};
+        pending.call.args.count = 0; /* grouping_build fills them in */
+        LIST_PUSH(scope->arena, &scope->grouping.calls, pending);
+        item->expr = expr_column(scope->arena, pending.call.result);
+    }
+}
+
 Status bind_select(const Environment *environment, const AstQuery *query, Source *out)
 {
     const AstSelect *select = &query->select;
@@ -248,6 +279,10 @@ Status bind_select(const Environment *environment, const AstQuery *query, Source
 
     LateClauses late = {0};
     TRY(bind_late_clauses(&scope, query->order, &late));
+    bool loosely;
+    TRY(groups_loosely(&scope, &loosely));
+    if (loosely)
+        take_any_values(&scope);
     if (scope.grouping.given || scope.grouping.calls.count > 0)
         TRY(grouping_build(&scope));
     if (scope.grouping.built && !scope.grouping.given)

@@ -58,11 +58,10 @@ Status bind_assignment(Scope *scope, const AstExpr *ast, Expr **out)
     Arena *arena = scope->arena;
     Str name = ast->variable.name;
     TRY(bind_expr(scope, ast->args.items[0], out));
-    bool is_catalog_query = binder->caseless.count > 0 && !binder->reads_tables && !scope->environment.view;
     if (!find_variable(binder->variables, name))
         scope_add_variable(scope, name, expr_null(arena, type_of(TYPE_NULL)));
     LocalVariable *local = find_variable(scope->variables, name);
-    if (!is_catalog_query || !local || scope->clause != CLAUSE_SELECT)
+    if (!scope_reads_only_catalog(scope) || !local || scope->clause != CLAUSE_SELECT)
         return refuse_assignment(scope, name);
     Exprs reached;
     TRY(scope_reach_conditions(scope, &reached));

@@ -54,9 +54,9 @@ def test_each_statement_needs_its_privilege_and_no_other(cluster, database, make
 def test_users_see_only_what_they_hold_something_on(cluster, database, make_user):
     cluster.sql(f"CREATE TABLE {database}.open (k INT)", f"CREATE TABLE {database}.secret (k INT)")
     stranger, guest = make_user(), make_user(f"SELECT ON internal.{database}.open")
-    assert cluster.sql("SHOW DATABASES", user=stranger) == []
+    assert cluster.sql("SHOW DATABASES", user=stranger) == [("information_schema",)]
     assert outcome(cluster, stranger, f"USE {database}") == outcome(cluster, stranger, "USE absent") == 1044
-    assert cluster.sql("SHOW DATABASES", user=guest) == [(database,)]
+    assert cluster.sql("SHOW DATABASES", user=guest) == [("information_schema",), (database,)]
     assert cluster.sql(f"SHOW TABLES FROM {database}", user=guest) == [("open",)]
     for verb, table in itertools.product(["DESC", "SHOW CREATE TABLE", "SELECT 1 FROM"], ["secret", "absent"]):
         assert outcome(cluster, guest, f"{verb} {database}.{table}") == 1142
