@@ -1,6 +1,7 @@
 /* All slots fill one run per shard, so a shard's segments hold successive stretches of the input and
  * their dictionaries need no merging. A full run is sealed, and slots write sealed runs before they take
- * more input. */
+ * more input. A shard can stay locked for long, while it grows a table or touches fresh pages, so a slot
+ * that finds it locked postpones those rows and carries on. */
 #include "storage/load/write.h"
 #include "sql/base/clock.h"
 #include "storage/load/write_run.h"
@@ -10,9 +11,18 @@ enum { UNHASHED_ROWS_PER_SHARD = 1 << 20, ROWS_WORTH_THREADS = BATCH_ROWS };
 /* Not flushed early however short memory is: the files would be too small. */
 #define BUFFER_FLOOR (32 * MIB)
 
+#define POSTPONED_BYTES_MAX (4 * MIB) /* for each slot */
+
+typedef struct {
+    uint32_t shard;
+    Batch batch;
+} Part;
+
 typedef struct {
     _Alignas(CACHE_LINE) Arena scratch;
     uint64_t rows;
+    Arena kept; /* holds `postponed` */
+    LIST(Part) postponed;
 } WriteSlot;
 
 typedef struct {
@@ -23,12 +33,13 @@ typedef struct {
 
 typedef struct {
     Sink sink;
-    Step drain, report;
+    Step catch_up, drain, report;
     Operator *op;
     RunTarget target;
     WriteSlot *slots;
     Shard *shards;
     uint32_t first_shard; /* for a table with no hash columns */
+    atomic_uint slots_caught_up;
 
     pthread_mutex_t lock; /* guards the rest */
     Arena arena;
@@ -171,20 +182,64 @@ static Status append_locked(Write *write, uint32_t number, const Batch *batch, A
     return status;
 }
 
-/* Passes over shards that another slot is filling, and waits for them only in the last round. */
-static Status append_by_hash(Write *write, const Batch *in, Arena *scratch, Error *err)
+static bool lock_shard(Write *write, uint32_t number, bool wait)
+{
+    pthread_mutex_t *lock = &write->shards[number].lock;
+    return (wait ? pthread_mutex_lock(lock) : pthread_mutex_trylock(lock)) == 0;
+}
+
+/* Not for a unique table, whose rows must keep their order, nor when memory is short. */
+static bool may_postpone(const Write *write)
+{
+    return !write->target.table->unique &&
+           budget_available(&write->op->budget) / 16 > write->op->slots * POSTPONED_BYTES_MAX;
+}
+
+static Status postpone(WriteSlot *own, uint32_t shard, const Batch *in, Selection selection, Error *err)
+{
+    Vector *columns = arena_array(&own->kept, Vector, in->column_count);
+    for (size_t i = 0; i < in->column_count; i++) {
+        Vector selected = vector_select(&in->columns[i], selection, &own->kept);
+        columns[i] = vector_flatten(&selected, selection.count, &own->kept);
+        if (columns[i].lane == LANE_TEXT && !columns[i].stable)
+            TRY(texts_keep((Text *)columns[i].values, selection.count, &own->kept, err));
+    }
+    LIST_PUSH(&own->kept, &own->postponed, (Part){shard, {columns, in->column_count, selection.count}});
+    return OK;
+}
+
+static Status append_postponed(Write *write, WriteSlot *own, bool wait, Error *err)
+{
+    size_t left = 0;
+    FOR_EACH (part, own->postponed) {
+        arena_reset(&own->scratch);
+        if (lock_shard(write, part->shard, wait))
+            TRY(append_locked(write, part->shard, &part->batch, &own->scratch, err));
+        else
+            own->postponed.items[left++] = *part;
+    }
+    own->postponed.count = left;
+    if (left == 0) {
+        own->postponed.capacity = 0;
+        arena_reset(&own->kept);
+    }
+    return OK;
+}
+
+/* Passes over shards that another slot is filling, and postpones or waits only in the end. */
+static Status append_by_hash(Write *write, WriteSlot *own, const Batch *in, Error *err)
 {
     enum { ROUNDS = 3 };
     const Table *table = write->target.table;
+    Arena *scratch = &own->scratch;
     uint64_t *hashes = arena_alloc(scratch, in->rows * sizeof *hashes);
     Selection *selections = arena_array(scratch, Selection, table->shard_count);
     batch_hash(in, table->hash_columns.items, table->hash_columns.count, hashes, scratch);
     selections_by_hash(hashes, in->rows, table->shard_count, selections, scratch);
+    bool must_wait = !may_postpone(write);
     for (unsigned round = 1; round <= ROUNDS; round++) {
         for (uint32_t i = 0; i < table->shard_count; i++) {
-            pthread_mutex_t *lock = &write->shards[i].lock;
-            if (selections[i].count == 0 ||
-                (round < ROUNDS ? pthread_mutex_trylock(lock) : pthread_mutex_lock(lock)) != 0)
+            if (selections[i].count == 0 || !lock_shard(write, i, must_wait && round == ROUNDS))
                 continue;
             ArenaMark mark = arena_mark(scratch);
             Batch part = batch_select(in, selections[i], scratch);
@@ -193,7 +248,10 @@ static Status append_by_hash(Write *write, const Batch *in, Arena *scratch, Erro
             selections[i].count = 0;
         }
     }
-    return OK;
+    for (uint32_t i = 0; i < table->shard_count; i++)
+        if (selections[i].count > 0)
+            TRY(postpone(own, i, in, selections[i], err));
+    return append_postponed(write, own, must_wait || own->kept.size > POSTPONED_BYTES_MAX, err);
 }
 
 static Status consume(Sink *sink, unsigned slot, const Batch *in, Error *err)
@@ -205,7 +263,7 @@ static Status consume(Sink *sink, unsigned slot, const Batch *in, Error *err)
     arena_reset(&own->scratch);
     own->rows += in->rows;
     if (table->hash_columns.count > 0 && table->shard_count > 1)
-        return append_by_hash(write, in, &own->scratch, err);
+        return append_by_hash(write, own, in, err);
     uint64_t stretch = own->rows / UNHASHED_ROWS_PER_SHARD * write->op->slots + slot;
     uint32_t shard = (uint32_t)((write->first_shard + stretch) % table->shard_count);
     pthread_mutex_lock(&write->shards[shard].lock);
@@ -213,6 +271,26 @@ static Status consume(Sink *sink, unsigned slot, const Batch *in, Error *err)
 }
 
 /* After the last row */
+
+static unsigned begin_catch_up(Step *step)
+{
+    Write *write = CONTAINER_OF(step, Write, catch_up);
+    unsigned behind = 0;
+    for (size_t i = 0; i < write->op->slots; i++)
+        behind += write->slots[i].postponed.count > 0;
+    return behind;
+}
+
+static Status catch_up(Step *step, unsigned slot, Flow *flow, Error *err)
+{
+    (void)slot;
+    Write *write = CONTAINER_OF(step, Write, catch_up);
+    unsigned next = write->slots_caught_up++;
+    if (next < write->op->slots)
+        return append_postponed(write, &write->slots[next], true, err);
+    *flow = FLOW_DONE;
+    return OK;
+}
 
 static unsigned begin_drain(Step *step)
 {
@@ -254,8 +332,10 @@ static void close_write(void *state)
     }
     FOR_EACH (run, write->sealed)
         write_run_free(*run);
-    for (size_t i = 0; i < write->op->slots; i++)
+    for (size_t i = 0; i < write->op->slots; i++) {
         arena_free(&write->slots[i].scratch);
+        arena_free(&write->slots[i].kept);
+    }
     arena_free(&write->arena);
     pthread_mutex_destroy(&write->lock);
     pthread_mutex_destroy(&write->target.lock);
@@ -267,6 +347,7 @@ Status write_build(Operator *op, WriteHost *host, Error *err)
     Write *write = arena_new(op->arena, Write);
     *write = (Write){
         .sink = {.consume = consume, .ready = ready},
+        .catch_up = {.run = catch_up, .slots_wanted = begin_catch_up},
         .drain = {.run = drain, .slots_wanted = begin_drain},
         .report = {.run = report, .slots_wanted = step_in_one_slot},
         .op = op,
@@ -284,13 +365,14 @@ Status write_build(Operator *op, WriteHost *host, Error *err)
     for (size_t i = 0; i < table->shard_count; i++)
         pthread_mutex_init(&write->shards[i].lock, NULL);
     for (size_t i = 0; i < op->slots; i++)
-        write->slots[i].scratch = arena_make(&op->budget);
+        write->slots[i].scratch = write->slots[i].kept = arena_make(&op->budget);
     op->state = write;
     op->close = close_write;
 
     Stream input = {0};
     TRY(operator_build_input(op, 0, &input, err));
     stream_end(&input, op, &write->sink);
+    operator_add_step(op, &write->catch_up);
     operator_add_step(op, &write->drain);
     operator_add_step(op, &write->report);
     return OK;

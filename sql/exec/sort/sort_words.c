@@ -147,16 +147,23 @@ static ALWAYS_INLINE void prefetch_text(const SortWords *words, WordCursor curso
     __builtin_prefetch(text_data(vector_text(vector, entry_row(words, entry))) + cursor.offset);
 }
 
+static ALWAYS_INLINE void prefetch_later_texts(const SortWords *words, WordCursor cursor,
+                                               const uint64_t *entries, size_t count)
+{
+    const Vector *vector = &words->fields.items[cursor.field].key->vector;
+    if (2 * PREFETCH_AHEAD < count)
+        __builtin_prefetch(vector_text(vector, entry_row(words, entries[2 * PREFETCH_AHEAD])));
+    if (PREFETCH_AHEAD < count)
+        prefetch_text(words, cursor, entries[PREFETCH_AHEAD]);
+}
+
 static void load_texts(const SortWords *words, WordCursor cursor, uint64_t *entries, size_t count)
 {
     const OrderKey *key = words->fields.items[cursor.field].key;
     unsigned bytes = text_word_bytes(words);
     uint64_t flipped = key->descending ? UINT64_MAX : 0;
     for (size_t i = 0; i < count; i++) {
-        if (i + 2 * PREFETCH_AHEAD < count) {
-            __builtin_prefetch(vector_text(&key->vector, entry_row(words, entries[i + 2 * PREFETCH_AHEAD])));
-            prefetch_text(words, cursor, entries[i + PREFETCH_AHEAD]);
-        }
+        prefetch_later_texts(words, cursor, entries + i, count - i);
         uint32_t row = entry_row(words, entries[i]);
         entries[i] = (text_word(text_rest(&key->vector, row, cursor.offset), bytes) ^ flipped)
                          << words->row_bits |
@@ -203,6 +210,7 @@ uint32_t sort_words_shared(const SortWords *words, WordCursor cursor, uint64_t m
         prefetch_text(words, cursor, entries[i]);
     Str shared = text_rest(vector, entry_row(words, model), cursor.offset);
     for (size_t i = 0; i < count && shared.length > 0; i++) {
+        prefetch_later_texts(words, cursor, entries + i, count - i);
         Str other = text_rest(vector, entry_row(words, entries[i]), cursor.offset);
         if (other.length >= shared.length &&
             (other.data == shared.data || memcmp(other.data, shared.data, shared.length) == 0))
