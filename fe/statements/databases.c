@@ -20,6 +20,9 @@ static Status prepare(Command *command, Privileges needed, Properties given, Dat
                       Error *err)
 {
     TRY(parser_finish(command->parser));
+    if (needed != PRIV_CREATE && is_information_schema(change->name))
+        return fail(err, ERR_DATABASE_DENIED,
+                    "Access denied to database 'information_schema': it is read-only");
     TRY(command_require(command, needed, (GrantLevel){.database = change->name}, err));
     return properties_read(command, given, OF_DATABASE, &change->values, err);
 }
@@ -27,7 +30,7 @@ static Status prepare(Command *command, Privileges needed, Properties given, Dat
 static Status change_create(Edit *edit, void *argument, Error *err)
 {
     const DatabaseChange *change = argument;
-    if (snapshot_database(edit_state(edit), change->name) || str_is(change->name, "information_schema"))
+    if (snapshot_database(edit_state(edit), change->name) || is_information_schema(change->name))
         return fail(err, ERR_DATABASE_EXISTS, "Can't create database '%.*s'; database exists",
                     STR_ARG(change->name));
     edit_describe(edit, "create database %.*s", STR_ARG(change->name));

@@ -273,8 +273,8 @@ static void round_to_period(Row *row)
         give_micros(row, (i128)micros - floor_modulo(micros - origin, period) + (upwards ? period : 0));
     } else {
         Civil date = civil_from_days(datetime_days(micros));
-        int64_t month = date.year * 12 + date.month - 1;
-        month += (upwards ? period : 0) - floor_modulo(month - 12, period);
+        i128 month = date.year * 12 + date.month - 1;
+        month += (upwards ? period : 0) - (i128)floor_modulo((int64_t)month - 12, period);
         if (month < 0 || month > INT32_MAX / 31)
             give_null(row);
         else
