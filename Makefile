@@ -78,10 +78,8 @@ unit: $(UNIT_TESTS)
 	@failed=0; for test in $^; do $$test || failed=1; done; exit $$failed
 
 BENCH ?= tpch 1
-BENCH_HOME ?= $(HOME)/.cache/bulkhead-bench
 bench: all
-	tests/bench/setup.sh
-	BULKHEAD=$(OUT)/bulkhead $(BENCH_HOME)/python/bin/python tests/bench/race.py $(BENCH)
+	BULKHEAD=$(OUT)/bulkhead tests/bench/run $(BENCH)
 
 PREFIX ?= /usr/local
 SYSCONFDIR ?= /etc
