@@ -11,6 +11,9 @@ enum { UNHASHED_ROWS_PER_SHARD = 1 << 20, ROWS_WORTH_THREADS = BATCH_ROWS };
 /* Not flushed early however short memory is: the files would be too small. */
 #define BUFFER_FLOOR (32 * MIB)
 
+/* However plentiful memory is: reusing a written run's pages is far quicker than touching fresh ones. */
+#define BUFFERED_BYTES_PER_SLOT (400 * MIB)
+
 #define POSTPONED_BYTES_MAX (4 * MIB) /* for each slot */
 
 typedef struct {
@@ -28,7 +31,7 @@ typedef struct {
 typedef struct {
     pthread_mutex_t lock;
     Run *run;
-    atomic_size_t rows; /* in `run`; may be read without the lock */
+    atomic_size_t bytes; /* in `run`; may be read without the lock */
 } Shard;
 
 typedef struct {
@@ -58,14 +61,14 @@ static void seal(Write *write, Shard *shard)
     LIST_PUSH(&write->arena, &write->sealed, shard->run);
     pthread_mutex_unlock(&write->lock);
     shard->run = NULL;
-    shard->rows = 0;
+    shard->bytes = 0;
 }
 
 static bool seal_largest(Write *write)
 {
     Shard *largest = &write->shards[0];
     for (size_t i = 1; i < write->target.table->shard_count; i++)
-        if (write->shards[i].rows > largest->rows)
+        if (write->shards[i].bytes > largest->bytes)
             largest = &write->shards[i];
     pthread_mutex_lock(&largest->lock);
     bool any = largest->run != NULL;
@@ -82,6 +85,14 @@ static bool holds_more_than(const Write *write, double share)
     size_t used = budget->used;
     return used > MIN(BUFFER_FLOOR, budget_limit(budget) / 4) &&
            (double)used > share * ((double)used + (double)budget_available(budget));
+}
+
+static bool holds_enough(const Write *write)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < write->target.table->shard_count; i++)
+        bytes += write->shards[i].bytes;
+    return bytes > write->op->slots * BUFFERED_BYTES_PER_SLOT || holds_more_than(write, 0.4);
 }
 
 /* Writing sealed runs */
@@ -145,7 +156,7 @@ static Status ready(Sink *sink, unsigned slot, Flow *flow, Error *err)
         *flow = must_wait ? FLOW_BLOCKED : FLOW_MORE;
         return OK;
     default:
-        *flow = holds_more_than(write, 0.4) && seal_largest(write) ? FLOW_AGAIN : FLOW_MORE;
+        *flow = holds_enough(write) && seal_largest(write) ? FLOW_AGAIN : FLOW_MORE;
         return OK;
     }
 }
@@ -170,11 +181,11 @@ static Status append_locked(Write *write, uint32_t number, const Batch *batch, A
     if (!shard->run)
         shard->run = write_run_new(&write->target, number);
     Status status = write_run_append(shard->run, batch, scratch, err);
-    shard->rows = write_run_rows(shard->run);
+    shard->bytes = write_run_bytes(shard->run);
     if (status != OK) { /* its columns now differ in length, so no other slot may write it */
         write_run_free(shard->run);
         shard->run = NULL;
-        shard->rows = 0;
+        shard->bytes = 0;
     } else if (write_run_is_full(shard->run)) {
         seal(write, shard);
     }

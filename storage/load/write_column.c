@@ -109,6 +109,14 @@ Status write_column_append(WriteColumn *column, const Vector *vector, uint32_t r
     return repeats_too_little(column) ? stop_interning(column, scratch, err) : OK;
 }
 
+size_t write_column_bytes(const WriteColumn *column)
+{
+    const ColumnBuffer *buffer = &column->buffer;
+    const Interner *interner = &column->interner;
+    return buffer->rows * lane_size(buffer->vector.lane) + buffer->texts.size +
+           interner->count * sizeof(Text) + interner->bytes.size + interner->slots.size;
+}
+
 Vector write_column_values(const WriteColumn *column)
 {
     Vector values = column->buffer.vector;

@@ -29,6 +29,9 @@ void write_column_free(WriteColumn *column); /* may be called twice */
 MUST_USE Status write_column_append(WriteColumn *column, const Vector *vector, uint32_t rows, Arena *scratch,
                                     Error *err);
 
+/* About how much memory its rows have touched; it may have reserved far more. */
+size_t write_column_bytes(const WriteColumn *column);
+
 /* After the last row, one turn of: sorting the dictionary or dropping it, and filling in *summary, which
  * starts empty. */
 MUST_USE Status write_column_settle(WriteColumn *column, ColumnSummary *summary, Arena *scratch, bool *done,

@@ -73,9 +73,12 @@ Status write_run_append(Run *run, const Batch *batch, Arena *scratch, Error *err
     return OK;
 }
 
-size_t write_run_rows(const Run *run)
+size_t write_run_bytes(const Run *run)
 {
-    return run->file.rows;
+    size_t bytes = 0;
+    for (size_t i = 0; i < column_count(run); i++)
+        bytes += write_column_bytes(&run->columns[i].rows);
+    return bytes;
 }
 
 bool write_run_is_full(const Run *run)

@@ -20,7 +20,7 @@ Run *write_run_new(RunTarget *target, uint32_t shard);
 void write_run_free(Run *run); /* deletes an unfinished file; NULL is fine */
 
 MUST_USE Status write_run_append(Run *run, const Batch *batch, Arena *scratch, Error *err);
-size_t write_run_rows(const Run *run);
+size_t write_run_bytes(const Run *run); /* as write_column_bytes */
 bool write_run_is_full(const Run *run);
 
 /* The caller serialises these two. Claim is false if no task is free just now. Yield gives a task back
