@@ -89,10 +89,10 @@ install: all
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/bulkhead" README.md CHANGELOG.md LICENSE
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/bulkhead/docs" docs/*.*
 	install -d "$(DESTDIR)$(PREFIX)/share/man/man1" "$(DESTDIR)$(UNITDIR)"
-	umask 022 && packaging/manual $(OUT)/bulkhead >"$(DESTDIR)$(PREFIX)/share/man/man1/bulkhead.1"
+	umask 022 && conf/packaging/manual $(OUT)/bulkhead >"$(DESTDIR)$(PREFIX)/share/man/man1/bulkhead.1"
 	set -e; umask 022; for command in fe be; do \
 	    sed "s|@COMMAND@|$$command|g; s|@PREFIX@|$(PREFIX)|; s|@SYSCONFDIR@|$(SYSCONFDIR)|" \
-	        packaging/bulkhead.service.in >"$(DESTDIR)$(UNITDIR)/bulkhead-$$command.service"; \
+	        conf/packaging/bulkhead.service.in >"$(DESTDIR)$(UNITDIR)/bulkhead-$$command.service"; \
 	    config="$(DESTDIR)$(SYSCONFDIR)/bulkhead/$$command.conf"; \
 	    [ -e "$$config" ] || install -D -m 644 conf/$$command.conf "$$config"; \
 	done
@@ -102,7 +102,7 @@ deb: override DESTDIR = $(DEB_DIR)/deb
 deb: override PREFIX = /usr
 deb: override UNITDIR = /lib/systemd/system
 deb: install
-	packaging/deb "$(DESTDIR)" "$(DEB_DIR)"; status=$$?; rm -r "$(DESTDIR)"; exit $$status
+	conf/packaging/deb "$(DESTDIR)" "$(DEB_DIR)"; status=$$?; rm -r "$(DESTDIR)"; exit $$status
 
 clean:
 	rm -rf build
