@@ -464,8 +464,3 @@ Endpoint connection_peer(const Connection *connection)
 {
     return address_of(&connection->tcp, uv_tcp_getpeername);
 }
-
-Endpoint connection_local(const Connection *connection)
-{
-    return address_of(&connection->tcp, uv_tcp_getsockname);
-}

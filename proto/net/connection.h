@@ -71,7 +71,6 @@ typedef struct {
     uint16_t port;
 } Endpoint;
 Endpoint connection_peer(const Connection *connection);
-Endpoint connection_local(const Connection *connection);
 
 /* "host:port" or "[v6]:port". *host points into `text`. Any thread. Fails with ERR_INVALID. */
 MUST_USE Status address_parse(Str text, Str *host, uint16_t *port, Error *err);

@@ -102,9 +102,6 @@ MUST_USE Status bind_insert(const BindHost *host, const AstInsert *insert, Arena
                             Error *err);
 MUST_USE Status bind_load(const BindHost *host, const AstLoad *load, Arena *arena, Bound *out, Error *err);
 
-/* CREATE TABLE AS: turns a bound query into a write of its rows to `table`, column for column. */
-MUST_USE Status bind_query_into(const Table *table, Arena *arena, Bound *bound, Error *err);
-
 /* An expression that reads no column and has no subquery; expr_evaluate gives its value. */
 MUST_USE Status bind_constant(const BindHost *host, const AstExpr *expr, Arena *arena, Expr **out,
                               Error *err);

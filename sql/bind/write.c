@@ -102,15 +102,6 @@ static Status write_rows(const Environment *environment, Plan *rows, const Table
     return scope_write(&scope, table, targets, column_exprs(scope.arena, rows->columns), out);
 }
 
-Status bind_query_into(const Table *table, Arena *arena, Bound *bound, Error *err)
-{
-    Binder binder = binder_make(NULL, arena, err);
-    binder.next_column = bound->next_column;
-    binder.reads_tables = bound->reads_tables;
-    Environment environment = binder_environment(&binder);
-    return write_rows(&environment, bound->plan->inputs.items[0], table, all_targets(arena, table), bound);
-}
-
 static Status check_label(Str label, Error *err)
 {
     static const char allowed[] = "-_:0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";

@@ -26,7 +26,7 @@ struct Spill {
     pthread_mutex_t lock;
     Arena arena;
     LIST(Extent) extents; /* one per batch */
-    uint64_t rows, bytes;
+    uint64_t rows;
     atomic_size_t next_read;
 };
 
@@ -114,7 +114,6 @@ Status spill_append(Spill *spill, const Batch *batch, Error *err)
     pthread_mutex_lock(&spill->lock);
     LIST_PUSH(&spill->arena, &spill->extents, extent);
     spill->rows += batch->rows;
-    spill->bytes += extent.size;
     pthread_mutex_unlock(&spill->lock);
     spill->owner->spilled_bytes += extent.size;
     return OK;
@@ -142,9 +141,4 @@ void spill_rewind(Spill *spill)
 uint64_t spill_rows(const Spill *spill)
 {
     return spill->rows;
-}
-
-uint64_t spill_bytes(const Spill *spill)
-{
-    return spill->bytes;
 }

@@ -17,4 +17,3 @@ MUST_USE Status spill_read(Spill *spill, Arena *arena, Batch *out, Error *err);
 void spill_rewind(Spill *spill);
 
 uint64_t spill_rows(const Spill *spill);
-uint64_t spill_bytes(const Spill *spill);

@@ -57,14 +57,6 @@ bool expr_reads_only(const Expr *expr, ColumnSet set)
     return !reads_column(expr, set, false);
 }
 
-bool exprs_read_any(Exprs exprs, ColumnSet set)
-{
-    FOR_EACH (expr, exprs)
-        if (expr_reads_any(*expr, set))
-            return true;
-    return false;
-}
-
 bool column_ids_have(ColumnIds ids, ColumnId id)
 {
     FOR_EACH (other, ids)

@@ -21,7 +21,6 @@ Columns columns_within(Arena *arena, Columns columns, ColumnSet set);
 
 bool expr_reads_any(const Expr *expr, ColumnSet set);
 bool expr_reads_only(const Expr *expr, ColumnSet set); /* true of a constant */
-bool exprs_read_any(Exprs exprs, ColumnSet set);
 
 bool column_ids_have(ColumnIds ids, ColumnId id);
 void column_ids_add(Arena *arena, ColumnIds *ids, ColumnId id); /* unless it is there */

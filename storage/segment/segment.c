@@ -164,11 +164,6 @@ uint64_t segment_rows(const Segment *segment)
     return segment->rows;
 }
 
-uint64_t segment_bytes(const Segment *segment)
-{
-    return segment->size;
-}
-
 Status segment_find_column(Segment *segment, uint32_t field, Type type, SegmentColumn **out, Error *err)
 {
     for (size_t i = 0; i < segment->column_count; i++) {

@@ -20,7 +20,6 @@ Segment *segment_deletions(const Segment *segment); /* or NULL */
 
 /* Deleted rows count here. */
 uint64_t segment_rows(const Segment *segment);
-uint64_t segment_bytes(const Segment *segment);
 
 /* Lets open segments keep decoded dictionaries between queries, charged to `budget`, which must
  * outlive them all. Call it once, before any scan. Without it they are not bounded. */
