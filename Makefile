@@ -6,7 +6,7 @@
 MODE ?= release
 OUT := $(if $(filter release,$(MODE)),build,build/$(MODE))
 
-PACKAGES := libuv openssl sqlite3 libxxhash libpcre2-8 libutf8proc liblz4 libzstd zlib jansson inih
+PACKAGES := libuv openssl sqlite3 libxxhash libpcre2-8 libutf8proc liblz4 libzstd zlib jansson inih libcurl expat
 FLAGS_release := -O2 -g1
 FLAGS_asan := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 FLAGS_fuzz := $(FLAGS_asan) -g1 -fsanitize=fuzzer-no-link -Wno-unknown-pragmas

@@ -5,13 +5,17 @@
 #include "sql/exec/scheduler.h"
 #include "sql/parse/parser.h"
 
-#define BULKHEAD_VERSION "0.2.0"
+#define BULKHEAD_VERSION "0.3.0"
 
 typedef struct {
     unsigned delay_seconds; /* before a dead backend's replicas are replaced */
     unsigned moves_per_backend, megabytes_per_second;
     bool drop_drained;
 } RepairOptions;
+
+typedef struct {
+    const char *endpoints; /* URLs, with commas; NULL for a lone frontend */
+} EtcdOptions;
 
 typedef struct {
     const char *directory;
@@ -30,6 +34,8 @@ typedef struct {
     unsigned scrub_megabytes; /* a second, on each backend */
     size_t memory_limit;
     RepairOptions repair;
+    EtcdOptions etcd;
+    const char *reserved_for; /* resource groups, with commas; NULL to serve all */
 } FrontendOptions;
 
 /* Set at start-up and then constant, so any thread may read it; but the options that ADMIN SET FRONTEND
@@ -43,6 +49,8 @@ typedef struct Frontend {
     Scheduler *statements; /* handlers run here, and may block briefly */
     Scheduler *workers;    /* for queries that read no table */
     struct Catalog *catalog;
+    struct Ensemble *ensemble; /* NULL for a lone frontend, as is the next */
+    struct Colleagues *colleagues;
     struct Membership *membership;
     struct Ledger *ledger;
     struct Admission *admission;

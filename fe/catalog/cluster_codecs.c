@@ -78,6 +78,8 @@ static void group_codec(Codec *codec, void *record)
         return;
     codec_bool(codec, &group->awaits_table);
     codec_u64(codec, &group->bound_for);
+    if (codec_since(codec, CATALOG_FORMAT_3))
+        codec_u64(codec, &group->vault);
 }
 
 static MapKey group_key(const void *record)

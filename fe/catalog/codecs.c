@@ -51,6 +51,7 @@ const RecordType *const record_types[RECORD_KIND_COUNT] = {
     [RECORD_WORKLOAD_GROUP] = &WORKLOAD_GROUP_RECORD,
     [RECORD_WORKLOAD_POLICY] = &WORKLOAD_POLICY_RECORD,
     [RECORD_VARIABLE] = &VARIABLE_RECORD,
+    [RECORD_VAULT] = &VAULT_RECORD,
 };
 
 Status record_decode(RecordKind kind, Str bytes, unsigned format, MapEntry **out, Error *err)

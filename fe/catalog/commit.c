@@ -82,7 +82,8 @@ static Status add_file(Changed *changed, const NewFile *file, Str writer_tag, Er
                        .checksum = file->checksum,
                        .deletes_from = file->deletes_from,
                        .keys = file->keys,
-                       .writer_tag = writer_tag};
+                       .writer_tag = writer_tag,
+                       .place = file->place};
     if (edit_has(edit, RECORD_FILE, &record))
         return fail(err, ERR_PROTOCOL, "file %" PRIu64 " is already committed", file->id);
 

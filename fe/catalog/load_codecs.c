@@ -36,6 +36,8 @@ static void new_file_codec(Codec *codec, NewFile *file)
         codec_u64(codec, numbers[i]);
     ids_codec(codec, &file->holders);
     key_range_codec(codec, &file->keys);
+    if (codec_since(codec, CATALOG_FORMAT_3))
+        object_place_codec(codec, &file->place);
 }
 
 static void prepared_codec(Codec *codec, void *record)

@@ -29,6 +29,7 @@ typedef struct {
     uint64_t sequence; /* a tablet's later rows are in files with greater ones */
     uint64_t erased;   /* rows that only delete their key, and must not stay */
     bool obsolete;     /* it turned out not to be needed, and is left out */
+    ObjectPlace place; /* once it is in a vault */
 } NewFile;
 typedef LIST(NewFile) NewFiles;
 

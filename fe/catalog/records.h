@@ -3,6 +3,7 @@
  * Ids are never 0 and never reused. */
 #pragma once
 #include "fe/placement/allocation.h"
+#include "proto/vault/settings.h"
 #include "sql/base/ids.h"
 #include "sql/bind/star.h"
 #include "sql/parse/parser.h"
@@ -63,6 +64,7 @@ typedef struct {
     uint32_t table_count;
     bool awaits_table;  /* CREATE TABLE GROUP made it, and it has had none yet */
     uint64_t bound_for; /* the group that its partitions join once they are on that one's backends; or 0 */
+    uint64_t vault;     /* if not 0, its files are there: it has no allocation, and its shards no backends */
 } TableGroup;
 typedef LIST(const TableGroup *) TableGroups;
 
@@ -114,6 +116,7 @@ typedef struct {
     uint64_t deletes_from; /* for a delete vector: its segment, of which `rows` are deleted */
     KeyRange keys;         /* for a segment of a unique table */
     Str writer_tag;        /* the resource group that wrote it, and so merges it; empty if unknown */
+    ObjectPlace place;
 } DataFile;
 typedef LIST(const DataFile *) DataFiles;
 

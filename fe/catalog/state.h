@@ -36,7 +36,12 @@ extern const RecordType *const record_types[RECORD_KIND_COUNT];
 #define RETYPED(List, records) ((List){(void *)(records).items, (records).count, (records).capacity})
 
 /* A codec skips the fields that its `format` lacks, which then read as zero. */
-enum { CATALOG_FORMAT_1 = 1, CATALOG_FORMAT = 2 };
+enum { CATALOG_FORMAT_1 = 1, CATALOG_FORMAT_3 = 3, CATALOG_FORMAT = CATALOG_FORMAT_3 };
+
+static inline bool codec_since(const Codec *codec, unsigned format)
+{
+    return codec->format == 0 || codec->format >= format;
+}
 
 /* The entry has one reference. Fails with ERR_CORRUPT. */
 MUST_USE Status record_decode(RecordKind kind, Str bytes, unsigned format, MapEntry **out, Error *err);

@@ -135,7 +135,7 @@ static Status load_records(Store *store, RecordKind kind, unsigned format, Edit 
         TRY(record_decode(kind, column_blob(query, 0), format, &entry, err));
         if (format == CATALOG_FORMAT)
             state_put(&edit->state, kind, entry);
-        else if (kind == RECORD_TABLE)
+        else if (format == CATALOG_FORMAT_1 && kind == RECORD_TABLE)
             edit_put_format_1_table(edit, column_blob(query, 0));
         else
             edit_put(edit, kind, entry->record);

@@ -207,6 +207,8 @@ static void file_codec(Codec *codec, void *record)
     key_range_codec(codec, &file->keys);
     if (codec->format != CATALOG_FORMAT_1)
         codec_str(codec, &file->writer_tag);
+    if (codec_since(codec, CATALOG_FORMAT_3))
+        object_place_codec(codec, &file->place);
 }
 
 static MapKey file_key(const void *record)

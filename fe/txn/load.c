@@ -3,7 +3,12 @@
 
 FileRef file_ref(const DataFile *file)
 {
-    return (FileRef){file->id, file->bytes, file->checksum};
+    return (FileRef){file->id, file->bytes, file->checksum, file->place};
+}
+
+FileRef new_file_ref(const NewFile *file)
+{
+    return (FileRef){file->id, file->bytes, file->checksum, file->place};
 }
 
 Ids tablet_holders(const Snapshot *snapshot, const Tablet *tablet, uint64_t fetcher, Arena *arena)

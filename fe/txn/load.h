@@ -120,6 +120,7 @@ void load_end(Load *load, bool kept);
 
 /* Any thread. */
 FileRef file_ref(const DataFile *file);
+FileRef new_file_ref(const NewFile *file);
 
 /* Where one replica should look for a file: the others that are up to date first, and among those its own
  * group's, so that trouble in another group does not hold it up. Any thread. */

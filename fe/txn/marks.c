@@ -28,11 +28,6 @@ typedef struct {
 } Source;
 typedef LIST(Source) Sources;
 
-static FileRef own_ref(const NewFile *file)
-{
-    return (FileRef){file->id, file->bytes, file->checksum};
-}
-
 static FileRef optional_ref(const DataFile *file)
 {
     return file ? file_ref(file) : (FileRef){0};
@@ -40,7 +35,9 @@ static FileRef optional_ref(const DataFile *file)
 
 static FileRef found_ref(const Mark *mark)
 {
-    return mark && mark->found.bytes ? (FileRef){mark->found.output, mark->found.bytes, mark->found.checksum}
+    return mark && mark->found.bytes ? (FileRef){.id = mark->found.output,
+                                                 .bytes = mark->found.bytes,
+                                                 .checksum = mark->found.checksum}
                                      : (FileRef){0};
 }
 
@@ -182,7 +179,7 @@ static void add_target(Ordering *ordering, MarkTarget target, const KeyRange *ke
 
 static Source own_source(const NewFile *own, bool older)
 {
-    return (Source){{.segment = own_ref(own), .older = older}, &own->keys};
+    return (Source){{.segment = new_file_ref(own), .older = older}, &own->keys};
 }
 
 /* A load's segment loses to its later ones, and by sequence value to any other. What it erases is dead at
@@ -205,7 +202,7 @@ static void order_own(Ordering *ordering, const OwnSegment *own)
         if (stored->file->version > searched && key_ranges_overlap(&stored->file->keys, &own->file.keys))
             LIST_PUSH(&marks->round, &rivals, (Source){files, &stored->file->keys});
     }
-    MarkTarget target = {.segment = own_ref(&own->file)};
+    MarkTarget target = {.segment = new_file_ref(&own->file)};
     target.earlier = own->file.erased > 0 ? target.segment : (FileRef){0};
     add_target(ordering, target, &own->file.keys, rivals);
 }
@@ -230,7 +227,7 @@ static void order_load(Ordering *ordering)
     FOR_EACH (own, ordering->shard->own) {
         order_own(ordering, own);
         LIST_PUSH(&marks->round, &sources, own_source(&own->file, false));
-        want_file(ordering, own_ref(&own->file));
+        want_file(ordering, new_file_ref(&own->file));
     }
     FOR_EACH (stored, ordering->shard->stored)
         add_target(ordering, stored_target(stored), &stored->file->keys,
@@ -283,7 +280,7 @@ static void order_merge(Ordering *ordering)
         want_keys(ordering, files);
     }
     FOR_EACH (own, ordering->shard->own)
-        add_target(ordering, (MarkTarget){.segment = own_ref(&own->file)}, &own->file.keys, sources);
+        add_target(ordering, (MarkTarget){.segment = new_file_ref(&own->file)}, &own->file.keys, sources);
 }
 
 Status marks_order(Marks *marks, const Snapshot *snapshot, const CatalogTable *table, MarkOrder *out,

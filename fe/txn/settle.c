@@ -171,7 +171,7 @@ static void copy_queued(Copier *copier)
             LIST_PUSH(&load->arena, &set.holders, *source);
     FOR_EACH (number, copier->asked) {
         const NewFile *file = &load->commit.files.items[*number];
-        LIST_PUSH(&load->arena, &set.files, (FileRef){file->id, file->bytes, file->checksum});
+        LIST_PUSH(&load->arena, &set.files, new_file_ref(file));
     }
     message_open(&copier->stream, channel, &events, MESSAGE_FETCH, file_sets_message,
                  &(FileSets){&set, 1, 1});

@@ -45,7 +45,7 @@ FileSet given_files_in(const GivenFiles *given, uint64_t tablet, uint64_t reader
     NewFiles files = files_of(given, tablet);
     add_holder(&set.holders, given->writer, reader, arena);
     FOR_EACH (file, files) {
-        LIST_PUSH(arena, &set.files, (FileRef){file->id, file->bytes, file->checksum});
+        LIST_PUSH(arena, &set.files, new_file_ref(file));
         FOR_EACH (holder, file->holders)
             add_holder(&set.holders, *holder, reader, arena);
     }

@@ -74,6 +74,7 @@ void file_ref_codec(Codec *codec, FileRef *file)
     codec_u64(codec, &file->id);
     codec_u64(codec, &file->bytes);
     codec_raw(codec, &file->checksum, sizeof file->checksum);
+    object_place_codec(codec, &file->place);
 }
 
 void file_ref_message(Codec *codec, void *message)
@@ -91,7 +92,7 @@ void scrub_message(Codec *codec, void *message)
     codec_require(codec, order->bytes_per_second > 0);
 }
 
-static void file_set_codec(Codec *codec, FileSet *set)
+void file_set_codec(Codec *codec, FileSet *set)
 {
     CODEC_LIST(codec, &set->files);
     FOR_EACH (file, set->files)
@@ -104,6 +105,7 @@ static void file_set_codec(Codec *codec, FileSet *set)
         codec_u32(codec, position);
         codec_require(codec, *position + set->masked.count < set->files.count);
     }
+    codec_str(codec, &set->folder);
 }
 
 void file_sets_message(Codec *codec, void *message)

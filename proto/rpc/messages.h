@@ -5,6 +5,7 @@
 #include "proto/rpc/channel.h"
 #include "proto/rpc/report.h"
 #include "proto/rpc/workload.h"
+#include "proto/vault/settings.h"
 #include "sql/base/ids.h"
 #include "sql/exec/execution.h"
 #include "sql/vector/key_range.h"
@@ -20,6 +21,7 @@ typedef enum {
     MESSAGE_PEERS,     /* PeerAddresses: the backends that are alive */
     MESSAGE_USAGE,     /* BackendUsage (workload.h), with each heartbeat */
     MESSAGE_WORKLOADS, /* WorkloadRules that have changed, for the queries that are running */
+    MESSAGE_VAULTS,    /* VaultList (sharing.h), ahead of any order that needs it */
 
     /* From the frontend, each on a stream of its own, and answered by DONE. */
     MESSAGE_RUN,     /* RunOrder */
@@ -29,6 +31,8 @@ typedef enum {
     MESSAGE_LIST,    /* nothing. Outcome.files are those that it holds */
     MESSAGE_SCRUB,   /* ScrubOrder */
     MESSAGE_PROFILE, /* a query's id. Outcome.profiles are its operators' so far */
+    MESSAGE_STORE,   /* StoreOrder (sharing.h) */
+    MESSAGE_WARM,    /* FileSets, of a vault, to be brought into the cache. Answered as a FETCH */
     MESSAGE_MARK,    /* MarkOrder (marking.h) */
     MESSAGE_MARKED,  /* Marked; from the backend, before that DONE */
 
@@ -81,6 +85,7 @@ enum { FILE_NUMBER_BITS = 24 };
 
 typedef struct {
     uint64_t id, bytes, checksum;
+    ObjectPlace place;
 } FileRef;
 
 void file_ref_codec(Codec *codec, FileRef *file);
@@ -95,8 +100,12 @@ typedef struct {
 
     /* For a scan, the files end with delete vectors. These are the positions of their segments. */
     LIST(uint32_t) masked;
+
+    Str folder; /* of those that are in a vault; empty for the cluster's own */
 } FileSet;
 typedef LIST(FileSet) FileSets;
+
+void file_set_codec(Codec *codec, FileSet *set);
 
 typedef struct {
     LIST(FileRef) files;

@@ -99,7 +99,7 @@ static Status advance(MarkSlot *slot, Error *err)
     TRY(marker_step(slot->marker, &done, &result, err));
     if (!done)
         return OK;
-    FileRef file = {slot->target->output, result.bytes, result.checksum};
+    FileRef file = {.id = slot->target->output, .bytes = result.bytes, .checksum = result.checksum};
     if (file.bytes > 0)
         TRY(file_store_add(marking->node->store, file, result.unwritten, err));
     end_target(slot);

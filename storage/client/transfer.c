@@ -1,42 +1,11 @@
 #include "storage/client/transfer.h"
 #include <ctype.h>
-#define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
-#include <dlfcn.h>
 #include <unistd.h>
 
 #define ANSWER_BYTES_MAX (1 * MIB)
 #define UPLOAD_BUFFER_BYTES (512 * KIB)
 enum { CONNECT_SECONDS = 20 };
-
-typedef struct {
-    __typeof__(curl_easy_init) *init;
-    __typeof__(curl_easy_setopt) *set;
-    __typeof__(curl_easy_perform) *perform;
-    __typeof__(curl_easy_cleanup) *cleanup;
-    __typeof__(curl_slist_append) *append;
-    __typeof__(curl_slist_free_all) *free_list;
-} Curl;
-
-static Status open_curl(Curl *curl, Error *err)
-{
-    const struct {
-        const char *name;
-        void *function;
-    } symbols[] = {
-        {"curl_easy_init", &curl->init},       {"curl_easy_setopt", &curl->set},
-        {"curl_easy_perform", &curl->perform}, {"curl_easy_cleanup", &curl->cleanup},
-        {"curl_slist_append", &curl->append},  {"curl_slist_free_all", &curl->free_list},
-    };
-    void *library = dlopen("libcurl.so.4", RTLD_LAZY);
-    for (size_t i = 0; i < COUNT_OF(symbols); i++) {
-        void *address = library ? dlsym(library, symbols[i].name) : NULL;
-        if (!address)
-            return fail(err, ERR_IO, "this command needs libcurl (the package libcurl4): %s", dlerror());
-        memcpy(symbols[i].function, &address, sizeof address);
-    }
-    return OK;
-}
 
 typedef struct {
     const LocalFile *file;
@@ -59,7 +28,7 @@ static size_t give_piece(char *into, size_t size, size_t count, void *context)
     return (size_t)length;
 }
 
-static size_t take_answer(const char *data, size_t size, size_t count, void *context)
+static size_t take_answer(char *data, size_t size, size_t count, void *context)
 {
     Transfer *transfer = context;
     buffer_append(&transfer->answer, data, size * count);
@@ -86,53 +55,51 @@ static Str url_of_load(const Server *server, TableName table, Arena *arena)
     return buffer_finish(&url, arena);
 }
 
-static void describe_server(const Curl *curl, CURL *request, const Server *server)
+static void describe_server(CURL *request, const Server *server)
 {
-    curl->set(request, CURLOPT_USERNAME, server->user);
-    curl->set(request, CURLOPT_PASSWORD, server->password);
-    curl->set(request, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
+    curl_easy_setopt(request, CURLOPT_USERNAME, server->user);
+    curl_easy_setopt(request, CURLOPT_PASSWORD, server->password);
+    curl_easy_setopt(request, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
     if (server->authority_file)
-        curl->set(request, CURLOPT_CAINFO, server->authority_file);
+        curl_easy_setopt(request, CURLOPT_CAINFO, server->authority_file);
     if (!server->encrypted)
-        curl->set(request, CURLOPT_NOPROXY, "*"); /* a proxy would see the password */
+        curl_easy_setopt(request, CURLOPT_NOPROXY, "*"); /* a proxy would see the password */
 }
 
-static void describe_transfer(const Curl *curl, CURL *request, Transfer *transfer)
+static void describe_transfer(CURL *request, Transfer *transfer)
 {
-    curl->set(request, CURLOPT_UPLOAD, 1L);
-    curl->set(request, CURLOPT_UPLOAD_BUFFERSIZE, (long)UPLOAD_BUFFER_BYTES);
-    curl->set(request, CURLOPT_INFILESIZE_LARGE,
-              transfer->file->is_regular ? (curl_off_t)transfer->file->size : -1);
-    curl->set(request, CURLOPT_READFUNCTION, give_piece);
-    curl->set(request, CURLOPT_READDATA, transfer);
-    curl->set(request, CURLOPT_WRITEFUNCTION, take_answer);
-    curl->set(request, CURLOPT_WRITEDATA, transfer);
+    curl_easy_setopt(request, CURLOPT_UPLOAD, 1L);
+    curl_easy_setopt(request, CURLOPT_UPLOAD_BUFFERSIZE, (long)UPLOAD_BUFFER_BYTES);
+    curl_easy_setopt(request, CURLOPT_INFILESIZE_LARGE,
+                     transfer->file->is_regular ? (curl_off_t)transfer->file->size : -1);
+    curl_easy_setopt(request, CURLOPT_READFUNCTION, give_piece);
+    curl_easy_setopt(request, CURLOPT_READDATA, transfer);
+    curl_easy_setopt(request, CURLOPT_WRITEFUNCTION, take_answer);
+    curl_easy_setopt(request, CURLOPT_WRITEDATA, transfer);
 }
 
 Status transfer_file(const Server *server, TableName table, Properties headers, const LocalFile *file,
                      Arena *arena, Str *answer, Error *err)
 {
-    Curl curl;
-    TRY(open_curl(&curl, err));
-    CURL *request = curl.init();
+    CURL *request = curl_easy_init();
     if (!request)
         return fail(err, ERR_MEMORY, "libcurl cannot start");
     struct curl_slist *lines = NULL;
     FOR_EACH (header, headers)
-        lines = curl.append(
+        lines = curl_slist_append(
             lines, str_format(arena, "%.*s: %.*s", STR_ARG(header->key), STR_ARG(header->value)).data);
     Transfer transfer = {.file = file, .bar = progress_start("Loading", file->size)};
     char trouble[CURL_ERROR_SIZE] = "";
-    curl.set(request, CURLOPT_URL, url_of_load(server, table, arena).data);
-    curl.set(request, CURLOPT_HTTPHEADER, lines);
-    curl.set(request, CURLOPT_ERRORBUFFER, trouble);
-    describe_server(&curl, request, server);
-    describe_transfer(&curl, request, &transfer);
+    curl_easy_setopt(request, CURLOPT_URL, url_of_load(server, table, arena).data);
+    curl_easy_setopt(request, CURLOPT_HTTPHEADER, lines);
+    curl_easy_setopt(request, CURLOPT_ERRORBUFFER, trouble);
+    describe_server(request, server);
+    describe_transfer(request, &transfer);
 
-    CURLcode outcome = curl.perform(request);
+    CURLcode outcome = curl_easy_perform(request);
     progress_end(&transfer.bar);
-    curl.cleanup(request);
-    curl.free_list(lines);
+    curl_easy_cleanup(request);
+    curl_slist_free_all(lines);
     *answer = buffer_finish(&transfer.answer, arena);
     if (transfer.unreadable.status != OK)
         return (*err = transfer.unreadable).status;

@@ -1,6 +1,4 @@
-/* storage/client/transfer.h: sends a file as one HTTP PUT. libcurl is opened only then: linked, it and its
- * thirty libraries would slow every daemon's start, and stay in its memory. On the one thread of the command.
- */
+/* storage/client/transfer.h: sends a file as one HTTP PUT. On the one thread of the command. */
 #pragma once
 #include "sql/parse/parser.h"
 #include "storage/client/local_file.h"

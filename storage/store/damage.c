@@ -97,7 +97,7 @@ void file_store_retry_damaged(FileStore *store, uint64_t id)
 {
     Entry entry = store_copy_entry(store, id);
     if (entry.damaged && store_file_stamp(store, id) > entry.verified_at)
-        verify(store, (FileRef){id, entry.bytes, entry.checksum}, true);
+        verify(store, (FileRef){.id = id, .bytes = entry.bytes, .checksum = entry.checksum}, true);
 }
 
 /* Finding it damaged is what makes the frontend's upkeep replace it. The new copy is verified too, for to map
@@ -105,7 +105,7 @@ void file_store_retry_damaged(FileStore *store, uint64_t id)
 bool file_store_await_repair(void *store, const char *path)
 {
     Entry entry = store_copy_entry(store, strtoull(strrchr(path, '/') + 1, NULL, 16));
-    FileRef file = {entry.id, entry.bytes, entry.checksum};
+    FileRef file = {.id = entry.id, .bytes = entry.bytes, .checksum = entry.checksum};
     for (int64_t end = clock_monotonic() + RESCUE_MICROS; clock_monotonic() < end; usleep(RESCUE_POLL_MICROS))
         if (file_store_has(store, file) && !is_in_memory(store, file.id) && file_store_verify(store, file))
             return true;

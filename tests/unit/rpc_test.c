@@ -268,7 +268,7 @@ static void an_order_survives_the_wire_and_no_part_of_it_is_taken(void **state)
 {
     (void)state;
     uint64_t backends[] = {7, 9};
-    FileRef file = {1 << FILE_NUMBER_BITS, 4096, UINT64_MAX};
+    FileRef file = {1 << FILE_NUMBER_BITS, 4096, UINT64_MAX, {1, 2, 3}};
     FileSet shard = {.files = {&file, 1, 1}, .holders = {backends, 2, 2}};
     ScanOrder scan = {3, {&shard, 1, 1}};
     FragmentOrder fragment = {

@@ -1,0 +1,41 @@
+/* proto/vault/vault.h: a store of objects that never change: an S3 bucket, or a directory that every node
+ * has mounted. Keys are relative to its root. Any number of threads may use one Vault at once.
+ *
+ * Every call that takes a key blocks, for seconds if the store is in trouble, so none belongs on a loop or on
+ * a pool that other work needs. Each retries with back-off, and stops soon after the thread is interrupted
+ * (sql/base/interrupt.h). It fails with ERR_CORRUPT if the object is missing or too short, and otherwise with
+ * ERR_IO. The message names the vault and the store's own reason, and never a secret. */
+#pragma once
+#include "proto/vault/settings.h"
+
+typedef struct Vault Vault;
+
+/* Copies the settings, and sends nothing. Fails if `token` is not the one that sealed the keys. The caller
+ * holds the one reference. */
+MUST_USE Status vault_open(const VaultSettings *settings, Str token, Vault **out, Error *err);
+Vault *vault_retain(Vault *vault);
+void vault_release(Vault *vault); /* NULL is fine */
+
+/* The object is the pieces, end to end. It appears whole or not at all, and is durable on return. */
+MUST_USE Status vault_put(Vault *vault, Str key, const Str *pieces, size_t count, Error *err);
+
+typedef struct {
+    Str key;
+    uint64_t offset;
+    Bytes into;
+} VaultRange;
+
+/* Reads several at a time, and a long one in parts. */
+MUST_USE Status vault_read(Vault *vault, const VaultRange *ranges, size_t count, Error *err);
+
+/* Also drops what an unfinished vault_put has left. One that is not there is fine. */
+MUST_USE Status vault_delete(Vault *vault, const Str *keys, size_t count, Error *err);
+
+typedef struct {
+    Str key;
+    uint64_t bytes;
+} VaultObject;
+typedef LIST(VaultObject) VaultObjects;
+
+/* All that are in `folder` or below it, in order of key. */
+MUST_USE Status vault_list(Vault *vault, Str folder, Arena *arena, VaultObjects *out, Error *err);
