@@ -1,4 +1,5 @@
 #include "proto/rpc/channel.h"
+#include "proto/rpc/ring.h"
 #include "sql/base/id_map.h"
 #include <stdlib.h>
 
@@ -11,19 +12,23 @@ typedef enum {
     FRAME_LAST,
     FRAME_CREDIT, /* `number` is the bytes granted */
     FRAME_CLOSE,
+    FRAME_RING, /* the body is a RingAddress */
     FRAME_KIND_COUNT
 } FrameKind;
 
 typedef struct {
     uint64_t stream;
-    uint32_t number; /* the length of the body that follows, in frames that have one */
+    uint32_t number; /* the length of the body, in frames that have one */
     uint8_t kind, type;
-    uint16_t unused;
+    RingSlot slot; /* of the body in the sender's ring; 0 if it follows */
 } Frame;
 static_assert(sizeof(Frame) == 16 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
               "frames are sent as they lie");
 
 #define GRANT_MIN (RPC_WINDOW / 4)
+
+/* A ring is for bodies of the first size and more, once they have come to the second. */
+enum { LARGE_BODY_BYTES = 2 << 10, RING_WORTH_BYTES = 1 << 20 };
 
 struct Channel {
     Loop *loop;
@@ -33,6 +38,8 @@ struct Channel {
     IdMap streams;
     uint64_t next_stream; /* odd on the side that connected, even on the other */
     uint64_t opening;     /* the peer's new stream, until it is accepted */
+    Ring *outbound, *inbound;
+    size_t large_bytes;
     Timer tick;
     unsigned silent_ticks;
     bool sent; /* in this tick */
@@ -42,7 +49,7 @@ struct Channel {
 
 static bool has_body(FrameKind kind)
 {
-    return kind >= FRAME_OPEN && kind <= FRAME_LAST;
+    return (kind >= FRAME_OPEN && kind <= FRAME_LAST) || kind == FRAME_RING;
 }
 
 static void write_frame(Channel *channel, Frame frame, Str body)
@@ -50,15 +57,30 @@ static void write_frame(Channel *channel, Frame frame, Str body)
     assert(body.length <= RPC_MESSAGE_MAX);
     if (has_body(frame.kind))
         frame.number = (uint32_t)body.length;
+    if (channel->outbound && body.length >= LARGE_BODY_BYTES)
+        frame.slot = ring_put(channel->outbound, body);
     buffer_append(connection_output(channel->connection), &frame, sizeof frame);
-    connection_write(channel->connection, body);
+    if (!frame.slot)
+        connection_write(channel->connection, body);
     channel->sent = true;
+}
+
+static void offer_ring_when_due(Channel *channel, size_t body_bytes)
+{
+    if (body_bytes < LARGE_BODY_BYTES || channel->large_bytes >= RING_WORTH_BYTES)
+        return;
+    channel->large_bytes += body_bytes;
+    RingAddress address;
+    if (channel->large_bytes >= RING_WORTH_BYTES && (channel->outbound = ring_make(&address)))
+        write_frame(channel, (Frame){.kind = FRAME_RING}, (Str){(char *)&address, sizeof address});
 }
 
 static void write_on(RpcStream *stream, FrameKind kind, uint8_t type, Str body)
 {
-    if (stream->channel)
-        write_frame(stream->channel, (Frame){.stream = stream->id, .kind = kind, .type = type}, body);
+    if (!stream->channel)
+        return;
+    offer_ring_when_due(stream->channel, body.length);
+    write_frame(stream->channel, (Frame){.stream = stream->id, .kind = kind, .type = type}, body);
 }
 
 static void attach(RpcStream *stream, Channel *channel, uint64_t id, const StreamEvents *events)
@@ -136,6 +158,39 @@ static Status check_frame(const Channel *channel, Frame frame, Error *err)
     return OK;
 }
 
+static Status take_ring(Channel *channel, Str body, Error *err)
+{
+    RingAddress address;
+    if (channel->inbound || body.length != sizeof address)
+        return fail(err, ERR_PROTOCOL, "the peer sent a malformed frame");
+    memcpy(&address, body.data, sizeof address);
+    channel->inbound = ring_find(address);
+    return OK;
+}
+
+static Status deliver(Channel *channel, Frame frame, Str body, Error *err)
+{
+    Message message = {frame.type, body};
+    if (frame.kind == FRAME_RING)
+        return take_ring(channel, body, err);
+    if (frame.kind == FRAME_OPEN)
+        return take_opening(channel, frame.stream, message, err);
+
+    /* A frame may cross this side's closing of its stream. */
+    RpcStream *stream = frame.kind > FRAME_OPEN ? id_map_get(&channel->streams, frame.stream) : NULL;
+    return stream ? take_stream_frame(stream, frame, message, err) : OK;
+}
+
+static Status deliver_from_ring(Channel *channel, Frame frame, Error *err)
+{
+    Str body;
+    if (!channel->inbound || !ring_read(channel->inbound, frame.slot, frame.number, &body))
+        return fail(err, ERR_PROTOCOL, "the peer sent a malformed frame");
+    TRY(deliver(channel, frame, body, err));
+    ring_pass(channel->inbound, body);
+    return OK;
+}
+
 static Status take_frame(Channel *channel, Str input, size_t *consumed, Error *err)
 {
     Frame frame;
@@ -143,19 +198,13 @@ static Status take_frame(Channel *channel, Str input, size_t *consumed, Error *e
         return OK;
     memcpy(&frame, input.data, sizeof frame);
     TRY(check_frame(channel, frame, err));
-    size_t size = sizeof frame + (has_body(frame.kind) ? frame.number : 0);
+    size_t size = sizeof frame + (has_body(frame.kind) && !frame.slot ? frame.number : 0);
     if (input.length < size)
         return OK;
     *consumed = size;
     channel->greeted = true;
-
-    Message message = {frame.type, str_slice(input, sizeof frame, size)};
-    if (frame.kind == FRAME_OPEN)
-        return take_opening(channel, frame.stream, message, err);
-
-    /* A frame may cross this side's closing of its stream. */
-    RpcStream *stream = frame.kind > FRAME_OPEN ? id_map_get(&channel->streams, frame.stream) : NULL;
-    return stream ? take_stream_frame(stream, frame, message, err) : OK;
+    return frame.slot ? deliver_from_ring(channel, frame, err)
+                      : deliver(channel, frame, str_slice(input, sizeof frame, size), err);
 }
 
 static size_t on_received(void *owner, Str input)
@@ -183,6 +232,8 @@ static void on_closed(void *owner, const Error *reason)
         break_stream(stream, channel->fault.message);
     channel->events->closed(channel->owner, channel, &channel->fault);
     id_map_free(&channel->streams);
+    ring_free(channel->outbound);
+    ring_free(channel->inbound);
     free(channel);
 }
 
@@ -199,6 +250,8 @@ static void on_tick(Timer *timer)
     if (!channel->sent)
         write_frame(channel, (Frame){.kind = FRAME_PING}, (Str){0});
     channel->sent = false;
+    if (channel->outbound)
+        ring_tend(channel->outbound);
     timer_start(channel->loop, timer, RPC_TICK_MICROS);
 }
 

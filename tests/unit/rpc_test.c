@@ -247,6 +247,7 @@ static void bad_frames_end_the_channel_and_say_why(void **state)
         {{0, 0, RPC_VERSION + 1, 0}, "protocol version"},
         {{1, 0, 0, 2}, "malformed"},
         {{0, 0, RPC_VERSION, 0, 1, 0, 0, 99}, "malformed"},
+        {{0, 0, RPC_VERSION, 0, 1, 0, 0, 2 | 1 << 16}, "malformed"}, /* in a ring that was never offered */
         {{0, 0, RPC_VERSION, 0, 1, 0, UINT32_MAX, 2}, "a frame of"},
         {{0, 0, RPC_VERSION, 0, 2, 0, 0, 2}, "not its to use"},
     };
