@@ -51,6 +51,7 @@ typedef struct Frontend {
     struct Catalog *catalog;
     struct Ensemble *ensemble; /* NULL for a lone frontend, as is the next */
     struct Colleagues *colleagues;
+    struct Leadership *leadership;
     struct Membership *membership;
     struct Ledger *ledger;
     struct Admission *admission;

@@ -7,6 +7,7 @@
  * of a failed load are deleted: those of a load in no span may be data that a restored catalog never knew. */
 typedef struct {
     uint64_t first, end;
+    uint64_t version; /* of the catalog, that began the run; 0 if unknown */
 } LoadSpan;
 typedef LIST(const LoadSpan *) LoadSpans;
 

@@ -205,6 +205,7 @@ typedef LIST(const Garbage *) GarbageList;
 typedef struct {
     uint64_t run;         /* the first load id of the last run to open it */
     uint64_t kept_before; /* if so, no file of an earlier load is deleted; else 0 */
+    uint64_t log;         /* the ensemble_log_id of that run */
 } Lineage;
 
 typedef struct {

@@ -53,6 +53,7 @@ typedef enum {
     ERR_PACKET_TOO_LARGE = 1153,
     ERR_UNAVAILABLE = 1158, /* a peer is gone or silent; another replica may do */
     ERR_BAD_COLUMN_NAME = 1166,
+    ERR_OUTCOME_UNKNOWN = 1180, /* the change may or may not have been committed */
     ERR_UNKNOWN_VARIABLE = 1193,
     ERR_LOCK_WAIT = 1205,
     ERR_ARGUMENT = 1210,
@@ -70,6 +71,7 @@ typedef enum {
     ERR_TOO_FEW_FIELDS = 1261,
     ERR_TOO_MANY_FIELDS = 1262,
     ERR_OUT_OF_RANGE = 1264,
+    ERR_NOT_LEADER = 1290, /* nothing was committed; the frontend that leads may do it */
     ERR_BAD_VALUE = 1292,
     ERR_CANNOT_PREPARE = 1295,
     ERR_UNKNOWN_TIME_ZONE = 1298,
