@@ -8,6 +8,8 @@
 #include "fe/catalog/groups.h"
 #include "fe/catalog/recycle_bin.h"
 #include "fe/console/console.h"
+#include "fe/ensemble/colleagues.h"
+#include "fe/ensemble/transfer.h"
 #include "fe/membership/membership.h"
 #include "fe/query/query.h"
 #include "fe/repair/reconciler.h"
@@ -104,11 +106,14 @@ static Status start_parts(Frontend *frontend, Error *err)
     TRY(scheduler_start((unsigned)MAX(2 * cores, STATEMENT_THREADS_MIN), &frontend->statements, err));
     scheduler_keep_reserve(frontend->statements);
     TRY(scheduler_start(WORKER_THREADS, &frontend->workers, err));
+    TRY(colleagues_start(frontend, &frontend->colleagues, err));
+    frontend->transfers = transfers_start(frontend);
     MembershipOptions membership = {.loop = frontend->loop,
                                     .catalog = frontend->catalog,
                                     .host = options->host,
                                     .port = options->rpc_port,
-                                    .token = frontend->token};
+                                    .token = frontend->token,
+                                    .colleagues = frontend->colleagues};
     TRY(membership_start(&membership, &frontend->membership, err));
     catalog_set_liveness(frontend->catalog, membership_liveness(frontend->membership));
     frontend->admission = admission_start(frontend);
@@ -150,6 +155,8 @@ void frontend_stop(Frontend *frontend)
     sessions_stop(frontend->sessions);
     reconciler_stop(frontend->reconciler);
     coordinator_stop(frontend->coordinator);
+    transfers_stop(frontend->transfers);
+    colleagues_stop(frontend->colleagues);
     if (frontend->membership)
         membership_stop(frontend->membership);
     if (frontend->statements)
@@ -164,6 +171,7 @@ void frontend_stop(Frontend *frontend)
     pools_free(frontend->pools);
     reconciler_free(frontend->reconciler);
     membership_free(frontend->membership);
+    colleagues_free(frontend->colleagues);
     tls_context_free(frontend->tls);
     arena_free(&frontend->arena);
     free(frontend);

@@ -49,8 +49,10 @@ typedef struct Frontend {
     Scheduler *statements; /* handlers run here, and may block briefly */
     Scheduler *workers;    /* for queries that read no table */
     struct Catalog *catalog;
-    struct Ensemble *ensemble; /* NULL for a lone frontend, as is the next */
+    struct Ensemble *ensemble; /* NULL for a lone frontend, as are the next three */
     struct Colleagues *colleagues;
+    struct Transfers *transfers;
+    struct Freshness *freshness;
     struct Leadership *leadership;
     struct Membership *membership;
     struct Ledger *ledger;

@@ -80,6 +80,14 @@ const Snapshot *catalog_snapshot(Catalog *catalog)
     return snapshot;
 }
 
+uint64_t catalog_version(Catalog *catalog)
+{
+    pthread_mutex_lock(&catalog->lock);
+    uint64_t version = snapshot_version(&catalog->latest->state);
+    pthread_mutex_unlock(&catalog->lock);
+    return version;
+}
+
 uint64_t catalog_oldest_version(Catalog *catalog)
 {
     pthread_mutex_lock(&catalog->lock);

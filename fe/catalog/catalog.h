@@ -25,6 +25,7 @@ void catalog_close(Catalog *catalog);
 
 /* The latest; the caller releases it. It has every change that has been acknowledged. */
 const Snapshot *catalog_snapshot(Catalog *catalog);
+uint64_t catalog_version(Catalog *catalog); /* of that */
 
 /* The version of the oldest snapshot that anyone still holds, but for those who have narrowed their hold. */
 uint64_t catalog_oldest_version(Catalog *catalog);

@@ -61,3 +61,17 @@ Status catalog_back_up(const char *directory, Arena *arena, Str *path, Error *er
         unlink(partial);
     return status == OK ? directory_sync(folder, err) : status;
 }
+
+Status catalog_copy_unnamed(const char *directory, unsigned slot, int *fd, uint64_t *size, Error *err)
+{
+    Arena arena = {0};
+    const char *path = str_format(&arena, "%s/copy-%u" PARTIAL_SUFFIX, directory, slot).data;
+    *fd = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    Status status = *fd < 0 ? fail_errno(err, "cannot create %s", path)
+                            : copy_into(*fd, path, store_path(directory, &arena), err);
+    unlink(path);
+    arena_free(&arena);
+    if (status == OK)
+        *size = (uint64_t)lseek(*fd, 0, SEEK_END);
+    return status;
+}

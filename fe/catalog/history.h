@@ -20,3 +20,8 @@ MUST_USE Status catalog_history(const char *directory, Arena *arena, History *ou
 
 /* Writes a consistent, durable copy of catalog.db in `directory`/backups. */
 MUST_USE Status catalog_back_up(const char *directory, Arena *arena, Str *path, Error *err);
+
+/* Opens such a copy for reading. It has no name, and so goes when it is closed. Callers that run at the same
+ * time give different `slot`s. */
+MUST_USE Status catalog_copy_unnamed(const char *directory, unsigned slot, int *fd, uint64_t *size,
+                                     Error *err);

@@ -12,6 +12,12 @@ uint32_t ensemble_own_id(const Ensemble *ensemble)
     return 0;
 }
 
+uint64_t ensemble_cluster_id(const Ensemble *ensemble)
+{
+    (void)ensemble;
+    return 0;
+}
+
 uint32_t ensemble_leader(const Ensemble *ensemble)
 {
     (void)ensemble;

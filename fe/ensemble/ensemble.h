@@ -20,7 +20,8 @@ typedef LIST(Colleague) Roster;
 
 /* All that have joined and were not dropped, this one too, in order of id. */
 Roster ensemble_roster(Ensemble *ensemble, Arena *arena);
-uint32_t ensemble_own_id(const Ensemble *ensemble); /* 0 for a lone frontend */
+uint32_t ensemble_own_id(const Ensemble *ensemble);     /* 0 for a lone frontend */
+uint64_t ensemble_cluster_id(const Ensemble *ensemble); /* as etcd has it; likewise */
 
 /* The frontend that was last seen to hold the lead, or 0. */
 uint32_t ensemble_leader(const Ensemble *ensemble);

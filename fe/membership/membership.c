@@ -1,5 +1,6 @@
 #include "fe/membership/membership.h"
 #include "fe/catalog/changes.h"
+#include "fe/ensemble/colleagues.h"
 #include "proto/http/relay.h"
 #include "sql/base/clock.h"
 #include "sql/base/id_map.h"
@@ -38,6 +39,7 @@ struct Membership {
     TlsContext *tls;
     Listener *listener;
     Relays *relays;
+    Colleagues *colleagues;
     IdMap members; /* all of them, by address in memory */
     IdMap alive;   /* by backend */
 
@@ -310,7 +312,14 @@ static void on_opened(void *owner, Channel *channel, Message message)
     Member *member = owner;
     if (message.type == MESSAGE_HTTP_REQUEST && member->admitted && member->membership->relays)
         relays_accept(member->membership->relays, channel, member->record.id, message.body);
-    if (message.type != MESSAGE_REGISTER || member->registering || rpc_is_open(&member->control))
+    if (member->registering || rpc_is_open(&member->control))
+        return;
+    if (message.type == MESSAGE_GREETING &&
+        colleagues_adopt(member->membership->colleagues, channel, message.body)) {
+        member->channel = NULL;
+        release(member);
+    }
+    if (message.type != MESSAGE_REGISTER)
         return;
     rpc_accept(&member->control, channel, &events);
     const Snapshot *snapshot = catalog_snapshot(member->membership->catalog);
@@ -347,7 +356,8 @@ static void on_accepted(void *owner, Connection *connection)
 Status membership_start(const MembershipOptions *options, Membership **out, Error *err)
 {
     Membership *membership = heap_new(sizeof *membership);
-    *membership = (Membership){.loop = options->loop, .catalog = options->catalog};
+    *membership =
+        (Membership){.loop = options->loop, .catalog = options->catalog, .colleagues = options->colleagues};
     pthread_mutex_init(&membership->lock, NULL);
     if (tls_context_with_token(options->token, &membership->tls, err) != OK ||
         listener_open(options->loop, options->host, options->port, on_accepted, membership,

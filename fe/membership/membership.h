@@ -7,6 +7,7 @@
 #include "proto/rpc/workload.h"
 
 typedef struct Catalog Catalog;
+typedef struct Colleagues Colleagues;
 typedef struct Relays Relays;
 typedef struct Membership Membership;
 
@@ -16,6 +17,7 @@ typedef struct {
     const char *host;
     uint16_t port;
     Str token;
+    Colleagues *colleagues; /* takes the channels that other frontends open */
 } MembershipOptions;
 
 /* At start-up. Fails with ERR_IO if the port is taken. */

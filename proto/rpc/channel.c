@@ -290,6 +290,12 @@ Channel *channel_accept(Loop *loop, TlsContext *tls, Connection *connection, con
     return greet(channel, tls, TLS_SERVER);
 }
 
+void channel_own(Channel *channel, const ChannelEvents *events, void *owner)
+{
+    channel->events = events;
+    channel->owner = owner;
+}
+
 void channel_close(Channel *channel)
 {
     if (channel->closing)
@@ -302,6 +308,11 @@ void channel_close(Channel *channel)
 bool channel_has_answered(const Channel *channel)
 {
     return channel->greeted;
+}
+
+bool channel_is_closing(const Channel *channel)
+{
+    return channel->closing;
 }
 
 void rpc_open(RpcStream *stream, Channel *channel, const StreamEvents *events, uint8_t type, Str body)

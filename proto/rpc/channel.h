@@ -56,10 +56,14 @@ Channel *channel_connect(Loop *loop, TlsContext *tls, const char *host, uint16_t
 Channel *channel_accept(Loop *loop, TlsContext *tls, Connection *connection, const ChannelEvents *events,
                         void *owner);
 
+/* Gives it to another owner, even within an event. */
+void channel_own(Channel *channel, const ChannelEvents *events, void *owner);
+
 /* Drops what is unsent. Only `broken` and `closed` follow. It may be repeated until they do. */
 void channel_close(Channel *channel);
 
 bool channel_has_answered(const Channel *channel);
+bool channel_is_closing(const Channel *channel);
 
 void rpc_open(RpcStream *stream, Channel *channel, const StreamEvents *events, uint8_t type, Str body);
 void rpc_accept(RpcStream *stream, Channel *channel, const StreamEvents *events); /* within `opened` */

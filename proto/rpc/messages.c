@@ -272,11 +272,18 @@ void message_finish(RpcStream *stream, const Outcome *outcome)
     buffer_free(&body);
 }
 
-void message_refuse(Channel *channel, const Error *error)
+void message_answer(Channel *channel, MessageType type, MessageCodec *codec, const void *message)
 {
     RpcStream stream = {0};
+    Buffer body = message_write(codec, message);
     rpc_accept(&stream, channel, NULL);
-    message_finish(&stream, &(Outcome){.error = *error});
+    rpc_finish(&stream, type, buffer_str(&body));
+    buffer_free(&body);
+}
+
+void message_refuse(Channel *channel, const Error *error)
+{
+    message_answer(channel, MESSAGE_DONE, outcome_message, &(Outcome){.error = *error});
 }
 
 void outcome_read(Message message, Arena *arena, Outcome *out)

@@ -55,6 +55,14 @@ typedef enum {
     MESSAGE_EXCHANGE, /* the link's id */
     MESSAGE_READ,     /* the file's id */
     MESSAGE_DOUBT,    /* FileRef: what READ gave was not this. It has no answer */
+
+    /* Between frontends (fe/ensemble), each on a stream of its own. */
+    MESSAGE_GREETING, /* who calls whom; the first on a channel, and answered by another */
+    MESSAGE_CATALOG,  /* the least version that will do. Answered by DATA ... and END */
+    MESSAGE_LEASE,    /* requests for a read lease, and grants */
+    MESSAGE_STANDING, /* nothing. A last DATA has the frontend's version and roster */
+    MESSAGE_QUEUES,   /* what a follower holds and wants of the leader's queues, and the answers */
+    MESSAGE_COUNTS,   /* nothing. A last DATA has what runs and waits at that frontend */
     MESSAGE_TYPE_COUNT
 } MessageType;
 
@@ -220,7 +228,8 @@ void message_open(RpcStream *stream, Channel *channel, const StreamEvents *event
 void message_send(RpcStream *stream, MessageType type, MessageCodec *codec, const void *message);
 void message_finish(RpcStream *stream, const Outcome *outcome);
 
-/* Within a channel's `opened`: answers with an error instead of accepting. */
+/* Within a channel's `opened`: these answer with one last message, or an error, instead of accepting. */
+void message_answer(Channel *channel, MessageType type, MessageCodec *codec, const void *message);
 void message_refuse(Channel *channel, const Error *error);
 
 /* Reads a DONE. If it is anything else, the outcome's error says so. */
