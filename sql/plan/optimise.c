@@ -31,6 +31,7 @@ static const struct {
     {.pass = order_joins},
     {.pass = preaggregate},
     {.pass = hash_row_memberships},
+    {.pass = hash_alternatives},
     {.pass = implement_joins},
     {.pass = push_limits},
     {.whole = prune_columns},

@@ -24,6 +24,7 @@ void share_common_aggregates(Planner *p);
 Pass order_joins; /* also estimates the rows of every node */
 Pass preaggregate;
 Pass hash_row_memberships; /* (a, b) NOT IN (SELECT ...) */
+Pass hash_alternatives;    /* ON a = b OR c = d */
 Pass implement_joins;      /* extracts keys and chooses the side to build */
 Pass push_limits;
 Pass prune_shards;

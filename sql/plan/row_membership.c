@@ -2,7 +2,7 @@
  *
  * A row with a NULL may equal rows that hash elsewhere, so one join would have to try every pair. Three do
  * instead: equal rows are found by hash, and only rows with a NULL, of either side, meet all of the other. */
-#include "sql/plan/estimate.h"
+#include "sql/plan/readings.h"
 
 /* True where that side of one of the test's equalities is NULL. */
 typedef struct {
@@ -29,31 +29,9 @@ static bool find_null_tests(Planner *p, const Plan *plan, NullTests *out)
     return any_key;
 }
 
-/* One more reading of the right side, and the means to state conditions on it. */
-typedef struct {
-    Plan *plan;
-    Substitution renaming;
-} Reading;
-
-static Reading read_right(Planner *p, const Share *share)
-{
-    Plan *reader = estimate_node(p, read_share(p, share));
-    return (Reading){reader, {share->body->columns, exprs_for_columns(p, reader->columns)}};
-}
-
-/* Gives whether a row of *left has a match. */
-static Expr *add_mark(Planner *p, Plan **left, Reading right, Exprs conditions)
-{
-    Plan *plan = make_join(p, JOIN_MARK, *left, right.plan, substitute_all(p, conditions, right.renaming));
-    plan->join.mark = new_column(p, type_of(TYPE_BOOLEAN), false, STR("exists"));
-    plan->rows = (*left)->rows;
-    *left = estimate_node(p, derive_columns(p, plan));
-    return expr_column(p->arena, plan->join.mark);
-}
-
 static Expr *mark_by_right_nulls(Planner *p, Plan **left, const Share *share, Exprs nulls, Expr *unknown)
 {
-    Reading right = read_right(p, share);
+    Reading right = reading_of(p, share);
     Expr *has_null = simplify(p, substitute(p, expr_or(p->arena, nulls), right.renaming));
     right.plan = estimate_node(p, make_filter(p, right.plan, EXPRS(p->arena, has_null)));
     return add_mark(p, left, right, EXPRS(p->arena, unknown));
@@ -62,7 +40,7 @@ static Expr *mark_by_right_nulls(Planner *p, Plan **left, const Share *share, Ex
 /* "Has a NULL" is a key, true in every right row, so that the other left rows are given no candidates. */
 static Expr *mark_by_left_nulls(Planner *p, Plan **left, const Share *share, Exprs nulls, Expr *unknown)
 {
-    Reading right = read_right(p, share);
+    Reading right = reading_of(p, share);
     Column always = ensure_column(p, &right.plan, expr_integer(p->arena, TYPE_BOOLEAN, true));
     estimate_node(p, right.plan);
     Expr *key = expr_compare(p->arena, COMPARE_EQ, expr_or(p->arena, nulls), expr_column(p->arena, always));
@@ -79,7 +57,7 @@ Plan *hash_row_memberships(Planner *p, Plan *plan)
     Plan *left = input_of(plan, 0);
     const Share *share = add_share(p, input_of(plan, 1));
     Expr *unknown = expr_is_null(arena, plan->join.test);
-    Expr *found = add_mark(p, &left, read_right(p, share), plan->join.test->args);
+    Expr *found = add_mark(p, &left, reading_of(p, share), plan->join.test->args);
     Exprs doubts = EXPRS(arena, mark_by_right_nulls(p, &left, share, nulls.right, unknown));
     if (nulls.left.count)
         LIST_PUSH(arena, &doubts, mark_by_left_nulls(p, &left, share, nulls.left, unknown));

@@ -196,6 +196,8 @@ class Generator:
         tests = [self.link(left.values, keys if by_key else right.values, operator)]
         if by_key and tests == ["(1 = 1)"]:
             return left
+        if not by_key and self.chance(0.25):
+            tests = [f"({tests[0]} OR {self.link(left.values, right.values)})"]
         if self.chance(0.25):
             tests.append(self.link(left.values, right.values))
         if self.chance(0.3):
