@@ -1,4 +1,5 @@
 /* What a handler records for its reply, and the streams that it relays. */
+#include "fe/ensemble/ensemble.h"
 #include "fe/session/session.h"
 #include <stdarg.h>
 #include <stdio.h>
@@ -79,6 +80,17 @@ void request_continue(Request *request, const RequestEvents *events, void *owner
 CpuShare *request_share(const Request *request, Scheduler *pool)
 {
     return scheduler_share(pool, request->session->share);
+}
+
+/* It is marked first, so that a demotion either finds the mark or is seen here. */
+Status request_require_leader(Request *request, Error *err)
+{
+    Run *run = run_of(request);
+    bool was_leading = atomic_exchange(&run->leading, true);
+    if (ensemble_leads(request->frontend->ensemble))
+        return OK;
+    run->leading = was_leading;
+    return fail(err, ERR_NOT_LEADER, "This frontend does not lead");
 }
 
 bool request_has_other_cursor(const Request *request)

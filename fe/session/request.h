@@ -76,6 +76,11 @@ struct CpuShare *request_share(const Request *request, Scheduler *pool);
 /* Whether its session has a cursor open, which may be one that is still running. */
 bool request_has_other_cursor(const Request *request);
 
+/* On the statement thread, before the statement has changed anything. Fails with ERR_NOT_LEADER unless this
+ * frontend leads. A handler that returns that has its statement run by the one that does, from its beginning.
+ */
+MUST_USE Status request_require_leader(Request *request, Error *err);
+
 /* The session's transaction, once that has begun to write; else NULL. */
 Transaction *request_transaction(const Request *request);
 

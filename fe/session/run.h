@@ -53,6 +53,7 @@ typedef struct {
     bool followed;      /* from the `start` event until request_finish */
     bool awaits_client; /* the next statement starts once the replies so far are read */
     FileState file;
+    atomic_bool leading; /* it has counted on this frontend to lead, so it cannot start over on another */
     atomic_bool cancelled;
     Error cancel_reason;
 

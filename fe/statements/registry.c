@@ -14,75 +14,31 @@ typedef struct {
 
 enum { OWN_CHECK = 0, OPERATOR = PRIV_NODE | PRIV_ADMIN };
 
-/* The first match wins. */
-static const Statement statements[] = {
-    {"ALTER SYSTEM ADD BACKEND", add_backends, PRIV_NODE},
-    {"ALTER SYSTEM MODIFY BACKEND", modify_backends, PRIV_NODE},
-    {"ALTER SYSTEM DROPP BACKEND", dropp_backends, PRIV_NODE},
-    {"ALTER SYSTEM DROP BACKEND", refuse_drop_backends, PRIV_NODE},
-    {"ALTER SYSTEM DECOMMISSION BACKEND", decommission_backends, PRIV_NODE},
-    {"CANCEL DECOMMISSION BACKEND", cancel_decommission, PRIV_NODE},
+/* Any frontend runs these itself: they change nothing in the catalog, and read nothing that only the leader
+ * knows. The first match wins, here and then in the next table. */
+static const Statement local_statements[] = {
     {"SHOW BACKENDS", show_backends, OPERATOR},
     {"SHOW BACKEND COUNTERS", show_backend_counters, OPERATOR},
     {"SHOW FRONTENDS", show_frontends, OPERATOR},
     {"SHOW PROC", show_proc, OPERATOR},
-    {"SHOW EDIT LOG", show_edit_log, PRIV_ADMIN},
-    {"ADMIN BACKUP CATALOG", back_up_catalog, PRIV_ADMIN},
-    {"ADMIN CONFIRM RESTORED CATALOG", confirm_restored_catalog, PRIV_ADMIN},
     {"SHOW TABLETS", show_tablets, PRIV_ADMIN},
     {"SHOW REPLICA STATUS", show_replica_status, PRIV_ADMIN},
     {"ADMIN SHOW REPLICA STATUS", show_replica_status, PRIV_ADMIN},
-    {"SHOW REPLICA MOVES", show_replica_moves, OPERATOR},
-    {"ADMIN SHOW REPLICA MOVES", show_replica_moves, OPERATOR},
-    {"ADMIN REPAIR TABLE", repair_table, PRIV_ADMIN},
-    {"ADMIN CANCEL REPAIR TABLE", cancel_repair_table, PRIV_ADMIN},
     {"SHOW REPLICA DISTRIBUTION", show_replica_distribution, PRIV_ADMIN},
     {"ADMIN SHOW REPLICA DISTRIBUTION", show_replica_distribution, PRIV_ADMIN},
 
-    {"CREATE TABLE GROUP", create_table_group, OWN_CHECK},
-    {"CREATE TABLEGROUP", create_table_group, OWN_CHECK},
-    {"ALTER TABLE GROUP", alter_table_group, PRIV_ADMIN},
-    {"ALTER TABLEGROUP", alter_table_group, PRIV_ADMIN},
-    {"ALTER COLOCATE GROUP", alter_table_group, PRIV_ADMIN},
-    {"DROP TABLE GROUP", drop_table_group, OWN_CHECK},
-    {"DROP TABLEGROUP", drop_table_group, OWN_CHECK},
     {"SHOW TABLE GROUPS", show_table_groups, OWN_CHECK},
     {"SHOW TABLE GROUP", show_table_groups, OWN_CHECK},
     {"SHOW TABLEGROUPS", show_table_groups, OWN_CHECK},
     {"SHOW CREATE TABLE GROUP", show_create_table_group, OWN_CHECK},
-    {"SHOW TABLE MOVES", show_table_moves, OWN_CHECK},
 
-    {"CREATE DATABASE", create_database, OWN_CHECK},
-    {"CREATE SCHEMA", create_database, OWN_CHECK},
-    {"ALTER DATABASE", alter_database, OWN_CHECK},
-    {"ALTER SCHEMA", alter_database, OWN_CHECK},
-    {"DROP DATABASE", drop_database, OWN_CHECK},
-    {"DROP SCHEMA", drop_database, OWN_CHECK},
-    {"CREATE TABLE", create_table, OWN_CHECK},
-    {"ALTER TABLE", alter_table, OWN_CHECK},
-    {"DROP TABLE", drop_tables, OWN_CHECK},
-    {"TRUNCATE", truncate_table, OWN_CHECK},
-    {"RENAME TABLE", rename_tables, OWN_CHECK},
     {"SHOW ALTER TABLE COLUMN", show_alter_columns, OWN_CHECK},
-    {"RECOVER DATABASE", recover_database, OWN_CHECK},
-    {"RECOVER TABLE", recover_table, OWN_CHECK},
-    {"RECOVER PARTITION", recover_partition, OWN_CHECK},
     {"SHOW CATALOG RECYCLE BIN", show_recycle_bin, OWN_CHECK},
-    {"DROP CATALOG RECYCLE BIN", drop_recycle_bin, PRIV_ADMIN},
-    {"CREATE INDEX", create_index, OWN_CHECK},
-    {"DROP INDEX", drop_index, OWN_CHECK},
-    {"ANALYZE", analyze, OWN_CHECK},
     {"LOCK TABLES", lock_tables, OWN_CHECK},
     {"LOCK TABLE", lock_tables, OWN_CHECK},
     {"UNLOCK TABLES", unlock_tables, OWN_CHECK},
     {"UNLOCK TABLE", unlock_tables, OWN_CHECK},
-    {"CREATE VIEW", create_view, OWN_CHECK},
-    {"CREATE OR REPLACE VIEW", create_or_replace_view, OWN_CHECK},
-    {"ALTER VIEW", alter_view, OWN_CHECK},
-    {"DROP VIEW", drop_views, OWN_CHECK},
 
-    {"SHOW TRANSACTION", show_transaction, OWN_CHECK},
-    {"SHOW LOAD", show_load, OWN_CHECK},
     {"SHOW CATALOGS", show_catalogs, OWN_CHECK},
     {"SHOW DATABASES", show_databases, OWN_CHECK},
     {"SHOW SCHEMAS", show_databases, OWN_CHECK},
@@ -117,16 +73,76 @@ static const Statement statements[] = {
     {"DESC", describe, OWN_CHECK},
     {"DESCRIBE", describe, OWN_CHECK},
 
-    {"CREATE WORKLOAD GROUP", create_workload_group, PRIV_ADMIN},
-    {"ALTER WORKLOAD GROUP", alter_workload_group, PRIV_ADMIN},
-    {"DROP WORKLOAD GROUP", drop_workload_group, PRIV_ADMIN},
     {"SHOW WORKLOAD GROUPS", show_workload_groups, OWN_CHECK},
-    {"CREATE WORKLOAD POLICY", create_workload_policy, PRIV_ADMIN},
-    {"ALTER WORKLOAD POLICY", alter_workload_policy, PRIV_ADMIN},
-    {"DROP WORKLOAD POLICY", drop_workload_policy, PRIV_ADMIN},
     {"SHOW RESOURCE POOLS", show_resource_pools, PRIV_ADMIN},
     {"ADMIN RELOAD RESOURCE POOLS", reload_resource_pools, PRIV_ADMIN},
     {"SHOW QUERY PROFILE", show_query_profile, OWN_CHECK},
+
+    {"FLUSH PRIVILEGES", flush_privileges, OWN_CHECK},
+    {"SHOW GRANTS", show_grants, OWN_CHECK},
+    {"SHOW ALL GRANTS", show_all_grants, PRIV_GRANT},
+    {"SHOW ROLES", show_roles, PRIV_GRANT},
+    {"SHOW PROPERTY", show_property, OWN_CHECK},
+    {"SHOW ALL PROPERTIES", show_all_properties, PRIV_GRANT},
+};
+
+/* These go to the leader, which is right for any statement. */
+static const Statement leader_statements[] = {
+    {"ALTER SYSTEM ADD BACKEND", add_backends, PRIV_NODE},
+    {"ALTER SYSTEM MODIFY BACKEND", modify_backends, PRIV_NODE},
+    {"ALTER SYSTEM DROPP BACKEND", dropp_backends, PRIV_NODE},
+    {"ALTER SYSTEM DROP BACKEND", refuse_drop_backends, PRIV_NODE},
+    {"ALTER SYSTEM DECOMMISSION BACKEND", decommission_backends, PRIV_NODE},
+    {"CANCEL DECOMMISSION BACKEND", cancel_decommission, PRIV_NODE},
+    {"SHOW EDIT LOG", show_edit_log, PRIV_ADMIN},
+    {"ADMIN BACKUP CATALOG", back_up_catalog, PRIV_ADMIN},
+    {"ADMIN CONFIRM RESTORED CATALOG", confirm_restored_catalog, PRIV_ADMIN},
+    {"SHOW REPLICA MOVES", show_replica_moves, OPERATOR},
+    {"ADMIN SHOW REPLICA MOVES", show_replica_moves, OPERATOR},
+    {"ADMIN REPAIR TABLE", repair_table, PRIV_ADMIN},
+    {"ADMIN CANCEL REPAIR TABLE", cancel_repair_table, PRIV_ADMIN},
+
+    {"CREATE TABLE GROUP", create_table_group, OWN_CHECK},
+    {"CREATE TABLEGROUP", create_table_group, OWN_CHECK},
+    {"ALTER TABLE GROUP", alter_table_group, PRIV_ADMIN},
+    {"ALTER TABLEGROUP", alter_table_group, PRIV_ADMIN},
+    {"ALTER COLOCATE GROUP", alter_table_group, PRIV_ADMIN},
+    {"DROP TABLE GROUP", drop_table_group, OWN_CHECK},
+    {"DROP TABLEGROUP", drop_table_group, OWN_CHECK},
+    {"SHOW TABLE MOVES", show_table_moves, OWN_CHECK},
+
+    {"CREATE DATABASE", create_database, OWN_CHECK},
+    {"CREATE SCHEMA", create_database, OWN_CHECK},
+    {"ALTER DATABASE", alter_database, OWN_CHECK},
+    {"ALTER SCHEMA", alter_database, OWN_CHECK},
+    {"DROP DATABASE", drop_database, OWN_CHECK},
+    {"DROP SCHEMA", drop_database, OWN_CHECK},
+    {"CREATE TABLE", create_table, OWN_CHECK},
+    {"ALTER TABLE", alter_table, OWN_CHECK},
+    {"DROP TABLE", drop_tables, OWN_CHECK},
+    {"TRUNCATE", truncate_table, OWN_CHECK},
+    {"RENAME TABLE", rename_tables, OWN_CHECK},
+    {"RECOVER DATABASE", recover_database, OWN_CHECK},
+    {"RECOVER TABLE", recover_table, OWN_CHECK},
+    {"RECOVER PARTITION", recover_partition, OWN_CHECK},
+    {"DROP CATALOG RECYCLE BIN", drop_recycle_bin, PRIV_ADMIN},
+    {"CREATE INDEX", create_index, OWN_CHECK},
+    {"DROP INDEX", drop_index, OWN_CHECK},
+    {"ANALYZE", analyze, OWN_CHECK},
+    {"CREATE VIEW", create_view, OWN_CHECK},
+    {"CREATE OR REPLACE VIEW", create_or_replace_view, OWN_CHECK},
+    {"ALTER VIEW", alter_view, OWN_CHECK},
+    {"DROP VIEW", drop_views, OWN_CHECK},
+
+    {"SHOW TRANSACTION", show_transaction, OWN_CHECK},
+    {"SHOW LOAD", show_load, OWN_CHECK},
+
+    {"CREATE WORKLOAD GROUP", create_workload_group, PRIV_ADMIN},
+    {"ALTER WORKLOAD GROUP", alter_workload_group, PRIV_ADMIN},
+    {"DROP WORKLOAD GROUP", drop_workload_group, PRIV_ADMIN},
+    {"CREATE WORKLOAD POLICY", create_workload_policy, PRIV_ADMIN},
+    {"ALTER WORKLOAD POLICY", alter_workload_policy, PRIV_ADMIN},
+    {"DROP WORKLOAD POLICY", drop_workload_policy, PRIV_ADMIN},
 
     {"CREATE USER", create_user, PRIV_GRANT},
     {"ALTER USER", alter_user, OWN_CHECK},
@@ -136,13 +152,7 @@ static const Statement statements[] = {
     {"DROP ROLE", drop_role, PRIV_GRANT},
     {"GRANT", grant_rights, OWN_CHECK},
     {"REVOKE", revoke_rights, OWN_CHECK},
-    {"FLUSH PRIVILEGES", flush_privileges, OWN_CHECK},
-    {"SHOW GRANTS", show_grants, OWN_CHECK},
-    {"SHOW ALL GRANTS", show_all_grants, PRIV_GRANT},
-    {"SHOW ROLES", show_roles, PRIV_GRANT},
     {"SET PROPERTY", set_property, OWN_CHECK},
-    {"SHOW PROPERTY", show_property, OWN_CHECK},
-    {"SHOW ALL PROPERTIES", show_all_properties, PRIV_GRANT},
 
     {"CREATE TEMPORARY TABLE", NULL, OWN_CHECK},
     {"CREATE EXTERNAL TABLE", NULL, OWN_CHECK},
@@ -158,13 +168,27 @@ static const Statement statements[] = {
     {"LOAD LABEL", NULL, OWN_CHECK},
 };
 
+enum {
+    LOCAL_COUNT = COUNT_OF(local_statements),
+    STATEMENT_COUNT = LOCAL_COUNT + COUNT_OF(leader_statements)
+};
+
+static const Statement *statement_at(size_t index)
+{
+    return index < LOCAL_COUNT ? &local_statements[index] : &leader_statements[index - LOCAL_COUNT];
+}
+
+static bool writes_rows(Parser *parser)
+{
+    return parser_at_insert(parser) || parser_at_change(parser) || parser_peek(parser, "LOAD DATA");
+}
+
 static bool runs_a_plan(Parser *parser)
 {
     ParserMark start = parser_mark(parser);
     if (!parser_accept(parser, "DESC"))
         parser_accept(parser, "DESCRIBE");
-    bool plans = parser_at_query(parser) || parser_at_insert(parser) || parser_at_change(parser) ||
-                 parser_peek(parser, "LOAD DATA") || parser_peek(parser, "EXPLAIN");
+    bool plans = parser_at_query(parser) || writes_rows(parser) || parser_peek(parser, "EXPLAIN");
     parser_restore(parser, start);
     return plans;
 }
@@ -173,8 +197,8 @@ static bool runs_a_plan(Parser *parser)
 static Status unknown_statement(Parser *parser)
 {
     Token first = parser->at.token;
-    for (size_t i = 0; i < COUNT_OF(statements); i++) {
-        Str rest = str_of(statements[i].keywords), word;
+    for (size_t i = 0; i < STATEMENT_COUNT; i++) {
+        Str rest = str_of(statement_at(i)->keywords), word;
         if (str_split(&rest, ' ', &word) && str_equal_fold(word, first.text)) {
             parser_take(parser);
             parser_expected(parser,
@@ -203,12 +227,17 @@ Status statement_run(Request *request, Error *err)
 {
     bool previewing =
         parser_peek(request->parser, "EXPLAIN ALTER") && parser_accept(request->parser, "EXPLAIN");
+    if (writes_rows(request->parser))
+        TRY(request_require_leader(request, err));
     if (runs_a_plan(request->parser))
         return query_statement(request, err);
-    const Statement *statement = statements;
-    while (!parser_accept(request->parser, statement->keywords))
-        if (++statement == statements + COUNT_OF(statements))
+    size_t index = 0;
+    while (!parser_accept(request->parser, statement_at(index)->keywords))
+        if (++index == STATEMENT_COUNT)
             return unknown_statement(request->parser);
+    const Statement *statement = statement_at(index);
+    if (index >= LOCAL_COUNT && statement->run)
+        TRY(request_require_leader(request, err));
 
     Command command = command_make(request, catalog_snapshot(request->frontend->catalog));
     command.previewing = previewing;
