@@ -30,6 +30,7 @@ void mark_order_message(Codec *codec, void *message)
         target_codec(codec, target);
     codec_u64(codec, &order->workload);
     codec_bool(codec, &order->sequenced);
+    codec_bool(codec, &order->transient);
     codec_require(codec, order->key.count > order->sequenced);
 }
 

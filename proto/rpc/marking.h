@@ -23,6 +23,7 @@ typedef struct {
     FileSets files; /* all that the targets name */
     LIST(MarkTarget) targets;
     uint64_t workload; /* whose share of the CPU it takes */
+    bool transient;    /* as in RunOrder */
 } MarkOrder;
 
 /* Sent for each target that has lost more rows than its `deletions` say. */

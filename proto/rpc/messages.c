@@ -5,6 +5,9 @@ const char *const work_counter_names[WORK_COUNTER_COUNT] = {
     [WORK_FRAGMENTS_RUN] = "FragmentsRun", [WORK_ROWS_SCANNED] = "RowsScanned",
     [WORK_BYTES_SCANNED] = "BytesScanned", [WORK_BYTES_EXCHANGED] = "BytesExchanged",
     [WORK_ROWS_LOADED] = "RowsLoaded",     [WORK_FILES_RECEIVED] = "FilesReceived",
+    [WORK_CACHE_HITS] = "CacheHits",       [WORK_CACHE_MISSES] = "CacheMisses",
+    [WORK_VAULT_READS] = "VaultReads",     [WORK_VAULT_BYTES_READ] = "VaultBytesRead",
+    [WORK_VAULT_WRITES] = "VaultWrites",   [WORK_VAULT_BYTES_WRITTEN] = "VaultBytesWritten",
 };
 
 void id_message(Codec *codec, void *message)
@@ -30,6 +33,8 @@ void heartbeat_message(Codec *codec, void *message)
     codec_u64(codec, &report->damaged_files);
     codec_u64(codec, &report->damage_found);
     codec_u64(codec, &report->scrubbed_bytes);
+    codec_u64(codec, &report->cache_bytes);
+    codec_u64(codec, &report->cache_limit);
     codec_bool(codec, &report->cut_off);
     codec_bool(codec, &report->cannot_write);
     for (size_t i = 0; i < WORK_COUNTER_COUNT; i++)
@@ -92,6 +97,16 @@ void scrub_message(Codec *codec, void *message)
     codec_require(codec, order->bytes_per_second > 0);
 }
 
+static void file_ranges_codec(Codec *codec, FileRanges *ranges)
+{
+    CODEC_LIST(codec, ranges);
+    FOR_EACH (range, *ranges) {
+        codec_u64(codec, &range->file);
+        codec_u64(codec, &range->offset);
+        codec_u64(codec, &range->bytes);
+    }
+}
+
 void file_set_codec(Codec *codec, FileSet *set)
 {
     CODEC_LIST(codec, &set->files);
@@ -106,6 +121,8 @@ void file_set_codec(Codec *codec, FileSet *set)
         codec_require(codec, *position + set->masked.count < set->files.count);
     }
     codec_str(codec, &set->folder);
+    codec_u64(codec, &set->cache_seconds);
+    file_ranges_codec(codec, &set->ranges);
 }
 
 void file_sets_message(Codec *codec, void *message)
@@ -171,6 +188,7 @@ void run_message(Codec *codec, void *message)
     codec_bool(codec, &order->analyze);
     codec_bool(codec, &order->takes_text);
     codec_bool(codec, &order->replaces);
+    codec_bool(codec, &order->transient);
     codec_u64(codec, &order->entry.backend);
     codec_u64(codec, &order->entry.proxy);
     codec_u64(codec, &order->load);
@@ -215,6 +233,7 @@ void outcome_message(Codec *codec, void *message)
     codec_u64(codec, &outcome->culprit);
     ids_codec(codec, &outcome->files);
     ids_codec(codec, &outcome->damaged);
+    file_ranges_codec(codec, &outcome->ranges);
     CODEC_LIST(codec, &outcome->profiles);
     FOR_EACH (profile, outcome->profiles) {
         codec_u32(codec, &profile->plan_id);

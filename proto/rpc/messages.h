@@ -33,6 +33,9 @@ typedef enum {
     MESSAGE_PROFILE, /* a query's id. Outcome.profiles are its operators' so far */
     MESSAGE_STORE,   /* StoreOrder (sharing.h) */
     MESSAGE_WARM,    /* FileSets, of a vault, to be brought into the cache. Answered as a FETCH */
+    MESSAGE_EVICT,   /* Ids of files, to be dropped from the cache */
+    MESSAGE_CLEAR,   /* nothing: the whole cache is dropped */
+    MESSAGE_CACHED,  /* nothing. Outcome.ranges are what the cache holds, the most recently used first */
     MESSAGE_MARK,    /* MarkOrder (marking.h) */
     MESSAGE_MARKED,  /* Marked; from the backend, before that DONE */
 
@@ -99,6 +102,11 @@ typedef struct {
 void file_ref_codec(Codec *codec, FileRef *file);
 
 typedef struct {
+    uint64_t file, offset, bytes;
+} FileRange;
+typedef LIST(FileRange) FileRanges;
+
+typedef struct {
     LIST(FileRef) files;
     Ids holders;  /* the backends to ask for one that is lacking, best first */
     bool foreign; /* another group has just written them, so they should cost this one as little as can be */
@@ -110,6 +118,9 @@ typedef struct {
     LIST(uint32_t) masked;
 
     Str folder; /* of those that are in a vault; empty for the cluster's own */
+
+    uint64_t cache_seconds; /* for a STORE or WARM: the cache keeps them in preference for this long */
+    FileRanges ranges;      /* for a WARM: the parts that are wanted; none for all */
 } FileSet;
 typedef LIST(FileSet) FileSets;
 
@@ -175,6 +186,7 @@ typedef struct {
     bool analyze;    /* time the operators, and drop the rows */
     bool takes_text; /* the client's file follows */
     bool replaces;   /* the files that it reads, so they are verified whole before it succeeds */
+    bool transient;  /* the files that it writes are bound for a vault, so they need not be synced */
     TextEntry entry;
     uint64_t load; /* of a WRITE */
     Removables removable;
@@ -201,6 +213,7 @@ typedef struct {
     uint64_t culprit; /* with ERR_UNAVAILABLE: a backend to avoid in another attempt, or 0 */
     Ids files;
     Ids damaged; /* for a LIST */
+    FileRanges ranges;
     OperatorProfiles profiles;
     uint64_t text_bytes, rows_read, rows_rejected; /* of the client's file, even if its load failed */
     Str first_rejection;

@@ -16,6 +16,7 @@ void workload_rule_codec(Codec *codec, WorkloadRule *rule)
     fraction_codec(codec, &rule->memory);
     codec_bool(codec, &rule->overcommits);
     codec_u64(codec, &rule->scan_bytes_per_second);
+    codec_u64(codec, &rule->vault_bytes_per_second);
     fraction_codec(codec, &rule->reserved_memory);
 }
 

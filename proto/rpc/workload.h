@@ -16,6 +16,7 @@ typedef struct {
     double memory;    /* a fraction of the backend's limit */
     bool overcommits; /* it may take more while the backend has room, and is first to give way */
     uint64_t scan_bytes_per_second;
+    uint64_t vault_bytes_per_second;
     double reserved_memory; /* a fraction too: while it uses less, it is last to give way */
 } WorkloadRule;
 typedef LIST(WorkloadRule) WorkloadRules;
