@@ -15,6 +15,13 @@ typedef struct Vault Vault;
 MUST_USE Status vault_open(const VaultSettings *settings, Str token, Vault **out, Error *err);
 Vault *vault_retain(Vault *vault);
 void vault_release(Vault *vault); /* NULL is fine */
+const VaultSettings *vault_settings(const Vault *vault);
+
+/* Makes a new vault ready for use, and tries it: puts an object, reads it back and deletes it. */
+MUST_USE Status vault_check(Vault *vault, Error *err);
+
+/* What a key must be: names between single slashes, none of them "." or "..", and no control characters. */
+bool is_vault_path(Str path);
 
 /* The object is the pieces, end to end. It appears whole or not at all, and is durable on return. */
 MUST_USE Status vault_put(Vault *vault, Str key, const Str *pieces, size_t count, Error *err);

@@ -1,0 +1,18 @@
+/* proto/vault/driver.h: what each kind of vault provides. The calls are those of vault.h, with keys that have
+ * been checked. */
+#pragma once
+#include "proto/vault/sealing.h"
+#include "proto/vault/vault.h"
+
+typedef struct {
+    /* The settings and keys outlive the store, which lives in `arena`. */
+    void *(*open)(const VaultSettings *settings, VaultKeys keys, Arena *arena);
+    void (*close)(void *store);                 /* may be NULL */
+    Status (*prepare)(void *store, Error *err); /* before its first use; may be NULL */
+    Status (*put)(void *store, Str key, const Str *pieces, size_t count, Error *err);
+    Status (*read)(void *store, const VaultRange *ranges, size_t count, Error *err);
+    Status (*remove)(void *store, const Str *keys, size_t count, Error *err);
+    Status (*list)(void *store, Str folder, Arena *arena, VaultObjects *out, Error *err); /* in any order */
+} VaultDriver;
+
+extern const VaultDriver s3_driver, directory_driver;

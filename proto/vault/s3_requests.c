@@ -1,0 +1,223 @@
+#include "proto/vault/s3_requests.h"
+#include "sql/base/clock.h"
+#include "sql/base/hash.h"
+#include "sql/base/interrupt.h"
+
+#define ANSWER_BYTES_MAX (8 * MIB)
+#define FIRST_PAUSE_MICROS (25 * MICROS_PER_MILLI)
+#define LONGEST_PAUSE_MICROS MICROS_PER_SECOND
+#define PATIENCE_MICROS (6 * MICROS_PER_SECOND) /* from a request's first failure to its last attempt */
+#define SILENCE_MICROS (5 * MICROS_PER_SECOND)  /* of a first attempt; later ones are given twice that */
+#define TIMEOUT_MICROS (30 * MICROS_PER_SECOND)
+enum { TIMEOUT_MICROS_PER_BYTE = 10, LANES = 8, REASON_BYTES_MAX = 300 };
+enum {
+    STATUS_PARTIAL = 206,
+    STATUS_NOT_FOUND = 404,
+    STATUS_TIMEOUT = 408,
+    STATUS_BAD_RANGE = 416,
+    STATUS_TOO_MANY = 429,
+    STATUS_SERVER_ERROR = 500,
+    STATUS_NOT_IMPLEMENTED = 501,
+};
+
+/* Carries one request at a time through its attempts. */
+typedef struct {
+    S3Request *request; /* NULL while it is free */
+    HttpCall call;
+    const char *headers[3];
+    size_t received; /* of request->into: a later attempt asks only for the rest */
+    unsigned failures;
+    int64_t first_failure;
+    int64_t due; /* of the next attempt; INT64_MAX while one runs */
+} Lane;
+
+typedef struct {
+    const Bucket *bucket;
+    Arena *arena;
+    HttpCalls *calls;
+    Lane lanes[LANES];
+    uint64_t random;
+} Run;
+
+/* libcurl signs the URL as it is written, so this must be the canonical form: everything escaped but the
+ * slashes of the path, and "=" after every parameter. */
+static const char *canonical_url(const Bucket *bucket, const S3Request *request, Arena *arena)
+{
+    Buffer url = {0};
+    buffer_append_str(&url, bucket->url);
+    if (request->key.length == 0)
+        buffer_append_byte(&url, '/');
+    Str path = request->key.length == 0
+                   ? request->key
+                   : str_format(arena, "%.*s%.*s", STR_ARG(bucket->prefix), STR_ARG(request->key));
+    for (Str name; str_split(&path, '/', &name);) {
+        buffer_append_byte(&url, '/');
+        url_append_escaped(&url, name);
+    }
+    char separator = '?';
+    for (const S3Parameter *at = request->query; at < request->query + S3_PARAMETERS_MAX; at++) {
+        if (!at->value.data)
+            continue;
+        buffer_printf(&url, "%c%s=", separator, at->name);
+        url_append_escaped(&url, at->value);
+        separator = '&';
+    }
+    return buffer_finish(&url, arena).data;
+}
+
+static Status take_range(void *context, Str piece, Error *err)
+{
+    Lane *lane = context;
+    const S3Request *request = lane->request;
+    bool starts_right =
+        lane->call.answer.status == STATUS_PARTIAL || (request->offset == 0 && !lane->failures);
+    if (!starts_right || piece.length > request->into.size - lane->received)
+        return fail(err, ERR_PROTOCOL, "the store does not keep to the range that it was asked for");
+    memcpy((char *)request->into.data + lane->received, piece.data, piece.length);
+    lane->received += piece.length;
+    return OK;
+}
+
+static void attempt(Run *run, Lane *lane)
+{
+    const S3Request *request = lane->request;
+    size_t bytes = request->into.size;
+    FOR_EACH (piece, request->body)
+        bytes += piece->length;
+    lane->headers[0] = "x-amz-content-sha256: UNSIGNED-PAYLOAD";
+    if (request->body.items)
+        lane->headers[1] = "Content-Type: application/octet-stream";
+    else if (request->into.size > 0)
+        lane->headers[1] = str_format(run->arena, "Range: bytes=%" PRIu64 "-%" PRIu64,
+                                      request->offset + lane->received, request->offset + bytes - 1)
+                               .data;
+    lane->call.request = (HttpRequest){
+        .method = request->method,
+        .url = canonical_url(run->bucket, request, run->arena),
+        .headers = lane->headers,
+        .pieces = request->body.items,
+        .piece_count = request->body.count,
+        .take = request->into.size > 0 ? take_range : NULL,
+        .context = lane,
+        .answer_bytes_max = ANSWER_BYTES_MAX,
+        .wanted_header = "ETag",
+        .timeout_micros = TIMEOUT_MICROS + (int64_t)bytes * TIMEOUT_MICROS_PER_BYTE,
+        .silence_micros = lane->failures ? 2 * SILENCE_MICROS : SILENCE_MICROS,
+    };
+    lane->due = INT64_MAX;
+    http_calls_add(run->calls, &lane->call);
+}
+
+static bool is_passing_refusal(unsigned status, Str code)
+{
+    return (status >= STATUS_SERVER_ERROR && status != STATUS_NOT_IMPLEMENTED) || status == STATUS_TIMEOUT ||
+           status == STATUS_TOO_MANY || str_is(code, "RequestTimeout") || str_is(code, "SlowDown") ||
+           str_is(code, "OperationAborted");
+}
+
+static Status judge_refusal(const S3Request *request, Error *err)
+{
+    Str code = xml_text(request->answer, "Code"), reason = xml_text(request->answer, "Message");
+    bool is_missing = request->status == STATUS_NOT_FOUND && request->key.length > 0 &&
+                      (str_is(code, "NoSuchKey") || str_is(code, "NoSuchUpload"));
+    if (is_missing)
+        return request->may_be_missing
+                   ? OK
+                   : fail(err, ERR_CORRUPT, "the object %.*s is missing", STR_ARG(request->key));
+    bool passes = request->status / 100 == 2 || is_passing_refusal(request->status, code);
+    reason.length = MIN(reason.length, REASON_BYTES_MAX);
+    return fail(err, passes ? ERR_UNAVAILABLE : ERR_IO, "the store answered HTTP %u%s%.*s%s%.*s",
+                request->status, code.length ? " " : "", STR_ARG(code), reason.length ? ": " : "",
+                STR_ARG(reason));
+}
+
+/* Fails with ERR_UNAVAILABLE where another attempt may do better. */
+static Status judge(Lane *lane, Arena *arena, Error *err)
+{
+    S3Request *request = lane->request;
+    HttpCall *call = &lane->call;
+    request->status = call->answer.status;
+    request->etag = str_copy(arena, str_of(call->answer.header));
+    request->answer = xml_read(buffer_str(&call->answer.body), arena);
+    buffer_free(&call->answer.body);
+
+    Status trouble = call->error.status;
+    bool is_lasting = trouble == ERR_PROTOCOL || call->answer.is_untrusted;
+    if (trouble != OK && (is_lasting || request->into.size == 0 || lane->received < request->into.size))
+        return fail(err, is_lasting ? ERR_IO : ERR_UNAVAILABLE, "%s", call->error.message);
+    bool succeeded = request->status / 100 == 2;
+    if (request->status == STATUS_BAD_RANGE || (succeeded && lane->received < request->into.size))
+        return fail(err, ERR_CORRUPT, "the object %.*s is too short", STR_ARG(request->key));
+    if (!succeeded || xml_root_is(request->answer, "Error"))
+        return judge_refusal(request, err);
+    if (request->expected && !xml_root_is(request->answer, request->expected))
+        return fail(err, ERR_UNAVAILABLE, "the store's answer is no %s", request->expected);
+    return OK;
+}
+
+/* The pauses double, and are spread so that many nodes do not all come back at once. */
+static bool schedule_retry(Run *run, Lane *lane)
+{
+    int64_t now = clock_monotonic();
+    if (lane->failures++ == 0)
+        lane->first_failure = now;
+    int64_t pause = MIN(FIRST_PAUSE_MICROS << MIN(lane->failures - 1, 16U), LONGEST_PAUSE_MICROS);
+    lane->due = now + pause / 2 + (int64_t)(random_next(&run->random) % (uint64_t)(pause / 2));
+    return !lane->request->is_courtesy && lane->due - lane->first_failure <= PATIENCE_MICROS;
+}
+
+static Status conclude(Run *run, Lane *lane, Error *err)
+{
+    Status status = judge(lane, run->arena, err);
+    if (status == OK) {
+        *lane = (Lane){0};
+        return OK;
+    }
+    if (status == ERR_UNAVAILABLE && schedule_retry(run, lane))
+        return OK;
+    if (status == ERR_CORRUPT)
+        return status;
+    err->status = ERR_IO;
+    const char *method = lane->request->method, *url = lane->call.request.url;
+    return lane->failures > 1 ? error_context(err, "%s %s failed %u times", method, url, lane->failures)
+                              : error_context(err, "%s %s failed", method, url);
+}
+
+static Status drive(Run *run, S3Request *next, const S3Request *end, Error *err)
+{
+    for (;;) {
+        int64_t now = clock_monotonic(), wake = INT64_MAX;
+        bool is_busy = false;
+        for (Lane *lane = run->lanes; lane < run->lanes + LANES; lane++) {
+            if (!lane->request && next < end)
+                lane->request = next++;
+            if (!lane->request)
+                continue;
+            if (lane->due <= now)
+                attempt(run, lane);
+            wake = MIN(wake, lane->due);
+            is_busy = true;
+        }
+        if (!is_busy)
+            return OK;
+        HttpCall *ended = http_calls_wait(run->calls, wake);
+        TRY(interrupt_check(err));
+        if (ended)
+            TRY(conclude(run, CONTAINER_OF(ended, Lane, call), err));
+    }
+}
+
+Status s3_run(const Bucket *bucket, S3Request *requests, size_t count, Arena *arena, Error *err)
+{
+    if (count == 0)
+        return OK;
+    Run run = {.bucket = bucket,
+               .arena = arena,
+               .calls = http_calls_begin(bucket->client),
+               .random = (uint64_t)clock_wall()};
+    Status status = drive(&run, requests, requests + count, err);
+    http_calls_end(run.calls);
+    for (Lane *lane = run.lanes; lane < run.lanes + LANES; lane++)
+        buffer_free(&lane->call.answer.body);
+    return status;
+}
