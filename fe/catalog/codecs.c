@@ -52,6 +52,7 @@ const RecordType *const record_types[RECORD_KIND_COUNT] = {
     [RECORD_WORKLOAD_POLICY] = &WORKLOAD_POLICY_RECORD,
     [RECORD_VARIABLE] = &VARIABLE_RECORD,
     [RECORD_VAULT] = &VAULT_RECORD,
+    [RECORD_OBJECT] = &OBJECT_RECORD,
 };
 
 Status record_decode(RecordKind kind, Str bytes, unsigned format, MapEntry **out, Error *err)

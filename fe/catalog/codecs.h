@@ -19,7 +19,7 @@ extern const RecordType ACCOUNT_RECORD, USER_PROPERTIES_RECORD;
 extern const RecordType LOAD_SPAN_RECORD, LABEL_RECORD, PREPARED_RECORD;
 
 /* vault_codecs.c */
-extern const RecordType VAULT_RECORD;
+extern const RecordType VAULT_RECORD, OBJECT_RECORD;
 
 /* workload_codecs.c */
 extern const RecordType WORKLOAD_GROUP_RECORD, WORKLOAD_POLICY_RECORD;

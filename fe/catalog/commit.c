@@ -1,6 +1,7 @@
 /* Committing a load: its files become the table's next version. */
 #include "fe/catalog/changes.h"
 #include "fe/catalog/columns.h"
+#include "fe/catalog/objects.h"
 #include "fe/catalog/segments.h"
 #include "fe/catalog/state.h"
 #include "fe/catalog/tables.h"
@@ -17,7 +18,10 @@ typedef struct {
 
 uint32_t load_quorum(const Snapshot *snapshot, const CatalogTable *table, uint64_t group)
 {
-    uint32_t total = allocation_total(snapshot_group(snapshot, group)->allocation);
+    const TableGroup *stored = snapshot_group(snapshot, group);
+    if (stored->vault)
+        return 0;
+    uint32_t total = allocation_total(stored->allocation);
     return table->min_load_replicas ? MIN(table->min_load_replicas, total) : total / 2 + 1;
 }
 
@@ -98,6 +102,9 @@ static Status add_file(Changed *changed, const NewFile *file, Str writer_tag, Er
         return fail(err, ERR_UNAVAILABLE,
                     "tablet %" PRIu64 " alive replica num %u < load required replica num %u", tablet->id,
                     holders, quorum);
+    if (file->place.vault != snapshot_group(&edit->state, partition->group)->vault)
+        return fail(err, ERR_PROTOCOL, "file %" PRIu64 " is not in its table's storage vault", file->id);
+    TRY(edit_refer_to_object(edit, file->place, file->bytes, err));
     edit_put(edit, RECORD_FILE, &record);
     count_file(&changed->table, tablet, &record, 1);
     return OK;

@@ -197,6 +197,7 @@ typedef struct {
     uint64_t version;
     uint64_t backend, table, tablet;
     Ids files;
+    Ids objects;  /* that of each file, if `backend` is IN_VAULT (objects.h) */
     bool evicted; /* the tablet lives on elsewhere, and must not come back here until these are gone */
 } Garbage;
 typedef LIST(const Garbage *) GarbageList;

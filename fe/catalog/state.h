@@ -23,6 +23,9 @@ typedef struct {
     Str encoded;
 } Summaries;
 
+/* The two families of stored objects, so that those without references are found without reading all. */
+enum { OBJECTS_LOOSE, OBJECTS_USED };
+
 typedef struct {
     const char *table; /* in SQLite */
     size_t size;

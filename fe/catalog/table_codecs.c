@@ -230,6 +230,8 @@ static void garbage_codec(Codec *codec, void *record)
         codec_u64(codec, &garbage->tablet);
     ids_codec(codec, &garbage->files);
     codec_bool(codec, &garbage->evicted);
+    if (codec_since(codec, CATALOG_FORMAT_3))
+        ids_codec(codec, &garbage->objects);
 }
 
 static MapKey garbage_key(const void *record)

@@ -1,5 +1,6 @@
 #include "fe/catalog/tables.h"
 #include "fe/catalog/groups.h"
+#include "fe/catalog/objects.h"
 #include "fe/catalog/state.h"
 #include "sql/base/clock.h"
 #include "sql/base/id_map.h"
@@ -33,10 +34,8 @@ Ids table_groups(const Table *table, Arena *arena)
 
 /* Files */
 
-void edit_discard_copies(Edit *edit, DataFiles files, uint64_t backend, bool evicted)
+static void add_garbage(Edit *edit, DataFiles files, uint64_t backend, bool evicted)
 {
-    if (files.count == 0 || !snapshot_backend(&edit->state, backend))
-        return;
     const Partition *partition = snapshot_tablet_partition(&edit->state, files.items[0]->tablet);
     Garbage garbage = {.id = edit_new_ids(edit, 1),
                        .version = snapshot_version(&edit->state),
@@ -44,15 +43,26 @@ void edit_discard_copies(Edit *edit, DataFiles files, uint64_t backend, bool evi
                        .table = partition->origin ? partition->origin : partition->table,
                        .tablet = files.items[0]->tablet,
                        .evicted = evicted};
-    FOR_EACH (file, files)
+    FOR_EACH (file, files) {
         LIST_PUSH(edit->arena, &garbage.files, (*file)->id);
+        if (backend == IN_VAULT)
+            LIST_PUSH(edit->arena, &garbage.objects, (*file)->place.object);
+    }
     edit_put(edit, RECORD_GARBAGE, &garbage);
+}
+
+void edit_discard_copies(Edit *edit, DataFiles files, uint64_t backend, bool evicted)
+{
+    if (files.count > 0 && snapshot_backend(&edit->state, backend))
+        add_garbage(edit, files, backend, evicted);
 }
 
 void edit_discard_files(Edit *edit, const Tablet *tablet, DataFiles files)
 {
     FOR_EACH (replica, tablet->replicas)
         edit_discard_copies(edit, files, replica->backend, false);
+    if (files.count > 0 && files.items[0]->place.object)
+        add_garbage(edit, files, IN_VAULT, false);
     FOR_EACH (file, files)
         edit_remove(edit, RECORD_FILE, *file);
 }

@@ -48,7 +48,7 @@ void edit_forget_statistics(Edit *edit, Table *schema);
 /* Records that one replica's copies of `files` are to be deleted. */
 void edit_discard_copies(Edit *edit, DataFiles files, uint64_t backend, bool evicted);
 
-/* Removes some of a tablet's files, and discards them on all of its replicas. */
+/* Removes some of a tablet's files, and discards them on all of its replicas, or in its vault. */
 void edit_discard_files(Edit *edit, const Tablet *tablet, DataFiles files);
 
 /* A copy whose tablets and replicas may be altered. */

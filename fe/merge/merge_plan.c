@@ -30,7 +30,7 @@ static Str group_with_fewest_replicas(const Snapshot *snapshot, const Tablet *ta
 }
 
 /* A file whose group is gone, or was never recorded, is adopted by the last to write to its tablet, if any is
- * left. */
+ * left. A shared tablet has no replicas to go by, and falls to the default group or else the oldest. */
 static Str adopting_group(const Planning *planning, const Tablet *tablet, StoredSegments segments)
 {
     const DataFile *newest = NULL;
@@ -39,7 +39,12 @@ static Str adopting_group(const Planning *planning, const Tablet *tablet, Stored
         if ((!newest || file->version > newest->version) && tags_contain(planning->groups, file->writer_tag))
             newest = file;
     }
-    return newest ? newest->writer_tag : group_with_fewest_replicas(planning->work->snapshot, tablet);
+    if (newest)
+        return newest->writer_tag;
+    if (tablet->replicas.count > 0)
+        return group_with_fewest_replicas(planning->work->snapshot, tablet);
+    bool has_default = planning->groups.count == 0 || tags_contain(planning->groups, DEFAULT_TAG);
+    return has_default ? DEFAULT_TAG : planning->groups.items[0];
 }
 
 /* Whoever caused the work does it: the group that wrote the rows, or the one that deleted so many. */

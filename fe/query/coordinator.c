@@ -17,6 +17,7 @@ static void close_loads(Loads *loads)
 {
     catalog_observe(loads->frontend->catalog, (CommitObserver){0});
     numbers_stop(&loads->numbers);
+    objects_stop(&loads->objects);
     load_ids_close(&loads->ids);
     id_map_free(&loads->open);
     id_map_free(&loads->turns.lines);
@@ -27,6 +28,7 @@ static Status open_loads(Loads *loads, Frontend *frontend, Error *err)
 {
     *loads = (Loads){.frontend = frontend, .committed = note_commit};
     numbers_init(&loads->numbers, frontend);
+    objects_init(&loads->objects, frontend, &loads->ids);
     locks_init(&loads->locks, frontend->loop);
     frontend->loads = loads;
     frontend->ledger = ledger_new();

@@ -27,6 +27,16 @@ Ids tablet_holders(const Snapshot *snapshot, const Tablet *tablet, uint64_t fetc
     return holders;
 }
 
+void load_fail_writer(const Snapshot *snapshot, uint64_t writer, const char *why, Error *err)
+{
+    const Backend *backend = snapshot_backend(snapshot, writer);
+    if (backend)
+        error_set(err, ERR_UNAVAILABLE, "lost backend %.*s:%u: %s", STR_ARG(backend->host), backend->port,
+                  why);
+    else
+        error_set(err, ERR_UNAVAILABLE, "the backend that wrote the rows was dropped");
+}
+
 Load *load_begin(Loads *loads, LoadOptions options)
 {
     const Backend *writer = snapshot_backend(snapshot_keep_records(options.snapshot), options.writer);
@@ -49,6 +59,9 @@ Load *load_begin(Loads *loads, LoadOptions options)
     load->options.deferral.columns = LIST_COPY(&load->arena, options.deferral.columns);
     load->options.deferral.time_zone = str_copy(&load->arena, options.deferral.time_zone);
     id_map_put(&loads->open, options.id, load);
+    const TableGroup *group = snapshot_group(options.snapshot, options.table->schema.group);
+    if (group && group->vault)
+        objects_expect(&loads->objects, group->vault);
     return load;
 }
 
@@ -261,6 +274,8 @@ void load_end(Load *load, bool kept)
     id_map_remove(&load->loads->open, load->options.id);
     FOR_EACH (id, load->absorbed)
         id_map_remove(&load->loads->open, *id);
+    FOR_EACH (object, load->objects)
+        objects_let_go(&load->loads->objects, *object);
     supersede_end(load->supersede);
     snapshot_drop_records(load->snapshot);
     snapshot_drop_records(load->options.snapshot);

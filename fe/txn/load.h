@@ -1,5 +1,6 @@
 /* fe/txn/load.h: the files that a transaction adds to one table. As the writing backend finishes them, their
- * replicas are told to fetch them. On the loop, unless it says otherwise. */
+ * replicas are told to fetch them, or it is told to put them in the table's vault. On the loop, unless it
+ * says otherwise. */
 #pragma once
 #include "fe/catalog/changes.h"
 #include "fe/catalog/load_ids.h"
@@ -7,6 +8,7 @@
 #include "fe/frontend.h"
 #include "fe/txn/locks.h"
 #include "fe/txn/numbers.h"
+#include "fe/txn/object_stock.h"
 #include "fe/txn/turns.h"
 #include "proto/rpc/marking.h"
 #include "sql/base/id_map.h"
@@ -21,6 +23,7 @@ typedef struct Loads {
     Turns turns;
     Locks locks;
     Numbers numbers;
+    ObjectStock objects;
     IdMap prepared; /* prepared.c, by transaction */
 } Loads;
 
@@ -99,7 +102,7 @@ const Deferral *load_deferral(const Load *load);
 /* Adds the locks that committing it takes. */
 void load_add_claims(const Load *load, Claims *claims, Arena *arena);
 
-/* Waits until a quorum has each file. */
+/* Waits until each file is on a quorum, or in the vault. */
 void load_copy(Load *load, LoadDone *done, void *owner);
 
 /* The same, and makes load_commit right for `basis`, which the caller holds meanwhile. If that is NULL, it
@@ -117,6 +120,9 @@ void load_stop(Load *load);
 
 /* Frees it. Unless `kept`, its files will be deleted. NULL is fine. */
 void load_end(Load *load, bool kept);
+
+/* The error for a writer that has stopped answering. */
+void load_fail_writer(const Snapshot *snapshot, uint64_t writer, const char *why, Error *err);
 
 /* Any thread. */
 FileRef file_ref(const DataFile *file);

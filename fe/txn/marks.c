@@ -8,6 +8,7 @@ typedef struct Mark {
     uint64_t base;   /* the delete vector that it had then, or 0 */
     Marked found;    /* no rows, a new vector, or all rows */
     size_t position; /* of a new vector, in the commit */
+    ObjectPlace place;
 } Mark;
 
 typedef struct {
@@ -35,10 +36,9 @@ static FileRef optional_ref(const DataFile *file)
 
 static FileRef found_ref(const Mark *mark)
 {
-    return mark && mark->found.bytes ? (FileRef){.id = mark->found.output,
-                                                 .bytes = mark->found.bytes,
-                                                 .checksum = mark->found.checksum}
-                                     : (FileRef){0};
+    return mark && mark->found.bytes
+               ? (FileRef){mark->found.output, mark->found.bytes, mark->found.checksum, mark->place}
+               : (FileRef){0};
 }
 
 static bool deletes_all(const Mark *mark)
@@ -327,6 +327,13 @@ Status marks_take(Marks *marks, Marked marked, Error *err)
         return fail(err, ERR_PROTOCOL, "a backend reported a delete vector that was not asked for");
     marks->asked.items[index].found = marked;
     return OK;
+}
+
+void marks_note_place(Marks *marks, const NewFile *file)
+{
+    Mark *mark = id_map_get(&marks->known, file->deletes_from);
+    if (mark && mark->found.output == file->id)
+        mark->place = file->place;
 }
 
 static void remember(Marks *marks, Mark mark)

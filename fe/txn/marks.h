@@ -41,5 +41,8 @@ MUST_USE Status marks_order(Marks *marks, const Snapshot *snapshot, const Catalo
                             Error *err);
 MUST_USE Status marks_take(Marks *marks, Marked marked, Error *err);
 
+/* One of the commit's files has been put in a vault, where a later round must look for it. */
+void marks_note_place(Marks *marks, const NewFile *file);
+
 /* Once the writer has answered in full: makes the commit right for the round's snapshot. */
 void marks_settle(Marks *marks);

@@ -1,6 +1,6 @@
 #include "fe/txn/prepared.h"
 #include "fe/catalog/access.h"
-#include "fe/catalog/edit.h"
+#include "fe/catalog/objects.h"
 #include "fe/write/completion.h"
 #include "sql/base/clock.h"
 #include <stdlib.h>
@@ -27,7 +27,6 @@ typedef struct {
 
 static Status change_prepare(Edit *edit, void *argument, Error *err)
 {
-    (void)err;
     const Transaction *transaction = argument;
     const TransactionOptions *options = &transaction->options;
     PreparedWrite record = {.id = options->name.id,
@@ -39,8 +38,7 @@ static Status change_prepare(Edit *edit, void *argument, Error *err)
     FOR_EACH (load, transaction->staged) /* there is one, unless it had no rows */
         load_describe(*load, &record, edit_arena(edit));
     edit_describe(edit, "prepare transaction %" PRIu64, record.id);
-    edit_put(edit, RECORD_PREPARED, &record);
-    return OK;
+    return edit_add_prepared(edit, &record, err);
 }
 
 static void recorded(Transaction *transaction)
@@ -127,7 +125,7 @@ static Status change_abort(Edit *edit, void *argument, Error *err)
     (void)err;
     uint64_t id = ((const Transaction *)argument)->options.name.id;
     edit_describe(edit, "abort the prepared transaction %" PRIu64, id);
-    edit_remove(edit, RECORD_PREPARED, &(PreparedWrite){.id = id});
+    edit_remove_prepared(edit, id);
     return OK;
 }
 

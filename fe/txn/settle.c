@@ -1,79 +1,22 @@
-/* Getting a load ready to commit: copying its files to a quorum, and having superseded rows marked. */
+/* Getting a load ready to commit: making its files durable, and having superseded rows marked. A file goes to
+ * its tablet's replicas or to its vault, and the way that does not apply finds nothing to do. */
 #include "fe/membership/membership.h"
 #include "fe/router/router.h"
 #include "fe/txn/load_state.h"
+#include "fe/txn/staged.h"
 #include "sql/base/clock.h"
 
 /* How long a commit that has its quorum waits for the other replicas. */
 #define GRACE_MICROS (250 * MICROS_PER_MILLI)
 
-typedef LIST(uint32_t) FileNumbers; /* positions in the commit */
-
-/* Gets one backend its files, with one request out at a time. */
-typedef struct Copier {
-    Load *load;
-    uint64_t backend;
-    RpcStream stream;
-    FileNumbers queued, asked;
-} Copier;
-
-static Status fail_quorum(const CatalogTable *table, uint64_t tablet, size_t alive, uint32_t quorum,
-                          const Error *cause, Error *err)
-{
-    return fail(err, ERR_UNAVAILABLE,
-                "tablet %" PRIu64
-                " of table %.*s.%.*s: alive replica num %zu < load required replica num %u%s%s",
-                tablet, STR_ARG(table->schema.database), STR_ARG(table->schema.name), alive, quorum,
-                cause ? ": " : "", cause ? cause->message : "");
-}
-
-Status load_check_quorum(Frontend *frontend, const Snapshot *snapshot, const CatalogTable *table, Error *err)
-{
-    const Partitioning *partitioning = table->schema.partitioning;
-    FOR_EACH (partition, partitioning->partitions)
-        if (partition->group != partitioning->partitions.items[0].group)
-            return OK;
-    if (partitioning->partitions.count == 0)
-        return OK;
-    const Partition *typical = snapshot_partition(snapshot, partitioning->partitions.items[0].id);
-    uint32_t quorum = load_quorum(snapshot, table, typical->group);
-    FOR_EACH (tablet, typical->tablets) {
-        size_t alive = 0;
-        FOR_EACH (replica, tablet->replicas)
-            alive += membership_is_alive(frontend->membership, replica->backend);
-        if (alive < quorum) {
-            fail_quorum(table, tablet->id, alive, quorum, NULL, err);
-            return err->status = ERR_INVALID;
-        }
-    }
-    return OK;
-}
-
-/* A backend carries on with the file that it has begun, and the upkeep brings it the rest. */
 static void stop_copying(Load *load)
 {
     timer_stop(load->loads->frontend->loop, &load->timer);
-    FOR_EACH (copier, load->copiers) {
-        rpc_close(&(*copier)->stream);
-        (*copier)->queued.count = 0;
-    }
+    replicate_stop(load);
+    upload_stop(load);
 }
 
-static uint32_t file_quorum(const Load *load, const NewFile *file)
-{
-    return load_quorum(load->snapshot, load->table,
-                       snapshot_tablet_partition(load->snapshot, file->tablet)->group);
-}
-
-static const NewFile *find_short_file(const Load *load)
-{
-    FOR_EACH (file, load->commit.files)
-        if (!file->obsolete && file->holders.count < file_quorum(load, file))
-            return file;
-    return NULL;
-}
-
-static void answer(Load *load, const Error *error)
+void load_answer(Load *load, const Error *error)
 {
     stop_copying(load);
     if (error->status != OK)
@@ -95,131 +38,40 @@ static void start_marking(Load *load)
     supersede_start(load->supersede, load->basis);
 }
 
-static void decide(Load *load)
+void load_decide(Load *load)
 {
-    if (load->state != LOAD_COPYING)
+    if (load->state != LOAD_COPYING || upload_is_busy(load))
         return;
-    Frontend *frontend = load->loads->frontend;
-    bool copying = false;
-    FOR_EACH (copier, load->copiers)
-        copying |= rpc_is_open(&(*copier)->stream);
-    const NewFile *short_file = find_short_file(load);
-    if (copying && !short_file && !load->timer.slot && !load->waited)
-        timer_start(frontend->loop, &load->timer, GRACE_MICROS);
-    if (copying && (short_file || !load->waited))
+    Error error;
+    bool copying = replicate_is_busy(load), is_short = replicate_check(load, &error) != OK;
+    if (copying && !is_short && !load->timer.slot && !load->waited)
+        timer_start(load->loads->frontend->loop, &load->timer, GRACE_MICROS);
+    if (copying && (is_short || !load->waited))
         return;
 
-    if (short_file) {
-        Error error;
-        fail_quorum(load->table, short_file->tablet, short_file->holders.count, file_quorum(load, short_file),
-                    load->copy_error.status == OK ? NULL : &load->copy_error, &error);
-        answer(load, &error);
-    } else if (load->wants_marks) {
+    if (is_short)
+        load_answer(load, &error);
+    else if (load->wants_marks)
         start_marking(load);
-    } else {
-        answer(load, &NO_ERROR);
-    }
+    else
+        load_answer(load, &NO_ERROR);
 }
 
 static void grace_ended(Timer *timer)
 {
     Load *load = CONTAINER_OF(timer, Load, timer);
     load->waited = true;
-    decide(load);
-}
-
-static void copy_queued(Copier *copier);
-
-static void on_copied(RpcStream *stream, Message message)
-{
-    Copier *copier = CONTAINER_OF(stream, Copier, stream);
-    Load *load = copier->load;
-    Outcome outcome;
-    outcome_read(message, &load->arena, &outcome);
-    rpc_close(stream);
-    if (outcome.error.status != OK)
-        load->copy_error = outcome.error;
-    FOR_EACH (number, copier->asked) {
-        NewFile *file = &load->commit.files.items[*number];
-        if (outcome_has_fetched(&outcome, file->id))
-            LIST_PUSH(&load->arena, &file->holders, copier->backend);
-    }
-    copy_queued(copier);
-    decide(load);
-}
-
-static void on_broken(RpcStream *stream, const Error *reason)
-{
-    Copier *copier = CONTAINER_OF(stream, Copier, stream);
-    copier->load->copy_error = *reason;
-    decide(copier->load);
-}
-
-static void copy_queued(Copier *copier)
-{
-    static const StreamEvents events = {.received = on_copied, .broken = on_broken};
-    Load *load = copier->load;
-    Channel *channel = membership_channel(load->loads->frontend->membership, copier->backend);
-    if (!channel || rpc_is_open(&copier->stream) || copier->queued.count == 0)
-        return;
-    copier->asked = copier->queued;
-    copier->queued = (FileNumbers){0};
-    const Backend *replica = snapshot_backend(load->snapshot, copier->backend);
-    FileSet set = {.foreign = replica && !str_equal(replica->tag, load->commit.writer_tag)};
-    FOR_EACH (source, load->sources)
-        if (*source != copier->backend)
-            LIST_PUSH(&load->arena, &set.holders, *source);
-    FOR_EACH (number, copier->asked) {
-        const NewFile *file = &load->commit.files.items[*number];
-        LIST_PUSH(&load->arena, &set.files, new_file_ref(file));
-    }
-    message_open(&copier->stream, channel, &events, MESSAGE_FETCH, file_sets_message,
-                 &(FileSets){&set, 1, 1});
-}
-
-static Copier *copier_for(Load *load, uint64_t backend)
-{
-    FOR_EACH (copier, load->copiers)
-        if ((*copier)->backend == backend)
-            return *copier;
-    Copier *copier = arena_new(&load->arena, Copier);
-    *copier = (Copier){.load = load, .backend = backend};
-    LIST_PUSH(&load->arena, &load->copiers, copier);
-    return copier;
-}
-
-void load_add_source(Load *load, uint64_t backend)
-{
-    FOR_EACH (source, load->sources)
-        if (*source == backend)
-            return;
-    LIST_PUSH(&load->arena, &load->sources, backend);
-}
-
-/* Asks each of the tablet's replicas that is not known to hold the file. Other holders do not count. */
-static void replicate(Load *load, uint32_t number)
-{
-    NewFile *file = &load->commit.files.items[number];
-    const Tablet *tablet = snapshot_tablet(load->snapshot, file->tablet);
-    Ids known = file->holders;
-    file->holders = (Ids){0};
-    FOR_EACH (holder, known) {
-        load_add_source(load, *holder);
-        load->littered |= !tablet_replica(tablet, *holder);
-    }
-    FOR_EACH (replica, tablet->replicas)
-        if (ids_contain(known, replica->backend))
-            LIST_PUSH(&load->arena, &file->holders, replica->backend);
-        else
-            LIST_PUSH(&load->arena, &copier_for(load, replica->backend)->queued, number);
+    load_decide(load);
 }
 
 void load_offer_new_files(Load *load)
 {
-    while (load->files_offered < load->commit.files.count)
-        replicate(load, (uint32_t)load->files_offered++);
-    FOR_EACH (copier, load->copiers)
-        copy_queued(*copier);
+    for (; load->files_offered < load->commit.files.count; load->files_offered++) {
+        replicate_offer(load, (uint32_t)load->files_offered);
+        upload_offer(load, &load->commit.files.items[load->files_offered]);
+    }
+    replicate_send(load);
+    upload_send(load);
 }
 
 void load_offer_written_files(Load *load)
@@ -233,35 +85,14 @@ static void marked(void *owner, const Error *error)
 {
     Load *load = owner;
     if (error->status != OK) {
-        answer(load, error);
+        load_answer(load, error);
         return;
     }
     FOR_EACH (file, load->commit.files)
         load->littered |= file->obsolete;
     load->state = LOAD_COPYING;
     load_offer_written_files(load);
-    decide(load);
-}
-
-static bool has_other_replicas(const Load *load, const Snapshot *latest)
-{
-    FOR_EACH (file, load->commit.files) {
-        const Tablet *now = snapshot_tablet(latest, file->tablet);
-        const Tablet *before = snapshot_tablet(load->snapshot, file->tablet);
-        for (size_t i = 0; now && i < now->replicas.count; i++)
-            if (!before || before->replicas.count != now->replicas.count ||
-                !tablet_replica(before, now->replicas.items[i].backend))
-                return true;
-    }
-    return false;
-}
-
-bool load_has_moved(const Load *load)
-{
-    const Snapshot *latest = catalog_snapshot(load->loads->frontend->catalog);
-    bool moved = has_other_replicas(load, latest);
-    snapshot_release(latest);
-    return moved;
+    load_decide(load);
 }
 
 Status load_follow_catalog(Load *load, const Snapshot *latest, Error *err)
@@ -270,7 +101,7 @@ Status load_follow_catalog(Load *load, const Snapshot *latest, Error *err)
     TRY(load_find_table(latest, load->options.table, &table, err));
     FOR_EACH (file, load->commit.files)
         TRY(load_find_partition(latest, table, file->tablet, &(const Partition *){NULL}, err));
-    if (has_other_replicas(load, latest)) {
+    if (replicate_is_outdated(load, latest)) {
         stop_copying(load);
         load->littered = true;
         load->waited = false;
@@ -296,6 +127,8 @@ static Status ensure_writer(Load *load, AccountName user, Error *err)
     TRY(route_load(&routing, &load->table->schema, &writer, err));
     load->options.writer = writer->id;
     load->littered = true;
+    if (load->supersede && !load->options.copying) /* its delete vectors may have gone with it */
+        load_restore(load, load_written(load, &load->arena));
     return OK;
 }
 
@@ -309,12 +142,12 @@ static void start(Load *load, AccountName user, LoadDone *done, void *owner)
     Status status = load_follow_catalog(load, load->basis ? load->basis : latest, &err);
     snapshot_release(latest);
     if (status != OK || (load->wants_marks && ensure_writer(load, user, &err) != OK)) {
-        answer(load, &err);
+        load_answer(load, &err);
         return;
     }
     load->state = LOAD_COPYING;
     load_offer_new_files(load);
-    decide(load);
+    load_decide(load);
 }
 
 void load_copy(Load *load, LoadDone *done, void *owner)

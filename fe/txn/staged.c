@@ -143,6 +143,9 @@ void load_absorb(Load *load, Load *later)
     load->littered |= later->littered;
     FOR_EACH (backend, later->sources)
         load_add_source(load, *backend);
+    FOR_EACH (object, later->objects)
+        LIST_PUSH(&load->arena, &load->objects, *object);
+    later->objects.count = 0;
     absorb_summaries(load, later);
 
     uint64_t id = later->options.id;

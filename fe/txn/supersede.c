@@ -39,10 +39,7 @@ static void end_round(Supersede *supersede)
 
 static void lose_writer(Supersede *supersede, const char *why)
 {
-    const LoadOptions *options = supersede->marks.options;
-    const Backend *writer = snapshot_backend(supersede->snapshot, options->writer);
-    error_set(&supersede->result, ERR_UNAVAILABLE, "lost backend %.*s:%u: %s", STR_ARG(writer->host),
-              writer->port, why);
+    load_fail_writer(supersede->snapshot, supersede->marks.options->writer, why, &supersede->result);
     end_round(supersede);
 }
 
@@ -137,6 +134,11 @@ void supersede_stop(Supersede *supersede)
 void supersede_forget(Supersede *supersede)
 {
     marks_forget(&supersede->marks);
+}
+
+void supersede_note_place(Supersede *supersede, const NewFile *file)
+{
+    marks_note_place(&supersede->marks, file);
 }
 
 void supersede_end(Supersede *supersede)

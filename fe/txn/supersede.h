@@ -19,5 +19,6 @@ void supersede_start(Supersede *supersede, const Snapshot *basis);
 
 /* Stops it, and gives up its turn. */
 void supersede_stop(Supersede *supersede);
-void supersede_forget(Supersede *supersede); /* as marks_forget */
-void supersede_end(Supersede *supersede);    /* NULL is fine */
+void supersede_forget(Supersede *supersede);                          /* as marks_forget */
+void supersede_note_place(Supersede *supersede, const NewFile *file); /* as marks_note_place */
+void supersede_end(Supersede *supersede);                             /* NULL is fine */

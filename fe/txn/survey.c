@@ -91,8 +91,11 @@ static void survey_replica(Surveyor *surveyor, const Tablet *tablet, const Repli
     LIST_PUSH(surveyor->arena, &surveyor->out.replicas, (CaughtUp){tablet, input->backend});
 }
 
+/* What is in a vault needs no copy here: a writer keeps its own only while its load is open. */
 static void survey_partition(Surveyor *surveyor, const Partition *partition)
 {
+    if (snapshot_group(surveyor->input->snapshot, partition->group)->vault)
+        return;
     FOR_EACH (tablet, partition->tablets) {
         const Replica *replica = tablet_replica(tablet, surveyor->input->backend);
         if (replica && (surveyor->input->audit || replica->version < tablet->version))

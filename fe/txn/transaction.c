@@ -1,6 +1,6 @@
 #include "fe/txn/transaction.h"
-#include "fe/catalog/edit.h"
 #include "fe/catalog/labels.h"
+#include "fe/catalog/objects.h"
 #include "fe/txn/prepared.h"
 #include "sql/base/clock.h"
 #include <stdlib.h>
@@ -190,7 +190,7 @@ static Status edit_conclude(Edit *edit, const Transaction *transaction, Error *e
 {
     TransactionName name = transaction->options.name;
     if (transaction->prepared)
-        edit_remove(edit, RECORD_PREPARED, &(PreparedWrite){.id = name.id});
+        edit_remove_prepared(edit, name.id);
     return edit_take_label(edit, name.database, name.label, name.id, err);
 }
 
