@@ -88,7 +88,10 @@ static Status select_pool(const Request *request, const Snapshot *snapshot, uint
 
 static Status find_leaf(const Request *request, const Snapshot *snapshot, Str name, Leaf *out, Error *err)
 {
-    Routing routing = {.snapshot = snapshot, .user = request_account(request), .arena = request->arena};
+    Routing routing = {.snapshot = snapshot,
+                       .user = request_account(request),
+                       .group = request->settings->compute_group,
+                       .arena = request->arena};
     const WorkloadGroup *group = find_group(snapshot, name, route_tags(&routing), request->arena);
     if (group) {
         *out = leaf_of_group(group);
@@ -117,5 +120,5 @@ Status choose_leaf(const Request *request, const Snapshot *snapshot, uint64_t me
         out->reason = STR("no other is named");
     }
     TRY(find_leaf(request, snapshot, name, &out->leaf, err));
-    return access_require_workload_group(snapshot, request_account(request), name, err);
+    return access_require_usage(snapshot, request_account(request), USAGE_WORKLOAD_GROUP, name, err);
 }

@@ -1,4 +1,5 @@
 #include "fe/catalog/access.h"
+#include "fe/catalog/vaults.h"
 #include "fe/catalog/workloads.h"
 #include "sql/functions/like.h"
 
@@ -127,49 +128,89 @@ static bool names_contain(Names names, Str name)
     return tags_contain((Tags){names.items, names.count, 0}, name);
 }
 
-Names access_workload_groups(const Snapshot *snapshot, const Account *account, Arena *arena)
+Tags access_resource_tags(const Snapshot *snapshot, AccountName who, Arena *arena)
 {
-    Names groups = LIST_COPY(arena, account->workload_groups);
-    FOR_EACH (role, account->roles)
-        FOR_EACH (group, role_named(snapshot, *role)->workload_groups)
-            if (!names_contain(groups, *group))
-                LIST_PUSH(arena, &groups, *group);
-    return groups;
+    Tags tags = snapshot_user_properties(snapshot, who.user)->tags;
+    if (tags.count > 0 || access_is_admin(snapshot, who))
+        return tags;
+    return (Tags){arena_copy(arena, &DEFAULT_TAG, sizeof(Str)), 1, 1};
 }
 
-static bool is_granted_group(const Snapshot *snapshot, const Account *account, Str name)
+static bool is_normal_group(const Snapshot *snapshot, AccountName who, Str name)
+{
+    (void)snapshot, (void)who;
+    return str_equal(name, NORMAL_GROUP);
+}
+
+static bool is_resource_tag(const Snapshot *snapshot, AccountName who, Str name)
+{
+    Tags tags = snapshot_user_properties(snapshot, who.user)->tags;
+    return tags.count > 0 ? tags_contain(tags, name) : str_equal(name, DEFAULT_TAG);
+}
+
+static bool is_default_vault(const Snapshot *snapshot, AccountName who, Str name)
+{
+    (void)who;
+    const StorageVault *vault = snapshot_default_vault(snapshot);
+    return vault && str_equal(vault->settings.name, name);
+}
+
+static const struct {
+    const char *name;
+    bool (*needs_no_grant)(const Snapshot *snapshot, AccountName who, Str name);
+} usage_kinds[USAGE_KIND_COUNT] = {
+    [USAGE_WORKLOAD_GROUP] = {"workload group", is_normal_group},
+    [USAGE_COMPUTE_GROUP] = {"compute group", is_resource_tag},
+    [USAGE_STORAGE_VAULT] = {"storage vault", is_default_vault},
+};
+
+const char *usage_kind_name(UsageKind kind)
+{
+    return usage_kinds[kind].name;
+}
+
+Names access_usages(const Snapshot *snapshot, const Account *account, UsageKind kind, Arena *arena)
+{
+    Names names = LIST_COPY(arena, account->usages[kind]);
+    FOR_EACH (role, account->roles)
+        FOR_EACH (name, role_named(snapshot, *role)->usages[kind])
+            if (!names_contain(names, *name))
+                LIST_PUSH(arena, &names, *name);
+    return names;
+}
+
+static bool is_granted_usage(const Snapshot *snapshot, const Account *account, UsageKind kind, Str name)
 {
     if (!account)
         return false;
     FOR_EACH (role, account->roles)
-        if (is_granted_group(snapshot, role_named(snapshot, *role), name))
+        if (is_granted_usage(snapshot, role_named(snapshot, *role), kind, name))
             return true;
-    return names_contain(account->workload_groups, name) ||
-           names_contain(account->workload_groups, ALL_WORKLOAD_GROUPS);
+    return names_contain(account->usages[kind], name) || names_contain(account->usages[kind], USAGE_OF_ALL);
 }
 
-bool access_may_use_workload_group(const Snapshot *snapshot, AccountName who, Str name)
+bool access_may_use(const Snapshot *snapshot, AccountName who, UsageKind kind, Str name)
 {
-    return str_equal(name, NORMAL_GROUP) ||
-           is_granted_group(snapshot, snapshot_account(snapshot, who), name) ||
+    return usage_kinds[kind].needs_no_grant(snapshot, who, name) ||
+           is_granted_usage(snapshot, snapshot_account(snapshot, who), kind, name) ||
            access_is_admin(snapshot, who);
 }
 
-Status access_require_workload_group(const Snapshot *snapshot, AccountName who, Str name, Error *err)
+Status access_require_usage(const Snapshot *snapshot, AccountName who, UsageKind kind, Str name, Error *err)
 {
-    if (access_may_use_workload_group(snapshot, who, name))
+    if (access_may_use(snapshot, who, kind, name))
         return OK;
-    return fail(
-        err, ERR_PRIVILEGE_NEEDED,
-        "Access denied; you need (at least one of) the USAGE/ADMIN privilege(s) to use workload group '%.*s'",
-        STR_ARG(name));
+    return fail(err, ERR_PRIVILEGE_NEEDED,
+                "Access denied; you need (at least one of) the USAGE/ADMIN privilege(s) to use %s '%.*s'",
+                usage_kind_name(kind), STR_ARG(name));
 }
 
 bool access_covers(const Snapshot *snapshot, AccountName who, const Account *other)
 {
-    FOR_EACH (group, other->workload_groups)
-        if (!access_may_use_workload_group(snapshot, who, *group))
-            return false;
+    for (UsageKind kind = 0; kind < USAGE_KIND_COUNT; kind++)
+        FOR_EACH (name, other->usages[kind])
+            if (!access_may_use(snapshot, who, kind, *name))
+                return false;
     FOR_EACH (grant, other->grants)
         if (grant->privileges & ~access_privileges(snapshot, who, grant->level))
             return false;

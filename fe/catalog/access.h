@@ -52,13 +52,19 @@ MUST_USE Status access_use_database(const Snapshot *snapshot, AccountName who, S
 MUST_USE Status access_table(const Snapshot *snapshot, AccountName who, Privileges wanted, Str database,
                              Str name, const CatalogTable **out, Error *err);
 
-/* The workload groups that are granted to an account or to its roles. */
-Names access_workload_groups(const Snapshot *snapshot, const Account *account, Arena *arena);
+/* An administrator who has been given none may use all, and then there are none. */
+Tags access_resource_tags(const Snapshot *snapshot, AccountName who, Arena *arena);
 
-/* `normal` is open to all, and every group to an administrator. */
-bool access_may_use_workload_group(const Snapshot *snapshot, AccountName who, Str name);
-MUST_USE Status access_require_workload_group(const Snapshot *snapshot, AccountName who, Str name,
-                                              Error *err);
+/* In lower case: "workload group". */
+const char *usage_kind_name(UsageKind kind);
+
+/* Those that are granted to an account or to its roles. */
+Names access_usages(const Snapshot *snapshot, const Account *account, UsageKind kind, Arena *arena);
+
+/* No grant is needed for `normal`, one's resource tags or the default vault, nor by an administrator. */
+bool access_may_use(const Snapshot *snapshot, AccountName who, UsageKind kind, Str name);
+MUST_USE Status access_require_usage(const Snapshot *snapshot, AccountName who, UsageKind kind, Str name,
+                                     Error *err);
 
 /* Whether `who` holds all that `other`, a user or a role, does. */
 bool access_covers(const Snapshot *snapshot, AccountName who, const Account *other);

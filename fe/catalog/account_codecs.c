@@ -23,7 +23,11 @@ static void account_codec(Codec *codec, void *record)
     names_codec(codec, &account->roles);
     codec_str(codec, &account->comment);
     if (codec->format != CATALOG_FORMAT_1)
-        names_codec(codec, &account->workload_groups);
+        names_codec(codec, &account->usages[USAGE_WORKLOAD_GROUP]);
+    if (codec_since(codec, CATALOG_FORMAT_3)) {
+        names_codec(codec, &account->usages[USAGE_COMPUTE_GROUP]);
+        names_codec(codec, &account->usages[USAGE_STORAGE_VAULT]);
+    }
 }
 
 static MapKey account_key(const void *record)
@@ -49,6 +53,8 @@ static void user_properties_codec(Codec *codec, void *record)
     codec_bool(codec, &properties->allow_downgrade);
     codec_bool(codec, &properties->restrict_writes);
     codec_str(codec, &properties->workload_group);
+    if (codec_since(codec, CATALOG_FORMAT_3))
+        codec_str(codec, &properties->compute_group);
 }
 
 static MapKey user_properties_key(const void *record)

@@ -27,6 +27,11 @@ typedef struct {
     Privileges privileges;
 } Grant;
 
+/* What Usage_priv is granted on, by name. It is stored: add at the end only. */
+typedef enum { USAGE_WORKLOAD_GROUP, USAGE_COMPUTE_GROUP, USAGE_STORAGE_VAULT, USAGE_KIND_COUNT } UsageKind;
+
+#define USAGE_OF_ALL STR("%")
+
 /* A user at one host pattern, or a role, whose host is empty. */
 typedef struct {
     uint64_t id; /* tells it from an earlier account of the same name */
@@ -35,7 +40,7 @@ typedef struct {
     LIST(Grant) grants;
     Names roles;
     Str comment;
-    Names workload_groups; /* on which it holds Usage_priv */
+    Names usages[USAGE_KIND_COUNT];
 } Account;
 typedef LIST(const Account *) Accounts;
 
@@ -48,6 +53,7 @@ typedef struct {
     uint64_t query_timeout, insert_timeout; /* seconds */
     bool restrict_writes;                   /* to tables whose replicas are all in the user's groups */
     Str workload_group;                     /* empty unless a default other than `normal` is set */
+    Str compute_group;                      /* for sessions that choose none; or empty */
     bool allow_downgrade;                   /* to other groups, when the user's cannot do the work */
     Properties others;
 } UserProperties;

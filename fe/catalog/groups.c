@@ -1,6 +1,7 @@
 #include "fe/catalog/groups.h"
 #include "fe/catalog/replicas.h"
 #include "fe/catalog/tables.h"
+#include "fe/catalog/vaults.h"
 
 /* Names */
 
@@ -23,6 +24,20 @@ Str default_group_name(const Database *database)
 {
     const Property *property = properties_find(database->properties, DEFAULT_GROUP_PROPERTY);
     return property ? property->value : (Str){0};
+}
+
+uint64_t database_vault(const Snapshot *snapshot, const Database *database)
+{
+    const Property *named = properties_find(database->properties, VAULT_PROPERTY);
+    const StorageVault *vault = named && named->value.length > 0
+                                    ? snapshot_vault_named(snapshot, named->value)
+                                    : snapshot_default_vault(snapshot);
+    return vault ? vault->settings.id : 0;
+}
+
+Str group_vault_name(const Snapshot *snapshot, const TableGroup *group)
+{
+    return group->vault ? snapshot_vault(snapshot, group->vault)->settings.name : STR("");
 }
 
 /* Lives */
@@ -126,7 +141,8 @@ void table_join_group(CatalogTable *table, const TableGroup *group, Arena *arena
     FOR_EACH (property, table->properties) {
         if (str_is(property->key, "dynamic_partition.buckets"))
             property->value = str_format(arena, "%zu", group->shards.count);
-        if (str_is(property->key, "dynamic_partition.replication_allocation") && group->kind == GROUP_NAMED)
+        if (str_is(property->key, "dynamic_partition.replication_allocation") && group->kind == GROUP_NAMED &&
+            !group->vault)
             property->value = allocation_format(group->allocation, arena);
     }
 }
@@ -134,6 +150,8 @@ void table_join_group(CatalogTable *table, const TableGroup *group, Arena *arena
 /* Whether the others can be given up: a dead backend may never return. */
 static bool has_arrived(const Edit *edit, const TableGroup *target, Partitions partitions)
 {
+    if (target->vault)
+        return true;
     const Liveness *liveness = edit_liveness(edit);
     for (uint32_t shard = 0; shard < target->shards.count; shard++) {
         Ids wanted = target->shards.items[shard].backends;

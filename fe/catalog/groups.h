@@ -5,6 +5,8 @@
 
 #define DEFAULT_GROUP_PROPERTY "default_table_group"
 
+#define VAULT_PROPERTY "storage_vault_name"
+
 bool group_name_is_global(Str name);
 
 /* The group that `name` means in the database with this id, or NULL. */
@@ -12,6 +14,11 @@ const TableGroup *find_named_group(const Snapshot *snapshot, uint64_t database, 
 
 /* Empty unless the database has chosen one. The group itself may be yet to be founded. */
 Str default_group_name(const Database *database);
+
+/* The id of the vault that its new tables go to unless they name one: its own, or the default. Or 0. */
+uint64_t database_vault(const Snapshot *snapshot, const Database *database);
+
+Str group_vault_name(const Snapshot *snapshot, const TableGroup *group); /* empty for a local one */
 
 /* Its members, but for those in the recycle bin. */
 CatalogTables group_live_tables(const Snapshot *snapshot, uint64_t group, Arena *arena);

@@ -132,7 +132,7 @@ static Status change_record_span(Edit *edit, void *argument, Error *err)
     Recording *recording = argument;
     recording->end = recording->ids->next;
     edit_describe(edit, "loads up to %" PRIu64 " have begun", recording->end - 1);
-    edit_put(edit, RECORD_LOAD_SPAN, &(LoadSpan){recording->ids->first, recording->end});
+    edit_put(edit, RECORD_LOAD_SPAN, &(LoadSpan){recording->ids->first, recording->end, 0});
     return OK;
 }
 
@@ -176,7 +176,7 @@ Status change_confirm_restore(Edit *edit, void *argument, Error *err)
     if (!lineage.kept_before)
         return fail(err, ERR_INVALID, "The catalog has not been restored, so there is nothing to confirm");
     edit_describe(edit, "confirm the restored catalog");
-    edit_put(edit, RECORD_LOAD_SPAN, &(LoadSpan){0, lineage.kept_before});
+    edit_put(edit, RECORD_LOAD_SPAN, &(LoadSpan){0, lineage.kept_before, 0});
     edit_put(edit, RECORD_LINEAGE, &(Lineage){.run = lineage.run});
     return OK;
 }

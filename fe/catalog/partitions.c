@@ -144,7 +144,7 @@ static bool fits(const TableGroup *group, PartitionWish wish)
     return group->shards.count == wish.buckets && allocation_equal(group->allocation, wish.allocation);
 }
 
-static Status found_group(Edit *edit, uint64_t database, PartitionWish wish, const TableGroup **out,
+static Status found_group(Edit *edit, const TableGroup *own, PartitionWish wish, const TableGroup **out,
                           Error *err)
 {
     Arena *arena = edit_arena(edit);
@@ -152,8 +152,9 @@ static Status found_group(Edit *edit, uint64_t database, PartitionWish wish, con
     TRY(placement_check(sites, wish.allocation, arena, err));
     TableGroup group = {.id = edit_new_ids(edit, 1),
                         .kind = GROUP_PRIVATE,
-                        .database = database,
-                        .allocation = wish.allocation};
+                        .database = own->database,
+                        .allocation = wish.allocation,
+                        .vault = own->vault};
     while (group.shards.count < wish.buckets)
         LIST_PUSH(arena, &group.shards, (Shard){0});
     placement_fill(sites, &group, arena);
@@ -167,7 +168,7 @@ Status edit_partition_group(Edit *edit, const Table *table, PartitionWish wish, 
 {
     const TableGroup *own = *out = snapshot_group(edit_state(edit), table->group);
     wish.buckets = wish.buckets ? wish.buckets : (uint32_t)own->shards.count;
-    wish.allocation = wish.allocation.count ? wish.allocation : own->allocation;
+    wish.allocation = wish.allocation.count && !own->vault ? wish.allocation : own->allocation;
     if (fits(own, wish))
         return OK;
     if (own->kind == GROUP_NAMED)
@@ -179,7 +180,7 @@ Status edit_partition_group(Edit *edit, const Table *table, PartitionWish wish, 
         if (fits(*out, wish))
             return OK;
     }
-    return found_group(edit, own->database, wish, out, err);
+    return found_group(edit, own, wish, out, err);
 }
 
 /* Automatic partitions */

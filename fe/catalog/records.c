@@ -1,4 +1,5 @@
 #include "fe/catalog/records.h"
+#include "sql/types/convert.h"
 
 const Property *properties_find(Properties properties, const char *key)
 {
@@ -25,6 +26,14 @@ Tablet partition_totals(const Partition *partition)
         totals.file_count += tablet->file_count;
     }
     return totals;
+}
+
+uint64_t table_cache_ttl(const CatalogTable *table)
+{
+    const Property *property = properties_find(table->properties, CACHE_TTL_PROPERTY);
+    Value seconds;
+    bool given = property && value_parse(type_of(TYPE_INT), property->value, &seconds) == CONVERTED;
+    return given && seconds.integer > 0 ? (uint64_t)seconds.integer : 0;
 }
 
 void view_follow_database(View *view, Str from, Str to)

@@ -175,6 +175,11 @@ typedef struct {
 } CatalogTable;
 typedef LIST(const CatalogTable *) CatalogTables;
 
+#define CACHE_TTL_PROPERTY "file_cache_ttl_seconds"
+
+/* For how many seconds caches keep a shared table's files ahead of others; or 0. */
+uint64_t table_cache_ttl(const CatalogTable *table);
+
 static inline bool table_is_dropped(const CatalogTable *table)
 {
     return table->dropped.kind != DROPPED_NOT;

@@ -100,7 +100,8 @@ const TableGroup *edit_clone_group(Edit *edit, const TableGroup *group)
                       .kind = GROUP_PRIVATE,
                       .database = group->database,
                       .allocation = group->allocation,
-                      .shards = group->shards};
+                      .shards = group->shards,
+                      .vault = group->vault};
     edit_put(edit, RECORD_GROUP, &own);
     return snapshot_group(&edit->state, own.id);
 }

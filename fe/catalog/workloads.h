@@ -6,7 +6,6 @@
 #define NORMAL_GROUP STR("normal")
 
 /* A grant on this name is on every group. */
-#define ALL_WORKLOAD_GROUPS STR("%")
 
 /* Doris's properties. Their numbers are stored, so new ones come last. */
 typedef enum {

@@ -95,6 +95,8 @@ static uint32_t count_tagged(Sites sites, Ids backends, Str tag)
 
 void placement_fill(Sites sites, TableGroup *group, Arena *arena)
 {
+    if (group->vault)
+        return;
     size_t count = group->shards.count;
     GroupState state = {.allocation = group->allocation,
                         .shards = {arena_array(arena, ShardState, count), count, count}};

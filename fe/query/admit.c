@@ -11,10 +11,7 @@
 
 static Backends usable_backends(const Request *request, const JobSpec *work)
 {
-    Routing routing = {.snapshot = work->snapshot,
-                       .user = work->user,
-                       .liveness = membership_liveness(request->frontend->membership),
-                       .arena = request->arena};
+    Routing routing = job_spec_caller(work, request->arena);
     return route_backends(&routing, WORK_QUERY);
 }
 
@@ -29,7 +26,8 @@ static uint64_t estimate_memory(const Request *request, const JobSpec *work)
 /* Where there is only one, an administrator is in it like everybody else, and counts toward its limits. */
 static Str queue_resource_group(const JobSpec *work, Arena *arena)
 {
-    Str own = route_resource_group(work->snapshot, work->user, arena);
+    Routing routing = job_spec_caller(work, arena);
+    Str own = route_resource_group(&routing);
     Backends all = own.length > 0 ? (Backends){0} : snapshot_backends(work->snapshot, arena);
     FOR_EACH (backend, all)
         if (!str_equal((*backend)->tag, all.items[0]->tag))

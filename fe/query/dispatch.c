@@ -119,17 +119,22 @@ static Status place_completion(const JobSpec *work, Routing routing, Dispatch *d
     return place_on_one(work, writer, routing.arena, dispatch, err);
 }
 
+Routing job_spec_caller(const JobSpec *work, Arena *arena)
+{
+    return (Routing){.snapshot = work->snapshot,
+                     .user = work->user,
+                     .group = work->compute_group,
+                     .liveness = membership_liveness(work->coordinator->frontend->membership),
+                     .arena = arena};
+}
+
 Routing job_spec_routing(const JobSpec *work, Ids avoid, Arena *arena)
 {
-    return (Routing){
-        .snapshot = work->snapshot,
-        .user = work->user,
-        .liveness = membership_liveness(work->coordinator->frontend->membership),
-        .avoid = avoid,
-        .entry = work->copying ? work->copying->writer : work->settings.entry.backend,
-        .turn = work->coordinator->turn++,
-        .arena = arena,
-    };
+    Routing routing = job_spec_caller(work, arena);
+    routing.avoid = avoid;
+    routing.entry = work->copying ? work->copying->writer : work->settings.entry.backend;
+    routing.turn = work->coordinator->turn++;
+    return routing;
 }
 
 /* A writer is told only the partitions that its rows are known to fall in. A merge's stay where they are. */

@@ -12,6 +12,7 @@ typedef struct {
     Coordinator *coordinator;
     const Snapshot *snapshot;
     AccountName user;
+    Str compute_group; /* that the user's session has chosen, if any */
     OptimisedPlan plan;
     RunOrder settings;        /* all but its load and fragments */
     DataFiles replaced;       /* for a merge: the only files to read, and those that the write replaces */
@@ -40,6 +41,9 @@ MUST_USE Status dispatch_place(const JobSpec *work, Ids avoid, Arena *arena, Dis
 /* Then writes the orders. Whether it fails or not, dispatch_free_orders must follow. */
 MUST_USE Status dispatch_write_orders(const JobSpec *work, Arena *arena, Dispatch *dispatch, Error *err);
 void dispatch_free_orders(Dispatch *dispatch);
+
+/* Whose work it is, for asking the router about their groups. Never blocks. */
+Routing job_spec_caller(const JobSpec *work, Arena *arena);
 
 /* These two never block. The files are for the backend `reader`. */
 Routing job_spec_routing(const JobSpec *work, Ids avoid, Arena *arena);

@@ -111,7 +111,7 @@ RepairRound round_plan(Frontend *frontend, const Snapshot *snapshot, Arena *aren
                             .moves_per_site = settings.moves_per_backend};
     TableGroups groups = snapshot_groups(snapshot, arena);
     FOR_EACH (group, groups)
-        if (!(*group)->bound_for) /* or it follows the group that it is to join */
+        if (!(*group)->vault && !(*group)->bound_for) /* which follows the group that it is to join */
             LIST_PUSH(arena, &cluster.groups, read_group(snapshot, *group, cluster.sites, arena));
     FOR_EACH (site, cluster.sites)
         read_evictions(snapshot, site->id, cluster.groups, arena);

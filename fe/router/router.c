@@ -1,77 +1,10 @@
 #include "fe/router/router.h"
-#include "fe/catalog/access.h"
 #include "fe/catalog/tables.h"
+#include "fe/router/reach.h"
+#include "fe/router/shard_map.h"
 
 /* Under this many rows, the exchanges between backends would cost more than sharing the work saves. */
 enum { SMALL_QUERY_ROWS = 250000 };
-
-typedef struct {
-    bool all;
-    Tags tags;
-} ResourceGroups;
-
-static const ResourceGroups EVERY_GROUP = {.all = true};
-
-static ResourceGroups groups_of(const Routing *routing)
-{
-    if (routing->group.length > 0)
-        return (ResourceGroups){.tags = {arena_copy(routing->arena, &routing->group, sizeof(Str)), 1, 1}};
-    ResourceGroups groups = {.tags = snapshot_user_properties(routing->snapshot, routing->user.user)->tags};
-    if (groups.tags.count > 0)
-        return groups;
-    groups.all = access_is_admin(routing->snapshot, routing->user);
-    if (!groups.all)
-        LIST_PUSH(routing->arena, &groups.tags, DEFAULT_TAG);
-    return groups;
-}
-
-Tags route_tags(const Routing *routing)
-{
-    return groups_of(routing).tags;
-}
-
-Str route_resource_group(const Snapshot *snapshot, AccountName user, Arena *arena)
-{
-    Tags tags = route_tags(&(Routing){.snapshot = snapshot, .user = user, .arena = arena});
-    Str name = STR("");
-    FOR_EACH (tag, tags)
-        name = name.length ? str_format(arena, "%.*s,%.*s", STR_ARG(name), STR_ARG(*tag))
-                           : str_copy(arena, *tag);
-    return name;
-}
-
-/* Why a backend cannot take the work, or NULL if it can. */
-static const char *obstacle(const Routing *routing, ResourceGroups groups, const Backend *backend, Work work)
-{
-    if (!groups.all && !tags_contain(groups.tags, backend->tag))
-        return "which is not in user's resource tags";
-    if (work == WORK_QUERY ? backend->disable_query : backend->disable_load)
-        return work == WORK_QUERY ? "which has disable_query set" : "which has disable_load set";
-    if (!routing->liveness.is_alive(routing->liveness.context, backend->id))
-        return "which is not alive";
-    return ids_contain(routing->avoid, backend->id) ? "which has just failed" : NULL;
-}
-
-static Backends usable_backends(const Routing *routing, ResourceGroups groups, Work work)
-{
-    Backends all = snapshot_backends(routing->snapshot, routing->arena), usable = {0};
-    FOR_EACH (backend, all)
-        if (!obstacle(routing, groups, *backend, work))
-            LIST_PUSH(routing->arena, &usable, *backend);
-    return usable;
-}
-
-static bool may_downgrade(const Routing *routing)
-{
-    return routing->group.length == 0 &&
-           snapshot_user_properties(routing->snapshot, routing->user.user)->allow_downgrade;
-}
-
-Backends route_backends(const Routing *routing, Work work)
-{
-    Backends own = usable_backends(routing, groups_of(routing), work);
-    return own.count == 0 && may_downgrade(routing) ? usable_backends(routing, EVERY_GROUP, work) : own;
-}
 
 /* Starts at a different one for each statement, so that ties do not always go the same way. */
 static Backends in_turn(const Routing *routing, Backends backends)
@@ -82,40 +15,62 @@ static Backends in_turn(const Routing *routing, Backends backends)
     return rotated;
 }
 
-/* For work that needs no replica. A backend that is being drained must be left to fall idle. */
-static Backends candidates_in_turn(const Routing *routing, Work work)
+static Status no_backend(const Routing *routing, const char *summary, Error *err)
 {
-    Backends usable = route_backends(routing, work), staying = {0};
-    FOR_EACH (backend, usable)
-        if (!(*backend)->decommissioned)
-            LIST_PUSH(routing->arena, &staying, *backend);
-    return in_turn(routing, staying.count > 0 ? staying : usable);
+    TRY(route_check_choice(routing, err));
+    return fail(err, ERR_INVALID, "%s: %s, and no backend there is alive and enabled", summary,
+                reach_describe(routing).data);
 }
 
-static Str describe_user(const Routing *routing)
+/* ---- Shared tables ---- */
+
+Backends route_owners(const Routing *routing, const TableGroup *group, Work work)
 {
-    ResourceGroups groups = groups_of(routing);
-    Str tags = groups.all ? STR("all") : tags_format(groups.tags, routing->arena);
-    return str_format(routing->arena, "user '%.*s' has resource tags [%.*s]", STR_ARG(routing->user.user),
-                      STR_ARG(tags));
+    Arena *arena = routing->arena;
+    Backends usable = reach_one_group(routing, work), owners = {0};
+    if (usable.count == 0)
+        return owners;
+    Backends all = snapshot_backends(routing->snapshot, arena);
+    Ids members = {0}, present = {0};
+    FOR_EACH (backend, all)
+        if (str_equal((*backend)->tag, usable.items[0]->tag))
+            LIST_PUSH(arena, &members, (*backend)->id);
+    FOR_EACH (backend, usable)
+        LIST_PUSH(arena, &present, (*backend)->id);
+    Ids map = shard_map(group->id, group->shards.count, members, present, arena);
+    FOR_EACH (id, map)
+        LIST_PUSH(arena, &owners, snapshot_backend(routing->snapshot, *id));
+    return owners;
 }
+
+/* However small the query, since only a shard's owner has it in its cache. */
+static Status route_shared_scan(const Routing *routing, const TableGroup *group, ScanRoute *scan, Error *err)
+{
+    scan->backends = route_owners(routing, group, WORK_QUERY).items;
+    if (scan->backends)
+        return OK;
+    Str summary = str_format(routing->arena, "No backend available to read table %.*s.%.*s",
+                             STR_ARG(scan->table->database), STR_ARG(scan->table->name));
+    return no_backend(routing, summary.data, err);
+}
+
+/* ---- Local tables ---- */
 
 static Status no_replicas(const Routing *routing, const Table *table, const Tablet *tablet, Error *err)
 {
-    ResourceGroups groups = may_downgrade(routing) ? EVERY_GROUP : groups_of(routing);
+    TRY(route_check_choice(routing, err));
     Buffer places = {0};
     FOR_EACH (replica, tablet->replicas) {
         const Backend *backend = snapshot_backend(routing->snapshot, replica->backend);
-        const char *why = obstacle(routing, groups, backend, WORK_QUERY);
         buffer_printf(&places, "; a replica is on backend %.*s:%u with tag %s, %s", STR_ARG(backend->host),
                       backend->port, tag_format(backend->tag, routing->arena).data,
-                      why ? why : "which was not alive");
+                      reach_obstacle(routing, backend));
     }
     Str where =
         places.length ? buffer_finish(&places, routing->arena) : STR("; all of its replicas are lost");
     return fail(err, ERR_INVALID,
                 "tablet %" PRIu64 " has no queryable replicas. err: reading table %.*s.%.*s, %s%.*s",
-                tablet->id, STR_ARG(table->database), STR_ARG(table->name), describe_user(routing).data,
+                tablet->id, STR_ARG(table->database), STR_ARG(table->name), reach_describe(routing).data,
                 STR_ARG(where));
 }
 
@@ -220,26 +175,36 @@ static const ShardRead *spread(const Routing *routing, GroupRead *group, Backend
     return stranded;
 }
 
-Status route_scans(const Routing *routing, ScanRoute *scans, size_t count, Error *err)
+static Status choose_replicas(const Routing *routing, GroupReads groups, uint64_t rows, Error *err)
 {
-    GroupReads groups = {0};
-    uint64_t rows = 0;
-    for (size_t i = 0; i < count; i++)
-        rows += add_scan(routing, &groups, &scans[i]);
-
     Backends candidates = in_turn(routing, route_backends(routing, WORK_QUERY));
     for (size_t i = 0; rows < SMALL_QUERY_ROWS && i < candidates.count; i++)
         if (holds_everything(groups, candidates.items[i]))
             candidates = (Backends){&candidates.items[i], 1, 1};
     FOR_EACH (group, groups) {
         const ShardRead *stranded = spread(routing, group, candidates);
-        if (stranded && may_downgrade(routing))
-            stranded =
-                spread(routing, group, in_turn(routing, usable_backends(routing, EVERY_GROUP, WORK_QUERY)));
+        if (stranded)
+            stranded = spread(routing, group, in_turn(routing, reach_spares(routing, WORK_QUERY)));
         if (stranded)
             return no_replicas(routing, stranded->table, stranded->tablets.items[0], err);
     }
     return OK;
+}
+
+/* ---- Queries ---- */
+
+Status route_scans(const Routing *routing, ScanRoute *scans, size_t count, Error *err)
+{
+    GroupReads local = {0};
+    uint64_t rows = 0;
+    for (ScanRoute *scan = scans; scan < scans + count; scan++) {
+        const TableGroup *group = snapshot_group(routing->snapshot, scan->partitions.items[0]->group);
+        if (group->vault)
+            TRY(route_shared_scan(routing, group, scan, err));
+        else
+            rows += add_scan(routing, &local, scan);
+    }
+    return local.count > 0 ? choose_replicas(routing, local, rows, err) : OK;
 }
 
 Status route_whole_table(const Routing *routing, const Table *table, Error *err)
@@ -259,6 +224,8 @@ Status route_whole_table(const Routing *routing, const Table *table, Error *err)
     return OK;
 }
 
+/* ---- Other work ---- */
+
 static size_t count_replicas(const Routing *routing, Ids groups, const Backend *backend)
 {
     size_t count = 0;
@@ -270,15 +237,9 @@ static size_t count_replicas(const Routing *routing, Ids groups, const Backend *
     return count;
 }
 
-static Status no_backend(const Routing *routing, const char *summary, Error *err)
-{
-    return fail(err, ERR_INVALID, "%s: %s, and no backend there is alive and enabled", summary,
-                describe_user(routing).data);
-}
-
 Status route_load(const Routing *routing, const Table *table, const Backend **out, Error *err)
 {
-    Backends candidates = candidates_in_turn(routing, WORK_LOAD);
+    Backends candidates = in_turn(routing, reach_staying(routing, WORK_LOAD));
     if (candidates.count == 0)
         return no_backend(routing, "No backend load available", err);
     FOR_EACH (backend, candidates)
@@ -286,8 +247,14 @@ Status route_load(const Routing *routing, const Table *table, const Backend **ou
             *out = *backend;
             return OK;
         }
-    Ids groups = table_groups(table, routing->arena);
     *out = candidates.items[0];
+    const TableGroup *own = snapshot_group(routing->snapshot, table->group);
+    Backends owners = own->vault ? route_owners(routing, own, WORK_LOAD) : (Backends){0};
+    if (owners.count > 0) {
+        *out = owners.items[routing->turn % owners.count];
+        return OK;
+    }
+    Ids groups = table_groups(table, routing->arena);
     FOR_EACH (backend, candidates)
         if (count_replicas(routing, groups, *backend) > count_replicas(routing, groups, *out))
             *out = *backend;
@@ -298,7 +265,13 @@ const Backend *route_merge(const Routing *routing, Str group, const Tablet *tabl
 {
     Routing within = *routing;
     within.group = group;
-    Backends candidates = candidates_in_turn(&within, WORK_LOAD);
+    const Partition *partition = snapshot_tablet_partition(routing->snapshot, tablet->id);
+    const TableGroup *stored = snapshot_group(routing->snapshot, partition->group);
+    if (stored->vault) {
+        Backends owners = route_owners(&within, stored, WORK_LOAD);
+        return owners.count > 0 ? owners.items[tablet_shard(partition, tablet->id)] : NULL;
+    }
+    Backends candidates = in_turn(routing, reach_staying(&within, WORK_LOAD));
     FOR_EACH (backend, candidates)
         if (tablet_replica(tablet, (*backend)->id))
             return *backend;
@@ -307,7 +280,7 @@ const Backend *route_merge(const Routing *routing, Str group, const Tablet *tabl
 
 Status route_any(const Routing *routing, const Backend **out, Error *err)
 {
-    Backends candidates = candidates_in_turn(routing, WORK_QUERY);
+    Backends candidates = in_turn(routing, reach_staying(routing, WORK_QUERY));
     if (candidates.count == 0)
         return no_backend(routing, "No backend available", err);
     *out = candidates.items[0];

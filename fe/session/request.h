@@ -35,7 +35,7 @@ typedef struct {
     bool no_auto_value_on_zero;
     bool partial_update;
     bool bypasses_queue; /* if the user is an administrator */
-    Str workload_group, query_tags;
+    Str workload_group, compute_group, query_tags;
 } Settings;
 
 /* This and all that it points at last until the statement has been answered. */

@@ -66,7 +66,10 @@ static void send_to_thread(Run *run)
     Session *session = run->session;
     Scheduler *pool = session->frontend->statements;
     const Snapshot *snapshot = catalog_snapshot(session->frontend->catalog);
-    Str group = route_resource_group(snapshot, session_account(session), &run->arena);
+    Str group = route_resource_group(&(Routing){.snapshot = snapshot,
+                                                .user = session_account(session),
+                                                .group = session->variables.settings.compute_group,
+                                                .arena = &run->arena});
     snapshot_release(snapshot);
     session->share = hash_bytes(group.data, group.length);
     run->task.share = scheduler_share(pool, session->share + is_prompt(run));

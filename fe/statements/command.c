@@ -3,7 +3,6 @@
 #include "fe/catalog/tables.h"
 #include "fe/membership/membership.h"
 #include "fe/repair/round.h"
-#include "fe/router/router.h"
 #include "fe/statements/registry.h"
 
 enum { COMMENT_BYTES_MAX = 8192 };
@@ -16,6 +15,15 @@ Command command_make(Request *request, const Snapshot *snapshot)
                      .snapshot = snapshot,
                      .who = request_account(request),
                      .liveness = membership_liveness(request->frontend->membership)};
+}
+
+Routing command_routing(const Command *command)
+{
+    return (Routing){.snapshot = command->snapshot,
+                     .user = command->who,
+                     .group = command->request->settings->compute_group,
+                     .liveness = command->liveness,
+                     .arena = command->arena};
 }
 
 typedef struct {
@@ -70,8 +78,7 @@ Status command_may_allocate(const Command *command, Allocation allocation, Error
 {
     if (!has_restricted_writes(command))
         return OK;
-    Tags own =
-        route_tags(&(Routing){.snapshot = command->snapshot, .user = command->who, .arena = command->arena});
+    Tags own = access_resource_tags(command->snapshot, command->who, command->arena);
     FOR_EACH (share, allocation)
         if (own.count > 0 && !tags_contain(own, share->tag))
             return fail(

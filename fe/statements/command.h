@@ -6,6 +6,7 @@
 #include "fe/catalog/access.h"
 #include "fe/catalog/edit.h"
 #include "fe/frontend.h"
+#include "fe/router/router.h"
 #include "fe/statements/listing.h"
 #include "sql/parse/quote.h"
 
@@ -86,6 +87,7 @@ MUST_USE Status create_table_for_load(Request *request, struct StreamOrder *orde
 
 Command command_make(Request *request, const Snapshot *snapshot);
 BindHost command_bind_host(Command *command);
+Routing command_routing(const Command *command);
 MUST_USE Status command_change(Command *command, ChangeFunction *change, void *argument, Error *err);
 MUST_USE Status command_require(const Command *command, Privileges wanted, GrantLevel level, Error *err);
 

@@ -1,7 +1,5 @@
 /* GRANT and REVOKE, of privileges and of roles. Nobody hands out or takes away what they do not hold. */
-#include "fe/catalog/workloads.h"
 #include "fe/statements/accounts/accounts.h"
-#include "fe/statements/workloads/workloads.h"
 
 enum { NAMES_MAX = 256 };
 
@@ -9,7 +7,8 @@ typedef struct {
     Command *command;
     bool granting;
     Names roles;
-    Str workload_group; /* without either, it is `grant` */
+    UsageKind kind;
+    Str used; /* the name of one of that kind. Without this or roles, it is `grant` */
     Grant grant;
     LIST(AccountName) accounts;
 } GrantChange;
@@ -26,11 +25,9 @@ static Str parse_level_part(Parser *parser)
 
 static GrantLevel parse_level(Command *command)
 {
-    static const char *const others[] = {"RESOURCE", "COMPUTE GROUP", "STORAGE VAULT"};
     Parser *parser = command->parser;
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        if (parser_peek(parser, others[i]) && !parser_peek(parser, "RESOURCE ."))
-            parser_unsupported(parser, str_format(command->arena, "GRANT ON %s", others[i]).data);
+    if (parser_peek(parser, "RESOURCE") && !parser_peek(parser, "RESOURCE ."))
+        parser_unsupported(parser, "GRANT ON RESOURCE");
     parser_accept(parser, "TABLE");
 
     GrantLevel level = {command->request->database, parse_level_part(parser)};
@@ -76,13 +73,34 @@ static Grant parse_grant(Command *command, Names names)
     return grant;
 }
 
-static Str parse_workload_group(Parser *parser, Names privileges)
+static bool accept_usage_kind(Parser *parser, UsageKind *out)
+{
+    static const struct {
+        const char *keywords;
+        UsageKind kind;
+    } phrases[] = {{"WORKLOAD GROUP", USAGE_WORKLOAD_GROUP},
+                   {"COMPUTE GROUP", USAGE_COMPUTE_GROUP},
+                   {"CLUSTER", USAGE_COMPUTE_GROUP},
+                   {"STORAGE VAULT", USAGE_STORAGE_VAULT}};
+    if (parser_peek(parser, "CLUSTER .") || parser_peek(parser, "CLUSTER TO") ||
+        parser_peek(parser, "CLUSTER FROM"))
+        return false; /* a database or a table of that name */
+    for (size_t i = 0; i < COUNT_OF(phrases); i++)
+        if (parser_accept(parser, phrases[i].keywords)) {
+            *out = phrases[i].kind;
+            return true;
+        }
+    return false;
+}
+
+static Str parse_used(Parser *parser, UsageKind kind, Names privileges)
 {
     FOR_EACH (name, privileges)
         if (privileges_named(*name) != PRIV_USAGE)
-            parser_fail(parser, ERR_INVALID, "Only USAGE_PRIV can be granted on a workload group");
-    Str name = parser_accept(parser, "*") ? STR("*") : parse_workload_name(parser, "workload group");
-    return str_is(name, "*") ? ALL_WORKLOAD_GROUPS : name;
+            parser_fail(parser, ERR_INVALID, "Only USAGE_PRIV can be granted on a %s", usage_kind_name(kind));
+    Str name = parser_accept(parser, "*") ? STR("*") : parse_word(parser);
+    check_name(parser, name, ERR_INVALID, usage_kind_name(kind));
+    return str_is(name, "*") ? USAGE_OF_ALL : name;
 }
 
 static GrantChange parse_change(Command *command, bool granting)
@@ -96,8 +114,8 @@ static GrantChange parse_change(Command *command, bool granting)
     bool of_roles = !parser_accept(parser, "ON");
     if (of_roles)
         change.roles = names;
-    else if (parser_accept(parser, "WORKLOAD GROUP"))
-        change.workload_group = parse_workload_group(parser, names);
+    else if (accept_usage_kind(parser, &change.kind))
+        change.used = parse_used(parser, change.kind, names);
     else
         change.grant = parse_grant(command, names);
 
@@ -119,8 +137,8 @@ static Status check_may_change(const GrantChange *change, const Snapshot *state,
 {
     const Command *command = change->command;
     TRY(access_require(state, command->who, PRIV_GRANT, change->grant.level, err));
-    if (change->workload_group.length > 0)
-        return access_require_workload_group(state, command->who, change->workload_group, err);
+    if (change->used.length > 0)
+        return access_require_usage(state, command->who, change->kind, change->used, err);
     Privileges lacking =
         change->grant.privileges & ~access_privileges(state, command->who, change->grant.level);
     if (lacking)
@@ -135,18 +153,18 @@ static Status no_such_grant(const Account *account, Arena *arena, Error *err)
                 format_account(account->name, arena).data);
 }
 
-static Status set_workload_group(const GrantChange *change, Account *account, Error *err)
+static Status set_usage(const GrantChange *change, Account *account, Error *err)
 {
     Arena *arena = change->command->arena;
-    Names others = {0};
-    FOR_EACH (group, account->workload_groups)
-        if (!str_equal(*group, change->workload_group))
-            LIST_PUSH(arena, &others, *group);
+    Names *held = &account->usages[change->kind], others = {0};
+    FOR_EACH (name, *held)
+        if (!str_equal(*name, change->used))
+            LIST_PUSH(arena, &others, *name);
     if (change->granting)
-        LIST_PUSH(arena, &others, change->workload_group);
-    else if (others.count == account->workload_groups.count)
+        LIST_PUSH(arena, &others, change->used);
+    else if (others.count == held->count)
         return no_such_grant(account, arena, err);
-    account->workload_groups = others;
+    *held = others;
     return OK;
 }
 
@@ -189,8 +207,8 @@ static Status change_rights(Edit *edit, void *argument, Error *err)
         Account account = *old;
         FOR_EACH (role, change->roles)
             TRY(account_set_role(command, state, &account, *role, change->granting, err));
-        if (change->workload_group.length > 0)
-            TRY(set_workload_group(change, &account, err));
+        if (change->used.length > 0)
+            TRY(set_usage(change, &account, err));
         else if (change->roles.count == 0)
             TRY(set_privileges(change, &account, err));
         edit_put(edit, RECORD_ACCOUNT, &account);

@@ -39,22 +39,27 @@ static void list_privileges(Listing *listing, const Snapshot *snapshot, const Ac
     list_level(listing, snapshot, account, LEVEL_TABLE);
 }
 
-static void list_usable_groups(Listing *listing, const Snapshot *snapshot, const Account *account)
+/* Doris has these in another order. Those that it added later come last, so that no column moves. */
+#define USAGE_TITLES "WorkloadGroupPrivs ComputeGroupPrivs StorageVaultPrivs"
+
+static void list_usages(Listing *listing, const Snapshot *snapshot, const Account *account)
 {
-    Names groups = access_workload_groups(snapshot, account, listing->arena);
-    FOR_EACH (group, groups)
-        *group = str_format(listing->arena, "%.*s: Usage_priv", STR_ARG(*group));
-    if (groups.count > 0)
-        listing_joined(listing, groups, "; ");
-    else
-        listing_null(listing);
+    for (UsageKind kind = 0; kind < USAGE_KIND_COUNT; kind++) {
+        Names names = access_usages(snapshot, account, kind, listing->arena);
+        FOR_EACH (name, names)
+            *name = str_format(listing->arena, "%.*s: Usage_priv", STR_ARG(*name));
+        if (names.count > 0)
+            listing_joined(listing, names, "; ");
+        else
+            listing_null(listing);
+    }
 }
 
 static Status send_grants(Command *command, Accounts accounts, Error *err)
 {
     Listing listing =
         listing_make(command->arena, "UserIdentity Comment Password Roles GlobalPrivs CatalogPrivs "
-                                     "DatabasePrivs TablePrivs ColPrivs ResourcePrivs WorkloadGroupPrivs");
+                                     "DatabasePrivs TablePrivs ColPrivs ResourcePrivs " USAGE_TITLES);
     FOR_EACH (item, accounts) {
         const Account *account = *item;
         if (account_is_role(account->name))
@@ -65,7 +70,7 @@ static Status send_grants(Command *command, Accounts accounts, Error *err)
         listing_joined(&listing, account->roles, ",");
         list_privileges(&listing, command->snapshot, account);
         listing_constants(&listing, "\\N|\\N");
-        list_usable_groups(&listing, command->snapshot, account);
+        list_usages(&listing, command->snapshot, account);
     }
     return listing_send(&listing, (ListingFilter){0}, command->request, err);
 }
@@ -102,7 +107,7 @@ Status show_roles(Command *command, Error *err)
     TRY(parser_finish(command->parser));
     Listing listing =
         listing_make(command->arena, "Name Comment Users GlobalPrivs CatalogPrivs DatabasePrivs "
-                                     "TablePrivs ResourcePrivs WorkloadGroupPrivs");
+                                     "TablePrivs ResourcePrivs " USAGE_TITLES);
     Accounts accounts = snapshot_accounts(command->snapshot, (Str){0}, command->arena);
     FOR_EACH (item, accounts) {
         const Account *role = *item;
@@ -113,7 +118,7 @@ Status show_roles(Command *command, Error *err)
         listing_joined(&listing, holders_of(accounts, role->name.user, command->arena), ", ");
         list_privileges(&listing, command->snapshot, role);
         listing_null(&listing);
-        list_usable_groups(&listing, command->snapshot, role);
+        list_usages(&listing, command->snapshot, role);
     }
     return listing_send(&listing, (ListingFilter){0}, command->request, err);
 }

@@ -51,7 +51,7 @@ static Status change_urgency(Edit *edit, void *argument, Error *err)
     command_describe(urgency->command, edit);
     FOR_EACH (partition, chosen) {
         TableGroup group = *snapshot_group(edit_state(edit), (*partition)->group);
-        if (group.urgent == urgency->urgent)
+        if (group.vault || group.urgent == urgency->urgent)
             continue;
         group.urgent = urgency->urgent;
         edit_put(edit, RECORD_GROUP, &group);

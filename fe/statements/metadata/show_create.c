@@ -1,5 +1,6 @@
 /* SHOW CREATE: statements that make the same database, table or view again. Drivers read them line by
  * line, so a column's line starts with two spaces and a backtick, and the options' with ") ". */
+#include "fe/catalog/groups.h"
 #include "fe/statements/metadata/descriptions.h"
 #include "fe/statements/metadata/information_schema.h"
 #include "fe/statements/partitions/partition_definition.h"
@@ -129,6 +130,10 @@ static Status send_table(Command *command, const CatalogTable *table, Error *err
     Arena *arena = command->arena;
     const TableGroup *group = snapshot_group(command->snapshot, table->schema.group);
     Properties properties = with_allocation(group->allocation, arena);
+    if (group->vault ||
+        database_vault(command->snapshot, snapshot_database(command->snapshot, table->schema.database)))
+        LIST_PUSH(arena, &properties,
+                  (Property){STR(VAULT_PROPERTY), group_vault_name(command->snapshot, group)});
     if (table->min_load_replicas > 0)
         LIST_PUSH(arena, &properties,
                   (Property){STR("min_load_replica_num"), str_format(arena, "%u", table->min_load_replicas)});

@@ -165,12 +165,13 @@ static Status apply_modify(const Clause *clause, Edit *edit, const CatalogTable 
     TablePartitions chosen;
     Allocation allocation = clause->spec.wish.allocation;
     TRY(chosen_partitions(&old->schema, clause->partitions, edit_arena(edit), &chosen, err));
-    if (allocation.count == 0)
+    uint64_t vault = snapshot_group(edit_state(edit), old->schema.group)->vault;
+    if (allocation.count == 0 || vault)
         return OK;
+    TRY(check_allocation(clause->command, allocation, vault, err));
     TRY(check_min_load_replicas(old->min_load_replicas, allocation, err));
     if (!table_is_partitioned(&old->schema))
         return reallocate_table(edit, old, allocation, err);
-    TRY(command_may_allocate(clause->command, allocation, err));
     return reallocate_partitions(edit, old, chosen, allocation, err);
 }
 

@@ -261,8 +261,11 @@ static Status finish_adding(const Adding *adding, const CatalogTable *old, Error
 Status add_partitions(Command *command, Edit *edit, const CatalogTable *old, PartitionSpecs specs, Error *err)
 {
     Adding adding = begin_adding(command, edit, old);
-    FOR_EACH (spec, specs)
+    uint64_t vault = snapshot_group(edit_state(edit), old->schema.group)->vault;
+    FOR_EACH (spec, specs) {
+        TRY(check_allocation(command, spec->wish.allocation, vault, err));
         TRY(add_spec(&adding, spec, err));
+    }
     return finish_adding(&adding, old, err);
 }
 
@@ -290,6 +293,8 @@ Status apply_dynamic_rule(Command *command, Edit *edit, uint64_t id, Error *err)
     TRY(dynamic_rule_read(table, edit_arena(edit), &rule, err));
     if (!rule.enabled)
         return OK;
+    if (group->vault)
+        rule.allocation = (Allocation){0};
     if (group->kind == GROUP_NAMED) {
         TRY(edit_partition_group(edit, &table->schema,
                                  (PartitionWish){(uint32_t)rule.buckets, rule.allocation}, &group, err));

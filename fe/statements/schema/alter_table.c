@@ -76,11 +76,13 @@ static Status change_alter(Edit *edit, void *argument, Error *err)
     table.properties = altered_properties(old, values, edit_arena(edit));
     if (values->has_min_load_replicas)
         table.min_load_replicas = values->min_load_replicas;
-    Allocation allocation = values->has_allocation ? values->allocation : group->allocation;
+    bool reallocates = values->has_allocation && !group->vault;
+    Allocation allocation = reallocates ? values->allocation : group->allocation;
+    TRY(check_allocation(alteration->command, values->allocation, group->vault, err));
     TRY(check_min_load_replicas(table.min_load_replicas, allocation, err));
     command_describe(alteration->command, edit);
     edit_put(edit, RECORD_TABLE, &table);
-    if (values->has_allocation)
+    if (reallocates)
         TRY(set_allocation(alteration, edit, &table, err));
     return apply_dynamic_rule(alteration->command, edit, table.schema.id, err);
 }
@@ -104,7 +106,7 @@ Status alter_table(Command *command, Error *err)
     Properties given = parse_properties(parser);
     TRY(finish_with_table(command, alteration.name, PRIV_ALTER, &table, err));
     TRY(properties_read(command, given, OF_TABLE, &alteration.values, err));
-    if (alteration.values.has_group)
+    if (alteration.values.has_group || alteration.values.group.has_vault)
         return move_table(command, alteration.name, alteration.values, err);
     return command_change(command, change_alter, &alteration, err);
 }

@@ -27,6 +27,7 @@ static Status change_create(Edit *edit, void *argument, Error *err)
     TableGroup group;
     TRY(group_for_table(new->command, edit, database, &new->table.schema, new->wish, &group, err));
     TRY(command_may_allocate(new->command, group.allocation, err));
+    TRY(require_vault_usage(new->command, edit_state(edit), group.vault, err));
     TRY(check_min_load_replicas(new->table.min_load_replicas, group.allocation, err));
     new->table.schema.database = new->name.database;
     new->table.schema.name = new->name.table;
@@ -49,8 +50,8 @@ static Status copy_definition(Command *command, GrantLevel model_name, NewTable 
     new->model = model->schema.partitioning;
     table_copy_partitioning(&new->table, command->arena)->partitions.count = 0;
     const TableGroup *group = snapshot_group(command->snapshot, model->schema.group);
-    if (group->kind != GROUP_DEFAULT)
-        new->wish = group_as_wish(group);
+    new->wish = group->kind == GROUP_DEFAULT ? (GroupWish){.has_vault = true, .vault = group->vault}
+                                             : group_as_wish(group);
     return OK;
 }
 
@@ -79,8 +80,9 @@ static Status apply_definition(Command *command, TableDefinition *definition, Ne
                                 .pending = is_filled ? command->request->connection_id : 0,
                                 .min_load_replicas = values.min_load_replicas,
                                 .properties = values.kept};
-    new->wish =
-        (GroupWish){values.group.name, values.group.colocated, definition->buckets, values.allocation};
+    new->wish = values.group;
+    new->wish.buckets = definition->buckets;
+    new->wish.allocation = values.allocation;
     return OK;
 }
 

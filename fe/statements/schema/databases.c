@@ -29,21 +29,28 @@ static Status prepare(Command *command, Privileges needed, Properties given, Dat
     return properties_read(command, given, OF_DATABASE, &change->values, err);
 }
 
+static Status put_database(Edit *edit, const DatabaseChange *change, const Database *database, Error *err)
+{
+    const Snapshot *state = edit_state(edit);
+    TRY(require_vault_usage(change->command, state, change->values.group.vault, err));
+    TRY(check_allocation(change->command, change->values.allocation, database_vault(state, database), err));
+    edit_put(edit, RECORD_DATABASE, database);
+    return OK;
+}
+
 static Status change_create(Edit *edit, void *argument, Error *err)
 {
     const DatabaseChange *change = argument;
     TRY(require_free_database_name(edit_state(edit), change->name, err));
     edit_describe(edit, "create database %.*s", STR_ARG(change->name));
-    edit_put(
-        edit, RECORD_DATABASE,
-        &(Database){edit_new_ids(edit, 1), change->name, change->values.allocation, change->values.kept});
-    return OK;
+    Database database = {edit_new_ids(edit, 1), change->name, change->values.allocation, change->values.kept};
+    return put_database(edit, change, &database, err);
 }
 
 Status create_database(Command *command, Error *err)
 {
     bool if_absent = parser_accept(command->parser, "IF NOT EXISTS");
-    DatabaseChange change = {.name = parse_database(command)};
+    DatabaseChange change = {.command = command, .name = parse_database(command)};
     TRY(prepare(command, PRIV_CREATE, parse_options(command->parser), &change, err));
     Status status = command_change(command, change_create, &change, err);
     return status == ERR_DATABASE_EXISTS ? command_tolerate(command, if_absent, err) : status;
@@ -59,7 +66,7 @@ static Status change_alter(Edit *edit, void *argument, Error *err)
         database.allocation = change->values.allocation;
     database.properties = properties_merge(old->properties, change->values.kept, edit_arena(edit));
     edit_describe(edit, "alter database %.*s", STR_ARG(change->name));
-    edit_put(edit, RECORD_DATABASE, &database);
+    TRY(put_database(edit, change, &database, err));
     return check_default_group(change->command, edit, old, &database, err);
 }
 

@@ -1,5 +1,6 @@
 #include "fe/statements/schema/properties.h"
 #include "fe/catalog/replicas.h"
+#include "fe/catalog/vaults.h"
 #include "fe/statements/schema/table_definition.h"
 #include "sql/base/words.h"
 #include "sql/types/convert.h"
@@ -115,6 +116,39 @@ static Status keep_default_group(Reading *reading, Property property, Error *err
     return check_group_name(property.value, err);
 }
 
+/* A database keeps the name, and a table's is that of its group. */
+static Status read_vault(Reading *reading, Property property, Error *err)
+{
+    Command *command = reading->command;
+    GroupWish *wish = &reading->values->group;
+    wish->has_vault = true;
+    if (reading->owner == OF_DATABASE)
+        LIST_PUSH(command->arena, &reading->values->kept, (Property){STR(VAULT_PROPERTY), property.value});
+    if (property.value.length == 0)
+        return OK;
+    const StorageVault *vault = snapshot_vault_named(command->snapshot, property.value);
+    if (!vault)
+        return fail(err, ERR_INVALID, "Storage vault '%.*s' does not exist. See SHOW STORAGE VAULTS",
+                    STR_ARG(property.value));
+    wish->vault = vault->settings.id;
+    return OK;
+}
+
+static Status keep_cache_ttl(Reading *reading, Property property, Error *err)
+{
+    uint64_t seconds;
+    LIST_PUSH(reading->command->arena, &reading->values->kept, property);
+    return str_is(property.value, "0") ? OK : property_limit(property, INT32_MAX, &seconds, err);
+}
+
+/* A dump's id for something that it also names. */
+static Status ignore(Reading *reading, Property property, Error *err)
+{
+    (void)err;
+    warn_no_effect(reading->command, property);
+    return OK;
+}
+
 static Status read_shard_count(Reading *reading, Property property, Error *err)
 {
     uint64_t count;
@@ -206,7 +240,6 @@ static const char *const TUNING_KEYS[] = {
     "enable_mow_light_delete",
     "enable_single_replica_compaction",
     "estimate_partition_size",
-    "file_cache_ttl_seconds",
     "group_commit_data_bytes",
     "group_commit_interval_ms",
     "in_memory",
@@ -238,6 +271,8 @@ static const struct {
     {WORDS("default.replication_allocation", "default.replication_num"), OF_TABLE, read_allocation},
     {WORDS("colocate_with", "table_group"), OF_TABLES, read_group},
     {WORDS(DEFAULT_GROUP_PROPERTY), OF_DATABASE, keep_default_group},
+    {WORDS(VAULT_PROPERTY), OF_DATABASE | OF_TABLES | OF_NEW_GROUP, read_vault},
+    {WORDS(CACHE_TTL_PROPERTY), OF_TABLES, keep_cache_ttl},
     {WORDS("shard_count", "shards", "buckets", "bucket_num"), OF_GROUPS, read_shard_count},
     {WORDS("min_load_replica_num"), OF_TABLES, read_min_load_replicas},
     {WORDS("enable_duplicate_without_keys_by_default"), OF_NEW_TABLE, read_without_keys},
@@ -246,11 +281,12 @@ static const struct {
     {WORDS("disable_auto_compaction"), OF_TABLES, keep_switch},
     {WORDS("binlog.enable", "binlog.ttl_seconds", "binlog.max_bytes", "binlog.max_history_nums"),
      OF_DATABASE | OF_TABLES, keep_without_effect},
+    {WORDS("storage_vault_id"), OF_NEW_TABLE, ignore},
     {TUNING_KEYS, OF_TABLES, keep_without_effect},
     {WORDS("dynamic_partition."), OF_TABLES, keep_dynamic},
     {WORDS("in_memory", "storage_cooldown_time", "storage_medium"), OF_PARTITION, keep_without_effect},
     {WORDS("enable_unique_key_partial_update", "enable_unique_key_skip_bitmap_column", "function_column.",
-           "storage_policy", "storage_vault_name"),
+           "storage_policy"),
      OF_DATABASE | OF_TABLES | OF_PARTITION, refuse},
 };
 
@@ -281,16 +317,21 @@ Status properties_read(Command *command, Properties given, PropertyOwner owner, 
         TRY(property_check(given, property, err));
         TRY(read_property(&(Reading){command, owner, out}, *property, err));
     }
-    TRY(command_may_allocate(command, out->allocation, err));
-    if (out->allocation.count == 0 || owner == OF_NEW_TABLE)
+    return OK;
+}
+
+Status check_allocation(Command *command, Allocation allocation, uint64_t vault, Error *err)
+{
+    if (vault || allocation.count == 0)
         return OK;
+    TRY(command_may_allocate(command, allocation, err));
     Sites sites = replicas_sites(command->snapshot, &command->liveness, command->arena);
-    return placement_check(sites, out->allocation, command->arena, err);
+    return placement_check(sites, allocation, command->arena, err);
 }
 
 Status check_min_load_replicas(uint32_t count, Allocation allocation, Error *err)
 {
-    if (count > allocation_total(allocation))
+    if (allocation.count > 0 && count > allocation_total(allocation))
         return fail(err, ERR_INVALID, "min_load_replica_num is %u, and the table has only %u replicas", count,
                     allocation_total(allocation));
     return OK;

@@ -17,7 +17,7 @@ typedef struct {
     bool for_present, for_future; /* partitions: it was given without `default.`, and with it */
     Allocation allocation;        /* only a database's may be given and empty, which unsets it */
     bool has_group;
-    GroupWish group; /* without an allocation */
+    GroupWish group; /* without an allocation, and with the vault if one is named */
     bool has_min_load_replicas;
     uint32_t min_load_replicas; /* 0 for a majority */
     bool without_keys;
@@ -25,9 +25,11 @@ typedef struct {
     Properties kept;   /* those that SHOW CREATE prints as they were given */
 } PropertyValues;
 
-/* Checks an allocation against the live backends too, but for a new table: placing it does that. */
 MUST_USE Status properties_read(Command *command, Properties given, PropertyOwner owner, PropertyValues *out,
                                 Error *err);
+
+/* Against the caller's rights and the live backends. An allocation is ignored where there is a vault. */
+MUST_USE Status check_allocation(Command *command, Allocation allocation, uint64_t vault, Error *err);
 
 /* `old`, with `changed` replacing those of the same keys. */
 Properties properties_merge(Properties old, Properties changed, Arena *arena);

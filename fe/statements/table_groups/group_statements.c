@@ -55,6 +55,7 @@ static Status change_create(Edit *edit, void *argument, Error *err)
     TableGroup group;
     TRY(group_found(change->command, edit, database, wish, &group, err));
     TRY(command_may_allocate(change->command, group.allocation, err));
+    TRY(require_vault_usage(change->command, edit_state(edit), group.vault, err));
     group.awaits_table = true;
     command_describe(change->command, edit);
     edit_put(edit, RECORD_GROUP, &group);
@@ -94,8 +95,9 @@ static Status change_alter(Edit *edit, void *argument, Error *err)
     if (change->values.group.buckets && change->values.group.buckets != stored->shards.count)
         return fail(err, ERR_INVALID,
                     "The shard count of a table group is fixed; create another, and move the tables to it");
-    if (!change->values.has_allocation)
+    if (!change->values.has_allocation || stored->vault)
         return OK;
+    TRY(check_allocation(change->command, change->values.allocation, stored->vault, err));
     TableGroup group = *stored;
     group.allocation = change->values.allocation;
     CatalogTables members = group_live_tables(edit_state(edit), group.id, edit_arena(edit));

@@ -1,4 +1,4 @@
-/* ALTER TABLE that gives a table another group, shard count or distribution. */
+/* ALTER TABLE that gives a table another group, vault, shard count or distribution. */
 #include "fe/catalog/shadows.h"
 #include "fe/catalog/tables.h"
 #include "fe/reshard/reshard.h"
@@ -13,11 +13,12 @@ typedef struct {
     ReshardSource source; /* set if it must be resharded */
 } Move;
 
-/* A table that names no group stays in the one that it has. */
+/* A table that names no group stays in the one that it has, unless it leaves that one's vault. */
 static GroupWish complete_wish(const Move *move, const TableGroup *own)
 {
     GroupWish wish = move->values.group;
-    if (!move->values.has_group && own->kind == GROUP_NAMED)
+    bool changes_vault = wish.has_vault && wish.vault != own->vault;
+    if (!move->values.has_group && own->kind == GROUP_NAMED && !changes_vault)
         wish = group_as_wish(own);
     wish.buckets = move->distribution.buckets;
     wish.allocation = move->values.allocation;
@@ -35,11 +36,13 @@ static Status choose_target(const Move *move, Edit *edit, const Table *wanted, c
     TRY(group_to_join(edit, database, wanted, wish, out, err));
     if (*out)
         return OK;
+    wish.vault = wish.has_vault ? wish.vault : own->vault;
+    wish.has_vault = true;
     wish.buckets = wish.buckets ? wish.buckets : wanted->shard_count;
     wish.allocation = wish.allocation.count ? wish.allocation : own->allocation;
     TableGroup group;
     TRY(group_for_table(move->command, edit, database, wanted, wish, &group, err));
-    if (wish.buckets == own->shards.count && allocation_equal(wish.allocation, own->allocation))
+    if (wish.buckets == own->shards.count && allocation_equal(group.allocation, own->allocation))
         group.shards = own->shards;
     edit_put(edit, RECORD_GROUP, &group);
     *out = snapshot_group(state, group.id);
@@ -57,10 +60,13 @@ static Status redistribute(Move *move, Table *wanted, Arena *arena, Error *err)
     return OK;
 }
 
-static bool leaves_no_group(const Move *move, const TableGroup *own)
+static bool changes_nothing(const Move *move, const TableGroup *own)
 {
-    return own->kind != GROUP_NAMED && move->values.group.name.length == 0 && !move->values.has_allocation &&
-           !move->distribution.has_distribution;
+    const GroupWish *wish = &move->values.group;
+    bool keeps_storage =
+        (!wish->has_vault || wish->vault == own->vault) && (own->vault || !move->values.has_allocation);
+    bool keeps_name = !move->values.has_group || (own->kind != GROUP_NAMED && wish->name.length == 0);
+    return keeps_storage && keeps_name && !move->distribution.has_distribution;
 }
 
 static Status change_move(Edit *edit, void *argument, Error *err)
@@ -73,7 +79,8 @@ static Status change_move(Edit *edit, void *argument, Error *err)
     if (snapshot_shadow(state, table->schema.id, edit_arena(edit)))
         return fail(err, ERR_INVALID, "Table '%.*s' is being resharded; see SHOW TABLE MOVES",
                     STR_ARG(table->schema.name));
-    if (leaves_no_group(move, snapshot_group(state, table->schema.group)))
+    const TableGroup *own = snapshot_group(state, table->schema.group);
+    if (changes_nothing(move, own))
         return OK;
     CatalogTable wanted = *table;
     const TableGroup *target;
@@ -82,7 +89,11 @@ static Status change_move(Edit *edit, void *argument, Error *err)
     TRY(command_may_fill(move->command, state, &table->schema, err));
     TRY(command_may_allocate(move->command, target->allocation, err));
     TRY(check_min_load_replicas(table->min_load_replicas, target->allocation, err));
-    if (table_fits_layout(&table->schema, &wanted.schema, target->shards.count)) {
+    TRY(check_allocation(move->command, move->values.allocation, target->vault, err));
+    bool changes_vault = target->vault != own->vault;
+    if (changes_vault)
+        TRY(require_vault_usage(move->command, state, target->vault, err));
+    if (!changes_vault && table_fits_layout(&table->schema, &wanted.schema, target->shards.count)) {
         command_describe(move->command, edit);
         edit_move_table(edit, table, target);
         return OK;
@@ -98,7 +109,7 @@ static Status run(Move *move, Error *err)
 {
     Command *command = move->command;
     if (move->values.kept.count > 0 || move->values.has_min_load_replicas)
-        return fail(err, ERR_INVALID, "Only an allocation may be set together with a table's group");
+        return fail(err, ERR_INVALID, "Only an allocation may be set together with a table's group or vault");
     TRY(command_change(command, change_move, move, err));
     if (move->source.table)
         reshard_start(command->request, move->source);

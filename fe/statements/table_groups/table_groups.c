@@ -1,11 +1,15 @@
 #include "fe/statements/table_groups/table_groups.h"
 #include "fe/catalog/replicas.h"
+#include "fe/catalog/vaults.h"
 #include "fe/membership/membership.h"
 #include "fe/statements/schema/table_definition.h"
 
 /* A scan shares one shard among all of a backend's threads, so past these numbers more shards would only make
  * more files. */
 enum { DEFAULT_SHARDS_PER_BACKEND_MAX = 8, DEFAULT_SHARDS_MAX = 64 };
+
+/* A compute group can grow at any time. This many spread evenly over one, two, three or six backends. */
+enum { DEFAULT_SHARED_SHARDS_MIN = 6 };
 
 Status fail_unknown_group(Str name, Error *err)
 {
@@ -15,8 +19,19 @@ Status fail_unknown_group(Str name, Error *err)
 
 GroupWish group_as_wish(const TableGroup *group)
 {
-    return (GroupWish){group->name, group->hash_types.count > 0, (uint32_t)group->shards.count,
-                       group->allocation};
+    return (GroupWish){
+        group->name, group->hash_types.count > 0, (uint32_t)group->shards.count, group->allocation, true,
+        group->vault};
+}
+
+Status require_vault_usage(const Command *command, const Snapshot *state, uint64_t vault, Error *err)
+{
+    if (!vault)
+        return OK;
+    const StorageVault *found = snapshot_vault(state, vault);
+    if (!found)
+        return fail(err, ERR_INVALID, "The storage vault has just been dropped");
+    return access_require_usage(state, command->who, USAGE_STORAGE_VAULT, found->settings.name, err);
 }
 
 /* Shard counts */
@@ -39,10 +54,21 @@ static uint32_t even_shard_count(Sites sites, Allocation allocation, uint32_t sh
     return shards;
 }
 
-/* One for each core of the largest resource group, and at least one for each of its backends. */
-static uint32_t default_shard_count(const Command *command, Sites sites, Allocation allocation)
+/* As the compute groups that may read a shared table hold it. */
+static Allocation one_in_each_tag(Sites sites, Arena *arena)
 {
-    uint32_t shards = 1;
+    Allocation allocation = {0};
+    FOR_EACH (site, sites)
+        if (allocation_count(allocation, site->tag) == 0)
+            LIST_PUSH(arena, &allocation, (TagCount){site->tag, 1});
+    return allocation;
+}
+
+/* One for each core of the largest resource group, and at least one for each of its backends. */
+static uint32_t default_shard_count(const Command *command, Sites sites, GroupWish wish)
+{
+    Allocation allocation = wish.vault ? one_in_each_tag(sites, command->arena) : wish.allocation;
+    uint32_t shards = wish.vault ? DEFAULT_SHARED_SHARDS_MIN : 1;
     FOR_EACH (share, allocation) {
         uint32_t cores = 0;
         FOR_EACH (site, sites)
@@ -79,24 +105,31 @@ static bool is_on_live_sites(const TableGroup *group, Sites sites)
 }
 
 /* One whose backends are down or moving would leave the new table short of replicas from the start. */
-static const TableGroup *find_default_group(const Snapshot *snapshot, uint64_t database,
-                                            Allocation allocation, Sites sites, Arena *arena)
+static const TableGroup *find_default_group(const Snapshot *snapshot, uint64_t database, GroupWish wish,
+                                            Sites sites, Arena *arena)
 {
     TableGroups groups = snapshot_groups(snapshot, arena);
     FOR_EACH (group, groups)
         if ((*group)->kind == GROUP_DEFAULT && (*group)->database == database &&
-            allocation_equal((*group)->allocation, allocation) && is_on_live_sites(*group, sites))
+            (*group)->vault == wish.vault && allocation_equal((*group)->allocation, wish.allocation) &&
+            is_on_live_sites(*group, sites))
             return *group;
     return NULL;
 }
 
-static Status check_member(const TableGroup *group, const Table *schema, GroupWish wish, Arena *arena,
+static Status check_member(Edit *edit, const TableGroup *group, const Table *schema, GroupWish wish,
                            Error *err)
 {
+    Arena *arena = edit_arena(edit);
+    if (wish.has_vault && wish.vault != group->vault)
+        return fail(err, ERR_COLOCATE,
+                    "Colocate tables must have same storage vault: group '%.*s' has " VAULT_PROPERTY
+                    " \"%.*s\"",
+                    STR_ARG(group->name), STR_ARG(group_vault_name(edit_state(edit), group)));
     if (wish.buckets > 0 && wish.buckets != group->shards.count)
         return fail(err, ERR_COLOCATE, "Colocate tables must have same bucket num: %u should be %zu",
                     wish.buckets, group->shards.count);
-    if (wish.allocation.count > 0 && !allocation_equal(wish.allocation, group->allocation))
+    if (wish.allocation.count > 0 && !group->vault && !allocation_equal(wish.allocation, group->allocation))
         return fail(
             err, ERR_COLOCATE, "Colocate tables must have same replication allocation: {%s} should be {%s}",
             allocation_format(wish.allocation, arena).data, allocation_format(group->allocation, arena).data);
@@ -121,6 +154,7 @@ static Status inherit_allocation(Command *command, const Snapshot *state, const 
 {
     if (allocation->count == 0)
         *allocation = database->allocation;
+    TRY(command_may_allocate(command, *allocation, err));
     if (allocation->count > 0)
         return placement_check(sites, *allocation, command->arena, err);
     const UserProperties *creator = snapshot_user_properties(state, command->who.user);
@@ -136,6 +170,22 @@ static Status inherit_allocation(Command *command, const Snapshot *state, const 
     return OK;
 }
 
+static uint64_t wished_vault(const Snapshot *state, const Database *database, GroupWish wish)
+{
+    return wish.has_vault ? wish.vault : database_vault(state, database);
+}
+
+/* Gives the wish either a vault or an allocation. */
+static Status inherit_storage(Command *command, const Snapshot *state, const Database *database, Sites sites,
+                              GroupWish *wish, Error *err)
+{
+    wish->vault = wished_vault(state, database, *wish);
+    if (!wish->vault)
+        return inherit_allocation(command, state, database, sites, &wish->allocation, err);
+    wish->allocation = (Allocation){0};
+    return OK;
+}
+
 static TableGroup place_group(Command *command, Edit *edit, const Database *database, Sites sites,
                               GroupWish wish)
 {
@@ -143,8 +193,9 @@ static TableGroup place_group(Command *command, Edit *edit, const Database *data
                         .kind = wish.name.length > 0 ? GROUP_NAMED : GROUP_PRIVATE,
                         .database = group_name_is_global(wish.name) ? 0 : database->id,
                         .name = wish.name,
-                        .allocation = wish.allocation};
-    uint32_t shards = wish.buckets ? wish.buckets : default_shard_count(command, sites, wish.allocation);
+                        .allocation = wish.allocation,
+                        .vault = wish.vault};
+    uint32_t shards = wish.buckets ? wish.buckets : default_shard_count(command, sites, wish);
     warn_if_uneven(command, sites, wish.allocation, shards);
     while (group.shards.count < shards)
         LIST_PUSH(edit_arena(edit), &group.shards, (Shard){0});
@@ -156,7 +207,7 @@ Status group_found(Command *command, Edit *edit, const Database *database, Group
                    Error *err)
 {
     Sites sites = replicas_sites(edit_state(edit), &command->liveness, edit_arena(edit));
-    TRY(inherit_allocation(command, edit_state(edit), database, sites, &wish.allocation, err));
+    TRY(inherit_storage(command, edit_state(edit), database, sites, &wish, err));
     *out = place_group(command, edit, database, sites, wish);
     return OK;
 }
@@ -173,34 +224,35 @@ Status group_to_join(Edit *edit, const Database *database, const Table *schema, 
                     "Colocate tables distribution columns are missing: use DISTRIBUTED BY HASH");
     *out = find_named_group(edit_state(edit), database->id, wish.name, edit_arena(edit));
     if (*out)
-        return check_member(*out, schema, wish, edit_arena(edit), err);
+        return check_member(edit, *out, schema, wish, err);
     return wish.colocated || wish.buckets > 0 ? OK : fail_unknown_group(wish.name, err);
 }
 
 static bool suits_database(const TableGroup *group, const Database *database)
 {
-    return database->allocation.count == 0 || allocation_equal(database->allocation, group->allocation);
+    return group->vault || database->allocation.count == 0 ||
+           allocation_equal(database->allocation, group->allocation);
 }
 
 /* The one that the database has chosen, if the table can be in that; or else one without a name. */
 static Status default_group(Command *command, Edit *edit, const Database *database, const Table *schema,
-                            TableGroup *out, Error *err)
+                            uint64_t vault, TableGroup *out, Error *err)
 {
     const Snapshot *state = edit_state(edit);
     Arena *arena = edit_arena(edit);
-    GroupWish wish = {.name = default_group_name(database)};
+    GroupWish wish = {.name = default_group_name(database), .has_vault = true, .vault = vault};
     const TableGroup *group = find_named_group(state, database->id, wish.name, arena);
     if (!group && wish.name.length > 0)
         return group_found(command, edit, database, wish, out, err);
     if (group && suits_database(group, database) &&
-        check_member(group, schema, wish, arena, &(Error){0}) == OK) {
+        check_member(edit, group, schema, wish, &(Error){0}) == OK) {
         *out = *group;
         return OK;
     }
     Sites sites = replicas_sites(state, &command->liveness, arena);
-    wish = (GroupWish){0};
-    TRY(inherit_allocation(command, state, database, sites, &wish.allocation, err));
-    group = find_default_group(state, database->id, wish.allocation, sites, arena);
+    wish.name = (Str){0};
+    TRY(inherit_storage(command, state, database, sites, &wish, err));
+    group = find_default_group(state, database->id, wish, sites, arena);
     *out = group ? *group : place_group(command, edit, database, sites, wish);
     out->kind = GROUP_DEFAULT;
     return OK;
@@ -209,8 +261,9 @@ static Status default_group(Command *command, Edit *edit, const Database *databa
 Status group_for_table(Command *command, Edit *edit, const Database *database, const Table *schema,
                        GroupWish wish, TableGroup *out, Error *err)
 {
-    if (wish.name.length == 0 && wish.buckets == 0 && wish.allocation.count == 0)
-        return default_group(command, edit, database, schema, out, err);
+    uint64_t vault = wished_vault(edit_state(edit), database, wish);
+    if (wish.name.length == 0 && wish.buckets == 0 && (vault || wish.allocation.count == 0))
+        return default_group(command, edit, database, schema, vault, out, err);
     const TableGroup *existing;
     TRY(group_to_join(edit, database, schema, wish, &existing, err));
     if (existing) {
@@ -231,7 +284,12 @@ Status check_default_group(Command *command, Edit *edit, const Database *old, co
     const TableGroup *group = find_named_group(edit_state(edit), database->id, name, edit_arena(edit));
     if (!group && name.length > 0 && !str_equal(name, default_group_name(old)))
         return fail_unknown_group(name, err);
-    if (group && !suits_database(group, database))
+    if (group && group->vault != database_vault(edit_state(edit), database))
+        request_warn(
+            command->request, ERR_INVALID,
+            "New tables do not join table group '%.*s' while its storage vault is not the database's",
+            STR_ARG(name));
+    else if (group && !suits_database(group, database))
         request_warn(command->request, ERR_INVALID,
                      "New tables do not join table group '%.*s' while its allocation is not the database's",
                      STR_ARG(name));

@@ -10,9 +10,15 @@ typedef struct {
     bool colocated; /* it was named by colocate_with */
     uint32_t buckets;
     Allocation allocation;
+    bool has_vault;
+    uint64_t vault; /* 0 for local disks */
 } GroupWish;
 
 GroupWish group_as_wish(const TableGroup *group);
+
+/* Fails unless the vault, if there is one, still exists and the caller may put tables in it. */
+MUST_USE Status require_vault_usage(const Command *command, const Snapshot *state, uint64_t vault,
+                                    Error *err);
 
 /* The group that is named, if it exists, or NULL. Fails if the table cannot join or found it. */
 MUST_USE Status group_to_join(Edit *edit, const Database *database, const Table *schema, GroupWish wish,

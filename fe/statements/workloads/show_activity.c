@@ -76,7 +76,7 @@ void list_resource_usage(Listing *listing, const Command *command)
     Leaves leaves = admission_leaves(frontend, command->arena);
     UsageReports reports = usage_reports(frontend, command->snapshot, command->arena);
     FOR_EACH (leaf, leaves) {
-        if (!access_may_use_workload_group(command->snapshot, command->who, leaf->rule.name))
+        if (!access_may_use(command->snapshot, command->who, USAGE_WORKLOAD_GROUP, leaf->rule.name))
             continue;
         FOR_EACH (report, reports) {
             WorkloadUsage usage = usage_of_leaf(report, leaf);

@@ -32,7 +32,7 @@ static WorkloadGroups usable_groups(const Command *command)
             LIST_PUSH(arena, &all, arena_copy(arena, &pool, sizeof pool));
     }
     FOR_EACH (group, all)
-        if (access_may_use_workload_group(command->snapshot, command->who, (*group)->name))
+        if (access_may_use(command->snapshot, command->who, USAGE_WORKLOAD_GROUP, (*group)->name))
             LIST_PUSH(arena, &usable, *group);
     return usable;
 }
@@ -100,7 +100,7 @@ void list_workload_group_privileges(Listing *listing, const Command *command)
         AccountName grantee = (*account)->name;
         if (account_is_role(grantee) || (!sees_all && !account_name_equal(grantee, command->who)))
             continue;
-        Names groups = access_workload_groups(snapshot, *account, command->arena);
+        Names groups = access_usages(snapshot, *account, USAGE_WORKLOAD_GROUP, command->arena);
         FOR_EACH (group, groups) {
             listing_text(listing, format_account(grantee, command->arena));
             listing_text(listing, *group);

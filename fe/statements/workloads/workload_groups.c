@@ -66,7 +66,7 @@ static Status change_create(Edit *edit, void *argument, Error *err)
     }
     if (require_no_pool(change, err) != OK)
         return command_tolerate(change->command, change->tolerant, err);
-    if (str_equal(change->name, ALL_WORKLOAD_GROUPS))
+    if (str_equal(change->name, USAGE_OF_ALL))
         return fail(err, ERR_INVALID, "Incorrect workload group name '%%'");
     if (snapshot_workload_groups(state, (Str){0}, edit_arena(edit)).count >= GROUPS_MAX)
         return fail(err, ERR_INVALID, "There may be at most %d workload groups", GROUPS_MAX);
