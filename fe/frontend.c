@@ -2,19 +2,17 @@
 #include "fe/admission/admission.h"
 #include "fe/admission/pools.h"
 #include "fe/auth/client_file.h"
-#include "fe/catalog/access.h"
+#include "fe/auth/password.h"
+#include "fe/auth/root.h"
 #include "fe/catalog/catalog.h"
-#include "fe/catalog/changes.h"
-#include "fe/catalog/groups.h"
-#include "fe/catalog/recycle_bin.h"
 #include "fe/console/console.h"
 #include "fe/ensemble/colleagues.h"
+#include "fe/ensemble/leadership.h"
 #include "fe/ensemble/transfer.h"
 #include "fe/membership/membership.h"
 #include "fe/query/query.h"
 #include "fe/repair/reconciler.h"
 #include "fe/session/sessions.h"
-#include "fe/statements/partitions/dynamic_partitions.h"
 #include "sql/base/clock.h"
 #include "sql/base/file.h"
 #include "sql/base/log.h"
@@ -23,11 +21,9 @@
 
 /* More statement threads than cores, so that a few slow plans or commits do not hold up the rest. One
  * resource group can take half of them. */
-enum { STATEMENT_THREADS_MIN = 16, WORKER_THREADS = 2, TOKEN_LENGTH = 43, PASSWORD_LENGTH = 24 };
+enum { STATEMENT_THREADS_MIN = 16, WORKER_THREADS = 2, TOKEN_LENGTH = 43 };
 
 #define TRIM_MICROS (5 * MICROS_PER_SECOND)
-#define EXPIRY_MICROS MICROS_PER_SECOND
-#define SCHEDULE_MICROS (10 * MICROS_PER_SECOND)
 
 static const char *own_file(Frontend *frontend, const char *name)
 {
@@ -48,46 +44,10 @@ static Status load_token(Frontend *frontend, Error *err)
     return tls_read_token(options->token_file, &frontend->arena, &frontend->token, err);
 }
 
-/* The file comes first: after a crash between the two steps, the next start takes both again. */
-static Status ensure_root(Frontend *frontend, Error *err)
-{
-    const FrontendOptions *options = &frontend->options;
-    const char *path = own_file(frontend, "root.cnf");
-    const Snapshot *snapshot = catalog_snapshot(frontend->catalog);
-    bool exists = access_has_root(snapshot);
-    snapshot_release(snapshot);
-    if (exists)
-        return client_file_update(path, options->host, options->mysql_port, err);
-
-    char generated[PASSWORD_LENGTH];
-    secret_generate(generated, sizeof generated);
-    const char *given = getenv("BULKHEAD_ROOT_PASSWORD");
-    Str password = given && *given ? str_of(given) : (Str){generated, sizeof generated};
-    TRY(client_file_write(path, STR("root"), password, options->host, options->mysql_port, err));
-    log_info("root's password is in %s", path);
-    PasswordVerifier verifier = password_verifier(password);
-    return catalog_change(frontend->catalog, change_create_root, &verifier, err);
-}
-
 static void trim_memory(Timer *timer)
 {
     memory_trim();
     timer_start(CONTAINER_OF(timer, Frontend, trim)->loop, timer, TRIM_MICROS);
-}
-
-static void tend_catalog(Timer *timer)
-{
-    Frontend *frontend = CONTAINER_OF(timer, Frontend, expiry);
-    bin_expire(frontend->catalog, frontend->options.trash_seconds, &frontend->budget);
-    groups_advance_moves(frontend->catalog, &frontend->budget);
-    timer_start(frontend->loop, timer, EXPIRY_MICROS);
-}
-
-static void schedule_partitions(Timer *timer)
-{
-    Frontend *frontend = CONTAINER_OF(timer, Frontend, schedule);
-    catalog_submit(frontend->catalog, change_follow_clock, NULL, NULL, NULL);
-    timer_start(frontend->loop, timer, SCHEDULE_MICROS);
 }
 
 static Status start_parts(Frontend *frontend, Error *err)
@@ -117,11 +77,12 @@ static Status start_parts(Frontend *frontend, Error *err)
     TRY(membership_start(&membership, &frontend->membership, err));
     catalog_set_liveness(frontend->catalog, membership_liveness(frontend->membership));
     frontend->admission = admission_start(frontend);
-    TRY(coordinator_start(frontend, &frontend->coordinator, err));
-    frontend->reconciler = reconciler_start(frontend);
+    frontend->coordinator = coordinator_new(frontend);
+    frontend->reconciler = reconciler_new(frontend);
+    TRY(leadership_start(frontend, err));
     TRY(sessions_start(frontend, frontend->tls, &frontend->sessions, err));
     TRY(console_start(frontend, &frontend->console, err));
-    return ensure_root(frontend, err);
+    return root_update_file(frontend, err);
 }
 
 Status frontend_start(const FrontendOptions *options, Frontend **out, Error *err)
@@ -130,8 +91,6 @@ Status frontend_start(const FrontendOptions *options, Frontend **out, Error *err
     frontend->options = *options;
     frontend->started = clock_wall();
     frontend->trim.fire = trim_memory;
-    frontend->expiry.fire = tend_catalog;
-    frontend->schedule.fire = schedule_partitions;
     budget_init(&frontend->budget, NULL, "the frontend", options->memory_limit);
     memory_set_limit(options->memory_limit);
     if (start_parts(frontend, err) != OK) {
@@ -139,8 +98,6 @@ Status frontend_start(const FrontendOptions *options, Frontend **out, Error *err
         return err->status;
     }
     timer_start(frontend->loop, &frontend->trim, TRIM_MICROS);
-    timer_start(frontend->loop, &frontend->expiry, EXPIRY_MICROS);
-    timer_start(frontend->loop, &frontend->schedule, MICROS_PER_SECOND); /* once backends have registered */
     log_info("frontend ready on %s: clients at port %u, backends at port %u, HTTP at port %u", options->host,
              options->mysql_port, options->rpc_port, options->http_port);
     *out = frontend;
@@ -153,8 +110,9 @@ void frontend_stop(Frontend *frontend)
     admission_stop(frontend->admission);
     console_stop(frontend->console);
     sessions_stop(frontend->sessions);
-    reconciler_stop(frontend->reconciler);
-    coordinator_stop(frontend->coordinator);
+    frontend->sessions = NULL;
+    leadership_stop(frontend->leadership);
+    coordinator_free(frontend->coordinator);
     transfers_stop(frontend->transfers);
     colleagues_stop(frontend->colleagues);
     if (frontend->membership)
@@ -169,6 +127,7 @@ void frontend_stop(Frontend *frontend)
         catalog_close(frontend->catalog);
     admission_free(frontend->admission);
     pools_free(frontend->pools);
+    leadership_free(frontend->leadership);
     reconciler_free(frontend->reconciler);
     membership_free(frontend->membership);
     colleagues_free(frontend->colleagues);

@@ -1,6 +1,4 @@
-#include "fe/catalog/shadows.h"
 #include "fe/catalog/store.h"
-#include "fe/catalog/tables.h"
 #include "sql/base/log.h"
 #include <pthread.h>
 #include <semaphore.h>
@@ -265,20 +263,6 @@ Status catalog_change(Catalog *catalog, ChangeFunction *change, void *argument, 
     return waiter.status;
 }
 
-static Status change_drop_pending_tables(Edit *edit, void *unused, Error *err)
-{
-    (void)unused, (void)err;
-    edit_describe(edit, "drop the tables that a stop left half made");
-    CatalogTables tables = snapshot_tables(edit_state(edit), (Str){0}, edit_arena(edit));
-    FOR_EACH (table, tables)
-        if ((*table)->pending)
-            edit_drop_table(edit, *table);
-    CatalogTables shadows = snapshot_tables(edit_state(edit), SHADOWS, edit_arena(edit));
-    FOR_EACH (shadow, shadows)
-        edit_drop_shadow(edit, *shadow);
-    return OK;
-}
-
 static void catalog_free(Catalog *catalog)
 {
     snapshot_release((const Snapshot *)catalog->latest);
@@ -314,11 +298,6 @@ Status catalog_open(const char *directory, Catalog **out, Error *err)
     Status status = start(catalog, directory, err);
     if (status != OK) {
         catalog_free(catalog);
-        return status;
-    }
-    status = catalog_change(catalog, change_drop_pending_tables, NULL, err);
-    if (status != OK) {
-        catalog_close(catalog);
         return status;
     }
     *out = catalog;

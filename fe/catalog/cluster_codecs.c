@@ -109,6 +109,8 @@ static void lineage_codec(Codec *codec, void *record)
     Lineage *lineage = record;
     codec_u64(codec, &lineage->run);
     codec_u64(codec, &lineage->kept_before);
+    if (codec_since(codec, CATALOG_FORMAT_3))
+        codec_u64(codec, &lineage->log);
 }
 
 static MapKey sole_key(const void *record)

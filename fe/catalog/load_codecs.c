@@ -6,6 +6,8 @@ static void load_span_codec(Codec *codec, void *record)
     LoadSpan *span = record;
     codec_u64(codec, &span->first);
     codec_u64(codec, &span->end);
+    if (codec_since(codec, CATALOG_FORMAT_3))
+        codec_u64(codec, &span->version);
 }
 
 static MapKey load_span_key(const void *record)

@@ -25,38 +25,42 @@ static uint64_t birth_of(int fd)
     return found.stx_ino ^ ((uint64_t)found.stx_btime.tv_sec << 32 | found.stx_btime.tv_nsec);
 }
 
-/* A catalog that its witness cannot vouch for may be an old copy, whose garbage is another history's data. */
-static void record_run(Edit *edit, const LoadIds *ids)
+/* Whether the catalog is known to have every commit of its last run. A frontend leads only once it has all of
+ * its log; any other catalog needs its witness. */
+static bool is_vouched_for(const Snapshot *state, const LoadIds *ids)
 {
-    Lineage lineage = snapshot_lineage(edit_state(edit));
+    Lineage lineage = snapshot_lineage(state);
     const Witness *witness = &ids->witness;
-    bool vouched = witness->first && witness->first <= lineage.run &&
-                   witness->version < snapshot_version(edit_state(edit));
-    if (lineage.run && !vouched)
-        lineage.kept_before = ids->first;
-    if (lineage.kept_before)
-        log_warning(RESTORE_NOTICE);
-    lineage.run = ids->first;
-    edit_describe(edit, "start a run at load %" PRIu64, lineage.run);
-    edit_put(edit, RECORD_LINEAGE, &lineage);
+    if (lineage.log)
+        return lineage.log == ids->log;
+    return witness->first && witness->first <= lineage.run &&
+           witness->version < snapshot_version(state); /* which counts this change */
 }
 
-/* A catalog that has every commit of the last run can say that the other loads of that run failed. */
+/* If it is, it can say that the other loads of that run failed. If not, it may be an old copy, whose garbage
+ * is another history's data. */
 static Status change_start_run(Edit *edit, void *argument, Error *err)
 {
     (void)err;
     LoadIds *ids = argument;
+    Lineage lineage = snapshot_lineage(edit_state(edit));
+    bool vouched = is_vouched_for(edit_state(edit), ids);
     LoadSpans spans = snapshot_load_spans(edit_state(edit), edit_arena(edit));
     LoadSpan last = spans.count ? *spans.items[spans.count - 1] : (LoadSpan){0};
     last.end += UNRECORDED_MAX;
-    ids->first = MAX(last.end, (uint64_t)MAX(clock_wall() - EPOCH_MICROS, 0) / MICROS_PER_MILLI);
-    ids->first = MAX(ids->first, snapshot_lineage(edit_state(edit)).kept_before);
-    record_run(edit, ids);
-    bool has_all = ids->witness.version < snapshot_version(edit_state(edit)); /* which counts this change */
-    if (last.first && last.first == ids->witness.first && has_all) {
-        edit_describe(edit, "loads up to %" PRIu64 " are over", last.end - 1);
+    if (vouched && last.first && last.first == (lineage.log ? lineage.run : ids->witness.first))
         edit_put(edit, RECORD_LOAD_SPAN, &last);
-    }
+
+    uint64_t by_clock = (uint64_t)MAX(clock_wall() - EPOCH_MICROS, 0) / MICROS_PER_MILLI;
+    ids->first = MAX(MAX(last.end, by_clock), lineage.kept_before);
+    ids->version = snapshot_version(edit_state(edit));
+    if (lineage.run && !vouched)
+        lineage.kept_before = ids->first;
+    if (lineage.kept_before)
+        log_warning(RESTORE_NOTICE);
+    edit_describe(edit, "start a run at load %" PRIu64, ids->first);
+    edit_put(edit, RECORD_LINEAGE, &(Lineage){ids->first, lineage.kept_before, ids->log});
+    edit_put(edit, RECORD_LOAD_SPAN, &(LoadSpan){ids->first, ids->first, ids->version});
     return OK;
 }
 
@@ -83,12 +87,12 @@ static Status renew_witness(LoadIds *ids, Error *err)
     return directory_sync(ids->directory, err);
 }
 
-Status load_ids_open(LoadIds *ids, Catalog *catalog, const char *directory, Error *err)
+Status load_ids_open(LoadIds *ids, Catalog *catalog, const char *directory, uint64_t log, Error *err)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/" WITNESS_NAME, directory);
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    *ids = (LoadIds){.catalog = catalog, .directory = directory, .witness_file = fd};
+    *ids = (LoadIds){.catalog = catalog, .directory = directory, .log = log, .witness_file = fd};
     if (fd < 0)
         return fail_errno(err, "cannot open %s", path);
     if (read(fd, &ids->witness, sizeof ids->witness) != sizeof ids->witness ||
@@ -97,13 +101,13 @@ Status load_ids_open(LoadIds *ids, Catalog *catalog, const char *directory, Erro
     TRY(catalog_change(catalog, change_start_run, ids, err));
     ids->next = ids->first;
     ids->witness = (Witness){.first = ids->first};
-    return renew_witness(ids, err);
+    return log ? OK : renew_witness(ids, err);
 }
 
 void load_ids_close(LoadIds *ids)
 {
     Error err;
-    if (load_ids_record(ids, &err) != OK || (ids->next && renew_witness(ids, &err) != OK))
+    if (ids->next && !ids->log && (load_ids_record(ids, &err) != OK || renew_witness(ids, &err) != OK))
         log_error("%s", err.message);
     if (ids->witness_file >= 0)
         close(ids->witness_file);
@@ -132,7 +136,8 @@ static Status change_record_span(Edit *edit, void *argument, Error *err)
     Recording *recording = argument;
     recording->end = recording->ids->next;
     edit_describe(edit, "loads up to %" PRIu64 " have begun", recording->end - 1);
-    edit_put(edit, RECORD_LOAD_SPAN, &(LoadSpan){recording->ids->first, recording->end, 0});
+    edit_put(edit, RECORD_LOAD_SPAN,
+             &(LoadSpan){recording->ids->first, recording->end, recording->ids->version});
     return OK;
 }
 
@@ -169,6 +174,19 @@ Status load_ids_meet_unknown(LoadIds *ids, uint64_t load, Error *err)
     return OK;
 }
 
+bool load_ids_has_lost(const Snapshot *snapshot, uint64_t run, uint64_t version, Arena *arena)
+{
+    LoadSpans spans = snapshot_load_spans(snapshot, arena);
+    for (size_t i = 0; i < spans.count; i++) {
+        if (spans.items[i]->first == 0 && run < spans.items[i]->end)
+            return false; /* its loss has been confirmed */
+        if (spans.items[i]->first == run)
+            return i + 1 < spans.count ? version >= spans.items[i + 1]->version
+                                       : version > snapshot_version(snapshot);
+    }
+    return run != 0;
+}
+
 Status change_confirm_restore(Edit *edit, void *argument, Error *err)
 {
     (void)argument;
@@ -177,7 +195,7 @@ Status change_confirm_restore(Edit *edit, void *argument, Error *err)
         return fail(err, ERR_INVALID, "The catalog has not been restored, so there is nothing to confirm");
     edit_describe(edit, "confirm the restored catalog");
     edit_put(edit, RECORD_LOAD_SPAN, &(LoadSpan){0, lineage.kept_before, 0});
-    edit_put(edit, RECORD_LINEAGE, &(Lineage){.run = lineage.run});
+    edit_put(edit, RECORD_LINEAGE, &(Lineage){.run = lineage.run, .log = lineage.log});
     return OK;
 }
 

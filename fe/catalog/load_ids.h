@@ -17,15 +17,18 @@ typedef struct {
 typedef struct {
     Catalog *catalog;
     const char *directory;
+    uint64_t log; /* as in Lineage */
     int witness_file;
     Witness witness;
-    uint64_t first;
+    uint64_t first, version; /* as in its LoadSpan */
     _Atomic uint64_t next, recorded;
 } LoadIds;
 
 /* These block. If the last run crashed, its span is extended over the ids that it may not have recorded.
- * Closing follows even if opening fails. `directory` outlives it. */
-MUST_USE Status load_ids_open(LoadIds *ids, Catalog *catalog, const char *directory, Error *err);
+ * Closing follows even if opening fails. `directory` outlives it. With a `log`, which is that of several
+ * frontends, a run is one term of leadership; it keeps no witness, and closing does not block. */
+MUST_USE Status load_ids_open(LoadIds *ids, Catalog *catalog, const char *directory, uint64_t log,
+                              Error *err);
 void load_ids_close(LoadIds *ids);
 
 /* On the catalog's writer thread, after each commit and before anyone is told of it. */
@@ -34,6 +37,9 @@ void load_ids_witness(LoadIds *ids);
 /* A backend has a file of this load, which the catalog has never heard of. Keeps every file up to it, and
  * gives no such id again. Blocks. */
 MUST_USE Status load_ids_meet_unknown(LoadIds *ids, uint64_t load, Error *err);
+
+/* Whether a catalog that reached this version in this run is not among the snapshot's ancestors. */
+bool load_ids_has_lost(const Snapshot *snapshot, uint64_t run, uint64_t version, Arena *arena);
 
 /* Gives up the history that a restored catalog has lost, so that its files are deleted. Takes no argument. */
 ChangeFunction change_confirm_restore;

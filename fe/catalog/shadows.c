@@ -120,3 +120,17 @@ Status edit_assume_switches(Edit *edit, Error *err)
     }
     return OK;
 }
+
+Status change_drop_half_made_tables(Edit *edit, void *unused, Error *err)
+{
+    (void)unused, (void)err;
+    edit_describe(edit, "drop the tables that the last leader left half made");
+    CatalogTables tables = snapshot_tables(edit_state(edit), (Str){0}, edit_arena(edit));
+    FOR_EACH (table, tables)
+        if ((*table)->pending)
+            edit_drop_table(edit, *table);
+    CatalogTables shadows = snapshot_tables(edit_state(edit), SHADOWS, edit_arena(edit));
+    FOR_EACH (shadow, shadows)
+        edit_drop_shadow(edit, *shadow);
+    return OK;
+}

@@ -25,5 +25,8 @@ void edit_switch_to_shadow(Edit *edit, const CatalogTable *shadow, const Catalog
 
 void edit_drop_shadow(Edit *edit, const CatalogTable *shadow);
 
+/* Drops every shadow, and the tables that CREATE TABLE AS has yet to fill. Takes no argument. */
+ChangeFunction change_drop_half_made_tables;
+
 /* Only for a preview: switches every table to its shadow, with no rows. */
 MUST_USE Status edit_assume_switches(Edit *edit, Error *err);

@@ -60,3 +60,19 @@ void ensemble_ask_latest_version(Ensemble *ensemble, LatestVersionDone *done, vo
 {
     (void)ensemble, (void)done, (void)owner;
 }
+
+uint64_t ensemble_log_id(const Ensemble *ensemble)
+{
+    (void)ensemble;
+    return 0;
+}
+
+void ensemble_campaign(Ensemble *ensemble)
+{
+    (void)ensemble;
+}
+
+void ensemble_resign(Ensemble *ensemble)
+{
+    (void)ensemble;
+}

@@ -39,6 +39,12 @@ int64_t ensemble_sole_until(const Ensemble *ensemble);
 /* Fails, saying why, if etcd has lately given no answer, so that no write can succeed now. */
 MUST_USE Status ensemble_check_quorum(Ensemble *ensemble, Error *err);
 
+uint64_t ensemble_log_id(const Ensemble *ensemble); /* random, and made with the log; 0 for a lone frontend */
+
+/* On the loop. It stands for election only when told to: at first, and again after each of its terms. */
+void ensemble_campaign(Ensemble *ensemble);
+void ensemble_resign(Ensemble *ensemble);
+
 /* Its owner embeds it, and sets `changed`. That is called on the loop whenever the roster, the leader, the
  * quorum or the catalog's version may be different. */
 typedef struct EnsembleWatcher {

@@ -1,6 +1,7 @@
 /* A partition is watched from a write until it has settled. One errand at a time looks at all that are due.
  */
 #include "fe/merge/merge.h"
+#include "fe/ensemble/leadership.h"
 #include "fe/merge/merge_plan.h"
 #include "fe/query/job.h"
 #include "sql/base/clock.h"
@@ -292,6 +293,8 @@ static void on_timer(Timer *timer)
 
 void merge_consider(Merges *merges, Ids tablets)
 {
+    if (!merges)
+        return;
     const Snapshot *snapshot = catalog_snapshot(frontend_of(merges)->catalog);
     int64_t now = clock_monotonic();
     FOR_EACH (tablet, tablets) {
@@ -304,6 +307,8 @@ void merge_consider(Merges *merges, Ids tablets)
 
 void merge_consider_table(Merges *merges, uint64_t id)
 {
+    if (!merges)
+        return;
     const Snapshot *snapshot = catalog_snapshot(frontend_of(merges)->catalog);
     const CatalogTable *table = snapshot_table_by_id(snapshot, id);
     if (table)
@@ -315,6 +320,8 @@ void merge_consider_table(Merges *merges, uint64_t id)
 /* Only a merge that is under way is worth waiting for: a group that is down must not hold up the others. */
 int64_t merges_delay(const Merges *merges, uint64_t table)
 {
+    if (!merges)
+        return 0;
     size_t backlog = BACKLOG_ALLOWED;
     for (const Merge *merge = TAILQ_FIRST(&merges->running); merge; merge = TAILQ_NEXT(merge, link))
         if (job_spec_target(&merge->job.work)->schema.id == table)
@@ -332,6 +339,8 @@ static bool has_crowded_tablet(const Partition *partition)
 
 void merge_consider_all(Merges *merges)
 {
+    if (!merges)
+        return;
     Arena arena = arena_make(&frontend_of(merges)->budget);
     const Snapshot *snapshot = catalog_snapshot(frontend_of(merges)->catalog);
     Partitions partitions = snapshot_partitions(snapshot, &arena);
@@ -342,44 +351,44 @@ void merge_consider_all(Merges *merges)
     arena_free(&arena);
 }
 
-Merges *merges_start(Coordinator *coordinator)
+void merges_start(Frontend *frontend)
 {
-    Merges *merges = heap_new(sizeof *merges);
-    *merges = (Merges){.coordinator = coordinator,
-                       .timer.fire = on_timer,
-                       .arena = arena_make(&coordinator->frontend->budget)};
+    Merges *merges = frontend->coordinator->merges = heap_new(sizeof *merges);
+    *merges = (Merges){
+        .coordinator = frontend->coordinator, .timer.fire = on_timer, .arena = arena_make(&frontend->budget)};
     TAILQ_INIT(&merges->running);
     merge_consider_all(merges);
-    return merges;
 }
 
-static bool is_idle(void *context)
+static void cancel_all(Merges *merges)
 {
-    const Merges *merges = context;
-    return !merges->errand.away && TAILQ_EMPTY(&merges->running) && merges->guards_awaited == 0;
-}
-
-void merges_stop(Merges *merges)
-{
-    Loop *loop = frontend_of(merges)->loop;
     merges->stopping = true;
-    timer_stop(loop, &merges->timer);
-    static const Error reason = {ERR_SHUTDOWN, "the frontend is stopping"};
+    timer_stop(frontend_of(merges)->loop, &merges->timer);
     for (Merge *merge = TAILQ_FIRST(&merges->running), *next; merge; merge = next) {
         next = TAILQ_NEXT(merge, link);
-        job_cancel(&merge->job, &reason);
+        job_cancel(&merge->job, &LEAD_LOST);
     }
     size_t cursor = 0;
     for (Watch *watch; (watch = id_map_next(&merges->watches, &cursor));)
         if (watch->awaits_guard)
-            transaction_cancel(watch->guard, &reason);
-    loop_run_until(loop, is_idle, merges);
-    cursor = 0;
+            transaction_cancel(watch->guard, &LEAD_LOST);
+}
+
+bool merges_stop(Frontend *frontend)
+{
+    Merges *merges = frontend->coordinator->merges;
+    if (!merges->stopping)
+        cancel_all(merges);
+    if (merges->errand.away || !TAILQ_EMPTY(&merges->running) || merges->guards_awaited > 0)
+        return false;
+    size_t cursor = 0;
     for (Watch *watch; (watch = id_map_next(&merges->watches, &cursor));) {
-        transaction_end(watch->guard, &reason);
+        transaction_end(watch->guard, &LEAD_LOST);
         free(watch);
     }
     id_map_free(&merges->watches);
     arena_free(&merges->arena);
     free(merges);
+    frontend->coordinator->merges = NULL;
+    return true;
 }

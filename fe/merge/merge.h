@@ -3,11 +3,10 @@
 #pragma once
 #include "fe/query/dispatch.h"
 
-/* Also looks at every partition once, for what an earlier run left undone. */
-Merges *merges_start(Coordinator *coordinator);
-
-/* Cancels those under way, serves the loop until they have ended, and frees it. */
-void merges_stop(Merges *merges);
+/* A duty (duties.h). It first looks at every partition, for what an earlier leader left undone. While it is
+ * stopped, the coordinator's `merges` is NULL, which the other calls take. */
+void merges_start(Frontend *frontend);
+bool merges_stop(Frontend *frontend);
 
 /* After a write has committed. */
 void merge_consider(Merges *merges, Ids tablets);

@@ -14,7 +14,7 @@ struct Coordinator {
     Loads loads;
     Holds holds;
     Gates gates;
-    Upkeep *upkeep;
+    Upkeep *upkeep; /* these three are NULL unless it leads */
     Scrubs *scrubs;
     Merges *merges;
     IdMap write_queues; /* group_commit.c, by the hash of their shape */

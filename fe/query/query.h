@@ -7,12 +7,11 @@
 /* What a frontend's queries share. It is Frontend's `coordinator`. */
 typedef struct Coordinator Coordinator;
 
-/* At start-up, once the frontend has its loop, catalog, membership and budget. */
-MUST_USE Status coordinator_start(Frontend *frontend, Coordinator **out, Error *err);
+/* At start-up, once the frontend has its loop and budget. */
+Coordinator *coordinator_new(Frontend *frontend);
 
-/* On the loop, once every request is finished, and before membership_stop. Serves the loop until its
- * background work has ended, then frees it. NULL is fine. */
-void coordinator_stop(Coordinator *coordinator);
+/* Once every request is finished, and the leader's duties have stopped. NULL is fine. */
+void coordinator_free(Coordinator *coordinator);
 
 /* SELECT, WITH, "(", INSERT, LOAD DATA and EXPLAIN, with the parser at the statement's first token.
  * Honours request->preparing. */

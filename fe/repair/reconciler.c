@@ -161,7 +161,7 @@ static void on_tick(Timer *timer)
     timer_start(reconciler->frontend->loop, timer, TICK_MICROS);
 }
 
-Reconciler *reconciler_start(Frontend *frontend)
+Reconciler *reconciler_new(Frontend *frontend)
 {
     Reconciler *reconciler = heap_new(sizeof *reconciler);
     *reconciler = (Reconciler){.frontend = frontend,
@@ -169,21 +169,19 @@ Reconciler *reconciler_start(Frontend *frontend)
                                .lock = PTHREAD_MUTEX_INITIALIZER,
                                .settings = frontend->options.repair,
                                .arena = arena_make(&frontend->budget)};
-    timer_start(frontend->loop, &reconciler->timer, FIRST_TICK_MICROS);
     return reconciler;
 }
 
-static bool is_idle(void *context)
+void reconciler_start(Frontend *frontend)
 {
-    return !((Reconciler *)context)->errand.away;
+    frontend->reconciler->sites_digest = 0;
+    timer_start(frontend->loop, &frontend->reconciler->timer, FIRST_TICK_MICROS);
 }
 
-void reconciler_stop(Reconciler *reconciler)
+bool reconciler_stop(Frontend *frontend)
 {
-    if (!reconciler)
-        return;
-    timer_stop(reconciler->frontend->loop, &reconciler->timer);
-    loop_run_until(reconciler->frontend->loop, is_idle, reconciler);
+    timer_stop(frontend->loop, &frontend->reconciler->timer);
+    return !frontend->reconciler->errand.away;
 }
 
 void reconciler_free(Reconciler *reconciler)

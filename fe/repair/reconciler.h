@@ -5,11 +5,13 @@
 
 typedef struct Reconciler Reconciler;
 
-Reconciler *reconciler_start(Frontend *frontend);
+/* Every frontend has one, for its settings. */
+Reconciler *reconciler_new(Frontend *frontend);
+void reconciler_free(Reconciler *reconciler); /* once no statement is running; NULL is fine */
 
-/* Serves the loop until no round is under way. */
-void reconciler_stop(Reconciler *reconciler);
-void reconciler_free(Reconciler *reconciler); /* once no statement is running; NULL is fine for both */
+/* A duty (duties.h). */
+void reconciler_start(Frontend *frontend);
+bool reconciler_stop(Frontend *frontend);
 
 /* After the frontend's options have changed. */
 void reconciler_follow_options(Reconciler *reconciler);

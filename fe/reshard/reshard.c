@@ -108,7 +108,7 @@ static void clean_up(Errand *errand)
     Error err;
     if (!reshard->switched_at &&
         catalog_change(frontend_of(reshard)->catalog, change_drop_shadow, reshard, &err) != OK)
-        log_error("%s", err.message); /* the next start drops it */
+        log_error("%s", err.message); /* the next promotion drops it */
     copied_free(&reshard->copied);
 }
 
@@ -131,7 +131,7 @@ static void finish(Reshard *reshard)
 /* If so, it is finishing. */
 static bool has_failed(Reshard *reshard)
 {
-    if (reshard->cancellation.status != OK)
+    if (reshard->cancellation.status != OK && reshard->error.status != ERR_OUTCOME_UNKNOWN)
         reshard->error = reshard->cancellation;
     if (reshard->error.status == OK)
         return false;

@@ -90,6 +90,10 @@ bool request_sees_only_catalog(const Request *request);
 /* Whether a write would be a transaction of its own. */
 bool request_commits_by_itself(const Request *request);
 
+/* On the statement thread, before using anything that only the leader has. Fails with ERR_NOT_LEADER; or else
+ * a demotion will cancel the statement and wait for it. */
+MUST_USE Status request_require_lead(Request *request, Error *err);
+
 /* On the statement thread: makes sure that there is a transaction. The last two are as in TransactionOptions.
  */
 MUST_USE Status request_begin_write(Request *request, Str database, Str label, uint64_t prepare_seconds,

@@ -40,7 +40,9 @@ typedef struct {
     NamedSavepoint *savepoints; /* the latest */
     size_t savepoint_count;
 
-    bool timed_out; /* and the client has yet to hear of it */
+    bool timed_out;    /* and the client has yet to hear of it */
+    bool lost;         /* with its leader: no statement runs until the client ends it */
+    atomic_bool leads; /* it or its statement uses the leader's state, so a demotion waits for it */
     bool locked_tables;
 } SessionTransaction;
 
@@ -239,6 +241,9 @@ bool session_commit(Request *request);
 bool session_in_transaction(const Session *session);
 void session_statement_ended(Session *session, const Error *outcome);
 void session_end_transaction(Session *session, const Error *reason); /* rolls back what is not committed */
+
+/* Rolls it back since its leader is gone. Statements then fail until the client ends it. */
+void session_lose_transaction(Session *session);
 
 /* ---- savepoints.c ---- */
 

@@ -15,6 +15,9 @@ void sessions_hold(Sessions *sessions, bool held);
 /* On the loop: serves one end of a connection_pair, as a client that has logged in as `who`. */
 void sessions_adopt(Sessions *sessions, Connection *connection, AccountName who);
 
+/* The end of a duty (duties.h): cancels every write, and rolls back every transaction that has written. */
+bool sessions_stop_writes(Frontend *frontend);
+
 /* On the loop: closes the port, cancels every statement, serves the loop until they have ended, and
  * frees everything. NULL is fine. */
 void sessions_stop(Sessions *sessions);

@@ -2,6 +2,7 @@
  * themselves. The Transaction itself begins with the first write, which tells whose database its label is in.
  */
 #include "fe/admission/ticket.h"
+#include "fe/ensemble/leadership.h"
 #include "fe/session/session.h"
 #include "fe/statements/registry.h"
 #include "sql/base/clock.h"
@@ -11,6 +12,10 @@ static const Error ROLLED_BACK = {ERR_CANCELLED, "It was rolled back"};
 static const Error TIMED_OUT = {ERR_TIMEOUT,
                                 "The transaction was open for longer than both insert_timeout and "
                                 "query_timeout, and has been rolled back"};
+
+static const Error LOST = {ERR_CANCELLED,
+                           "The transaction has been rolled back, since the leading frontend has "
+                           "changed: ROLLBACK, and run it again"};
 
 /* On the loop, unless there is no Transaction. */
 static void end_writes(Session *session, const Error *reason)
@@ -30,7 +35,29 @@ void session_end_transaction(Session *session, const Error *reason)
     end_writes(session, reason);
     savepoints_clear(state);
     buffer_free(&state->label);
-    state->begun = state->read_only = state->timed_out = false;
+    state->begun = state->read_only = state->timed_out = state->lost = false;
+}
+
+void session_lose_transaction(Session *session)
+{
+    session_end_transaction(session, &LOST);
+    session->transaction.begun = session->transaction.lost = true;
+}
+
+bool sessions_stop_writes(Frontend *frontend)
+{
+    bool stopped = true;
+    for (Session *session = frontend->sessions ? frontend->sessions->first : NULL; session;
+         session = session->next) {
+        if (!session->transaction.leads)
+            continue;
+        stopped &= !session->run->active;
+        if (session->run->active)
+            run_cancel(session->run, &LEAD_LOST);
+        else
+            session_statement_ended(session, &NO_ERROR);
+    }
+    return stopped;
 }
 
 bool session_in_transaction(const Session *session)
@@ -47,7 +74,8 @@ Transaction *request_transaction(const Request *request)
 
 bool request_sees_only_catalog(const Request *request)
 {
-    return !request->session->transaction.writes && !request->session->transaction.timed_out;
+    const SessionTransaction *state = &request->session->transaction;
+    return !state->writes && !state->timed_out && !state->lost;
 }
 
 bool request_commits_by_itself(const Request *request)
@@ -63,8 +91,16 @@ static void give_up_place(void *session)
     ticket_step_aside(((Session *)session)->run->request.ticket);
 }
 
+/* The mark comes first, so a demotion either sees it or is seen. */
+Status request_require_lead(Request *request, Error *err)
+{
+    request->session->transaction.leads = true;
+    return leadership_check(request->frontend->leadership, err);
+}
+
 Status request_begin_write(Request *request, Str database, Str label, uint64_t prepare_seconds, Error *err)
 {
+    TRY(request_require_lead(request, err));
     SessionTransaction *state = &request->session->transaction;
     Str own_label = state->writes ? state->writes->options.name.label : buffer_str(&state->label);
     if (label.length > 0 && (state->writes || own_label.length > 0) && !str_equal(label, own_label))
@@ -95,20 +131,29 @@ static void expire(Timer *timer)
     session->transaction.timed_out = true;
 }
 
-void session_statement_ended(Session *session, const Error *outcome)
+static void settle_writes(Session *session, const Error *outcome)
 {
     SessionTransaction *state = &session->transaction;
-    if (!state->writes)
-        return;
     bool failed = outcome->status != OK;
     if (state->writes->options.single || outcome->status == ERR_DEADLOCK) {
         session_end_transaction(session, failed ? outcome : &ROLLED_BACK);
     } else if (failed && state->writes->staged.count == 0 && state->writes->locker.held.count == 0) {
         end_writes(session, outcome); /* which frees the label that it brought */
+    } else if (!leadership_is_ready(session->frontend->leadership)) {
+        session_lose_transaction(session);
     } else {
         state->expiry.fire = expire;
         timer_start(session->frontend->loop, &state->expiry, state->deadline - clock_monotonic());
     }
+}
+
+void session_statement_ended(Session *session, const Error *outcome)
+{
+    SessionTransaction *state = &session->transaction;
+    if (state->writes)
+        settle_writes(session, outcome);
+    if (state->leads && !state->writes)
+        state->leads = false;
 }
 
 /* ---- Ending it ---- */
@@ -126,8 +171,10 @@ static void committed(void *owner, const Error *error)
     Error outcome = *error;
     if (error->status == OK && !run_of(request)->progress.stands_alone)
         report(request, "VISIBLE");
-    if (error->status != OK)
+    if (error->status != OK && error->status != ERR_OUTCOME_UNKNOWN)
         error_context(&outcome, "The transaction was rolled back");
+    if (error->status == ERR_NOT_LEADER)
+        outcome.status = LOST.status; /* another leader would commit nothing, and succeed */
     session_end_transaction(request->session, error);
     if (error->status == OK && run_of(request)->progress.stands_alone)
         request_restart(request);
@@ -185,11 +232,14 @@ static bool only_reads(const Parser *parser)
 
 Status session_check_transaction(Session *session, const Parser *parser, Error *err)
 {
-    bool timed_out = session->transaction.timed_out;
-    session->transaction.timed_out = false;
-    if (!timed_out || (parser_peek(parser, "ROLLBACK") && !parser_peek(parser, "ROLLBACK TO")))
+    SessionTransaction *state = &session->transaction;
+    const Error *fault = state->lost ? &LOST : state->timed_out ? &TIMED_OUT : NULL;
+    state->timed_out = false;
+    if (!fault || (parser_peek(parser, "ROLLBACK") && !parser_peek(parser, "ROLLBACK TO")))
         return OK;
-    *err = TIMED_OUT;
+    if (parser_peek(parser, "COMMIT"))
+        session_end_transaction(session, fault);
+    *err = *fault;
     return err->status;
 }
 

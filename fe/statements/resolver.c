@@ -98,8 +98,9 @@ static Expr *session_function(void *context, Str name, Arena *arena)
 
 static Status take_numbers(void *context, const Table *table, NumberRange *range, Error *err)
 {
-    Loads *loads = ((Command *)context)->request->frontend->loads;
-    return numbers_take(&loads->numbers, catalog_table_of(table), range, err);
+    Request *request = ((Command *)context)->request;
+    TRY(request_require_lead(request, err));
+    return numbers_take(&request->frontend->loads->numbers, catalog_table_of(table), range, err);
 }
 
 BindHost command_bind_host(Command *command)

@@ -40,15 +40,20 @@ static void entry_free(LedgerEntry *entry)
     free(entry);
 }
 
-void ledger_free(Ledger *ledger)
+void ledger_forget(Ledger *ledger)
 {
-    if (!ledger)
-        return;
-    TAILQ_CONCAT(&ledger->ended, &ledger->open, link);
+    pthread_mutex_lock(&ledger->lock);
     for (LedgerEntry *entry = TAILQ_FIRST(&ledger->ended), *next; entry; entry = next) {
         next = TAILQ_NEXT(entry, link);
         entry_free(entry);
     }
+    TAILQ_INIT(&ledger->ended);
+    ledger->ended_count = 0;
+    pthread_mutex_unlock(&ledger->lock);
+}
+
+void ledger_free(Ledger *ledger)
+{
     pthread_mutex_destroy(&ledger->lock);
     free(ledger);
 }
@@ -157,6 +162,8 @@ void ledger_close(Ledger *ledger, LedgerEntry *entry, const Error *outcome)
 {
     pthread_mutex_lock(&ledger->lock);
     entry->status.state = outcome->status == OK ? TRANSACTION_COMMITTED : TRANSACTION_ABORTED;
+    if (outcome->status == ERR_OUTCOME_UNKNOWN)
+        entry->status.state = TRANSACTION_RUNNING; /* as far as this leader will ever know */
     entry->status.ended = clock_wall();
     if (outcome->status != OK)
         entry->status.reason = copy_to_heap(str_of(outcome->message), &entry->reason);

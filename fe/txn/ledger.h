@@ -32,7 +32,8 @@ typedef struct Ledger Ledger; /* Frontend's `ledger` */
 typedef struct LedgerEntry LedgerEntry;
 
 Ledger *ledger_new(void);
-void ledger_free(Ledger *ledger); /* NULL is fine */
+void ledger_forget(Ledger *ledger); /* those that have ended: another leader may know better */
+void ledger_free(Ledger *ledger);   /* once it is empty */
 
 /* Fails if a transaction is running or prepared under the label, or has committed under it. */
 MUST_USE Status ledger_check_label(Frontend *frontend, TransactionName name, Error *err);

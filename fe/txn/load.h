@@ -27,6 +27,10 @@ typedef struct Loads {
     IdMap prepared; /* prepared.c, by transaction */
 } Loads;
 
+/* A duty (duties.h). It stops after every transaction has ended. */
+MUST_USE Status loads_open(Frontend *frontend, Error *err);
+bool loads_close(Frontend *frontend);
+
 typedef struct Load Load;
 
 /* It may come from within any load's call, and so must make none itself. */

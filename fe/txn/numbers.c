@@ -23,8 +23,7 @@ struct NumberOrder {
 
 void numbers_init(Numbers *numbers, Frontend *frontend)
 {
-    *numbers = (Numbers){.frontend = frontend};
-    pthread_mutex_init(&numbers->lock, NULL);
+    *numbers = (Numbers){.frontend = frontend, .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 /* That only leaves gaps, as a restart does. */
@@ -37,16 +36,11 @@ static void forget_counters(Numbers *numbers)
     numbers->counters = (IdMap){0};
 }
 
-static bool has_no_orders(void *numbers)
+bool numbers_stop(Numbers *numbers)
 {
-    return ((Numbers *)numbers)->orders == 0;
-}
-
-void numbers_stop(Numbers *numbers)
-{
-    loop_run_until(numbers->frontend->loop, has_no_orders, numbers);
-    forget_counters(numbers);
-    pthread_mutex_destroy(&numbers->lock);
+    if (numbers->orders == 0)
+        forget_counters(numbers);
+    return numbers->orders == 0;
 }
 
 static Status find_table(const Snapshot *snapshot, const CatalogTable *earlier, const CatalogTable **out,

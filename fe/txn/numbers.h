@@ -17,7 +17,7 @@ typedef struct {
 } Numbers;
 
 void numbers_init(Numbers *numbers, Frontend *frontend);
-void numbers_stop(Numbers *numbers); /* on the loop, which it runs until no order is left */
+bool numbers_stop(Numbers *numbers); /* on the loop: forgets its counters, unless an order is left */
 
 /* Turns a request into numbers that no row has been given. It may block, so not on the loop. */
 MUST_USE Status numbers_take(Numbers *numbers, const CatalogTable *table, NumberRange *range, Error *err);

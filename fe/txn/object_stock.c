@@ -157,10 +157,10 @@ void objects_init(ObjectStock *stock, Frontend *frontend, LoadIds *ids)
     *stock = (ObjectStock){.frontend = frontend, .ids = ids, .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-static bool has_none_away(void *context)
+static bool has_none_away(const ObjectStock *stock)
 {
     size_t cursor = 0;
-    for (const Shelf *shelf; (shelf = id_map_next(&((ObjectStock *)context)->shelves, &cursor));)
+    for (const Shelf *shelf; (shelf = id_map_next(&stock->shelves, &cursor));)
         if (shelf->errand.away)
             return false;
     return true;
@@ -176,17 +176,23 @@ static Status change_give_back(Edit *edit, void *argument, Error *err)
     return OK;
 }
 
-void objects_stop(ObjectStock *stock)
+/* If they were not taken back, the collector will find them. */
+static void free_shelf(void *owner, const Error *error)
 {
-    loop_run_until(stock->frontend->loop, has_none_away, stock);
+    (void)error;
+    Shelf *shelf = owner;
+    arena_free(&shelf->arena);
+    free(shelf);
+}
+
+bool objects_stop(ObjectStock *stock)
+{
+    if (!has_none_away(stock))
+        return false;
     size_t cursor = 0;
-    for (Shelf *shelf; (shelf = id_map_next(&stock->shelves, &cursor));) {
-        Error ignored; /* the collector will find them */
-        ignored.status = catalog_change(stock->frontend->catalog, change_give_back, shelf, &ignored);
-        arena_free(&shelf->arena);
-        free(shelf);
-    }
+    for (Shelf *shelf; (shelf = id_map_next(&stock->shelves, &cursor));)
+        catalog_submit(stock->frontend->catalog, change_give_back, shelf, free_shelf, shelf);
     id_map_free(&stock->shelves);
     id_map_free(&stock->held);
-    pthread_mutex_destroy(&stock->lock);
+    return true;
 }

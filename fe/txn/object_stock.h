@@ -18,8 +18,8 @@ typedef struct {
 
 void objects_init(ObjectStock *stock, Frontend *frontend, LoadIds *ids);
 
-/* On the loop, which it runs until nothing is under way. Takes the unused ids out of the catalog. */
-void objects_stop(ObjectStock *stock);
+/* On the loop. Takes the unused ids out of the catalog, unless something is still under way. */
+bool objects_stop(ObjectStock *stock);
 
 /* Records and holds `count` consecutive ids. Blocks, so not on the loop. */
 MUST_USE Status objects_claim(ObjectStock *stock, uint64_t vault, size_t count, uint64_t *first, Error *err);

@@ -1,6 +1,7 @@
 #include "fe/txn/prepared.h"
 #include "fe/catalog/access.h"
 #include "fe/catalog/objects.h"
+#include "fe/ensemble/leadership.h"
 #include "fe/write/completion.h"
 #include "sql/base/clock.h"
 #include <stdlib.h>
@@ -9,10 +10,10 @@
 
 static const Error ABORTED = {ERR_CANCELLED, "User Abort"};
 static const Error EXPIRED = {ERR_TIMEOUT, "It was prepared, and not committed in time"};
-static const Error STOPPING = {ERR_SHUTDOWN, "the frontend is stopping"};
 
 typedef struct {
     Transaction *transaction;
+    uint64_t load; /* for its files, if it was taken up from the catalog */
     Timer expiry;
     const Error *abort_reason;
     bool busy;
@@ -54,17 +55,28 @@ void prepared_record(Transaction *transaction)
 
 static void expire(Timer *timer);
 
-void prepared_keep(Transaction *transaction)
+static Prepared *enlist(Transaction *transaction)
 {
-    Loads *loads = transaction->loads;
-    uint64_t id = transaction->options.name.id;
     Prepared *prepared = heap_new(sizeof *prepared);
     *prepared = (Prepared){.transaction = transaction, .expiry.fire = expire};
-    id_map_put(&loads->prepared, id, prepared);
-    ledger_note_prepared(loads->frontend->ledger, transaction->entry);
-    const Snapshot *snapshot = catalog_snapshot(loads->frontend->catalog);
-    timer_start(loads->frontend->loop, &prepared->expiry,
-                snapshot_prepared(snapshot, id)->expires - clock_wall());
+    id_map_put(&transaction->loads->prepared, transaction->options.name.id, prepared);
+    ledger_note_prepared(transaction->loads->frontend->ledger, transaction->entry);
+    return prepared;
+}
+
+/* The record is gone only if another leader has concluded it already. */
+static void await_expiry(Prepared *prepared, const Snapshot *snapshot)
+{
+    const PreparedWrite *record = snapshot_prepared(snapshot, prepared->transaction->options.name.id);
+    if (record)
+        timer_start(prepared->transaction->loads->frontend->loop, &prepared->expiry,
+                    record->expires - clock_wall());
+}
+
+void prepared_keep(Transaction *transaction)
+{
+    const Snapshot *snapshot = catalog_snapshot(transaction->loads->frontend->catalog);
+    await_expiry(enlist(transaction), snapshot);
     snapshot_release(snapshot);
 }
 
@@ -180,6 +192,7 @@ static Status check_rights(const Snapshot *snapshot, const Verdict *verdict, Tra
 static Status find_prepared(Frontend *frontend, const Verdict *verdict, Arena *arena, Prepared **out,
                             Error *err)
 {
+    TRY(leadership_check(frontend->leadership, err));
     TransactionStatus status = ledger_find(frontend, verdict->name, arena);
     const Snapshot *snapshot = catalog_snapshot(frontend->catalog);
     Status allowed = check_rights(snapshot, verdict, status, err);
@@ -210,9 +223,9 @@ void prepared_conclude(Frontend *frontend, Verdict *verdict)
         start_abort(prepared, &ABORTED);
 }
 
-/* ---- Across a restart ---- */
+/* ---- From one leader to the next ---- */
 
-static Status revive(Loads *loads, const Snapshot *snapshot, const PreparedWrite *record, Error *err)
+static Status recall(Loads *loads, const PreparedWrite *record, Error *err)
 {
     uint64_t load;
     Transaction *transaction;
@@ -221,50 +234,60 @@ static Status revive(Loads *loads, const Snapshot *snapshot, const PreparedWrite
     TRY(load_ids_take(&loads->ids, &load, err));
     TRY(transaction_begin(loads, options, &transaction, err));
     transaction->prepared = true;
-    if (record->files.count > 0)
-        transaction_stage(transaction, load_revive(loads, load, snapshot, record));
-    prepared_keep(transaction);
+    enlist(transaction)->load = load;
     return OK;
 }
 
-Status prepared_start(Loads *loads, Error *err)
+Status prepared_recall(Frontend *frontend, Error *err)
 {
     Arena arena = {0};
-    const Snapshot *snapshot = catalog_snapshot(loads->frontend->catalog);
+    const Snapshot *snapshot = catalog_snapshot(frontend->catalog);
     PreparedWrites records = snapshot_all_prepared(snapshot, &arena);
     Status status = OK;
     for (size_t i = 0; i < records.count && status == OK; i++)
-        status = revive(loads, snapshot, records.items[i], err);
+        status = recall(frontend->loads, records.items[i], err);
     snapshot_release(snapshot);
     arena_free(&arena);
     return status;
 }
 
-static bool none_is_busy(void *context)
+void prepared_start(Frontend *frontend)
 {
-    const Loads *loads = context;
+    const Snapshot *snapshot = catalog_snapshot(frontend->catalog);
+    size_t cursor = 0;
+    for (Prepared *prepared; (prepared = id_map_next(&frontend->loads->prepared, &cursor));) {
+        Transaction *transaction = prepared->transaction;
+        const PreparedWrite *record = snapshot_prepared(snapshot, transaction->options.name.id);
+        if (record && record->files.count > 0)
+            transaction_stage(transaction, load_revive(frontend->loads, prepared->load, snapshot, record));
+        await_expiry(prepared, snapshot);
+    }
+    snapshot_release(snapshot);
+}
+
+static bool cancel_verdicts(Loads *loads)
+{
     bool busy = false;
     size_t cursor = 0;
     for (Prepared *prepared; (prepared = id_map_next(&loads->prepared, &cursor));) {
         timer_stop(loads->frontend->loop, &prepared->expiry);
-        if (prepared->completion)
-            completion_cancel(prepared->completion, &STOPPING);
-        else if (prepared->busy)
-            transaction_cancel(prepared->transaction, &STOPPING);
         busy |= prepared->busy;
+        if (prepared->completion)
+            completion_cancel(prepared->completion, &LEAD_LOST);
+        else if (prepared->busy)
+            transaction_cancel(prepared->transaction, &LEAD_LOST);
     }
-    return !busy;
+    return busy;
 }
 
-void prepared_await_verdicts(Loads *loads)
+bool prepared_stop(Frontend *frontend)
 {
-    loop_run_until(loads->frontend->loop, none_is_busy, loads);
-}
-
-void prepared_stop(Loads *loads)
-{
+    Loads *loads = frontend->loads;
+    if (cancel_verdicts(loads))
+        return false;
     size_t cursor = 0;
     for (Prepared *prepared; (prepared = id_map_any(&loads->prepared, &cursor));)
         forget(prepared);
     id_map_free(&loads->prepared);
+    return true;
 }

@@ -17,12 +17,10 @@ typedef struct Verdict {
  * still is. One that is not is refused in the words that Doris's connectors look for. */
 void prepared_conclude(Frontend *frontend, Verdict *verdict);
 
-/* At start-up, before any file is deleted: takes up those that the catalog has. Blocks. */
-MUST_USE Status prepared_start(Loads *loads, Error *err);
-
-/* To stop: serves the loop until every verdict is answered, and then frees what stays in the catalog. */
-void prepared_await_verdicts(Loads *loads);
-void prepared_stop(Loads *loads);
+/* A duty (duties.h): takes up those that the catalog has, and leaves them there for the next leader. */
+MUST_USE Status prepared_recall(Frontend *frontend, Error *err);
+void prepared_start(Frontend *frontend);
+bool prepared_stop(Frontend *frontend);
 
 /* For transaction.c: the last step of the operation that prepares one, and the end of its statement. */
 TransactionStep prepared_record, prepared_keep;

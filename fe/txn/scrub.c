@@ -3,7 +3,7 @@
 #include "fe/txn/scrub.h"
 #include "fe/catalog/edit.h"
 #include "fe/membership/membership.h"
-#include "fe/txn/load.h"
+#include "fe/query/coordinator.h"
 #include "proto/rpc/errand.h"
 #include "sql/base/clock.h"
 #include "sql/base/log.h"
@@ -165,28 +165,29 @@ static void on_tick(Timer *timer)
     timer_start(scrubs->frontend->loop, timer, TICK_MICROS);
 }
 
-Scrubs *scrubs_start(Frontend *frontend)
+void scrubs_start(Frontend *frontend)
 {
-    Scrubs *scrubs = heap_new(sizeof *scrubs);
+    Scrubs *scrubs = frontend->coordinator->scrubs = heap_new(sizeof *scrubs);
     *scrubs = (Scrubs){.frontend = frontend, .timer.fire = on_tick};
     timer_start(frontend->loop, &scrubs->timer, TICK_MICROS);
-    return scrubs;
 }
 
-static bool has_none_away(void *context)
+static bool has_none_away(const Scrubs *scrubs)
 {
     size_t cursor = 0;
-    for (const Stint *stint; (stint = id_map_next(&((Scrubs *)context)->stints, &cursor));)
+    for (const Stint *stint; (stint = id_map_next(&scrubs->stints, &cursor));)
         if (stint->errand.away)
             return false;
     return true;
 }
 
-void scrubs_stop(Scrubs *scrubs)
+bool scrubs_stop(Frontend *frontend)
 {
+    Scrubs *scrubs = frontend->coordinator->scrubs;
     scrubs->stopping = true;
     timer_stop(scrubs->frontend->loop, &scrubs->timer);
-    loop_run_until(scrubs->frontend->loop, has_none_away, scrubs);
+    if (!has_none_away(scrubs))
+        return false;
     size_t cursor = 0;
     for (Stint *stint; (stint = id_map_any(&scrubs->stints, &cursor));) {
         rpc_close(&stint->stream);
@@ -194,4 +195,6 @@ void scrubs_stop(Scrubs *scrubs)
     }
     id_map_free(&scrubs->stints);
     free(scrubs);
+    frontend->coordinator->scrubs = NULL;
+    return true;
 }

@@ -6,10 +6,9 @@
 
 typedef struct Scrubs Scrubs;
 
-Scrubs *scrubs_start(Frontend *frontend);
-
-/* Serves the loop until nothing is under way, and frees it. */
-void scrubs_stop(Scrubs *scrubs);
+/* A duty (duties.h). */
+void scrubs_start(Frontend *frontend);
+bool scrubs_stop(Frontend *frontend);
 
 /* When the last pass to reach this replica began (clock_wall), or 0. Any thread. */
 int64_t scrub_time(const Snapshot *snapshot, uint64_t backend, uint64_t tablet);

@@ -4,7 +4,9 @@
 #include "fe/catalog/edit.h"
 #include "fe/catalog/labels.h"
 #include "fe/catalog/replicas.h"
+#include "fe/ensemble/leadership.h"
 #include "fe/membership/membership.h"
+#include "fe/query/coordinator.h"
 #include "fe/txn/survey.h"
 #include "proto/rpc/errand.h"
 #include "sql/base/clock.h"
@@ -120,7 +122,8 @@ static void ask(Keeper *keeper, uint64_t backend, MessageType type, MessageCodec
     Upkeep *upkeep = keeper->upkeep;
     Channel *channel = membership_channel(upkeep->frontend->membership, backend);
     keeper->next = next;
-    if (channel && !upkeep->stopping)
+    bool allowed = type != MESSAGE_DELETE || leadership_may_delete(upkeep->frontend->leadership);
+    if (channel && allowed && !upkeep->stopping)
         message_open(&keeper->stream, channel, &events, type, codec, message);
     else
         on_broken(&keeper->stream, NULL);
@@ -366,21 +369,19 @@ static void on_tick(Timer *timer)
     timer_start(upkeep->frontend->loop, timer, TICK_MICROS);
 }
 
-Upkeep *upkeep_start(Loads *loads, const Holds *holds)
+void upkeep_start(Frontend *frontend)
 {
-    Upkeep *upkeep = heap_new(sizeof *upkeep);
-    *upkeep = (Upkeep){.frontend = loads->frontend, .loads = loads, .holds = holds, .timer.fire = on_tick};
-    timer_start(upkeep->frontend->loop, &upkeep->timer, TICK_MICROS);
-    return upkeep;
+    Upkeep *upkeep = frontend->coordinator->upkeep = heap_new(sizeof *upkeep);
+    *upkeep = (Upkeep){.frontend = frontend,
+                       .loads = frontend->loads,
+                       .holds = &frontend->coordinator->holds,
+                       .timer.fire = on_tick};
+    timer_start(frontend->loop, &upkeep->timer, TICK_MICROS);
 }
 
-static bool is_idle(void *context)
+bool upkeep_stop(Frontend *frontend)
 {
-    return ((Upkeep *)context)->busy == 0;
-}
-
-void upkeep_stop(Upkeep *upkeep)
-{
+    Upkeep *upkeep = frontend->coordinator->upkeep;
     upkeep->stopping = true;
     timer_stop(upkeep->frontend->loop, &upkeep->timer);
     size_t cursor = 0;
@@ -389,10 +390,13 @@ void upkeep_stop(Upkeep *upkeep)
             rpc_close(&keeper->stream);
             end_round(keeper);
         }
-    loop_run_until(upkeep->frontend->loop, is_idle, upkeep);
+    if (upkeep->busy > 0)
+        return false;
     cursor = 0;
     for (Keeper *keeper; (keeper = id_map_next(&upkeep->keepers, &cursor));)
         free(keeper);
     id_map_free(&upkeep->keepers);
     free(upkeep);
+    frontend->coordinator->upkeep = NULL;
+    return true;
 }

@@ -6,7 +6,6 @@
 
 typedef struct Upkeep Upkeep;
 
-Upkeep *upkeep_start(Loads *loads, const Holds *holds);
-
-/* Serves the loop until nothing is under way, and frees it. */
-void upkeep_stop(Upkeep *upkeep);
+/* A duty (duties.h). */
+void upkeep_start(Frontend *frontend);
+bool upkeep_stop(Frontend *frontend);

@@ -229,6 +229,8 @@ static void give_share(const Job *whole, SmallWrite *write)
 {
     Job *job = write->job;
     job->error.status = OK;
+    if (whole->error.status != OK)
+        job->error = whole->error;
     job->written_at = whole->written_at;
     job->outcome = (Outcome){.rows_read = write->rows, .text_bytes = job->text.waiting.length};
     job->rows_written = write->rows;
@@ -252,7 +254,7 @@ static void on_finished(Job *job, const Error *error)
     SharedLoad *shared = CONTAINER_OF(job, SharedLoad, job);
     transaction_end(job->work.transaction, error);
     release(shared->queue);
-    if (error->status != OK)
+    if (error->status != OK && error->status != ERR_OUTCOME_UNKNOWN)
         retry(&shared->writes);
     while (shared->writes.count > 0) {
         SmallWrite *write = writes_take_first(&shared->writes);

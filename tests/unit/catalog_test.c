@@ -3,6 +3,7 @@
 #include "fe/catalog/labels.h"
 #include "fe/catalog/load_ids.h"
 #include "fe/catalog/replicas.h"
+#include "fe/catalog/shadows.h"
 #include "fe/catalog/tables.h"
 #include "fe/router/router.h"
 #include "sql/base/clock.h"
@@ -165,7 +166,7 @@ static void reopening_gives_back_what_was_committed(void **state)
     assert_ok(change(change_commit_load, load_of(0, 5, 0)));
     uint64_t cluster = snapshot_cluster_id(now), used_id, next_id;
     LoadIds ids;
-    assert_ok(load_ids_open(&ids, catalog, directory, &err));
+    assert_ok(load_ids_open(&ids, catalog, directory, 0, &err));
     for (int i = 0; i < 1000; i++) /* faster than the clock */
         assert_ok(load_ids_take(&ids, &used_id, &err));
     assert_fails(change(truncate_table, &used_id), ERR_INVALID, "changed my mind");
@@ -174,7 +175,7 @@ static void reopening_gives_back_what_was_committed(void **state)
 
     assert_int_equal(snapshot_cluster_id(now), cluster);
     close(ids.witness_file); /* as a crash would */
-    assert_ok(load_ids_open(&ids, catalog, directory, &err));
+    assert_ok(load_ids_open(&ids, catalog, directory, 0, &err));
     assert_ok(load_ids_take(&ids, &next_id, &err));
     assert_true(next_id > used_id);
     load_ids_close(&ids);
@@ -186,11 +187,12 @@ static void reopening_gives_back_what_was_committed(void **state)
     assert_true(statistics.min.integer == 5 && statistics.max.integer == 7);
 }
 
-static void reopening_drops_a_half_made_table_and_refuses_a_newer_format(void **state)
+static void a_half_made_table_is_dropped_and_a_newer_format_refused(void **state)
 {
     (void)state;
     assert_ok(change(create_table, &(Layout){"tag.location.a:1", 1, 9}));
     reopen();
+    assert_ok(change(change_drop_half_made_tables, NULL));
     assert_null(table());
     assert_int_equal(snapshot_groups(now, &arena).count, 0);
 
@@ -380,7 +382,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CATALOG_TEST(reopening_gives_back_what_was_committed),
-        CATALOG_TEST(reopening_drops_a_half_made_table_and_refuses_a_newer_format),
+        CATALOG_TEST(a_half_made_table_is_dropped_and_a_newer_format_refused),
         CATALOG_TEST(a_refusal_spoils_no_other_change_of_its_batch),
         CATALOG_TEST(truncated_files_wait_for_older_snapshots),
         CATALOG_TEST(catching_up_ends_while_loads_go_on),
