@@ -7,6 +7,7 @@
 #include "fe/catalog/catalog.h"
 #include "fe/console/console.h"
 #include "fe/ensemble/colleagues.h"
+#include "fe/ensemble/freshness.h"
 #include "fe/ensemble/leadership.h"
 #include "fe/ensemble/transfer.h"
 #include "fe/membership/membership.h"
@@ -68,6 +69,7 @@ static Status start_parts(Frontend *frontend, Error *err)
     TRY(scheduler_start(WORKER_THREADS, &frontend->workers, err));
     TRY(colleagues_start(frontend, &frontend->colleagues, err));
     frontend->transfers = transfers_start(frontend);
+    frontend->freshness = freshness_start(frontend);
     MembershipOptions membership = {.loop = frontend->loop,
                                     .catalog = frontend->catalog,
                                     .host = options->host,
@@ -111,6 +113,7 @@ void frontend_stop(Frontend *frontend)
     console_stop(frontend->console);
     sessions_stop(frontend->sessions);
     frontend->sessions = NULL;
+    freshness_stop(frontend->freshness);
     leadership_stop(frontend->leadership);
     coordinator_free(frontend->coordinator);
     transfers_stop(frontend->transfers);
@@ -130,6 +133,7 @@ void frontend_stop(Frontend *frontend)
     leadership_free(frontend->leadership);
     reconciler_free(frontend->reconciler);
     membership_free(frontend->membership);
+    freshness_free(frontend->freshness);
     colleagues_free(frontend->colleagues);
     tls_context_free(frontend->tls);
     arena_free(&frontend->arena);

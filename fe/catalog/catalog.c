@@ -26,6 +26,8 @@ struct Catalog {
     Store *store;
     pthread_t writer;
     Liveness liveness;
+    CommitHold *hold;
+    void *hold_context;
 
     pthread_mutex_t observing;
     CommitObserver observer;
@@ -177,6 +179,8 @@ static Status commit_batch(Catalog *catalog, Change *batch, Snapshot *state, Err
     if (snapshot_version(state) == version)
         return OK;
     TRY(store_commit(catalog->store, state->counters, err));
+    if (catalog->hold)
+        catalog->hold(catalog->hold_context, snapshot_version(state));
     publish(catalog, state);
     pthread_mutex_lock(&catalog->observing);
     if (catalog->observer.notice)
@@ -307,6 +311,12 @@ Status catalog_open(const char *directory, Catalog **out, Error *err)
 void catalog_set_liveness(Catalog *catalog, Liveness liveness)
 {
     catalog->liveness = liveness;
+}
+
+void catalog_hold_commits(Catalog *catalog, CommitHold *hold, void *context)
+{
+    catalog->hold = hold;
+    catalog->hold_context = context;
 }
 
 void catalog_observe(Catalog *catalog, CommitObserver observer)

@@ -20,6 +20,11 @@ typedef struct {
 } CommitObserver;
 void catalog_observe(Catalog *catalog, CommitObserver observer);
 
+/* `hold` is called on the writer thread when a change of this frontend's is durable, and may block. Nobody
+ * here sees that version, or is told of it, until it returns. Call this once, before any change. */
+typedef void CommitHold(void *context, uint64_t version);
+void catalog_hold_commits(Catalog *catalog, CommitHold *hold, void *context);
+
 /* Commits what is waiting first. Every snapshot must have been released. */
 void catalog_close(Catalog *catalog);
 

@@ -1,4 +1,5 @@
 #include "fe/console/api.h"
+#include "fe/console/gate.h"
 #include "fe/console/metrics.h"
 #include "fe/membership/membership.h"
 #include "fe/session/activity.h"
@@ -66,9 +67,20 @@ static void serve_metrics(HttpExchange *exchange)
                 metrics_text(console->frontend, &exchange->arena));
 }
 
+static void serve_gated(HttpExchange *exchange)
+{
+    serve_when_current(exchange, *(HttpHandler *const *)exchange->route->detail);
+}
+
+#define GATED(handler)                 \
+    serve_gated, &(HttpHandler *const) \
+    {                                  \
+        handler                        \
+    }
+
 static const HttpRoute ROUTES[] = {
     {"GET", "/health", http_answer_ok, NULL},
-    {"GET", "/ready", serve_readiness, NULL},
+    {"GET", "/ready", GATED(serve_readiness)},
     {"GET", "/metrics", serve_metrics, NULL},
     {"GET", "/", serve_asset, &(const Asset){"text/html; charset=utf-8", console_page}},
     {"GET", "/console.js", serve_asset, &(const Asset){SCRIPT_TYPE, console_script}},
@@ -77,17 +89,17 @@ static const HttpRoute ROUTES[] = {
     {"GET", "/workloads.js", serve_asset, &(const Asset){SCRIPT_TYPE, console_workloads}},
     {"GET", "/console.css", serve_asset, &(const Asset){"text/css; charset=utf-8", console_style}},
     {"GET", "/icon.svg", serve_asset, &(const Asset){"image/svg+xml", console_icon}},
-    {"POST", "/console/login", api_login, NULL},
-    {"GET", "/console/session", api_session, NULL},
+    {"POST", "/console/login", GATED(api_login)},
+    {"GET", "/console/session", GATED(api_session)},
     {"POST", "/console/logout", api_logout, NULL},
-    {"POST", "/console/overview", api_overview, NULL},
-    {"POST", "/console/kill", api_kill, NULL},
-    {"POST", "/console/profile", api_profile, NULL},
-    {"PUT", "/api/*/*/_stream_load", serve_stream_load, NULL},
-    {"PUT", "/api/*/*/_stream_load_2pc", serve_two_phase_commit, NULL},
-    {"PUT", "/api/*/_stream_load_2pc", serve_two_phase_commit, NULL},
-    {"GET", "/api/*/get_load_state", serve_load_state, NULL},
-    {"GET", "/api/_load_error_log", serve_error_report, NULL},
+    {"POST", "/console/overview", GATED(api_overview)},
+    {"POST", "/console/kill", GATED(api_kill)},
+    {"POST", "/console/profile", GATED(api_profile)},
+    {"PUT", "/api/*/*/_stream_load", GATED(serve_stream_load)},
+    {"PUT", "/api/*/*/_stream_load_2pc", GATED(serve_two_phase_commit)},
+    {"PUT", "/api/*/_stream_load_2pc", GATED(serve_two_phase_commit)},
+    {"GET", "/api/*/get_load_state", GATED(serve_load_state)},
+    {"GET", "/api/_load_error_log", GATED(serve_error_report)},
     {0},
 };
 

@@ -75,6 +75,13 @@ static Answers silence_of(Frontend *frontend, uint32_t whom, Arena *arena)
     return answers;
 }
 
+static void explain_absence(Answer *answer, Absence absence)
+{
+    answer->lost_at = absence.lost_at;
+    error_set(&answer->error, ERR_UNAVAILABLE, "frontend %.*s:%u does not answer: %s",
+              STR_ARG(answer->from.host), answer->from.rpc_port, absence.why);
+}
+
 void canvass(Frontend *frontend, Question question, CanvassDone *done, void *owner)
 {
     static const StreamEvents events = {.received = on_answered, .broken = on_broken};
@@ -86,8 +93,10 @@ void canvass(Frontend *frontend, Question question, CanvassDone *done, void *own
         Call *call = &canvass->calls[i];
         *call = (Call){.canvass = canvass, .answer = &canvass->answers.items[i]};
         Channel *channel = colleagues_channel(frontend->colleagues, call->answer->from.id);
-        if (!channel)
+        if (!channel) {
+            explain_absence(call->answer, colleagues_absence(frontend->colleagues, call->answer->from.id));
             continue;
+        }
         rpc_open(&call->stream, channel, &events, question.type, question.body);
         canvass->awaited++;
     }

@@ -17,6 +17,7 @@ typedef struct {
     Colleague from;
     Error error; /* its refusal; ERR_UNAVAILABLE if it has not answered */
     Str body;
+    int64_t lost_at; /* as in Absence, if it has no channel */
 } Answer;
 typedef LIST(Answer) Answers; /* one for each other frontend of the roster that was meant, in order of id */
 

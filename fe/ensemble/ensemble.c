@@ -18,6 +18,12 @@ uint64_t ensemble_cluster_id(const Ensemble *ensemble)
     return 0;
 }
 
+Status ensemble_drop(Ensemble *ensemble, uint32_t id, Error *err)
+{
+    (void)ensemble, (void)id;
+    return fail(err, ERR_INVALID, "This frontend runs alone");
+}
+
 uint32_t ensemble_leader(const Ensemble *ensemble)
 {
     (void)ensemble;

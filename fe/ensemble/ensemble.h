@@ -23,6 +23,9 @@ Roster ensemble_roster(Ensemble *ensemble, Arena *arena);
 uint32_t ensemble_own_id(const Ensemble *ensemble);     /* 0 for a lone frontend */
 uint64_t ensemble_cluster_id(const Ensemble *ensemble); /* as etcd has it; likewise */
 
+/* Takes one that is not present off the roster, for good. Blocks; not for a lone frontend. */
+MUST_USE Status ensemble_drop(Ensemble *ensemble, uint32_t id, Error *err);
+
 /* The frontend that was last seen to hold the lead, or 0. */
 uint32_t ensemble_leader(const Ensemble *ensemble);
 

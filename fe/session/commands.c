@@ -169,15 +169,20 @@ static void (*const COMMANDS[COM_COUNT])(Session *session, Str arguments) = {
     [COM_RESET_CONNECTION] = reset_connection,
 };
 
-void command_receive(Session *session, Str packet)
+/* SQL is checked statement by statement, in run.c. */
+static bool uses_rights(uint64_t code)
+{
+    return code == COM_INIT_DB || code == COM_FIELD_LIST || code == COM_PROCESS_KILL ||
+           code == COM_STMT_FETCH;
+}
+
+static void run_command(Session *session, Str packet)
 {
     Payload payload = {.rest = packet};
     uint64_t code = take_integer(&payload, 1);
-    /* SQL is checked statement by statement, in run.c. */
-    bool uses_rights =
-        code == COM_INIT_DB || code == COM_FIELD_LIST || code == COM_PROCESS_KILL || code == COM_STMT_FETCH;
     Error err;
-    if (uses_rights && session_check_account(session, &err) != OK) {
+    if (uses_rights(code) &&
+        (gate_check(session, &err) != OK || session_check_account(session, &err) != OK)) {
         reply_status(session, err.status, &err);
     } else if (code < COM_COUNT && COMMANDS[code]) {
         COMMANDS[code](session, payload.rest);
@@ -186,4 +191,12 @@ void command_receive(Session *session, Str packet)
     }
     if (session->phase == PHASE_IDLE)
         session_await_command(session);
+}
+
+void command_receive(Session *session, Str packet)
+{
+    if (uses_rights(take_integer(&(Payload){.rest = packet}, 1)))
+        gate_pass_packet(session, packet, run_command);
+    else
+        run_command(session, packet);
 }

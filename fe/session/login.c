@@ -115,6 +115,7 @@ static Status admit(Session *session, const Snapshot *snapshot, const Account *a
     session->user_host.length = 0;
     buffer_append_str(&session->user_host, account->name.host);
     session->account_id = account->id;
+    gate_note_login(session, &account->password);
 
     Buffer wanted = session->database;
     session->database = (Buffer){0};
@@ -184,19 +185,14 @@ static bool take_request(Session *session, const LoginRequest *request)
     return str_is(request->plugin, PLUGINS[session->method]);
 }
 
-void login_receive(Session *session, Str packet)
+static void take_credentials(Session *session, Str packet)
 {
-    static const Error TLS_TWICE = {ERR_HANDSHAKE, "Bad handshake"};
     LoginRequest request;
     Error err;
     if (session->phase == PHASE_SWITCHED) {
         authenticate(session, &packet);
     } else if (mysql_read_login(packet, &request, &err) != OK) {
         refuse(session, &err);
-    } else if (request.wants_tls && connection_cipher(session->connection)) {
-        refuse(session, &TLS_TWICE);
-    } else if (request.wants_tls) {
-        connection_start_tls(session->connection, session->sessions->tls, TLS_SERVER);
     } else {
         /* A client whose plugin is not the greeting's may send no proof, and expect to be asked for one. */
         bool known = take_request(session, &request);
@@ -204,6 +200,20 @@ void login_receive(Session *session, Str packet)
                         (request.capabilities & CLIENT_PLUGIN_AUTH);
         authenticate(session, known && !withheld ? &request.proof : NULL);
     }
+}
+
+void login_receive(Session *session, Str packet)
+{
+    static const Error TLS_TWICE = {ERR_HANDSHAKE, "Bad handshake"};
+    LoginRequest request;
+    Error ignored;
+    if (session->phase == PHASE_SWITCHED || mysql_read_login(packet, &request, &ignored) != OK ||
+        !request.wants_tls)
+        gate_pass_packet(session, packet, take_credentials);
+    else if (connection_cipher(session->connection))
+        refuse(session, &TLS_TWICE);
+    else
+        connection_start_tls(session->connection, session->sessions->tls, TLS_SERVER);
 }
 
 void login_change_user(Session *session, Str arguments)

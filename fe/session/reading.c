@@ -103,6 +103,7 @@ Status session_read_statement(Session *session, Error *err)
     set_up_request(session);
     TRY(session_check_account(session, err));
     TRY(run->prepared ? read_prepared(session, err) : take_statement(session, &run->rest, err));
+    TRY(gate_check_statement(session, err));
     run->progress.loads = session->http || parser_at_insert(&run->parser) || parser_at_change(&run->parser) ||
                           parser_peek(&run->parser, "LOAD");
     run->timeout = statement_timeout(session);

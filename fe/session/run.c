@@ -192,6 +192,18 @@ static bool handle_on_loop(Session *session)
     return true;
 }
 
+static void dispatch(Session *session)
+{
+    Run *run = session->run;
+    if (is_short(run) && handle_on_loop(session))
+        return;
+    /* Which timeout applies is not known until the statement is read, so look again at the earliest. */
+    int64_t tighter = session->variables.max_execution_time;
+    timer_start(session->frontend->loop, &session->timer,
+                tighter ? MIN(tighter, run->timeout) : run->timeout);
+    send_to_thread(run);
+}
+
 static void submit(Session *session)
 {
     Run *run = session->run;
@@ -201,13 +213,10 @@ static void submit(Session *session)
     run->timeout = (int64_t)session->variables.settings.query_timeout * MICROS_PER_SECOND;
     run->task.run = handle_on_thread;
     run->step.run = on_handled;
-    if (is_short(run) && handle_on_loop(session))
-        return;
-    /* Which timeout applies is not known until the statement is read, so look again at the earliest. */
-    int64_t tighter = session->variables.max_execution_time;
-    timer_start(session->frontend->loop, &session->timer,
-                tighter ? MIN(tighter, run->timeout) : run->timeout);
-    send_to_thread(run);
+    if (gate_is_open(session))
+        dispatch(session);
+    else
+        gate_await(session, dispatch);
 }
 
 void run_start(Session *session, CommandCode command, Prepared *prepared, Str arguments)

@@ -4,6 +4,7 @@
 #include "fe/auth/guesses.h"
 #include "fe/auth/password.h"
 #include "fe/catalog/snapshot.h"
+#include "fe/ensemble/freshness.h"
 #include "fe/session/audit.h"
 #include "fe/session/http_statement.h"
 #include "fe/session/run.h"
@@ -46,6 +47,21 @@ typedef struct {
     bool locked_tables;
 } SessionTransaction;
 
+typedef void PacketReceiver(Session *session, Str packet);
+
+typedef struct {
+    Reader reader;
+    void (*resume)(Session *session);
+    Error *doubt; /* why the current command may see an old catalog; NULL if it does not */
+
+    PacketReceiver *receive; /* of a packet that waits */
+    Bytes block;
+    Str packet;
+
+    bool provisional; /* it logged in under a doubt, with this password */
+    PasswordVerifier password;
+} Gate;
+
 struct Session {
     Sessions *sessions;
     Frontend *frontend;
@@ -63,6 +79,8 @@ struct Session {
     Phase phase;
     int64_t phase_since;
     Timer timer; /* limits the login, the statement or the idle time */
+
+    Gate gate;
 
     char nonce[NONCE_BYTES];
     AuthMethod method;
@@ -154,6 +172,22 @@ bool sessions_is_admin(const Sessions *sessions, AccountName who); /* any thread
 /* ---- config.c ---- */
 
 StatementHandler show_config, set_config;
+
+/* ---- gate.c ---- */
+
+/* Before a statement: unless the first is true, the second calls `resume` later, perhaps with a doubt. */
+bool gate_is_open(Session *session);
+void gate_await(Session *session, void (*resume)(Session *session));
+
+/* The same for any other packet that has just been read. Further input is held meanwhile. */
+void gate_pass_packet(Session *session, Str packet, PacketReceiver *receive);
+
+/* These fail with the doubt, if there is one; the second only if it matters to the statement just read. */
+MUST_USE Status gate_check(const Session *session, Error *err);
+MUST_USE Status gate_check_statement(const Session *session, Error *err);
+
+void gate_note_login(Session *session, const PasswordVerifier *password);
+void gate_free(Session *session);
 
 /* ---- hints.c ---- */
 

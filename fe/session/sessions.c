@@ -59,6 +59,7 @@ bool session_holds_input(Session *session, size_t input_length)
 {
     bool hold =
         session->phase == PHASE_BUSY ? session->run->file == FILE_NONE : session_is_backed_up(session);
+    hold |= session->gate.reader.waiting;
     hold |= compression_backlog(session->compression) > 0; /* input renumbers the envelopes of replies */
     session->holding_input |= hold;
     if (hold && input_length > HELD_INPUT_BYTES)
@@ -97,10 +98,10 @@ size_t session_take_packet(Session *session, Str input, uint8_t *sequence)
     if (status != OK) {
         session_reject_input(session, &err);
     } else if (reader->complete) {
-        static void (*const RECEIVERS[])(Session *, Str) = {[PHASE_GREETED] = login_receive,
-                                                            [PHASE_SWITCHED] = login_receive,
-                                                            [PHASE_IDLE] = command_receive,
-                                                            [PHASE_BUSY] = run_receive_file};
+        static PacketReceiver *const RECEIVERS[] = {[PHASE_GREETED] = login_receive,
+                                                    [PHASE_SWITCHED] = login_receive,
+                                                    [PHASE_IDLE] = command_receive,
+                                                    [PHASE_BUSY] = run_receive_file};
         RECEIVERS[session->phase](session, reader->packet);
     }
     return input.length - rest.length;
@@ -174,6 +175,7 @@ void session_free_when_still(Session *session)
     session->sessions->refusals += !session_is_logged_in(session);
     timer_stop(session->frontend->loop, &session->timer);
     session_end_transaction(session, &(Error){ERR_CANCELLED, "Its connection was closed"});
+    gate_free(session);
     run_free(&session->plain);
     cursors_free(session);
     compression_free(session->compression);

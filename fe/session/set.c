@@ -143,6 +143,8 @@ static Status check(Request *request, Assignment *assignment, Error *err)
     if (global && !session_is_admin(request->session))
         return fail(err, ERR_PRIVILEGE_NEEDED,
                     "Access denied; you need (at least one of) the ADMIN privilege(s) for this operation");
+    if (global)
+        TRY(gate_check(request->session, err));
     if (variable->use == USE_IGNORED)
         request_warn(request, ERR_UNSUPPORTED, "Variable '%s' has no effect", variable->name);
     if (assignment->value)

@@ -27,7 +27,8 @@ typedef struct {
 
 typedef Status CommandHandler(Command *command, Error *err);
 
-/* backends.c, show_cluster.c */
+/* backends.c, frontends.c, show_cluster.c */
+CommandHandler add_frontend, drop_frontend;
 CommandHandler add_backends, modify_backends, dropp_backends, refuse_drop_backends;
 CommandHandler decommission_backends, cancel_decommission;
 CommandHandler show_backends, show_backend_counters, show_frontends, show_proc;

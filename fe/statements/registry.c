@@ -20,6 +20,8 @@ static const Statement local_statements[] = {
     {"SHOW BACKENDS", show_backends, OPERATOR},
     {"SHOW BACKEND COUNTERS", show_backend_counters, OPERATOR},
     {"SHOW FRONTENDS", show_frontends, OPERATOR},
+    {"ALTER SYSTEM ADD FOLLOWER", add_frontend, PRIV_NODE},
+    {"ALTER SYSTEM ADD OBSERVER", add_frontend, PRIV_NODE},
     {"SHOW PROC", show_proc, OPERATOR},
     {"SHOW TABLETS", show_tablets, PRIV_ADMIN},
     {"SHOW REPLICA STATUS", show_replica_status, PRIV_ADMIN},
@@ -88,6 +90,8 @@ static const Statement local_statements[] = {
 
 /* These go to the leader, which is right for any statement. */
 static const Statement leader_statements[] = {
+    {"ALTER SYSTEM DROP FOLLOWER", drop_frontend, PRIV_NODE},
+    {"ALTER SYSTEM DROP OBSERVER", drop_frontend, PRIV_NODE},
     {"ALTER SYSTEM ADD BACKEND", add_backends, PRIV_NODE},
     {"ALTER SYSTEM MODIFY BACKEND", modify_backends, PRIV_NODE},
     {"ALTER SYSTEM DROPP BACKEND", dropp_backends, PRIV_NODE},

@@ -1,5 +1,4 @@
 /* SHOW BACKENDS, FRONTENDS and PROC, in Doris's columns and formats. */
-#include "fe/catalog/load_ids.h"
 #include "fe/catalog/replicas.h"
 #include "fe/membership/membership.h"
 #include "fe/statements/command.h"
@@ -119,32 +118,6 @@ static Listing list_backend_counters(Command *command)
         for (WorkCounter counter = 0; counter < WORK_COUNTER_COUNT; counter++)
             listing_number(&listing, report.work[counter]);
     }
-    return listing;
-}
-
-Listing list_frontends(Command *command)
-{
-    Listing listing = listing_make(
-        command->arena, "Name Host EditLogPort HttpPort QueryPort RpcPort ArrowFlightSqlPort Role IsMaster "
-                        "ClusterId Join Alive ReplayedJournalId LastStartTime LastHeartbeat IsHelper ErrMsg "
-                        "Version CurrentConnected");
-    const Request *request = command->request;
-    const FrontendOptions *options = &request->frontend->options;
-    listing_printf(&listing, "fe_%s_%u", options->host, options->rpc_port);
-    listing_text(&listing, str_of(options->host));
-    listing_number(&listing, options->rpc_port);
-    listing_number(&listing, options->http_port);
-    listing_number(&listing, options->mysql_port);
-    listing_number(&listing, options->rpc_port);
-    listing_constants(&listing, "-1|FOLLOWER|true");
-    listing_number(&listing, snapshot_cluster_id(command->snapshot));
-    listing_constants(&listing, "true|true");
-    listing_number(&listing, snapshot_version(command->snapshot));
-    listing_time(&listing, request->frontend->started, request->context.time_zone);
-    listing_time(&listing, request->context.now, request->context.time_zone);
-    listing_bool(&listing, true);
-    listing_text(&listing, snapshot_lineage(command->snapshot).kept_before ? STR(RESTORE_NOTICE) : STR(""));
-    listing_constants(&listing, VERSION_TEXT "|Yes");
     return listing;
 }
 
