@@ -267,6 +267,23 @@ Status require_known_table(const Snapshot *snapshot, GrantLevel name, const Cata
                 STR_ARG(name.table));
 }
 
+Status require_compute_group(const Snapshot *snapshot, Str name, Error *err)
+{
+    Arena scratch = {0};
+    bool exists = snapshot_tagged_backends(snapshot, name, &scratch).count > 0;
+    arena_free(&scratch);
+    if (!exists)
+        return fail(err, ERR_INVALID, "Compute group '%.*s' does not exist: no backend has that tag",
+                    STR_ARG(name));
+    return OK;
+}
+
+Status access_use_compute_group(const Snapshot *snapshot, AccountName who, Str name, Error *err)
+{
+    TRY(access_require_usage(snapshot, who, USAGE_COMPUTE_GROUP, name, err));
+    return require_compute_group(snapshot, name, err);
+}
+
 Status access_use_database(const Snapshot *snapshot, AccountName who, Str database, Error *err)
 {
     if (is_information_schema(database))

@@ -45,6 +45,11 @@ MUST_USE Status require_known_database(const Snapshot *snapshot, Str name, const
 MUST_USE Status require_known_table(const Snapshot *snapshot, GrantLevel name, const CatalogTable **out,
                                     Error *err);
 
+MUST_USE Status require_compute_group(const Snapshot *snapshot, Str name, Error *err);
+
+/* For choosing one: `who` may use it, and it has a backend. Only those who may are told whether it has. */
+MUST_USE Status access_use_compute_group(const Snapshot *snapshot, AccountName who, Str name, Error *err);
+
 /* For USE: fails with ERR_DATABASE_DENIED or ERR_UNKNOWN_DATABASE. */
 MUST_USE Status access_use_database(const Snapshot *snapshot, AccountName who, Str database, Error *err);
 

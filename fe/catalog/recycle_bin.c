@@ -214,6 +214,11 @@ Status edit_recover_partitions(Edit *edit, const CatalogTable *holder, const Cat
     if (!tables_hash_alike(&holder->schema, &table.schema))
         return fail(err, ERR_INVALID, "The distribution of table '%.*s' has changed since those rows left it",
                     STR_ARG(table.schema.name));
+    if (snapshot_group(&edit->state, holder->schema.group)->vault !=
+        snapshot_group(&edit->state, table.schema.group)->vault)
+        return fail(err, ERR_INVALID,
+                    "The storage vault of table '%.*s' has changed since those rows left it",
+                    STR_ARG(table.schema.name));
     const ColumnSummary *summaries;
     TRY(edit_summaries(edit, &holder->schema, &summaries, err));
     table.version = MAX(table.version, holder->version) + 1;

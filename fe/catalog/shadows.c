@@ -32,15 +32,30 @@ void edit_add_shadow(Edit *edit, const CatalogTable *wanted, const TableGroup *g
     edit_add_table(edit, shadow, group);
 }
 
-/* Outside a named group, a partition keeps an allocation of its own. */
+/* Outside a named group, a partition keeps an allocation of its own; and its buckets, if only the vault
+ * changes. */
+static PartitionWish peculiarities(const Snapshot *state, const Table *shadow, const Table *table,
+                                   const TablePartition *partition)
+{
+    const TableGroup *own = snapshot_group(state, partition->group),
+                     *usual = snapshot_group(state, table->group),
+                     *target = snapshot_group(state, shadow->group);
+    PartitionWish wish = {0};
+    if (target->kind == GROUP_NAMED)
+        return wish;
+    if (!allocation_equal(own->allocation, usual->allocation))
+        wish.allocation = own->allocation;
+    if (target->vault != usual->vault && target->shards.count == usual->shards.count)
+        wish.buckets = partition->shard_count;
+    return wish;
+}
+
 static Status choose_group(Edit *edit, const Table *shadow, const Table *table, TablePartition *partition,
                            Error *err)
 {
-    const Snapshot *state = edit_state(edit);
-    Allocation own = snapshot_group(state, partition->group)->allocation;
-    const TableGroup *group = snapshot_group(state, shadow->group);
-    if (group->kind != GROUP_NAMED && !allocation_equal(own, snapshot_group(state, table->group)->allocation))
-        TRY(edit_partition_group(edit, shadow, (PartitionWish){.allocation = own}, &group, err));
+    const TableGroup *group;
+    TRY(edit_partition_group(edit, shadow, peculiarities(edit_state(edit), shadow, table, partition), &group,
+                             err));
     partition->id = 0;
     partition->group = group->id;
     partition->shard_count = (uint32_t)group->shards.count;

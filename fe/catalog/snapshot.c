@@ -75,6 +75,26 @@ Backends snapshot_backends(const Snapshot *snapshot, Arena *arena)
     return RETYPED(Backends, records);
 }
 
+Ids snapshot_tagged_backends(const Snapshot *snapshot, Str tag, Arena *arena)
+{
+    Ids tagged = {0};
+    Backends backends = snapshot_backends(snapshot, arena);
+    FOR_EACH (backend, backends)
+        if (str_equal((*backend)->tag, tag))
+            LIST_PUSH(arena, &tagged, (*backend)->id);
+    return tagged;
+}
+
+Tags snapshot_tags(const Snapshot *snapshot, Arena *arena)
+{
+    Tags tags = {0};
+    Backends backends = snapshot_backends(snapshot, arena);
+    FOR_EACH (backend, backends)
+        if (!tags_contain(tags, (*backend)->tag))
+            LIST_PUSH(arena, &tags, (*backend)->tag);
+    return tags;
+}
+
 const Database *snapshot_database(const Snapshot *snapshot, Str name)
 {
     return map_find(snapshot->maps[RECORD_DATABASE], &(MapKey){.name = name});

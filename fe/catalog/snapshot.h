@@ -20,6 +20,8 @@ uint64_t snapshot_cluster_id(const Snapshot *snapshot);
 const Backend *snapshot_backend(const Snapshot *snapshot, uint64_t id);
 const Backend *snapshot_backend_at(const Snapshot *snapshot, Str host, uint16_t port);
 Backends snapshot_backends(const Snapshot *snapshot, Arena *arena);
+Ids snapshot_tagged_backends(const Snapshot *snapshot, Str tag, Arena *arena);
+Tags snapshot_tags(const Snapshot *snapshot, Arena *arena); /* that any backend has */
 
 const Database *snapshot_database(const Snapshot *snapshot, Str name);
 Databases snapshot_databases(const Snapshot *snapshot, Arena *arena);

@@ -5,8 +5,6 @@
 /* The group that every resource group has and everyone may use. It has no record until it is altered. */
 #define NORMAL_GROUP STR("normal")
 
-/* A grant on this name is on every group. */
-
 /* Doris's properties. Their numbers are stored, so new ones come last. */
 typedef enum {
     WORKLOAD_CPU_SHARE,

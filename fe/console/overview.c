@@ -55,11 +55,34 @@ static Accounts visible_users(const Overview *overview)
     return visible;
 }
 
+static Routing routing_for(const Overview *overview, AccountName user)
+{
+    return (Routing){.snapshot = overview->snapshot,
+                     .user = user,
+                     .liveness = membership_liveness(overview->frontend->membership),
+                     .arena = overview->arena};
+}
+
 /* ---- Backends and their replicas ---- */
 
-/* A letter for each shard: the backend's replicas are [c]urrent, some are [l]agging, or it has none. */
+static Str owned_shards(const Overview *overview, const TableGroup *group, const Backend *backend)
+{
+    Routing routing = routing_for(overview, (AccountName){0});
+    routing.group = backend->tag;
+    Backends owners = route_owners(&routing, group, WORK_QUERY);
+    char *letters = arena_alloc(overview->arena, group->shards.count);
+    for (size_t shard = 0; shard < group->shards.count; shard++)
+        letters[shard] = owners.count > 0 && owners.items[shard] == backend ? 'o' : '-';
+    return (Str){letters, group->shards.count};
+}
+
+/* A letter for each shard: the backend's replicas are [c]urrent, some are [l]agging, it [o]wns the shard of a
+ * shared table, or none of those. */
 static Str shard_letters(const Overview *overview, const CatalogTable *table, const Backend *backend)
 {
+    const TableGroup *group = snapshot_group(overview->snapshot, table->schema.group);
+    if (group->vault)
+        return owned_shards(overview, group, backend);
     LIST(char) letters = {0};
     Partitions partitions = snapshot_table_partitions(overview->snapshot, &table->schema, overview->arena);
     FOR_EACH (partition, partitions)
@@ -136,7 +159,7 @@ static void describe_table_moves(json_t *out, const Overview *overview)
             continue;
         json_t *item = add_object(list);
         set_text(item, "name", full_name(*table, overview->arena));
-        set_flag(item, "reshards", move.reshards);
+        set_flag(item, "reshards", move.reshards && !move.changes_vault);
         set_number(item, "shards", move.target->shards.count);
         set_number(item, "rows", (*table)->schema.rows);
         set_number(item, "rowsDone", move.rows_done);
@@ -145,14 +168,6 @@ static void describe_table_moves(json_t *out, const Overview *overview)
 }
 
 /* ---- Who can read what ---- */
-
-static Routing routing_for(const Overview *overview, AccountName user)
-{
-    return (Routing){.snapshot = overview->snapshot,
-                     .user = user,
-                     .liveness = membership_liveness(overview->frontend->membership),
-                     .arena = overview->arena};
-}
 
 static void set_groups(json_t *out, const Overview *overview, AccountName user)
 {

@@ -149,6 +149,8 @@ static Status read_order(StreamLoad *load, Error *err)
     StreamOrder *order = &load->order;
     LoadReply *reply = &load->reply;
     reply->database = order->table.database;
+    take_header(load, "cloud_cluster", &load->statement.compute_group);
+    take_header(load, "compute_group", &load->statement.compute_group);
     reply->label = http_header(exchange, "label");
     reply->comment = http_header(exchange, "comment");
     size_t mode;
@@ -175,7 +177,8 @@ static Status find_backend(const StreamLoad *load, const Snapshot *snapshot, Str
     Arena *arena = &load->exchange->arena;
     JobSpec work = {.coordinator = frontend_of(load->exchange)->coordinator,
                     .snapshot = snapshot,
-                    .user = load->statement.who};
+                    .user = load->statement.who,
+                    .compute_group = load->statement.compute_group};
     const CatalogTable *table;
     TRY(access_table(snapshot, work.user, PRIV_LOAD, load->order.table.database, load->order.table.name,
                      &table, err));

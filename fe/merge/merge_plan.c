@@ -150,16 +150,6 @@ static bool forbids_merging(const CatalogTable *table)
     return table->pending || table_is_shadow(table) || (property && str_is(property->value, "true"));
 }
 
-static Tags existing_groups(const Snapshot *snapshot, Arena *arena)
-{
-    Tags groups = {0};
-    Backends backends = snapshot_backends(snapshot, arena);
-    FOR_EACH (backend, backends)
-        if (!tags_contain(groups, (*backend)->tag))
-            LIST_PUSH(arena, &groups, (*backend)->tag);
-    return groups;
-}
-
 MergeOutlook merge_plan(uint64_t id, MergeMood mood, const MergeClaims *claims, JobSpec *work, Arena *arena)
 {
     const Partition *partition = snapshot_partition(work->snapshot, id);
@@ -172,7 +162,7 @@ MergeOutlook merge_plan(uint64_t id, MergeMood mood, const MergeClaims *claims, 
                          .mood = mood,
                          .work = work,
                          .routing = job_spec_routing(work, (Ids){0}, arena),
-                         .groups = existing_groups(work->snapshot, arena)};
+                         .groups = snapshot_tags(work->snapshot, arena)};
     Plan *scan = plan_new(arena, PLAN_SCAN, NULL, NULL);
     choose_files(&planning, partition, &scan->scan, arena);
     if (work->merger) {

@@ -23,6 +23,7 @@ void job_begin_write(Job *job)
         .snapshot = work->snapshot,
         .table = job_spec_target(work),
         .writer = writer_of(job),
+        .compute_group = work->compute_group,
         .replaced = work->replaced,
         .removable = job->dispatch.removable,
         .reached = job->dispatch.reached,

@@ -151,7 +151,10 @@ bool query_try_lookup(Request *request)
     const CachedLookup *cached = lookup_cache_find(&coordinator->lookups, snapshot_version(snapshot), key);
     LookupRun *run = arena_new(request->arena, LookupRun);
     run->request = request;
-    run->work = (JobSpec){.coordinator = coordinator, .snapshot = snapshot, .user = request_account(request)};
+    run->work = (JobSpec){.coordinator = coordinator,
+                          .snapshot = snapshot,
+                          .user = request_account(request),
+                          .compute_group = request->settings->compute_group};
     if (!cached || !write_order(run, cached, shape.values) || !admit(run)) {
         snapshot_release(snapshot);
         return false;

@@ -22,6 +22,7 @@ static Query *query_new(Request *request)
     query->job.work = (JobSpec){
         .coordinator = frontend->coordinator,
         .user = request_account(request),
+        .compute_group = str_copy(request->arena, request->settings->compute_group),
         .settings = {.context = request->context,
                      .memory_limit = request->settings->exec_mem_limit,
                      .format = request->format},

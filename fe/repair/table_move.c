@@ -33,11 +33,14 @@ static Str obstacle(const Snapshot *snapshot, const TableGroup *target, Liveness
 TableMove table_move(const Snapshot *snapshot, const Table *table, Liveness liveness, Arena *arena)
 {
     const CatalogTable *shadow = snapshot_shadow(snapshot, table->id, arena);
-    if (shadow)
-        return (TableMove){.target = snapshot_group(snapshot, shadow->schema.group),
+    if (shadow) {
+        const TableGroup *target = snapshot_group(snapshot, shadow->schema.group);
+        return (TableMove){.target = target,
                            .reshards = true,
+                           .changes_vault = target->vault != snapshot_group(snapshot, table->group)->vault,
                            .rows_done = MIN(shadow->schema.rows, table->rows),
                            .reason = shadow->comment};
+    }
     TableMove move = {.rows_done = table->rows};
     FOR_EACH (partition, table->partitioning->partitions) {
         const TableGroup *target = partition_destination(snapshot, partition);

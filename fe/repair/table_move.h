@@ -5,7 +5,7 @@
 
 typedef struct {
     const TableGroup *target; /* NULL if the table is not moving */
-    bool reshards;
+    bool reshards, changes_vault;
     uint64_t rows_done;
     Str reason; /* why it waits, or empty */
 } TableMove;

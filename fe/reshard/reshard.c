@@ -376,6 +376,7 @@ static void begin_step(Timer *timer)
     bool holds_up_writers = reshard->gate.state != GATE_OPEN;
     reshard->job = (Job){.work = {.coordinator = reshard->coordinator,
                                   .user = request_account(request),
+                                  .compute_group = request->settings->compute_group,
                                   .settings = {.context = request->context,
                                                .memory_limit = request->settings->exec_mem_limit,
                                                .workload.id = holds_up_writers ? 0 : BACKGROUND_WORKLOAD}},

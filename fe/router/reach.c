@@ -78,14 +78,27 @@ Tags route_tags(const Routing *routing)
     return home_groups(routing).tags;
 }
 
+static Str join_tags(Tags tags, Arena *arena)
+{
+    Str joined = STR("");
+    FOR_EACH (tag, tags)
+        joined = joined.length ? str_format(arena, "%.*s,%.*s", STR_ARG(joined), STR_ARG(*tag))
+                               : str_copy(arena, *tag);
+    return joined;
+}
+
 Str route_resource_group(const Routing *routing)
 {
-    Tags tags = route_tags(routing);
-    Str name = STR("");
-    FOR_EACH (tag, tags)
-        name = name.length ? str_format(routing->arena, "%.*s,%.*s", STR_ARG(name), STR_ARG(*tag))
-                           : str_copy(routing->arena, *tag);
-    return name;
+    return join_tags(route_tags(routing), routing->arena);
+}
+
+Str route_reach_key(const Routing *routing)
+{
+    if (choice_is_denied(routing))
+        return STR("none");
+    ResourceGroups spares = spare_groups(routing);
+    return str_format(routing->arena, "%s, else %s", route_resource_group(routing).data,
+                      spares.all ? "%" : join_tags(spares.tags, routing->arena).data);
 }
 
 /* ---- Backends ---- */

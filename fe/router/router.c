@@ -30,11 +30,7 @@ Backends route_owners(const Routing *routing, const TableGroup *group, Work work
     Backends usable = reach_one_group(routing, work), owners = {0};
     if (usable.count == 0)
         return owners;
-    Backends all = snapshot_backends(routing->snapshot, arena);
-    Ids members = {0}, present = {0};
-    FOR_EACH (backend, all)
-        if (str_equal((*backend)->tag, usable.items[0]->tag))
-            LIST_PUSH(arena, &members, (*backend)->id);
+    Ids members = snapshot_tagged_backends(routing->snapshot, usable.items[0]->tag, arena), present = {0};
     FOR_EACH (backend, usable)
         LIST_PUSH(arena, &present, (*backend)->id);
     Ids map = shard_map(group->id, group->shards.count, members, present, arena);

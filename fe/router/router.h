@@ -27,6 +27,9 @@ Tags route_tags(const Routing *routing);
 /* The same, with commas: what the frontend keeps a queue and a share of its threads for. */
 Str route_resource_group(const Routing *routing);
 
+/* Equal for two callers only if their work may run on the same backends, come what may. */
+Str route_reach_key(const Routing *routing);
+
 /* The one of them that now reads shared tables; empty if none can, and none is chosen. */
 Str route_compute_group(const Routing *routing);
 

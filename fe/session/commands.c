@@ -17,21 +17,54 @@ Status session_check_account(const Session *session, Error *err)
     return OK;
 }
 
-Status session_use_database(Session *session, Str name, Error *err)
+Status session_check_compute_group(const Session *session, Str group, Error *err)
 {
-    const Str catalog_prefix = STR("internal.");
-    if (str_starts_with(name, catalog_prefix))
-        name = str_slice(name, catalog_prefix.length, name.length);
+    if (group.length == 0)
+        return OK;
+    const Snapshot *snapshot = catalog_snapshot(session->frontend->catalog);
+    Status status = access_use_compute_group(snapshot, session_account(session), group, err);
+    snapshot_release(snapshot);
+    return status;
+}
+
+static Str without_catalog(Str database)
+{
+    const Str prefix = STR("internal.");
+    return str_starts_with(database, prefix) ? str_slice(database, prefix.length, database.length) : database;
+}
+
+static Status check_database(const Session *session, Str name, Error *err)
+{
     if (name.length == 0)
         return fail(err, ERR_NO_DATABASE, "No database selected");
     const Snapshot *snapshot = catalog_snapshot(session->frontend->catalog);
     Status status = access_use_database(snapshot, session_account(session), name, err);
     snapshot_release(snapshot);
-    if (status == OK) {
+    return status;
+}
+
+/* A database may have an @ in its own name. */
+UseTarget session_use_target(const Session *session, Str text)
+{
+    const char *sign = text.length > 0 ? memrchr(text.data, '@', text.length) : NULL;
+    if (!sign || check_database(session, without_catalog(text), &(Error){0}) == OK)
+        return (UseTarget){.database = text};
+    size_t at = (size_t)(sign - text.data);
+    return (UseTarget){str_slice(text, 0, at), str_slice(text, at + 1, text.length)};
+}
+
+Status session_use(Session *session, UseTarget target, Error *err)
+{
+    Str name = without_catalog(target.database);
+    TRY(session_check_compute_group(session, target.compute_group, err));
+    if (name.length > 0 || target.compute_group.length == 0) {
+        TRY(check_database(session, name, err));
         session->database.length = 0;
         buffer_append_str(&session->database, is_information_schema(name) ? INFORMATION_SCHEMA : name);
     }
-    return status;
+    if (target.compute_group.length > 0)
+        variables_set_compute_group(&session->variables, target.compute_group);
+    return OK;
 }
 
 const Error KILLED = {ERR_CANCELLED, "Query execution was interrupted"};
@@ -59,7 +92,7 @@ static void quit(Session *session, Str arguments)
 static void init_db(Session *session, Str name)
 {
     Error err;
-    reply_status(session, session_use_database(session, name, &err), &err);
+    reply_status(session, session_use(session, session_use_target(session, name), &err), &err);
 }
 
 static void query(Session *session, Str text)

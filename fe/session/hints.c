@@ -1,4 +1,5 @@
-/* SET_VAR hints, which give one statement a workload group or limits. All other hints are ignored. */
+/* SET_VAR hints, which give one statement a workload group, a compute group or limits. All other hints are
+ * ignored. */
 #include "fe/catalog/catalog.h"
 #include "fe/session/session.h"
 #include "proto/config/options.h"
@@ -17,6 +18,8 @@ static void set_variable(Settings *settings, Property given, const UserPropertie
 {
     if (str_is(given.key, "workload_group"))
         settings->workload_group = given.value;
+    else if (str_is(given.key, "compute_group") || str_is(given.key, "cloud_cluster"))
+        settings->compute_group = given.value;
     else if (str_is(given.key, "query_tags"))
         settings->query_tags = given.value;
     else if (str_is(given.key, "bypass_workload_group"))

@@ -1,3 +1,4 @@
+#include "fe/catalog/access.h"
 #include "fe/catalog/catalog.h"
 #include "fe/session/session.h"
 
@@ -5,10 +6,13 @@ Status http_statement_start(Sessions *sessions, HttpStatement *statement, Error 
 {
     const Snapshot *snapshot = catalog_snapshot(sessions->frontend->catalog);
     Status status = sessions_check_limits(sessions, snapshot, statement->who, err);
+    if (status == OK && statement->compute_group.length > 0)
+        status = access_use_compute_group(snapshot, statement->who, statement->compute_group, err);
     snapshot_release(snapshot);
     TRY(status);
     Session *session = statement->session = session_new(sessions, statement->peer);
     session->http = statement;
+    buffer_append_str(&session->login_group, statement->compute_group);
     login_trusted(session, statement->who);
     session->variables.autocommit = true;
     buffer_append_str(&session->database, statement->database);

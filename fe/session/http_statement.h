@@ -20,7 +20,8 @@ struct HttpStatement {
     AccountName who;
     Endpoint peer;
     Str database;
-    Str text; /* shown as its statement, and never run */
+    Str compute_group; /* or empty */
+    Str text;          /* shown as its statement, and never run */
     Session *session;
 };
 
@@ -29,7 +30,7 @@ struct HttpStatement {
 MUST_USE Status sessions_authenticate(Sessions *sessions, Str user, Str password, Str address, Arena *arena,
                                       AccountName *out, Error *err);
 
-/* Fails, and calls no event, if there are too many connections. */
+/* Fails, and calls no event, if there are too many connections or the compute group is not to be had. */
 MUST_USE Status http_statement_start(Sessions *sessions, HttpStatement *statement, Error *err);
 
 void http_statement_give_file(HttpStatement *statement, Str data); /* the last piece is empty */

@@ -119,7 +119,10 @@ static Status admit(Session *session, const Snapshot *snapshot, const Account *a
 
     Buffer wanted = session->database;
     session->database = (Buffer){0};
-    Status status = wanted.length ? session_use_database(session, buffer_str(&wanted), err) : OK;
+    UseTarget target = session_use_target(session, buffer_str(&wanted));
+    session->login_group.length = 0;
+    buffer_append_str(&session->login_group, target.compute_group);
+    Status status = wanted.length ? session_use(session, target, err) : OK;
     buffer_free(&wanted);
     return status;
 }

@@ -85,7 +85,8 @@ struct Session {
     char nonce[NONCE_BYTES];
     AuthMethod method;
     Buffer user, user_host, database;
-    Buffer query_tags; /* from the connection's attributes */
+    Buffer query_tags;  /* from the connection's attributes */
+    Buffer login_group; /* the compute group that came with the database at login */
     uint64_t account_id;
     uint64_t share; /* the id of its resource group's share of the frontend's threads */
 
@@ -207,7 +208,16 @@ void login_change_user(Session *session, Str arguments);
 extern const Error KILLED;
 
 void command_receive(Session *session, Str packet);
-MUST_USE Status session_use_database(Session *session, Str name, Error *err);
+MUST_USE Status session_check_compute_group(const Session *session, Str group, Error *err); /* or none */
+
+/* What USE names. Either may be empty, and then stays as it is. */
+typedef struct {
+    Str database, compute_group;
+} UseTarget;
+
+/* Reads `database`, `database@group` or `@group`, as a driver sends it. */
+UseTarget session_use_target(const Session *session, Str text);
+MUST_USE Status session_use(Session *session, UseTarget target, Error *err);
 MUST_USE Status session_kill(Session *session, uint64_t id, bool query_only, Error *err);
 
 /* ---- reading.c ---- */

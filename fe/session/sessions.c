@@ -162,6 +162,8 @@ void session_reset(Session *session)
     variables_init(&session->variables, &session->sessions->globals, &session->frontend->budget);
     if (session->query_tags.length > 0)
         variables_set_query_tags(&session->variables, buffer_str(&session->query_tags));
+    if (session->login_group.length > 0)
+        variables_set_compute_group(&session->variables, buffer_str(&session->login_group));
 }
 
 void session_free_when_still(Session *session)
@@ -186,6 +188,7 @@ void session_free_when_still(Session *session)
     buffer_free(&session->user);
     buffer_free(&session->user_host);
     buffer_free(&session->query_tags);
+    buffer_free(&session->login_group);
     buffer_free(&session->database);
     free(session);
 }

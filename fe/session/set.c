@@ -140,6 +140,9 @@ static Status check(Request *request, Assignment *assignment, Error *err)
     bool global = assignment->target.scope == VARIABLE_GLOBAL;
     if (variable->use == USE_READ_ONLY)
         return fail(err, ERR_READ_ONLY_VARIABLE, "Variable '%s' is a read only variable", variable->name);
+    if (global && variable->use == USE_SESSION_ONLY)
+        return fail(err, ERR_VARIABLE_VALUE,
+                    "Variable '%s' is a SESSION variable and can't be used with SET GLOBAL", variable->name);
     if (global && !session_is_admin(request->session))
         return fail(err, ERR_PRIVILEGE_NEEDED,
                     "Access denied; you need (at least one of) the ADMIN privilege(s) for this operation");

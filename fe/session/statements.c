@@ -8,19 +8,23 @@ bool session_is_admin(const Session *session)
     return sessions_is_admin(session->sessions, session_account(session));
 }
 
-static Status use_on_loop(Session *session, void *name, Error *err)
+static Status use_on_loop(Session *session, void *target, Error *err)
 {
-    return session_use_database(session, *(const Str *)name, err);
+    return session_use(session, *(const UseTarget *)target, err);
 }
 
+/* USE [catalog.]database[@group], or USE @group. Drivers quote all of it as one name. */
 static Status use(Request *request, Error *err)
 {
-    Str name = parse_name(request->parser);
-    if (parser_accept(request->parser, "."))
+    Parser *parser = request->parser;
+    Str name = parser_peek(parser, "@") ? STR("") : parse_name(parser);
+    if (parser_accept(parser, "."))
         name = str_format(request->arena, "%.*s.%s", STR_ARG(name),
-                          str_copy(request->arena, parse_name(request->parser)).data);
-    TRY(parser_finish(request->parser));
-    return session_call_loop(request->session, use_on_loop, &name, err);
+                          str_copy(request->arena, parse_name(parser)).data);
+    UseTarget target = parser_accept(parser, "@") ? (UseTarget){name, parse_word(parser)}
+                                                  : session_use_target(request->session, name);
+    TRY(parser_finish(parser));
+    return session_call_loop(request->session, use_on_loop, &target, err);
 }
 
 typedef struct {

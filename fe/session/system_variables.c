@@ -91,6 +91,11 @@ static Status check_bypass(Request *request, Str *value, Error *err)
                 "Access denied; you need (at least one of) the ADMIN privilege(s) to bypass the queue");
 }
 
+static Status check_compute_group(Request *request, Str *value, Error *err)
+{
+    return session_check_compute_group(request->session, *value, err);
+}
+
 static Status check_sql_mode(Request *request, Str *value, Error *err)
 {
     static const char *const WORKING[] = {"ANSI_QUOTES", "PIPES_AS_CONCAT", "NO_BACKSLASH_ESCAPES",
@@ -139,6 +144,7 @@ const SystemVariable system_variables[] = {
     {"collation_connection",           "utf8mb4_bin",        KIND_TEXT,   USE_WORKS,     0, check_character_set},
     {"collation_database",             "utf8mb4_bin",        KIND_TEXT,   USE_READ_ONLY, 0, NULL},
     {"collation_server",               "utf8mb4_bin",        KIND_TEXT,   USE_READ_ONLY, 0, NULL},
+    {"compute_group",                  "",                   KIND_TEXT,   USE_SESSION_ONLY, 0, check_compute_group},
     {"default_storage_engine",         "OLAP",               KIND_TEXT,   USE_IGNORED,   0, NULL},
     {"div_precision_increment",        "4",                  KIND_NUMBER, USE_READ_ONLY, 0, NULL},
     {"enable_fallback_to_original_planner", "OFF",           KIND_SWITCH, USE_IGNORED,   0, NULL},
@@ -211,6 +217,8 @@ Status system_variable_find(Str name, const SystemVariable **out, Error *err)
         name = STR("transaction_isolation");
     else if (str_is(name, "tx_read_only"))
         name = STR("transaction_read_only");
+    else if (str_is(name, "cloud_cluster"))
+        name = STR("compute_group");
     for (*out = system_variables; *out < system_variables + system_variable_count; ++*out)
         if (str_is(name, (*out)->name))
             return OK;

@@ -104,6 +104,7 @@ static void derive(Variables *variables)
         .exec_mem_limit = number_named(variables, "exec_mem_limit"),
         .sql_select_limit = number_named(variables, "sql_select_limit"),
         .workload_group = str_of(text_named(variables, "workload_group")),
+        .compute_group = str_of(text_named(variables, "compute_group")),
         .query_tags = str_of(text_named(variables, "query_tags")),
         .bypasses_queue = switch_named(variables, "bypass_workload_group"),
         .partial_update = switch_named(variables, "enable_unique_key_partial_update"),
@@ -146,6 +147,11 @@ void variables_set(Variables *variables, const SystemVariable *variable, Str tex
 void variables_set_query_tags(Variables *variables, Str tags)
 {
     variables_set(variables, known("query_tags"), tags, true);
+}
+
+void variables_set_compute_group(Variables *variables, Str group)
+{
+    variables_set(variables, known("compute_group"), group, true);
 }
 
 static UserVariable *find_own(const Variables *variables, Str name)

@@ -18,6 +18,7 @@ typedef enum { KIND_TEXT, KIND_SWITCH, KIND_NUMBER } VariableKind;
 
 typedef enum {
     USE_WORKS, /* or makes no difference that a client could see */
+    USE_SESSION_ONLY,
     USE_READ_ONLY,
     USE_IGNORED, /* it tunes another server's internals: setting it gives a warning */
 } VariableUse;
@@ -89,6 +90,7 @@ void variables_free(Variables *variables);
 /* `text` has passed system_variable_check. */
 void variables_set(Variables *variables, const SystemVariable *variable, Str text, bool chosen);
 void variables_set_query_tags(Variables *variables, Str tags);
+void variables_set_compute_group(Variables *variables, Str group);
 MUST_USE Status variables_set_own(Variables *variables, Str name, const Expr *value, Error *err);
 
 /* These live in `arena`. */

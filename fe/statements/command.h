@@ -35,6 +35,9 @@ CommandHandler show_backends, show_backend_counters, show_frontends, show_proc;
 Listing list_backends(Command *command);
 Listing list_frontends(Command *command);
 
+/* compute_groups.c */
+CommandHandler show_compute_groups, show_clusters, rename_compute_group;
+
 /* group_statements.c, show_groups.c */
 CommandHandler create_table_group, alter_table_group, drop_table_group;
 CommandHandler show_table_groups, show_create_table_group, show_table_moves;

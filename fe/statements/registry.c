@@ -19,6 +19,8 @@ enum { OWN_CHECK = 0, OPERATOR = PRIV_NODE | PRIV_ADMIN };
 static const Statement local_statements[] = {
     {"SHOW BACKENDS", show_backends, OPERATOR},
     {"SHOW BACKEND COUNTERS", show_backend_counters, OPERATOR},
+    {"SHOW COMPUTE GROUPS", show_compute_groups, OWN_CHECK},
+    {"SHOW CLUSTERS", show_clusters, OWN_CHECK},
     {"SHOW FRONTENDS", show_frontends, OPERATOR},
     {"ALTER SYSTEM ADD FOLLOWER", add_frontend, PRIV_NODE},
     {"ALTER SYSTEM ADD OBSERVER", add_frontend, PRIV_NODE},
@@ -97,6 +99,7 @@ static const Statement leader_statements[] = {
     {"ALTER SYSTEM DROPP BACKEND", dropp_backends, PRIV_NODE},
     {"ALTER SYSTEM DROP BACKEND", refuse_drop_backends, PRIV_NODE},
     {"ALTER SYSTEM DECOMMISSION BACKEND", decommission_backends, PRIV_NODE},
+    {"ALTER SYSTEM RENAME COMPUTE GROUP", rename_compute_group, PRIV_NODE},
     {"CANCEL DECOMMISSION BACKEND", cancel_decommission, PRIV_NODE},
     {"SHOW EDIT LOG", show_edit_log, PRIV_ADMIN},
     {"ADMIN BACKUP CATALOG", back_up_catalog, PRIV_ADMIN},

@@ -56,6 +56,7 @@ Load *load_begin(Loads *loads, LoadOptions options)
         load->commit.replaced = options.copying->undone;
         load->commit.marked_version = UINT64_MAX; /* nobody else writes to a shadow */
     }
+    load->options.compute_group = str_copy(&load->arena, options.compute_group);
     load->options.deferral.columns = LIST_COPY(&load->arena, options.deferral.columns);
     load->options.deferral.time_zone = str_copy(&load->arena, options.deferral.time_zone);
     id_map_put(&loads->open, options.id, load);
@@ -185,6 +186,11 @@ bool load_deletes_by_key(const Load *load)
 uint64_t load_rows(const Load *load)
 {
     return load->rows;
+}
+
+Str load_compute_group(const Load *load)
+{
+    return load->options.compute_group;
 }
 
 uint64_t load_writer(const Load *load)

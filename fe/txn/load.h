@@ -57,6 +57,7 @@ typedef struct {
     const Snapshot *snapshot;
     const CatalogTable *table;
     uint64_t writer;          /* the backend */
+    Str compute_group;        /* as in JobSpec; this is copied */
     DataFiles replaced;       /* for a merge */
     StoredSegments removable; /* in order of id: those whose rows it may delete by address */
     TablePartitions reached;  /* if any, the only ones that the writer knows and numbers */
@@ -88,6 +89,7 @@ MUST_USE Status load_close(Load *load, Str summaries, Error *err);
 uint64_t load_id(const Load *load);
 uint64_t load_rows(const Load *load);
 uint64_t load_writer(const Load *load);
+Str load_compute_group(const Load *load);
 uint64_t load_table(const Load *load);
 bool load_is_merge(const Load *load);
 bool load_is_empty(const Load *load);             /* so that committing it would change nothing */

@@ -121,6 +121,7 @@ static Status ensure_writer(Load *load, AccountName user, Error *err)
         return OK;
     Routing routing = {.snapshot = load->snapshot,
                        .user = user,
+                       .group = load->options.compute_group,
                        .liveness = membership_liveness(frontend->membership),
                        .arena = &load->arena};
     const Backend *writer;

@@ -110,6 +110,7 @@ Completion *completion_start(Coordinator *coordinator, CompletionOptions options
     completion->options = options;
     *job = (Job){.work = {.coordinator = coordinator,
                           .user = options.transaction->options.user,
+                          .compute_group = load_compute_group(options.load),
                           .settings = options.settings,
                           .given = &completion->given,
                           .transaction = options.transaction},

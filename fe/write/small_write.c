@@ -92,10 +92,9 @@ static Str describe_shape(const SmallWrite *write, Arena *arena)
     settings.format = ROWS_TEXT;
     run_message(&codec, &settings);
 
-    Routing routing = {.snapshot = work->snapshot, .user = work->user, .arena = arena};
-    Tags tags = route_tags(&routing);
-    FOR_EACH (tag, tags)
-        codec_view(&codec, tag);
+    Routing routing = job_spec_caller(work, arena);
+    Str reach = route_reach_key(&routing);
+    codec_view(&codec, &reach);
     return buffer_finish(&shape, arena);
 }
 

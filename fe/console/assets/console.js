@@ -5,7 +5,7 @@ import {profileRows} from "./profile.js";
 import {workloadRows} from "./workloads.js";
 
 const REFRESH_MILLIS = 1000, HISTORY_POINTS = 60, GROUP_COLOURS = 6, MAPPED_TABLES = 8;
-const SHARD_STATES = {c: "current", l: "lagging", "-": ""};
+const SHARD_STATES = {c: "current", l: "lagging", o: "owned", "-": ""};
 
 const byId = id => document.getElementById(id);
 

@@ -9,6 +9,7 @@ typedef enum {
     KIND_TAGS,
     KIND_FLAG, /* a field of UserProperties */
     KIND_WORKLOAD_GROUP,
+    KIND_COMPUTE_GROUP,
     KIND_LIMIT,     /* a field of UserProperties, from 1 to `max` */
     KIND_NO_EFFECT, /* a number that is only remembered */
     KIND_FIXED,     /* it may only be given the value that it has */
@@ -32,8 +33,8 @@ enum { TIMEOUT_MAX = 365 * 86400 };
 static const UserProperty user_properties[] = {
     {"allow_resource_tag_downgrade", FLAG(allow_downgrade)},
     {"cpu_resource_limit", .kind = KIND_NO_EFFECT},
-    {"default_cloud_cluster", .kind = KIND_FIXED, .fixed = "", .own = true},
-    {"default_compute_group", .kind = KIND_FIXED, .fixed = "", .own = true},
+    {"default_cloud_cluster", .kind = KIND_COMPUTE_GROUP, .own = true},
+    {"default_compute_group", .kind = KIND_COMPUTE_GROUP, .own = true},
     {"default_init_catalog", .kind = KIND_FIXED, .fixed = "internal", .own = true},
     {"default_workload_group", .kind = KIND_WORKLOAD_GROUP, .own = true},
     {"exec_mem_limit", LIMIT(exec_mem_limit, INT64_MAX)},
@@ -68,6 +69,9 @@ static Status set_value(Command *command, UserProperties *properties, const User
         return property_bool(given, flag_of(properties, property), err);
     case KIND_WORKLOAD_GROUP:
         properties->workload_group = str_equal(given.value, NORMAL_GROUP) ? STR("") : given.value;
+        return OK;
+    case KIND_COMPUTE_GROUP:
+        properties->compute_group = given.value;
         return OK;
     case KIND_LIMIT:
         return property_limit(given, property->max, limit_of(properties, property), err);
@@ -112,6 +116,18 @@ static Status require_user(const Snapshot *snapshot, Str user, Arena *arena, Err
                : fail(err, ERR_UNKNOWN_USER, "Unknown user(%.*s)", STR_ARG(user));
 }
 
+/* One of the user's accounts must be able to use it. */
+static Status check_compute_group(const Snapshot *state, const UserProperties *properties, Arena *arena,
+                                  Error *err)
+{
+    Accounts accounts = snapshot_accounts(state, properties->user, arena);
+    FOR_EACH (account, accounts)
+        if (!account_is_role((*account)->name) &&
+            access_use_compute_group(state, (*account)->name, properties->compute_group, err) == OK)
+            return OK;
+    return error_context(err, "setting the default_compute_group of '%.*s'", STR_ARG(properties->user));
+}
+
 static Status change_properties(Edit *edit, void *argument, Error *err)
 {
     const PropertyChange *change = argument;
@@ -126,6 +142,10 @@ static Status change_properties(Edit *edit, void *argument, Error *err)
         TRY(require_workload_group(change->command, edit_state(edit), properties.workload_group, err));
     command_describe(change->command, edit);
     edit_put(edit, RECORD_USER_PROPERTIES, &properties);
+    bool chooses = properties_find(change->given, "default_compute_group") ||
+                   properties_find(change->given, "default_cloud_cluster");
+    if (chooses && properties.compute_group.length > 0)
+        TRY(check_compute_group(edit_state(edit), &properties, edit_arena(edit), err));
     return OK;
 }
 
@@ -153,6 +173,8 @@ static Property shown(UserProperties properties, const UserProperty *property, A
     if (property->kind == KIND_WORKLOAD_GROUP)
         return (Property){key,
                           properties.workload_group.length > 0 ? properties.workload_group : NORMAL_GROUP};
+    if (property->kind == KIND_COMPUTE_GROUP)
+        return (Property){key, str_copy(arena, properties.compute_group)};
     if (property->kind == KIND_FIXED)
         return (Property){key, str_of(property->fixed)};
     if (property->kind == KIND_LIMIT && *limit_of(&properties, property) > 0)

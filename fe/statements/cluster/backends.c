@@ -78,7 +78,7 @@ static Status require_backend(const Edit *edit, BackendName name, Backend *out, 
 
 static Status set_backend_property(Backend *backend, Property property, Error *err)
 {
-    if (str_is(property.key, "tag.location")) {
+    if (str_is(property.key, "tag.location") || str_is(property.key, "tag.compute_group_name")) {
         backend->tag = property.value;
         return tag_check(property.value, err);
     }

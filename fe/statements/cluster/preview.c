@@ -64,10 +64,13 @@ static void add_table_move(IdMap *chores, const Snapshot *snapshot, const Catalo
     const Partitioning *partitioning = table->schema.partitioning;
     const CatalogTable *shadow = snapshot_shadow(snapshot, table->schema.id, arena);
     if (shadow) {
-        uint64_t copies = allocation_total(snapshot_group(snapshot, shadow->schema.group)->allocation);
-        *chore_for(chores, table->schema.id, arena) =
-            (Chore){copies * shadow->schema.shard_count * partitioning->partitions.count,
-                    copies * table->bytes, STR("it is resharded, so all of its rows are encoded again")};
+        const TableGroup *target = snapshot_group(snapshot, shadow->schema.group);
+        uint64_t copies = target->vault ? 1 : allocation_total(target->allocation);
+        bool changes_vault = target->vault != snapshot_group(snapshot, table->schema.group)->vault;
+        *chore_for(chores, table->schema.id, arena) = (Chore){
+            copies * shadow->schema.shard_count * partitioning->partitions.count, copies * table->bytes,
+            str_format(arena, "%s, so all of its rows are encoded again",
+                       changes_vault ? "its storage vault changes" : "it is resharded")};
         return;
     }
     FOR_EACH (partition, partitioning->partitions) {

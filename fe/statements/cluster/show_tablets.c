@@ -1,10 +1,30 @@
 /* Where a table's data is: SHOW TABLETS, REPLICA STATUS and REPLICA DISTRIBUTION. */
 #include "fe/catalog/segments.h"
+#include "fe/catalog/tables.h"
 #include "fe/statements/command.h"
 #include "fe/txn/scrub.h"
 
 typedef void TableLister(Listing *listing, const Command *command, const CatalogTable *table,
                          Partitions partitions);
+
+/* A shared tablet is listed as if its owner in the caller's compute group held its one replica. With no
+ * owner, that is on backend 0. */
+static const Partition *as_listed(const Command *command, const Partition *partition)
+{
+    const TableGroup *group = snapshot_group(command->snapshot, partition->group);
+    if (!group->vault)
+        return partition;
+    Routing routing = command_routing(command);
+    Backends owners = route_owners(&routing, group, WORK_QUERY);
+    Partition listed = partition_copy(partition, command->arena);
+    for (size_t shard = 0; shard < listed.tablets.count; shard++) {
+        Tablet *tablet = &listed.tablets.items[shard];
+        LIST_PUSH(
+            command->arena, &tablet->replicas,
+            (Replica){.backend = owners.count ? owners.items[shard]->id : 0, .version = tablet->version});
+    }
+    return arena_copy(command->arena, &listed, sizeof listed);
+}
 
 static Status show(Command *command, const char *titles, TableLister *list, Error *err)
 {
@@ -19,7 +39,8 @@ static Status show(Command *command, const char *titles, TableLister *list, Erro
     TRY(chosen_partitions(&table->schema, names, command->arena, &chosen, err));
     Partitions partitions = {0};
     FOR_EACH (partition, chosen)
-        LIST_PUSH(command->arena, &partitions, snapshot_partition(command->snapshot, (*partition)->id));
+        LIST_PUSH(command->arena, &partitions,
+                  as_listed(command, snapshot_partition(command->snapshot, (*partition)->id)));
     Listing listing = listing_make(command->arena, titles);
     list(&listing, command, table, partitions);
     return listing_send(&listing, filter, command->request, err);
@@ -41,7 +62,7 @@ static void list_replica_ids(Listing *listing, const Tablet *tablet, const Repli
 {
     listing_number(listing, tablet->id);
     listing_printf(listing, "%" PRIu64 "%" PRIu64, tablet->id, replica->backend);
-    listing_number(listing, replica->backend);
+    listing_printf(listing, "%" PRId64, replica->backend ? (int64_t)replica->backend : -1);
 }
 
 static void list_failed_version(Listing *listing, const Tablet *tablet, const Replica *replica)
@@ -68,6 +89,7 @@ static Tablet held_part(const Command *command, const Tablet *tablet, const Repl
 static void list_tablets_of(Listing *listing, const Command *command, const CatalogTable *table,
                             const Partition *partition)
 {
+    bool is_shared = snapshot_group(command->snapshot, partition->group)->vault;
     FOR_EACH (tablet, partition->tablets)
         FOR_EACH (replica, tablet->replicas) {
             Tablet held = held_part(command, tablet, replica);
@@ -77,11 +99,11 @@ static void list_tablets_of(Listing *listing, const Command *command, const Cata
             listing_number(listing, visible_version(partition, tablet, replica));
             list_failed_version(listing, tablet, replica);
             listing_null(listing);
-            listing_number(listing, held.bytes);
-            listing_number(listing, 0);
+            listing_number(listing, is_shared ? 0 : held.bytes);
+            listing_number(listing, is_shared ? held.bytes : 0);
             listing_number(listing, held.rows);
             listing_constants(listing, "NORMAL");
-            listing_time(listing, scrub_time(command->snapshot, replica->backend, tablet->id),
+            listing_time(listing, is_shared ? 0 : scrub_time(command->snapshot, replica->backend, tablet->id),
                          command->request->context.time_zone);
             listing_constants(listing, "-1");
             listing_number(listing, held.file_count);

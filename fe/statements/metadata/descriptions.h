@@ -40,3 +40,8 @@ void list_collation(Listing *listing, Type type);
 void list_default(Listing *listing, const TableColumn *column);
 void list_extra(Listing *listing, const TableColumn *column, bool as_mysql);    /* else as Doris */
 void list_key_part(Listing *listing, const CatalogTable *table, uint32_t part); /* from Key_name */
+
+/* show_create.c: the allocation or vault that puts a new table or group of `database` where `group` is. */
+void add_storage_properties(Properties *properties, const Command *command, const Database *database,
+                            const TableGroup *group);
+void print_properties(Buffer *sql, Properties first, Properties others, Arena *arena);

@@ -6,16 +6,23 @@
 #include "fe/statements/partitions/partition_definition.h"
 #include "fe/statements/schema/aggregate_key.h"
 
-static Properties with_allocation(Allocation allocation, Arena *arena)
+static void add_allocation(Properties *properties, Allocation allocation, Arena *arena)
 {
-    Properties properties = {0};
     if (allocation.count > 0)
-        LIST_PUSH(arena, &properties,
+        LIST_PUSH(arena, properties,
                   (Property){STR("replication_allocation"), allocation_format(allocation, arena)});
-    return properties;
 }
 
-static void print_properties(Buffer *sql, Properties first, Properties others, Arena *arena)
+void add_storage_properties(Properties *properties, const Command *command, const Database *database,
+                            const TableGroup *group)
+{
+    add_allocation(properties, group->allocation, command->arena);
+    if (group->vault || database_vault(command->snapshot, database))
+        LIST_PUSH(command->arena, properties,
+                  (Property){STR(VAULT_PROPERTY), group_vault_name(command->snapshot, group)});
+}
+
+void print_properties(Buffer *sql, Properties first, Properties others, Arena *arena)
 {
     FOR_EACH (property, others)
         LIST_PUSH(arena, &first, *property);
@@ -53,9 +60,11 @@ Status show_create_database(Command *command, Error *err)
     Buffer sql = {0};
     buffer_printf(&sql, "CREATE DATABASE %s%s", if_absent ? "IF NOT EXISTS " : "",
                   quote_name(name, command->arena).data);
-    if (database) /* information_schema has no record */
-        print_properties(&sql, with_allocation(database->allocation, command->arena), database->properties,
-                         command->arena);
+    if (database) { /* information_schema has no record */
+        Properties first = {0};
+        add_allocation(&first, database->allocation, command->arena);
+        print_properties(&sql, first, database->properties, command->arena);
+    }
     Listing listing = list_definition(command, "Database", name, &sql);
     return listing_send(&listing, (ListingFilter){0}, command->request, err);
 }
@@ -129,11 +138,9 @@ static Status send_table(Command *command, const CatalogTable *table, Error *err
 {
     Arena *arena = command->arena;
     const TableGroup *group = snapshot_group(command->snapshot, table->schema.group);
-    Properties properties = with_allocation(group->allocation, arena);
-    if (group->vault ||
-        database_vault(command->snapshot, snapshot_database(command->snapshot, table->schema.database)))
-        LIST_PUSH(arena, &properties,
-                  (Property){STR(VAULT_PROPERTY), group_vault_name(command->snapshot, group)});
+    Properties properties = {0};
+    add_storage_properties(&properties, command, snapshot_database(command->snapshot, table->schema.database),
+                           group);
     if (table->min_load_replicas > 0)
         LIST_PUSH(arena, &properties,
                   (Property){STR("min_load_replica_num"), str_format(arena, "%u", table->min_load_replicas)});

@@ -1,8 +1,8 @@
-/* SHOW DATA: the space that tables take, over all of their replicas. */
+/* SHOW DATA: the space that tables take, over all of their replicas or in their vaults. */
 #include "fe/statements/metadata/descriptions.h"
 
 typedef struct {
-    uint64_t bytes, replicas, rows;
+    uint64_t bytes, replicas, rows, remote_bytes;
 } Footprint;
 
 static Footprint footprint_of(const Snapshot *snapshot, const Table *schema)
@@ -10,6 +10,8 @@ static Footprint footprint_of(const Snapshot *snapshot, const Table *schema)
     Footprint footprint = {0};
     FOR_EACH (defined, schema->partitioning->partitions) {
         const Partition *partition = snapshot_partition(snapshot, defined->id);
+        if (snapshot_group(snapshot, defined->group)->vault)
+            footprint.remote_bytes += partition_totals(partition).bytes;
         FOR_EACH (tablet, partition->tablets) {
             footprint.bytes += tablet->bytes * tablet->replicas.count;
             footprint.replicas += tablet->replicas.count;
@@ -37,11 +39,11 @@ static Status show_table_data(Command *command, Error *err)
     listing_text(&listing, table->schema.name);
     list_footprint(&listing, footprint);
     listing_number(&listing, footprint.rows);
-    listing_size(&listing, 0);
+    listing_size(&listing, footprint.remote_bytes);
     listing_constants(&listing, "|Total");
     list_footprint(&listing, footprint);
     listing_null(&listing);
-    listing_size(&listing, 0);
+    listing_size(&listing, footprint.remote_bytes);
     return listing_send(&listing, (ListingFilter){0}, command->request, err);
 }
 
@@ -60,13 +62,14 @@ Status show_data(Command *command, Error *err)
             continue;
         Footprint own = footprint_of(command->snapshot, &(*table)->schema);
         total.bytes += own.bytes;
+        total.remote_bytes += own.remote_bytes;
         total.replicas += own.replicas;
         listing_text(&listing, (*table)->schema.name);
         list_footprint(&listing, own);
-        listing_size(&listing, 0);
+        listing_size(&listing, own.remote_bytes);
     }
     listing_constants(&listing, "Total");
     list_footprint(&listing, total);
-    listing_size(&listing, 0);
+    listing_size(&listing, total.remote_bytes);
     return listing_send(&listing, filter, command->request, err);
 }

@@ -1,5 +1,6 @@
 /* A table's partitions as SHOW CREATE TABLE, SHOW PARTITIONS, SHOW DYNAMIC PARTITION TABLES and
  * information_schema give them. */
+#include "fe/catalog/groups.h"
 #include "fe/catalog/replicas.h"
 #include "fe/statements/metadata/descriptions.h"
 #include "fe/statements/partitions/dynamic_partitions.h"
@@ -157,13 +158,14 @@ static void list_partition(Listing *listing, const Command *command, const Table
 {
     Arena *arena = listing->arena;
     const Partition *partition = snapshot_partition(command->snapshot, defined->id);
-    Allocation allocation = snapshot_group(command->snapshot, defined->group)->allocation;
+    const TableGroup *group = snapshot_group(command->snapshot, defined->group);
+    Allocation allocation = group->allocation;
     Names hashed = {0};
     FOR_EACH (position, schema->hash_columns)
         LIST_PUSH(arena, &hashed, schema->columns.items[*position].name);
     uint64_t bytes = 0;
     FOR_EACH (tablet, partition->tablets)
-        bytes += tablet->bytes * tablet->replicas.count;
+        bytes += tablet->bytes * (group->vault ? 1 : tablet->replicas.count);
     listing_number(listing, partition->id);
     listing_text(listing, partition_name(schema, defined));
     listing_number(listing, partition->version);
@@ -174,7 +176,9 @@ static void list_partition(Listing *listing, const Command *command, const Table
     listing_text(listing, hashed.count > 0 ? join_names(hashed, ", ", arena) : STR("RANDOM"));
     listing_number(listing, defined->shard_count);
     listing_number(listing, allocation_total(allocation));
-    listing_constants(listing, "HDD|9999-12-31 23:59:59||\\N");
+    listing_constants(listing, "HDD|9999-12-31 23:59:59");
+    listing_text(listing, group_vault_name(command->snapshot, group));
+    listing_null(listing);
     listing_size(listing, bytes);
     listing_bool(listing, false);
     listing_text(listing, allocation_format(allocation, arena));
@@ -237,8 +241,9 @@ static void list_rule(Listing *listing, const Command *command, const CatalogTab
                       const DynamicRule *rule)
 {
     const TableGroup *group = snapshot_group(command->snapshot, table->schema.group);
-    Allocation allocation =
-        rule->allocation.count > 0 && group->kind != GROUP_NAMED ? rule->allocation : group->allocation;
+    Allocation allocation = rule->allocation.count > 0 && group->kind != GROUP_NAMED && !group->vault
+                                ? rule->allocation
+                                : group->allocation;
     const Property *reserved = properties_find(table->properties, DYNAMIC_PREFIX "reserved_history_periods");
     listing_text(listing, table->schema.name);
     listing_bool(listing, rule->enabled);

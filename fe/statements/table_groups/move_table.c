@@ -38,7 +38,8 @@ static Status choose_target(const Move *move, Edit *edit, const Table *wanted, c
         return OK;
     wish.vault = wish.has_vault ? wish.vault : own->vault;
     wish.has_vault = true;
-    wish.buckets = wish.buckets ? wish.buckets : wanted->shard_count;
+    bool stays_default = own->kind == GROUP_DEFAULT && wish.vault != own->vault && wish.name.length == 0;
+    wish.buckets = wish.buckets || stays_default ? wish.buckets : wanted->shard_count;
     wish.allocation = wish.allocation.count ? wish.allocation : own->allocation;
     TableGroup group;
     TRY(group_for_table(move->command, edit, database, wanted, wish, &group, err));
@@ -77,7 +78,7 @@ static Status change_move(Edit *edit, void *argument, Error *err)
     TRY(require_known_table(state, move->name, &table, err));
     TRY(require_kind(table, false, err));
     if (snapshot_shadow(state, table->schema.id, edit_arena(edit)))
-        return fail(err, ERR_INVALID, "Table '%.*s' is being resharded; see SHOW TABLE MOVES",
+        return fail(err, ERR_INVALID, "Table '%.*s' is being resharded or moved; see SHOW TABLE MOVES",
                     STR_ARG(table->schema.name));
     const TableGroup *own = snapshot_group(state, table->schema.group);
     if (changes_nothing(move, own))
@@ -98,6 +99,11 @@ static Status change_move(Edit *edit, void *argument, Error *err)
         edit_move_table(edit, table, target);
         return OK;
     }
+    if (own->kind == GROUP_NAMED && changes_vault && !move->values.has_group)
+        request_warn(
+            move->command->request, ERR_COLOCATE,
+            "The table leaves group '%.*s', since the tables of a group are all in one storage vault",
+            STR_ARG(own->name));
     edit_describe(edit, "begin to reshard %.*s.%.*s", STR_ARG(move->name.database),
                   STR_ARG(move->name.table));
     move->source = reshard_source(state, &table->schema, move->command->arena);

@@ -17,6 +17,15 @@ static Str shown_name(const TableGroup *group)
                                           : STR("");
 }
 
+/* Its allocation, or the vault that stands in for one. */
+static Str shown_storage(const Command *command, const TableGroup *group)
+{
+    if (!group->vault)
+        return allocation_format(group->allocation, command->arena);
+    return str_format(command->arena, VAULT_PROPERTY ": %.*s",
+                      STR_ARG(group_vault_name(command->snapshot, group)));
+}
+
 static CatalogTables member_tables(const Command *command, const TableGroup *group)
 {
     CatalogTables live = group_live_tables(command->snapshot, group->id, command->arena), members = {0};
@@ -64,7 +73,7 @@ static void list_colocation_group(Listing *listing, const Command *command, cons
         listing_text(listing, group->name);
     listing_joined(listing, table_ids, ", ");
     listing_number(listing, group->shards.count);
-    listing_text(listing, allocation_format(group->allocation, arena));
+    listing_text(listing, shown_storage(command, group));
     listing_joined(listing, types, ", ");
     Str trouble = instability(round, group, arena);
     listing_bool(listing, trouble.length == 0);
@@ -106,12 +115,35 @@ static Listing list_shards(const Command *command, const TableGroup *group)
     return listing;
 }
 
+/* Their owners, in each compute group that has a live backend. */
+static Listing list_shared_shards(const Command *command, const TableGroup *group)
+{
+    Listing listing = listing_make(command->arena, "BucketIndex");
+    LIST(Backends) columns = {0};
+    Tags tags = snapshot_tags(command->snapshot, command->arena);
+    FOR_EACH (tag, tags) {
+        Routing routing = {command->snapshot, .group = *tag, .liveness = command->liveness,
+                           .arena = command->arena};
+        Backends owners = route_owners(&routing, group, WORK_QUERY);
+        if (owners.count == 0)
+            continue;
+        listing_add_column(&listing, tag_format(*tag, command->arena));
+        LIST_PUSH(command->arena, &columns, owners);
+    }
+    for (size_t shard = 0; shard < group->shards.count; shard++) {
+        listing_number(&listing, shard);
+        FOR_EACH (owners, columns)
+            listing_number(&listing, owners->items[shard]->id);
+    }
+    return listing;
+}
+
 bool list_group_shards(const Command *command, Str id, Listing *out)
 {
     TableGroups groups = snapshot_groups(command->snapshot, command->arena);
     FOR_EACH (group, groups)
         if (str_equal(id, group_id(*group, command->arena))) {
-            *out = list_shards(command, *group);
+            *out = (*group)->vault ? list_shared_shards(command, *group) : list_shards(command, *group);
             return true;
         }
     return false;
@@ -143,7 +175,7 @@ static void list_table_group(Listing *listing, const Command *command, const Rep
     listing_text(listing, shown_name(group));
     listing_text(listing, group_id(group, command->arena));
     listing_number(listing, group->shards.count);
-    listing_text(listing, allocation_format(group->allocation, command->arena));
+    listing_text(listing, shown_storage(command, group));
     listing_bool(listing, str_equal(chosen, group->name));
     listing_bool(listing, instability(round, group, command->arena).length == 0);
     listing_joined(listing, visible_members(command, database, group), ", ");
@@ -182,11 +214,15 @@ Status show_create_table_group(Command *command, Error *err)
     TRY(require_group(command->snapshot, name, arena, &group, err));
     Listing listing = listing_make(arena, "Table~Group Create~Table~Group");
     listing_text(&listing, group->name);
-    listing_printf(&listing,
-                   "CREATE TABLE GROUP %s\nPROPERTIES (\n\"shard_count\" = \"%zu\",\n"
-                   "\"replication_allocation\" = \"%s\"\n)",
-                   quote_name(group->name, arena).data, group->shards.count,
-                   allocation_format(group->allocation, arena).data);
+    const Database *database = snapshot_database(command->snapshot, name.database);
+    Properties properties = {0};
+    LIST_PUSH(arena, &properties,
+              (Property){STR("shard_count"), str_format(arena, "%zu", group->shards.count)});
+    add_storage_properties(&properties, command, database ? database : &(Database){0}, group);
+    Buffer sql = {0};
+    buffer_printf(&sql, "CREATE TABLE GROUP %s", quote_name(group->name, arena).data);
+    print_properties(&sql, properties, (Properties){0}, arena);
+    listing_text(&listing, buffer_finish(&sql, arena));
     return listing_send(&listing, (ListingFilter){0}, command->request, err);
 }
 
@@ -196,7 +232,7 @@ static const char *state_of(TableMove move)
 {
     if (move.reason.length > 0)
         return move.reshards ? "WAITING_TXN" : "WAITING";
-    return move.reshards ? "RESHARDING" : "COPYING";
+    return move.reshards && !move.changes_vault ? "RESHARDING" : "COPYING";
 }
 
 static void list_move(Listing *listing, const Command *command, const Table *table)
