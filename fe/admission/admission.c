@@ -1,3 +1,4 @@
+#include "fe/admission/census.h"
 #include "fe/admission/choice.h"
 #include "fe/admission/pools.h"
 #include "fe/admission/state.h"
@@ -5,6 +6,7 @@
 #include "fe/membership/membership.h"
 #include "fe/statements/registry.h"
 #include "sql/base/clock.h"
+#include "sql/base/hash.h"
 #include "sql/types/utf8.h"
 #include <stdlib.h>
 
@@ -46,9 +48,26 @@ void admission_follow_rules(Admission *admission)
     waker_wake(&admission->follower);
 }
 
+/* The statement that changed a group may have run on another frontend. */
+static void notice_new_rules(Admission *admission)
+{
+    Arena arena = {0};
+    Leaves leaves = admission_leaves(admission->frontend, &arena);
+    uint64_t rules = 0;
+    FOR_EACH (leaf, leaves)
+        rules += hash_u64(hash_u64(leaf->rule.id) + leaf->rule.version);
+    arena_free(&arena);
+    if (rules != admission->rules_seen)
+        follow_rules(&admission->follower);
+    admission->rules_seen = rules;
+}
+
 static void patrol(Timer *timer)
 {
     Admission *admission = CONTAINER_OF(timer, Admission, patrol);
+    if (admission->frontend->ensemble)
+        notice_new_rules(admission);
+    claims_review(admission);
     policies_enforce(admission);
     scheduler_demote_slow(admission->frontend->statements);
     timer_start(admission->frontend->loop, timer, PATROL_MICROS);
@@ -56,20 +75,27 @@ static void patrol(Timer *timer)
 
 Admission *admission_start(Frontend *frontend)
 {
+    uint64_t stride = frontend->ensemble ? QUERY_ID_STRIDE : 1;
+    uint64_t first_query = round_up((uint64_t)clock_wall(), stride); /* apart from an earlier run's */
     Admission *admission = heap_new(sizeof *admission);
     *admission = (Admission){.frontend = frontend,
                              .follower = {.loop = frontend->loop, .woken = follow_rules},
                              .patrol.fire = patrol,
                              .lock = PTHREAD_MUTEX_INITIALIZER,
-                             .last_query = (uint64_t)clock_wall()}; /* above an earlier run's */
+                             .last_query = first_query + ensemble_own_id(frontend->ensemble) % stride,
+                             .query_stride = stride};
+    claims_start(admission);
+    colleagues_serve(frontend->colleagues, MESSAGE_COUNTS, census_serve, admission);
     timer_start(frontend->loop, &admission->patrol, PATROL_MICROS);
     return admission;
 }
 
 void admission_stop(Admission *admission)
 {
-    if (admission)
-        timer_stop(admission->frontend->loop, &admission->patrol);
+    if (!admission)
+        return;
+    timer_stop(admission->frontend->loop, &admission->patrol);
+    claims_stop(admission);
 }
 
 void admission_free(Admission *admission)
@@ -92,19 +118,22 @@ QueueStatuses admission_queues(Admission *admission, Arena *arena)
     return statuses;
 }
 
+void queue_counts_add(QueueCounts *total, QueueCounts more)
+{
+    total->running += more.running;
+    total->waiting += more.waiting;
+    total->admitted += more.admitted;
+    total->refused += more.refused;
+    total->timed_out += more.timed_out;
+    total->waited_micros += more.waited_micros;
+}
+
 QueueCounts queues_total(QueueStatuses queues, uint64_t leaf)
 {
     QueueCounts total = {0};
-    FOR_EACH (queue, queues) {
-        if (queue->leaf != leaf)
-            continue;
-        total.running += queue->counts.running;
-        total.waiting += queue->counts.waiting;
-        total.admitted += queue->counts.admitted;
-        total.refused += queue->counts.refused;
-        total.timed_out += queue->counts.timed_out;
-        total.waited_micros += queue->counts.waited_micros;
-    }
+    FOR_EACH (queue, queues)
+        if (queue->leaf == leaf)
+            queue_counts_add(&total, queue->counts);
     return total;
 }
 
@@ -112,6 +141,8 @@ static void list_tickets(const TicketList *tickets, Arena *arena, ActiveQueries 
 {
     const Ticket *ticket;
     TAILQ_FOREACH (ticket, tickets, link) {
+        if (ticket_is_guest(ticket))
+            continue;
         const Request *request = ticket->request;
         AccountName user = request_account(request);
         LIST_PUSH(arena, out,

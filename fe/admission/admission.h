@@ -1,5 +1,6 @@
 /* fe/admission/admission.h: the leaves, their queues and the statements in them, for those who watch. Any
- * thread. Lists are copied into the caller's arena. */
+ * thread. Lists are this frontend's alone (census.h has the cluster's), and are copied into the caller's
+ * arena. */
 #pragma once
 #include "fe/admission/leaf.h"
 #include "fe/frontend.h"
@@ -24,6 +25,8 @@ typedef struct {
     uint64_t waited_micros;
 } QueueCounts;
 
+void queue_counts_add(QueueCounts *total, QueueCounts more);
+
 /* A leaf has one queue for each resource group that has used it. */
 typedef struct {
     uint64_t leaf;
@@ -35,6 +38,14 @@ typedef LIST(QueueStatus) QueueStatuses;
 
 QueueStatuses admission_queues(Admission *admission, Arena *arena);
 QueueCounts queues_total(QueueStatuses queues, uint64_t leaf);
+
+enum { QUERY_ID_STRIDE = 1024 };
+
+/* Among several frontends, the id of the one that runs it. */
+static inline uint32_t frontend_of_query(uint64_t query)
+{
+    return query % QUERY_ID_STRIDE;
+}
 
 /* A statement that has a place in a queue, or waits for one. */
 typedef struct {

@@ -4,9 +4,12 @@
 #include "sql/base/hash.h"
 #include <stdlib.h>
 
+/* How much longer than its rule allows a ticket waits while there may be no leader to give it a place. */
+#define OUTAGE_MICROS (10 * MICROS_PER_SECOND)
+
 static Admission *admission_of(const Ticket *ticket)
 {
-    return ticket->request->frontend->admission;
+    return ticket->queue ? ticket->queue->admission : ticket->request->frontend->admission;
 }
 
 /* ---- With the lock held ---- */
@@ -19,17 +22,15 @@ static void take_rule(Queue *queue, const Leaf *leaf)
     queue->rule = leaf->queue;
 }
 
-static Queue *queue_for(Admission *admission, const Ticket *ticket)
+static Queue *queue_for(Admission *admission, const Leaf *leaf, Str resource_group)
 {
-    const Leaf *leaf = &ticket->choice.leaf;
-    uint64_t key =
-        hash_u64(leaf->rule.id) ^ hash_bytes(ticket->resource_group.data, ticket->resource_group.length);
+    uint64_t key = hash_u64(leaf->rule.id) ^ hash_bytes(resource_group.data, resource_group.length);
     Queue *queue = id_map_get(&admission->queues, key);
     if (!queue) {
         queue = heap_new(sizeof *queue);
-        *queue = (Queue){.key = key, .leaf = leaf->rule.id};
+        *queue = (Queue){.admission = admission, .key = key, .leaf = leaf->rule.id};
         queue->name = str_copy(&queue->arena, leaf->rule.name);
-        queue->resource_group = str_copy(&queue->arena, ticket->resource_group);
+        queue->resource_group = str_copy(&queue->arena, resource_group);
         TAILQ_INIT(&queue->waiting);
         TAILQ_INIT(&queue->admitted);
         id_map_put(&admission->queues, key, queue);
@@ -58,8 +59,14 @@ static void move(Ticket *ticket, TicketState state)
     Queue *queue = ticket->queue;
     TicketState old = ticket->state;
     ticket->state = state;
-    queue->counts.running += (uint64_t)((state == TICKET_RUNNING) - (old == TICKET_RUNNING));
-    queue->counts.waiting += (uint64_t)((state == TICKET_WAITING) - (old == TICKET_WAITING));
+    uint64_t more_running = (uint64_t)((state == TICKET_RUNNING) - (old == TICKET_RUNNING));
+    uint64_t more_waiting = (uint64_t)((state == TICKET_WAITING) - (old == TICKET_WAITING));
+    queue->places_taken += more_running;
+    queue->places_wanted += more_waiting;
+    if (!ticket_is_guest(ticket)) {
+        queue->counts.running += more_running;
+        queue->counts.waiting += more_waiting;
+    }
     if (old != TICKET_OUTSIDE)
         TAILQ_REMOVE(old == TICKET_WAITING ? &queue->waiting : &queue->admitted, ticket, link);
     if (state == TICKET_WAITING && old == TICKET_ASIDE)
@@ -72,7 +79,7 @@ static void join(Ticket *ticket, Queue *queue, TicketState state)
 {
     Admission *admission = admission_of(ticket);
     ticket->queue = queue;
-    ticket->query = ++admission->last_query;
+    ticket->query = admission->last_query += admission->query_stride;
     id_map_put(&admission->tickets, ticket->query, ticket);
     queue->counts.admitted += state != TICKET_WAITING;
     move(ticket, state);
@@ -85,16 +92,41 @@ static void put_out(Ticket *ticket)
     ticket->queue = NULL;
 }
 
+/* How many tickets this frontend may let run without asking. */
+static uint64_t places_here(const Queue *queue)
+{
+    const Admission *admission = queue->admission;
+    uint64_t limit = queue->rule.max_running;
+    if (admission->regime == HAS_WHOLE_LIMITS || !queue_is_limited(queue))
+        return limit;
+    return admission->regime == ASKS_LEADER ? 0 : MIN(limit, MAX(limit / admission->frontends, 1));
+}
+
+static bool has_free_place(const Queue *queue)
+{
+    return queue->places_taken < places_here(queue) && queue->places_wanted == 0;
+}
+
+/* With only a share, those that the whole limit would have let run may wait as well. */
+static bool is_full(const Queue *queue)
+{
+    if (queue->admission->regime == HAS_WHOLE_LIMITS)
+        return queue->places_wanted >= queue->rule.max_waiting;
+    return !queue_asks_leader(queue) &&
+           queue->places_taken + queue->places_wanted >= queue->rule.max_running + queue->rule.max_waiting;
+}
+
 /* A connection whose open cursor holds a place would otherwise wait for itself. */
 static bool has_place_for(const Queue *queue, const Ticket *ticket)
 {
-    if (queue->counts.running < queue->rule.max_running && queue->counts.waiting == 0)
+    if (has_free_place(queue))
         return true;
     if (!request_has_other_cursor(ticket->request))
         return false;
     const Ticket *other;
     TAILQ_FOREACH (other, &queue->admitted, link)
-        if (other->state == TICKET_RUNNING && other->request->session == ticket->request->session)
+        if (other->state == TICKET_RUNNING && !ticket_is_guest(other) &&
+            other->request->session == ticket->request->session)
             return true;
     return false;
 }
@@ -116,23 +148,34 @@ static Status time_out(Queue *queue, int64_t micros, Error *err)
                 micros / MICROS_PER_MILLI, STR_ARG(queue->name), queue->rule.max_running);
 }
 
+static Status refuse(Queue *queue, Error *err)
+{
+    queue->counts.refused++;
+    return fail(err, ERR_INVALID,
+                "query waiting queue is full: workload group '%.*s' runs %" PRIu64
+                " at once, and lets %" PRIu64 " wait",
+                STR_ARG(queue->name), queue->rule.max_running, queue->rule.max_waiting);
+}
+
+static void join_waiting(Ticket *ticket, Queue *queue)
+{
+    ticket->queued = queue_asks_leader(queue) ? 0 : clock_wall();
+    ticket->patience =
+        queue->rule.max_wait_micros + (queue->admission->regime == HAS_WHOLE_LIMITS ? 0 : OUTAGE_MICROS);
+    join(ticket, queue, TICKET_WAITING);
+}
+
 static Status enter(Ticket *ticket, Error *err)
 {
-    Queue *queue = queue_for(admission_of(ticket), ticket);
+    Admission *admission = admission_of(ticket);
+    Queue *queue = queue_for(admission, &ticket->choice.leaf, ticket->resource_group);
     if (enter_if_free(ticket, queue))
         return OK;
-    if (queue->counts.waiting >= queue->rule.max_waiting) {
-        queue->counts.refused++;
-        return fail(err, ERR_INVALID,
-                    "query waiting queue is full: workload group '%.*s' runs %" PRIu64
-                    " at once, and lets %" PRIu64 " wait",
-                    STR_ARG(queue->name), queue->rule.max_running, queue->rule.max_waiting);
-    }
-    if (queue->rule.max_wait_micros == 0)
+    if (is_full(queue))
+        return refuse(queue, err);
+    if (queue->rule.max_wait_micros == 0 && admission->regime == HAS_WHOLE_LIMITS)
         return time_out(queue, 0, err);
-    ticket->queued = clock_wall();
-    ticket->patience = queue->rule.max_wait_micros;
-    join(ticket, queue, TICKET_WAITING);
+    join_waiting(ticket, queue);
     return OK;
 }
 
@@ -155,28 +198,45 @@ static void wake(Ticket *ticket)
     if (!ticket->parked)
         return;
     unpark(ticket);
-    request_restart(ticket->request);
+    request_retry(ticket->request);
+}
+
+static void admit(Ticket *ticket)
+{
+    QueueCounts *counts = &ticket->queue->counts;
+    counts->admitted += ticket->patience != 0;
+    if (ticket->patience && ticket->queued) {
+        ticket->admitted = clock_wall();
+        counts->waited_micros += (uint64_t)MAX(ticket->admitted - ticket->queued, 0);
+    }
+    move(ticket, TICKET_RUNNING);
+    if (ticket_is_guest(ticket))
+        guest_send_verdict(ticket, VERDICT_RUN);
+    wake(ticket);
 }
 
 static void admit_waiting(Queue *queue)
 {
-    while (queue->counts.waiting > 0 && queue->counts.running < queue->rule.max_running) {
-        Ticket *ticket = TAILQ_FIRST(&queue->waiting);
-        if (ticket->patience) {
-            ticket->admitted = clock_wall();
-            queue->counts.admitted++;
-            queue->counts.waited_micros += (uint64_t)MAX(ticket->admitted - ticket->queued, 0);
-        }
-        move(ticket, TICKET_RUNNING);
-        wake(ticket);
-    }
+    while (queue->places_wanted > 0 && queue->places_taken < places_here(queue))
+        admit(TAILQ_FIRST(&queue->waiting));
 }
 
-/* Those that wait choose again. */
+void queues_admit_waiting(Admission *admission)
+{
+    size_t cursor = 0;
+    for (Queue *queue; (queue = id_map_next(&admission->queues, &cursor));)
+        admit_waiting(queue);
+}
+
+/* Those that wait choose again. Guests leave when their own frontends get to this. */
 static void turn_away_waiting(Queue *queue)
 {
-    for (Ticket *ticket; (ticket = TAILQ_FIRST(&queue->waiting));) {
+    for (Ticket *ticket = TAILQ_FIRST(&queue->waiting), *next; ticket; ticket = next) {
+        next = TAILQ_NEXT(ticket, link);
+        if (ticket_is_guest(ticket))
+            continue;
         put_out(ticket);
+        claim_update(ticket);
         wake(ticket);
     }
 }
@@ -208,7 +268,7 @@ static void lose_patience(Timer *timer)
     give_up(ticket, &error);
 }
 
-/* Only this thread takes a ticket out of the waiting state, so it needs no lock to look. */
+/* Only this thread takes a ticket out of the waiting state, so it needs no lock to look at that. */
 static void park(void *owner)
 {
     Ticket *ticket = owner;
@@ -218,13 +278,17 @@ static void park(void *owner)
         wake(ticket);
     else if (ticket->patience)
         timer_start(ticket->request->frontend->loop, &ticket->timer, ticket->patience);
+    pthread_mutex_lock(&admission_of(ticket)->lock);
+    claim_update(ticket);
+    pthread_mutex_unlock(&admission_of(ticket)->lock);
 }
+
+static const RequestEvents WAITING_EVENTS = {.start = park, .cancel = give_up};
 
 /* ---- Taking the lock ---- */
 
 Status ticket_enter(Ticket *ticket, bool *waits, Error *err)
 {
-    static const RequestEvents events = {.start = park, .cancel = give_up};
     Admission *admission = admission_of(ticket);
     Status status = OK;
     pthread_mutex_lock(&admission->lock);
@@ -235,17 +299,69 @@ Status ticket_enter(Ticket *ticket, bool *waits, Error *err)
     *waits = ticket->state == TICKET_WAITING;
     pthread_mutex_unlock(&admission->lock);
     if (*waits)
-        request_continue(ticket->request, &events, ticket);
+        request_continue(ticket->request, &WAITING_EVENTS, ticket);
     return status;
 }
 
-bool ticket_try_enter(Ticket *ticket)
+bool ticket_try_enter(Ticket *ticket, bool *waits)
 {
     Admission *admission = admission_of(ticket);
     pthread_mutex_lock(&admission->lock);
-    bool entered = enter_if_free(ticket, queue_for(admission, ticket));
+    if (ticket->state == TICKET_OUTSIDE) {
+        Queue *queue = queue_for(admission, &ticket->choice.leaf, ticket->resource_group);
+        if (!enter_if_free(ticket, queue) && queue_asks_leader(queue))
+            join_waiting(ticket, queue);
+    }
+    *waits = ticket->state == TICKET_WAITING;
+    bool entered = ticket->state != TICKET_OUTSIDE;
     pthread_mutex_unlock(&admission->lock);
+    if (*waits)
+        request_continue(ticket->request, &WAITING_EVENTS, ticket);
     return entered;
+}
+
+Verdict guest_enter(Admission *admission, Ticket *guest, const Leaf *leaf, Str resource_group, ClaimKind kind)
+{
+    pthread_mutex_lock(&admission->lock);
+    Queue *queue = queue_for(admission, leaf, resource_group);
+    Verdict verdict = kind == CLAIM_RUNNING || has_free_place(queue) ? VERDICT_RUN
+                      : kind == CLAIM_NEW && is_full(queue)          ? VERDICT_FULL
+                                                                     : VERDICT_WAIT;
+    guest->queue = verdict == VERDICT_FULL ? NULL : queue;
+    if (kind == CLAIM_RETURNING)
+        move(guest, TICKET_ASIDE); /* from where it goes to the front */
+    if (guest->queue)
+        move(guest, verdict == VERDICT_RUN ? TICKET_RUNNING : TICKET_WAITING);
+    pthread_mutex_unlock(&admission->lock);
+    return verdict;
+}
+
+static Status take_verdict(Ticket *ticket, Verdict verdict, Error *err)
+{
+    Queue *queue = ticket->queue;
+    if (verdict == VERDICT_FULL)
+        return refuse(queue, err);
+    if (verdict == VERDICT_RUN) {
+        admit(ticket);
+    } else if (ticket->patience && !ticket->queued) { /* only now is it known to wait */
+        if (queue->rule.max_wait_micros == 0)
+            return time_out(queue, 0, err);
+        ticket->queued = clock_wall();
+        ticket->patience = queue->rule.max_wait_micros;
+        timer_start(ticket->request->frontend->loop, &ticket->timer, ticket->patience);
+    }
+    return OK;
+}
+
+void ticket_take_verdict(Ticket *ticket, Verdict verdict)
+{
+    Admission *admission = admission_of(ticket);
+    Error err;
+    pthread_mutex_lock(&admission->lock);
+    Status status = ticket->parked ? take_verdict(ticket, verdict, &err) : OK;
+    pthread_mutex_unlock(&admission->lock);
+    if (status != OK)
+        give_up(ticket, &err);
 }
 
 static void vacate(Ticket *ticket, bool leaves)
@@ -259,6 +375,7 @@ static void vacate(Ticket *ticket, bool leaves)
         put_out(ticket);
     else
         move(ticket, TICKET_ASIDE);
+    claim_update(ticket);
     admit_waiting(queue);
     end_if_retired(admission, queue);
     pthread_mutex_unlock(&admission->lock);
@@ -297,7 +414,9 @@ void queues_follow(Admission *admission, Leaves leaves, Arena *arena)
                 queue->retired = false;
                 take_rule(queue, leaf);
             }
-        (queue->retired ? turn_away_waiting : admit_waiting)(queue);
+        if (queue->retired)
+            turn_away_waiting(queue);
+        admit_waiting(queue);
         end_if_retired(admission, queue);
     }
     pthread_mutex_unlock(&admission->lock);

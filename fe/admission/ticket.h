@@ -2,6 +2,7 @@
 #pragma once
 #include "fe/admission/admission.h"
 #include "fe/session/request.h"
+#include "proto/rpc/channel.h"
 #include <sys/queue.h>
 
 typedef enum {
@@ -13,7 +14,7 @@ typedef enum {
 
 /* It lives in its request's arena, and outlasts request_restart. Zeroed but for the first few fields. */
 typedef struct Ticket {
-    Request *request;
+    Request *request; /* NULL in a guest, which stands in the leader's queue for a ticket of a follower */
     Choice choice;
     Str resource_group;
     uint64_t memory; /* as in Applicant; 0 without a pool tree */
@@ -30,6 +31,9 @@ typedef struct Ticket {
     bool parked;              /* its request waits on the loop to be restarted */
     Timer timer;
     TAILQ_ENTRY(Ticket) link;
+
+    RpcStream claim; /* claims.c's, on the loop: between a follower's ticket and its guest */
+    int64_t unanswered_since;
 } Ticket;
 
 /* On whichever thread has the request. If it sets *waits, it has continued the request, which is restarted
@@ -37,8 +41,8 @@ typedef struct Ticket {
  * stepped aside goes to the front. */
 MUST_USE Status ticket_enter(Ticket *ticket, bool *waits, Error *err);
 
-/* The same, if there is a place now. Otherwise nothing changes. */
-bool ticket_try_enter(Ticket *ticket);
+/* The same, if there is a place now or only the leader can tell. Otherwise nothing changes. */
+bool ticket_try_enter(Ticket *ticket, bool *waits);
 
 /* Whether it is in no queue, as when its leaf has gone while it waited. On the thread that has the request.
  */

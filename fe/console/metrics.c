@@ -4,6 +4,8 @@
 #include "fe/admission/usage.h"
 #include "fe/catalog/catalog.h"
 #include "fe/console/api.h"
+#include "fe/ensemble/colleagues.h"
+#include "fe/ensemble/freshness.h"
 #include "fe/membership/membership.h"
 #include "fe/session/activity.h"
 #include "sql/base/clock.h"
@@ -94,6 +96,27 @@ static void add_frontend(Buffer *out, const Frontend *frontend, Arena *arena)
     add_single(out, "stream_load_rows_total", ingest->rows_loaded, "Rows that they loaded.");
     add_single(out, "stream_load_filtered_rows_total", ingest->rows_filtered, "Bad rows that they met.");
     add_single(out, "stream_load_bytes_total", ingest->bytes, "Bytes of their bodies that were read.");
+}
+
+static void add_ensemble(Buffer *out, const Frontend *frontend, Arena *arena)
+{
+    Roster roster = ensemble_roster(frontend->ensemble, arena);
+    uint64_t reached = 1;
+    FOR_EACH (colleague, roster)
+        reached += colleagues_channel(frontend->colleagues, colleague->id) != NULL;
+    GateCounts gate = freshness_counts(frontend->freshness);
+    Error ignored;
+    add_single(out, "frontends", roster.count, "Frontends that have joined and were not dropped.");
+    add_single(out, "frontends_up", reached, "Those that this one reaches, with itself.");
+    add_single(out, "leader", ensemble_leads(frontend->ensemble), "Whether this frontend leads.");
+    add_single(out, "etcd_up", ensemble_check_quorum(frontend->ensemble, &ignored) == OK,
+               "Whether it reaches a quorum of etcd.");
+    add_single(out, "catalog_version", catalog_version(frontend->catalog), "The last change that it has.");
+    add_single(out, "read_lease", freshness_holds(frontend->freshness),
+               "Whether it reads without asking anyone.");
+    add_single(out, "unleased_reads_total", gate.waited,
+               "Reads for which it had to ask for the latest version.");
+    add_single(out, "refused_reads_total", gate.refused, "Those for which it could not learn or reach that.");
 }
 
 /* Returns `labels` with one more. */
@@ -200,6 +223,8 @@ Str metrics_text(Frontend *frontend, Arena *arena)
     const Snapshot *snapshot = catalog_snapshot(frontend->catalog);
     Buffer out = {0};
     add_frontend(&out, frontend, arena);
+    if (frontend->ensemble)
+        add_ensemble(&out, frontend, arena);
     add_single(&out, "catalog_awaits_confirmation", snapshot_lineage(snapshot).kept_before != 0,
                "Whether older files are kept until ADMIN CONFIRM RESTORED CATALOG.");
     add_metrics(&out, BACKEND_METRICS, COUNT_OF(BACKEND_METRICS), sample_backends(frontend, snapshot, arena));

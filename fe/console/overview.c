@@ -2,6 +2,7 @@
 #include "fe/admission/admission.h"
 #include "fe/catalog/access.h"
 #include "fe/console/workloads.h"
+#include "fe/ensemble/standing.h"
 #include "fe/membership/membership.h"
 #include "fe/repair/report.h"
 #include "fe/repair/table_move.h"
@@ -230,6 +231,19 @@ static void describe_query(json_t *out, const Overview *overview, const Activity
         }
 }
 
+static void describe_frontend(json_t *out, const FrontendStatus *status, Arena *arena)
+{
+    set_text(out, "address", str_format(arena, "%.*s:%u", STR_ARG(status->who.host), status->who.mysql_port));
+    set_flag(out, "own", status->own);
+    set_flag(out, "alive", status->alive);
+    set_flag(out, "leads", status->standing.leads);
+    set_number(out, "version", status->standing.version);
+    set_text(out, "trouble", status->standing.trouble);
+    json_t *groups = set_array(out, "groups");
+    FOR_EACH (tag, status->who.reserved_for)
+        json_array_append_new(groups, json_of_text(*tag));
+}
+
 json_t *overview_json(const Overview *overview)
 {
     json_t *out = json_object();
@@ -258,6 +272,10 @@ json_t *overview_json(const Overview *overview)
         list = set_array(out, "backends");
         FOR_EACH (backend, backends)
             describe_backend(add_object(list), overview, *backend, tables);
+        FrontendStatuses frontends = standing_of_all(overview->frontend, overview->arena);
+        list = set_array(out, "frontends");
+        FOR_EACH (status, frontends)
+            describe_frontend(add_object(list), status, overview->arena);
         describe_moves(out, overview);
         describe_table_moves(out, overview);
     }

@@ -1,5 +1,5 @@
 #include "fe/console/workloads.h"
-#include "fe/admission/admission.h"
+#include "fe/admission/census.h"
 #include "fe/admission/pools.h"
 #include "fe/admission/usage.h"
 #include "fe/membership/membership.h"
@@ -71,7 +71,7 @@ static void describe_pool(json_t *out, const Survey *survey, const Pool *pool)
 json_t *workloads_json(const Overview *overview)
 {
     Frontend *frontend = overview->frontend;
-    Survey survey = {frontend, admission_queues(frontend->admission, overview->arena),
+    Survey survey = {frontend, cluster_queues(frontend, overview->arena),
                      usage_reports(frontend, overview->snapshot, overview->arena)};
     PoolsView view = pools_view(frontend->pools, overview->arena);
     json_t *out = json_object(), *list = set_array(out, "pools");

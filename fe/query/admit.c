@@ -2,6 +2,7 @@
 #include "fe/admission/choice.h"
 #include "fe/admission/pools.h"
 #include "fe/catalog/access.h"
+#include "fe/ensemble/ensemble.h"
 #include "fe/membership/membership.h"
 #include "sql/base/clock.h"
 #include "sql/plan/footprint.h"
@@ -80,6 +81,12 @@ typedef struct {
     uint64_t share, held; /* of the request's leaf */
 } Room;
 
+static bool may_be_running(const Frontend *frontend, uint64_t query)
+{
+    bool is_elsewhere = frontend->ensemble && frontend_of_query(query) != ensemble_own_id(frontend->ensemble);
+    return is_elsewhere || admission_find(frontend->admission, query);
+}
+
 /* Queries that have ended since are not counted, or each would wait for the one before. */
 static Room room_on(const Request *request, uint64_t backend)
 {
@@ -91,7 +98,7 @@ static Room room_on(const Request *request, uint64_t backend)
     Arena arena = {0};
     BackendUsage used = membership_usage(frontend->membership, backend, &arena);
     FOR_EACH (usage, used.queries)
-        if (usage->workload == rule->id && admission_find(frontend->admission, usage->query))
+        if (usage->workload == rule->id && may_be_running(frontend, usage->query))
             room.held += usage->memory;
     arena_free(&arena);
     return room;

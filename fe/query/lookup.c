@@ -129,13 +129,13 @@ static bool write_order(LookupRun *run, const CachedLookup *cached, Exprs given)
     return route(run, &table->schema, values.partition, values.shard);
 }
 
-static bool admit(LookupRun *run)
+static bool admit(LookupRun *run, bool *waits)
 {
     Error ignored;
     if (admit_choose(run->request, &run->work, &ignored) != OK)
         return false;
     run->order.workload = run->work.settings.workload;
-    return ticket_try_enter(run->request->ticket);
+    return ticket_try_enter(run->request->ticket, waits);
 }
 
 bool query_try_lookup(Request *request)
@@ -155,9 +155,10 @@ bool query_try_lookup(Request *request)
                           .snapshot = snapshot,
                           .user = request_account(request),
                           .compute_group = request->settings->compute_group};
-    if (!cached || !write_order(run, cached, shape.values) || !admit(run)) {
+    bool waits = false;
+    if (!cached || !write_order(run, cached, shape.values) || !admit(run, &waits) || waits) {
         snapshot_release(snapshot);
-        return false;
+        return waits;
     }
     request_table(request, cached->columns);
     request_continue(request, &events, run);

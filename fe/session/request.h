@@ -151,6 +151,7 @@ void request_pause_file(Request *request, bool paused);
 
 /* For a statement that has sent nothing: it goes to its handler, from its beginning. */
 void request_restart(Request *request);
+void request_retry(Request *request); /* the same, but a key lookup may take its short path */
 
 /* Ends the statement with `error` or, if that is NULL or OK, with what was recorded or streamed. The
  * request and its arena stay valid until the current callback returns to the loop. */

@@ -159,14 +159,43 @@ void request_finish(Request *request, const Error *error)
     loop_defer(request->frontend->loop, &run->step);
 }
 
-void request_restart(Request *request)
+static void rewind_statement(Run *run)
 {
-    Run *run = run_of(request);
     run->followed = false;
     run->progress.events = NULL;
     run->progress.told_to_stop = false;
-    run->parser = parser_make(request->text, run->settings.sql_mode, &run->arena, &run->outcome);
-    send_to_thread(run);
+    run->parser = parser_make(run->request.text, run->settings.sql_mode, &run->arena, &run->outcome);
+}
+
+void request_restart(Request *request)
+{
+    rewind_statement(run_of(request));
+    send_to_thread(run_of(request));
+}
+
+static bool take_short_path(Run *run)
+{
+    if (run->cancelled || !query_try_lookup(&run->request))
+        return false;
+    warnings_clear(&run->session->warnings);
+    on_handled(&run->step);
+    return true;
+}
+
+static void on_retried(Post *post)
+{
+    Run *run = CONTAINER_OF(post, Run, step);
+    run->step.run = on_handled;
+    if (!take_short_path(run))
+        send_to_thread(run);
+}
+
+void request_retry(Request *request)
+{
+    Run *run = run_of(request);
+    rewind_statement(run);
+    run->step.run = on_retried;
+    loop_defer(request->frontend->loop, &run->step);
 }
 
 static bool is_short(const Run *run)
@@ -185,11 +214,7 @@ static bool handle_on_loop(Session *session)
         loop_defer(session->frontend->loop, &run->step);
         return true;
     }
-    if (run->cancelled || !query_try_lookup(&run->request))
-        return false;
-    warnings_clear(&session->warnings);
-    on_handled(&run->step);
-    return true;
+    return take_short_path(run);
 }
 
 static void dispatch(Session *session)

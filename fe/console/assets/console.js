@@ -100,6 +100,19 @@ function drawGroups({backends, tables}) {
                                      : [html("p", "empty", "No backend has joined yet.")]);
 }
 
+// ---- Frontends ----
+
+function frontendRow({address, own, alive, leads, version, trouble, groups}) {
+  return html("tr", "", html("td", "", address, own && html("span", "quiet", " (this one)")),
+    html("td", alive ? "" : "bad", !alive ? "down" : leads ? "leader" : "follower"), html("td", "", groupChips(groups)),
+    html("td", "number", alive ? `${version}` : ""), html("td", "bad", trouble));
+}
+
+function drawFrontends({frontends = []}) {
+  byId("ensemble").hidden = frontends.length < 2;
+  show(byId("frontends"), frontends.map(frontendRow));
+}
+
 // ---- Moving replicas ----
 
 function progressRow(cells, reason, value, max, format) {
@@ -250,8 +263,12 @@ function drawHealth(trouble) {
 
 function draw(overview) {
   groupNames = [...new Set(overview.backends?.map(backend => backend.group))].sort();
-  const down = overview.backends?.filter(backend => !backend.alive).length;
-  drawHealth(down && `${plural(down, "backend")} down`);
+  const down = (nodes = [], noun) => {
+    const dead = nodes.filter(node => !node.alive).length;
+    return dead && `${plural(dead, noun)} down`;
+  };
+  drawHealth([down(overview.frontends, "frontend"), down(overview.backends, "backend")].filter(Boolean).join(", "));
+  drawFrontends(overview);
   drawGroups(overview);
   drawMoves(overview);
   drawWorkloads(overview);

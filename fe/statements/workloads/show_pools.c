@@ -1,5 +1,5 @@
 /* The pool tree and the queues, as administrators see them. */
-#include "fe/admission/admission.h"
+#include "fe/admission/census.h"
 #include "fe/admission/pools.h"
 #include "fe/statements/workloads/activity.h"
 #include "sql/base/clock.h"
@@ -23,7 +23,7 @@ void list_resource_pools(Listing *listing, const Command *command)
         return;
     Frontend *frontend = command->request->frontend;
     PoolsView view = pools_view(frontend->pools, command->arena);
-    QueueStatuses queues = admission_queues(frontend->admission, command->arena);
+    QueueStatuses queues = cluster_queues(frontend, command->arena);
     FOR_EACH (pool, view.pools) {
         listing_text(listing, pool->name);
         listing_text(listing, pool->path);
@@ -61,7 +61,7 @@ void list_workload_queues(Listing *listing, const Command *command)
 {
     if (!access_is_admin(command->snapshot, command->who))
         return;
-    QueueStatuses queues = admission_queues(command->request->frontend->admission, command->arena);
+    QueueStatuses queues = cluster_queues(command->request->frontend, command->arena);
     FOR_EACH (queue, queues) {
         listing_number(listing, queue->leaf);
         listing_text(listing, queue->name);

@@ -1,5 +1,5 @@
 /* SHOW WORKLOAD GROUPS, and information_schema's tables of groups, of grants on them and of policies. */
-#include "fe/admission/admission.h"
+#include "fe/admission/census.h"
 #include "fe/statements/workloads/workload_properties.h"
 #include "fe/statements/workloads/workloads.h"
 #include "sql/base/clock.h"
@@ -77,7 +77,7 @@ Status show_workload_groups(Command *command, Error *err)
         "cpu_hard_limit scan_thread_num max_remote_scan_thread_num min_remote_scan_thread_num "
         "memory_low_watermark memory_high_watermark tag read_bytes_per_second remote_read_bytes_per_second "
         "running_query_num waiting_query_num");
-    QueueStatuses queues = admission_queues(command->request->frontend->admission, command->arena);
+    QueueStatuses queues = cluster_queues(command->request->frontend, command->arena);
     WorkloadGroups groups = usable_groups(command);
     FOR_EACH (group, groups) {
         if (!listing_filter_matches(filter, (*group)->name, command->arena))
