@@ -14,6 +14,7 @@
 #include "fe/query/query.h"
 #include "fe/repair/reconciler.h"
 #include "fe/session/sessions.h"
+#include "fe/vault/vault_jobs.h"
 #include "sql/base/clock.h"
 #include "sql/base/file.h"
 #include "sql/base/log.h"
@@ -67,6 +68,7 @@ static Status start_parts(Frontend *frontend, Error *err)
     TRY(scheduler_start((unsigned)MAX(2 * cores, STATEMENT_THREADS_MIN), &frontend->statements, err));
     scheduler_keep_reserve(frontend->statements);
     TRY(scheduler_start(WORKER_THREADS, &frontend->workers, err));
+    TRY(vault_jobs_start(frontend->loop, frontend->token, &frontend->vault_jobs, err));
     TRY(colleagues_start(frontend, &frontend->colleagues, err));
     frontend->transfers = transfers_start(frontend);
     frontend->freshness = freshness_start(frontend);
@@ -120,6 +122,7 @@ void frontend_stop(Frontend *frontend)
     colleagues_stop(frontend->colleagues);
     if (frontend->membership)
         membership_stop(frontend->membership);
+    vault_jobs_stop(frontend->vault_jobs);
     if (frontend->statements)
         scheduler_stop(frontend->statements);
     if (frontend->workers)

@@ -63,6 +63,8 @@ typedef struct Frontend {
     struct Reconciler *reconciler;
     struct Sessions *sessions;
     struct Console *console;
+    struct VaultJobs *vault_jobs;
+    struct Backups *backups;
 
     struct TlsContext *tls;
     Arena arena; /* of start-up */

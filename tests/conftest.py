@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from harness.cluster import Cluster
+from harness.object_store import FaultyProxy, ObjectStore
 
 DATABASE_NUMBERS = itertools.count(1)
 
@@ -52,6 +53,18 @@ def database(cluster):
     cluster.sql(f"CREATE DATABASE {name}")
     yield name
     cluster.sql(f"DROP DATABASE IF EXISTS {name} FORCE")
+
+
+@pytest.fixture(scope="session")
+def object_store():
+    with ObjectStore() as store:
+        yield store
+
+
+@pytest.fixture
+def store_proxy(object_store):
+    with FaultyProxy(object_store) as proxy:
+        yield proxy
 
 
 @pytest.fixture

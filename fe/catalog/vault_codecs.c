@@ -9,6 +9,7 @@ static void vault_codec(Codec *codec, void *record)
     vault_settings_codec(codec, &vault->settings);
     codec_bool(codec, &vault->is_default);
     properties_codec(codec, &vault->shown);
+    codec_bool(codec, &vault->is_dropped);
 }
 
 static MapKey vault_key(const void *record)

@@ -1,6 +1,7 @@
 #include "fe/membership/membership.h"
 #include "fe/catalog/changes.h"
 #include "fe/ensemble/colleagues.h"
+#include "fe/membership/vault_news.h"
 #include "proto/http/relay.h"
 #include "sql/base/clock.h"
 #include "sql/base/id_map.h"
@@ -20,6 +21,7 @@ typedef struct {
     RpcStream control;
     Registration registration;
     bool admitted;
+    VaultNews vaults;
 
     /* The catalog's while `registering`. */
     bool registering;
@@ -121,7 +123,10 @@ void membership_announce_workloads(Membership *membership, WorkloadRules rules)
 Channel *membership_channel(Membership *membership, uint64_t backend)
 {
     Member *member = id_map_get(&membership->alive, backend);
-    return member ? member->channel : NULL;
+    if (!member)
+        return NULL;
+    vault_news_send(&member->vaults, membership->catalog, &member->control);
+    return member->channel;
 }
 
 static void publish(Membership *membership, uint64_t backend, BackendStatus status)

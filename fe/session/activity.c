@@ -2,6 +2,7 @@
 #include "fe/catalog/access.h"
 #include "fe/catalog/catalog.h"
 #include "fe/session/session.h"
+#include "sql/parse/secrets.h"
 #include "sql/types/utf8.h"
 #include <stdlib.h>
 
@@ -30,7 +31,7 @@ static bool may_hold_password(Str text)
         if ((str_is(last.text, "IDENTIFIED") && token.kind == TOKEN_WORD) ||
             (str_is(last.text, "SET") && str_is(token.text, "PASSWORD")))
             return true;
-    return false;
+    return sql_may_hold_keys(text);
 }
 
 /* One client's stray bytes must not break the listing in another's driver. */

@@ -4,6 +4,7 @@
 #include "sql/base/clock.h"
 #include "sql/base/file.h"
 #include "sql/base/log.h"
+#include "sql/parse/secrets.h"
 #include "sql/types/utf8.h"
 #include <fcntl.h>
 #include <jansson.h>
@@ -74,11 +75,12 @@ static void enqueue(Audit *audit, const char *line)
 }
 
 /* Without comments or strings, since a mistyped statement may have a password in any of them. One that
- * failed ends at a word that leads to a password, which may lack its quotes. */
+ * failed ends at a word that leads to a password, which may lack its quotes; and so may a vault's keys. */
 static json_t *json_of_statement(const Run *run)
 {
     Buffer out = {0};
     Str text = run->request.text;
+    bool has_keys = sql_may_hold_keys(text);
     Lexer lexer =
         lexer_make(str_slice(text, 0, MIN(text.length, STATEMENT_BYTES_READ)), run->settings.sql_mode);
     for (Token token, last = {0};
@@ -88,6 +90,8 @@ static json_t *json_of_statement(const Run *run)
         bool hidden = token.kind == TOKEN_STRING || token.kind == TOKEN_UNTERMINATED;
         buffer_append_str(&out, hidden ? STR("?") : token.text);
         if (run->outcome.status != OK && (str_is(token.text, "IDENTIFIED") || str_is(token.text, "PASSWORD")))
+            break;
+        if (has_keys && str_is(token.text, "("))
             break;
     }
     if (out.length > STATEMENT_BYTES_KEPT || text.length > STATEMENT_BYTES_READ) {

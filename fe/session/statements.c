@@ -2,6 +2,7 @@
 #include "fe/catalog/access.h"
 #include "fe/catalog/catalog.h"
 #include "fe/session/session.h"
+#include "fe/statements/registry.h"
 
 bool session_is_admin(const Session *session)
 {
@@ -92,6 +93,8 @@ Status session_statement(Request *request, Error *err)
     while (i < COUNT_OF(STATEMENTS) && !parser_peek(parser, STATEMENTS[i].keywords))
         i++;
     StatementHandler *run = i < COUNT_OF(STATEMENTS) ? STATEMENTS[i].run : NULL;
+    if (run == set_variables && statement_sets_vault(parser))
+        run = NULL;
     if (run != show_warnings)
         warnings_clear(&session->warnings);
     TRY(session_check_transaction(session, parser, err));

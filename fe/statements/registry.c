@@ -1,6 +1,7 @@
 #include "fe/statements/registry.h"
 #include "fe/query/query.h"
 #include "fe/statements/command.h"
+#include "fe/statements/vaults/vaults.h"
 #include "fe/statements/workloads/activity.h"
 #include "fe/statements/workloads/workloads.h"
 
@@ -43,6 +44,9 @@ static const Statement local_statements[] = {
     {"UNLOCK TABLES", unlock_tables, OWN_CHECK},
     {"UNLOCK TABLE", unlock_tables, OWN_CHECK},
 
+    {"SHOW STORAGE VAULTS", show_vaults, OWN_CHECK},
+    {"SHOW STORAGE VAULT", show_vaults, OWN_CHECK},
+    {"SHOW CREATE STORAGE VAULT", show_create_vault, OWN_CHECK},
     {"SHOW CATALOGS", show_catalogs, OWN_CHECK},
     {"SHOW DATABASES", show_databases, OWN_CHECK},
     {"SHOW SCHEMAS", show_databases, OWN_CHECK},
@@ -165,7 +169,6 @@ static const Statement leader_statements[] = {
     {"CREATE EXTERNAL TABLE", NULL, OWN_CHECK},
     {"CREATE UNIQUE INDEX", NULL, OWN_CHECK},
     {"CREATE MATERIALIZED VIEW", NULL, OWN_CHECK},
-    {"CREATE STORAGE VAULT", NULL, OWN_CHECK},
     {"CREATE CATALOG", NULL, OWN_CHECK},
     {"CREATE ROUTINE LOAD", NULL, OWN_CHECK},
     {"CREATE FUNCTION", NULL, OWN_CHECK},
@@ -173,6 +176,12 @@ static const Statement leader_statements[] = {
     {"CREATE TRIGGER", NULL, OWN_CHECK},
     {"SET DEFAULT ROLE", NULL, OWN_CHECK},
     {"LOAD LABEL", NULL, OWN_CHECK},
+
+    {"CREATE STORAGE VAULT", create_vault, PRIV_ADMIN},
+    {"ALTER STORAGE VAULT", alter_vault, PRIV_ADMIN},
+    {"DROP STORAGE VAULT", drop_vault, PRIV_ADMIN},
+    {"UNSET DEFAULT STORAGE VAULT", unset_default_vault, PRIV_ADMIN},
+    {"SET", set_default_vault, PRIV_ADMIN},
 };
 
 enum {
@@ -188,6 +197,16 @@ static const Statement *statement_at(size_t index)
 static bool writes_rows(Parser *parser)
 {
     return parser_at_insert(parser) || parser_at_change(parser) || parser_peek(parser, "LOAD DATA");
+}
+
+bool statement_sets_vault(const Parser *parser)
+{
+    Parser ahead = *parser;
+    if (!parser_accept(&ahead, "SET") || parser_at_end(&ahead) ||
+        parser_token_kind(&ahead) == TOKEN_UNTERMINATED)
+        return false;
+    parser_take(&ahead);
+    return parser_peek(&ahead, "AS DEFAULT");
 }
 
 static bool runs_a_plan(Parser *parser)

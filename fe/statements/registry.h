@@ -8,6 +8,9 @@
  * no handler for it. */
 StatementHandler statement_run;
 
+/* SET v AS DEFAULT STORAGE VAULT, which starts as the setting of a variable does. */
+bool statement_sets_vault(const Parser *parser);
+
 static inline AccountName request_account(const Request *request)
 {
     return (AccountName){request->identity.user, request->identity.user_host};

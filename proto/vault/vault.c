@@ -26,20 +26,11 @@ static Status named(const Vault *vault, Status status, Error *err)
     return status == OK ? OK : error_context(err, "Storage vault '%.*s'", STR_ARG(vault->settings.name));
 }
 
-static VaultSettings copy_settings(const VaultSettings *settings, Arena *arena)
-{
-    VaultSettings copy = *settings;
-    Str *texts[] = {&copy.name, &copy.root, &copy.endpoint, &copy.region, &copy.bucket, &copy.sealed_keys};
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        *texts[i] = str_copy(arena, *texts[i]);
-    return copy;
-}
-
 Status vault_open(const VaultSettings *settings, Str token, Vault **out, Error *err)
 {
     Vault *vault = heap_new(sizeof *vault);
     vault->references = 1;
-    vault->settings = copy_settings(settings, &vault->arena);
+    vault->settings = vault_settings_copy(settings, &vault->arena);
     vault->driver = drivers[settings->kind];
     VaultKeys keys = {0};
     if (settings->sealed_keys.length > 0 &&
@@ -68,9 +59,13 @@ void vault_release(Vault *vault)
     free(vault);
 }
 
-const VaultSettings *vault_settings(const Vault *vault)
+VaultSettings vault_settings_copy(const VaultSettings *settings, Arena *arena)
 {
-    return &vault->settings;
+    VaultSettings copy = *settings;
+    Str *texts[] = {&copy.name, &copy.root, &copy.endpoint, &copy.region, &copy.bucket, &copy.sealed_keys};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        *texts[i] = str_copy(arena, *texts[i]);
+    return copy;
 }
 
 bool is_vault_path(Str path)

@@ -15,7 +15,9 @@ typedef struct Vault Vault;
 MUST_USE Status vault_open(const VaultSettings *settings, Str token, Vault **out, Error *err);
 Vault *vault_retain(Vault *vault);
 void vault_release(Vault *vault); /* NULL is fine */
-const VaultSettings *vault_settings(const Vault *vault);
+
+/* Its strings are NUL-terminated. */
+VaultSettings vault_settings_copy(const VaultSettings *settings, Arena *arena);
 
 /* Makes a new vault ready for use, and tries it: puts an object, reads it back and deletes it. */
 MUST_USE Status vault_check(Vault *vault, Error *err);

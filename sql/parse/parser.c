@@ -1,6 +1,7 @@
 /* The cursor, and the small phrases that many statements share. */
 #include "sql/base/buffer.h"
 #include "sql/parse/grammar.h"
+#include "sql/parse/secrets.h"
 #include "sql/types/utf8.h"
 
 #include <stdarg.h>
@@ -64,6 +65,8 @@ void parser_expected(Parser *parser, const char *what)
         column = *c == '\n' ? 1 : column + !utf8_is_continuation(*c);
     }
     Str nearby = utf8_head((Str){at, (size_t)(parser->at.lexer.end - at)}, NEARBY_CHARACTERS);
+    if (sql_may_hold_keys(parser->text))
+        nearby = STR("...");
     if (parser_token_kind(parser) == TOKEN_UNTERMINATED)
         what = "this quote or comment to be closed";
     parser_fail(parser, ERR_SYNTAX,

@@ -126,10 +126,8 @@ static Status read_vault(Reading *reading, Property property, Error *err)
         LIST_PUSH(command->arena, &reading->values->kept, (Property){STR(VAULT_PROPERTY), property.value});
     if (property.value.length == 0)
         return OK;
-    const StorageVault *vault = snapshot_vault_named(command->snapshot, property.value);
-    if (!vault)
-        return fail(err, ERR_INVALID, "Storage vault '%.*s' does not exist. See SHOW STORAGE VAULTS",
-                    STR_ARG(property.value));
+    const StorageVault *vault;
+    TRY(require_known_vault(command->snapshot, property.value, &vault, err));
     wish->vault = vault->settings.id;
     return OK;
 }

@@ -29,7 +29,7 @@ Status require_vault_usage(const Command *command, const Snapshot *state, uint64
     if (!vault)
         return OK;
     const StorageVault *found = snapshot_vault(state, vault);
-    if (!found)
+    if (!found || found->is_dropped)
         return fail(err, ERR_INVALID, "The storage vault has just been dropped");
     return access_require_usage(state, command->who, USAGE_STORAGE_VAULT, found->settings.name, err);
 }

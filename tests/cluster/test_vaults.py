@@ -1,0 +1,144 @@
+"""The statements on storage vaults, against a real store."""
+
+import concurrent.futures
+
+import pymysql
+import pytest
+
+from harness.cluster import Cluster, wait_for
+from harness.object_store import ACCESS_KEY, SECRET_KEY
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with Cluster(1, frontend_options=("--audit-all",)) as running:
+        yield running
+
+
+def refusal(cluster, statement, user="root"):
+    with pytest.raises(pymysql.MySQLError) as caught:
+        cluster.sql(statement, user=user)
+    return caught.value.args[1]
+
+
+def vaults(cluster, user="root"):
+    return {row["StorageVaultName"]: row for row in cluster.sql("SHOW STORAGE VAULTS", user=user, named=True)}
+
+
+def in_directory(name, path):
+    return f'CREATE STORAGE VAULT {name} PROPERTIES ("type" = "directory", "path" = "{path}")'
+
+
+def test_a_vault_is_tried_before_it_is_made(cluster, object_store):
+    root = object_store.new_root() + "/a b+c=d&é"
+    assert "403" in refusal(cluster, object_store.create_vault("tried", root, s3_secret_key="wrong"))
+    assert "tried" not in vaults(cluster)
+    cluster.sql(object_store.create_vault("tried", root))
+    assert object_store.objects(root) == {}
+    assert "already exists" in refusal(cluster, object_store.create_vault("tried", root))
+    cluster.sql(object_store.create_vault("IF NOT EXISTS tried", root, s3_secret_key="wrong"))
+    cluster.sql(object_store.create_vault("untried", root, s3_secret_key="wrong", s3_validity_check="false"))
+    assert list(vaults(cluster)["tried"]) == ["StorageVaultName", "StorageVaultId", "Properties", "IsDefault"]
+
+
+@pytest.mark.parametrize(("properties", "words"), [
+    ({"s3_root.path": "a/../../b"}, "plain path"),
+    ({"s3_bucket": "a/b"}, "s3.bucket"),
+    ({"s3_bucket": ".."}, "s3.bucket"),
+    ({"s3_region": ""}, "Missing [s3.region]"),
+    ({"s3_endpoint": "ftp://127.0.0.1"}, "host[:port]"),
+    ({"s3_access_key": "a\\r\\nb"}, "s3.access_key"),
+    ({"use_path_style": "maybe"}, "true or false"),
+    ({"provider": "AZURE"}, "not supported"),
+    ({"type": "tape"}, "S3 or directory"),
+    ({"colour": "red"}, "Unknown property 'colour'"),
+])
+def test_bad_properties_are_named(cluster, object_store, properties, words):
+    assert words in refusal(cluster, object_store.create_vault("bad", "root", **properties))
+
+
+def test_a_directory_by_any_of_its_spellings(cluster, tmp_path):
+    cluster.sql(in_directory("plain", tmp_path / "a/b"), f"""CREATE STORAGE VAULT as_hdfs PROPERTIES (
+        "type" = "hdfs", "fs.defaultFS" = "file://{tmp_path}", "path_prefix" = "c")""")
+    assert (tmp_path / "a/b").is_dir() and (tmp_path / "c").is_dir()
+    assert "absolute" in refusal(cluster, in_directory("bad", "here"))
+    assert "HDFS is not supported" in refusal(
+        cluster, 'CREATE STORAGE VAULT bad PROPERTIES ("type" = "hdfs", "fs.defaultFS" = "hdfs://127.0.0.1:1")')
+    (_, text), = cluster.sql("SHOW CREATE STORAGE VAULT plain")
+    before = vaults(cluster)["plain"]["Properties"]
+    cluster.sql("DROP STORAGE VAULT plain", "DROP STORAGE VAULT IF EXISTS plain", text)
+    assert vaults(cluster)["plain"]["Properties"] == before
+
+
+def test_there_is_one_default(cluster, tmp_path):
+    def defaults():
+        return [name for name, row in vaults(cluster).items() if row["IsDefault"] == "true"]
+
+    cluster.sql(in_directory("one", tmp_path / "1"), in_directory("two", tmp_path / "2"))
+    cluster.sql("SET one AS DEFAULT STORAGE VAULT", "SET two AS DEFAULT STORAGE VAULT")
+    assert defaults() == ["two"]
+    assert "does not exist" in refusal(cluster, "SET three AS DEFAULT STORAGE VAULT")
+    cluster.sql("UNSET DEFAULT STORAGE VAULT")
+    assert defaults() == []
+
+
+def test_users_and_databases_follow_a_new_name_and_backends_new_keys(cluster, object_store):
+    root = object_store.new_root()
+    cluster.sql(object_store.create_vault("old", root, s3_secret_key="wrong", s3_validity_check="false"),
+                'CREATE DATABASE follower PROPERTIES ("storage_vault_name" = "old")', "CREATE TABLE follower.t (k INT)",
+                f"CREATE USER ann IDENTIFIED BY '{cluster.password}'")
+    assert "403" in refusal(cluster, "INSERT INTO follower.t VALUES (1)")
+    assert "old" not in vaults(cluster, "ann")
+    cluster.sql("GRANT USAGE_PRIV ON STORAGE VAULT old TO ann")
+    for statement in (in_directory("hers", "/nowhere"), "DROP STORAGE VAULT old", "SET old AS DEFAULT STORAGE VAULT",
+                      "UNSET DEFAULT STORAGE VAULT", 'ALTER STORAGE VAULT old PROPERTIES ("VAULT_NAME" = "hers")'):
+        assert "Access denied" in refusal(cluster, statement, "ann")
+
+    assert "not allowed" in refusal(cluster, 'ALTER STORAGE VAULT old PROPERTIES ("s3.root.path" = "elsewhere")')
+    cluster.sql(f"""ALTER STORAGE VAULT old PROPERTIES ("type" = "s3", "VAULT_NAME" = "new",
+                    "s3.access_key" = "{ACCESS_KEY}", "s3.secret_key" = "{SECRET_KEY}")""")
+    assert list(vaults(cluster, "ann")) == ["new"]
+    cluster.sql("CREATE TABLE follower.u (k INT)", "INSERT INTO follower.u VALUES (1)")
+    assert len(object_store.objects(root)) == 1
+
+    assert "follower." in refusal(cluster, "DROP STORAGE VAULT new")
+    cluster.sql("DROP DATABASE follower FORCE", "DROP STORAGE VAULT new")
+    assert vaults(cluster, "ann") == {}
+    wait_for("deletion from the dropped vault", lambda: not object_store.objects(root))
+
+
+@pytest.mark.parametrize("fault", ["503", "down", "error in 200", "cut", "lost"])
+def test_passing_faults_are_retried(cluster, object_store, store_proxy, fault):
+    for method in ("PUT", "GET", "DELETE"):
+        if (fault, method) == ("error in 200", "GET"):
+            continue  # that would be an object's contents
+        with store_proxy.failing(fault, 2, lambda asked, _, method=method: asked == method):
+            cluster.sql(object_store.create_vault("shaky", object_store.new_root(), store_proxy.port),
+                        "DROP STORAGE VAULT shaky")
+    assert store_proxy.faults >= 4
+
+
+def test_keys_are_never_shown_and_a_hanging_store_holds_nothing_up(cluster, object_store, store_proxy):
+    create = object_store.create_vault("hidden", object_store.new_root(), store_proxy.port)
+    seen = []
+    with concurrent.futures.ThreadPoolExecutor(20) as pool, store_proxy.failing("hang"):
+        waiting = [pool.submit(refusal, cluster, create) for _ in range(20)]
+        wait_for("statements", lambda: str(cluster.sql("SHOW PROCESSLIST")).count("(hidden") == 20)
+        cluster.sql("CREATE DATABASE unhindered")
+        seen += cluster.sql("SHOW FULL PROCESSLIST")
+        cluster.sql(*(f"KILL QUERY {row['Id']}" for row in cluster.sql("SHOW PROCESSLIST", named=True)
+                      if "(hidden" in str(row["Info"])))
+        assert all("interrupted" in statement.result() for statement in waiting)
+
+    cluster.sql(create)
+    keys = f'("s3.secret_key" = "{SECRET_KEY}", "s3.access_key" = {ACCESS_KEY})'
+    seen += [refusal(cluster, statement) for statement in (
+        f"CREATE STORAGE VALUT v PROPERTIES {keys}", f"ALTER STORAGE VAULT hidden {keys}",
+        f'ALTER STORAGE VAULT hidden PROPERTIES ("s3.secret_key" "{SECRET_KEY}")',
+        f'ALTER STORAGE VAULT hidden PROPERTIES ("s3.secret_key" = "{SECRET_KEY})')]
+    cluster.sql(f"ALTER STORAGE VAULT hidden PROPERTIES {keys}")
+    for statement in ("SHOW STORAGE VAULTS", "SHOW CREATE STORAGE VAULT hidden", "SHOW EDIT LOG"):
+        seen += cluster.sql(statement)
+    wait_for("audit", lambda: "SHOW EDIT LOG" in (cluster.frontend.folder / "audit.log").read_text())
+    seen += [path.read_bytes() for path in cluster.folder.rglob("*") if path.is_file()]
+    assert SECRET_KEY not in str(seen) and ACCESS_KEY not in str(seen)
