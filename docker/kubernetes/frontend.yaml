@@ -13,7 +13,7 @@ kind: StatefulSet
 metadata: {name: bulkhead-fe}
 spec:
   serviceName: bulkhead
-  replicas: 1 # a second would be another cluster
+  replicas: 1 # a second would be another cluster; ../kubernetes-ha has several
   selector:
     matchLabels: {app: bulkhead-fe}
   template:
