@@ -54,26 +54,6 @@ static void switch_method(Session *session, AuthMethod method)
     reply_end(session, reply);
 }
 
-Status sessions_check_limits(const Sessions *sessions, const Snapshot *snapshot, AccountName who, Error *err)
-{
-    uint64_t all = 0, own = 0, own_limit = snapshot_user_properties(snapshot, who.user)->max_connections;
-    if (!own_limit && sessions->count < sessions->frontend->options.max_connections)
-        return OK;
-    for (const Session *other = sessions->first; other; other = other->next) {
-        bool counts = session_is_logged_in(other) && (other->connection || other->http);
-        all += counts;
-        own += counts && str_equal(buffer_str(&other->user), who.user);
-    }
-    if (own_limit && own >= own_limit)
-        return fail(err, ERR_USER_LIMIT,
-                    "User '%.*s' has exceeded the 'max_user_connections' resource (current value: %" PRIu64
-                    ")",
-                    STR_ARG(who.user), own_limit);
-    if (all >= sessions->frontend->options.max_connections && !access_is_admin(snapshot, who))
-        return fail(err, ERR_TOO_MANY_CONNECTIONS, "Too many connections");
-    return OK;
-}
-
 static const PasswordVerifier *verifier_of(const Account *account)
 {
     static const PasswordVerifier NOBODY; /* checked too, so that an unknown name takes as long */
@@ -145,11 +125,15 @@ void login_trusted(Session *session, AccountName who)
     session_await_command(session);
 }
 
-static void welcome(Session *session, Str proof)
+static void answer_login(Session *session, const Error *refusal)
 {
+    if (refusal) {
+        refuse(session, refusal);
+        return;
+    }
     begin_session(session);
     Reply reply = reply_begin(session);
-    if (session->method == AUTH_CACHING_SHA2 && proof.length > 0)
+    if (session->method == AUTH_CACHING_SHA2 && session->gave_password)
         mysql_write_fast_auth_success(reply.out);
     mysql_write_ok(reply.out, reply.state, 0, STR(""));
     reply_end(session, reply);
@@ -168,8 +152,9 @@ static void authenticate(Session *session, const Str *offered)
     } else {
         Str proof = offered->length == 1 && offered->data[0] == 0 ? STR("") : *offered;
         Error err;
+        session->gave_password = proof.length > 0;
         if (admit(session, snapshot, account, proof, &err) == OK)
-            welcome(session, proof);
+            session_count_elsewhere(session, snapshot, answer_login);
         else
             refuse(session, &err);
     }

@@ -4,6 +4,7 @@
 #include "fe/auth/guesses.h"
 #include "fe/auth/password.h"
 #include "fe/catalog/snapshot.h"
+#include "fe/ensemble/colleagues.h"
 #include "fe/ensemble/freshness.h"
 #include "fe/session/audit.h"
 #include "fe/session/http_statement.h"
@@ -48,6 +49,7 @@ typedef struct {
 } SessionTransaction;
 
 typedef void PacketReceiver(Session *session, Str packet);
+typedef void LoginCounted(Session *session, const Error *refusal); /* which may be NULL */
 
 typedef struct {
     Reader reader;
@@ -84,6 +86,8 @@ struct Session {
 
     char nonce[NONCE_BYTES];
     AuthMethod method;
+    bool gave_password;
+    LoginCounted *counted; /* set while its login waits for other frontends' counts */
     Buffer user, user_host, database;
     Buffer query_tags;  /* from the connection's attributes */
     Buffer login_group; /* the compute group that came with the database at login */
@@ -194,10 +198,16 @@ void gate_free(Session *session);
 
 void hints_apply(Run *run); /* those in its request's text, to its settings */
 
-/* ---- login.c ---- */
+/* ---- connection_limits.c ---- */
 
+/* The first goes by this frontend's connections. After it, the second adds the others', now or later. */
 MUST_USE Status sessions_check_limits(const Sessions *sessions, const Snapshot *snapshot, AccountName who,
                                       Error *err);
+void session_count_elsewhere(Session *session, const Snapshot *snapshot, LoginCounted *counted);
+ColleagueHandler serve_connection_count;
+
+/* ---- login.c ---- */
+
 void login_greet(Session *session);
 void login_trusted(Session *session, AccountName who); /* skips the handshake */
 void login_receive(Session *session, Str packet);

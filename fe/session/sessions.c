@@ -59,7 +59,7 @@ bool session_holds_input(Session *session, size_t input_length)
 {
     bool hold =
         session->phase == PHASE_BUSY ? session->run->file == FILE_NONE : session_is_backed_up(session);
-    hold |= session->gate.reader.waiting;
+    hold |= session->gate.reader.waiting || session->counted;
     hold |= compression_backlog(session->compression) > 0; /* input renumbers the envelopes of replies */
     session->holding_input |= hold;
     if (hold && input_length > HELD_INPUT_BYTES)
@@ -168,7 +168,8 @@ void session_reset(Session *session)
 
 void session_free_when_still(Session *session)
 {
-    if (session->plain.active || cursors_are_active(session) || compression_is_working(session->compression))
+    if (session->plain.active || session->counted || cursors_are_active(session) ||
+        compression_is_working(session->compression))
         return;
     *session->link = session->next;
     if (session->next)
@@ -311,6 +312,7 @@ Status sessions_start(Frontend *frontend, TlsContext *tls, Sessions **out, Error
     const FrontendOptions *options = &frontend->options;
     Sessions *sessions = heap_new(sizeof *sessions);
     *sessions = (Sessions){.frontend = frontend, .tls = tls};
+    colleagues_serve(frontend->colleagues, MESSAGE_CONNECTIONS, serve_connection_count, sessions);
     globals_init(&sessions->globals, frontend);
     Status status = audit_start(options->directory, &sessions->audit, err);
     if (status == OK)
@@ -337,6 +339,7 @@ void sessions_stop(Sessions *sessions)
     for (Session *session = sessions->first; session; session = session->next)
         session_close(session, &STOPPING);
     loop_run_until(sessions->frontend->loop, none_left, sessions);
+    colleagues_serve(sessions->frontend->colleagues, MESSAGE_CONNECTIONS, NULL, NULL);
     audit_stop(sessions->audit);
     globals_free(&sessions->globals);
     free(sessions);

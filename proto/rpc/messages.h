@@ -60,12 +60,13 @@ typedef enum {
     MESSAGE_DOUBT,    /* FileRef: what READ gave was not this. It has no answer */
 
     /* Between frontends (fe/ensemble), each on a stream of its own. */
-    MESSAGE_GREETING, /* who calls whom; the first on a channel, and answered by another */
-    MESSAGE_CATALOG,  /* the least version that will do. Answered by DATA ... and END */
-    MESSAGE_LEASE,    /* requests for a read lease, and grants */
-    MESSAGE_STANDING, /* nothing. A last DATA has the frontend's version and roster */
-    MESSAGE_QUEUES,   /* what a follower holds and wants of the leader's queues, and the answers */
-    MESSAGE_COUNTS,   /* nothing. A last DATA has what runs and waits at that frontend */
+    MESSAGE_GREETING,    /* who calls whom; the first on a channel, and answered by another */
+    MESSAGE_CATALOG,     /* the least version that will do. Answered by DATA ... and END */
+    MESSAGE_LEASE,       /* requests for a read lease, and grants */
+    MESSAGE_STANDING,    /* nothing. A last DATA has the frontend's version and roster */
+    MESSAGE_QUEUES,      /* what a follower holds and wants of the leader's queues, and the answers */
+    MESSAGE_COUNTS,      /* nothing. A last DATA has what runs and waits at that frontend */
+    MESSAGE_CONNECTIONS, /* a user. A last DATA has how many that one has there */
     MESSAGE_TYPE_COUNT
 } MessageType;
 
