@@ -8,8 +8,29 @@ import pytest
 
 from harness.cluster import Cluster
 from harness.object_store import FaultyProxy, ObjectStore
+from harness.shared_tables import shared_by_default
 
 DATABASE_NUMBERS = itertools.count(1)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--shared", action="store_true", help="give every cluster a default vault in a SeaweedFS")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "local_only(reason): it is about replicas, so --shared leaves it out")
+
+
+def pytest_runtest_setup(item):
+    if item.config.getoption("shared") and (mark := item.get_closest_marker("local_only")):
+        pytest.skip(mark.args[0])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def table_storage(request):
+    shared = request.config.getoption("shared")
+    with shared_by_default(request.getfixturevalue("object_store")) if shared else contextlib.nullcontext():
+        yield
 
 
 @pytest.fixture

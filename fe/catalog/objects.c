@@ -1,6 +1,16 @@
 #include "fe/catalog/objects.h"
 #include "fe/catalog/state.h"
 
+bool table_is_shared(const Snapshot *snapshot, const Table *table)
+{
+    if (!snapshot_group(snapshot, table->group)->vault)
+        return false;
+    FOR_EACH (partition, table->partitioning->partitions)
+        if (partition->group != table->group && !snapshot_group(snapshot, partition->group)->vault)
+            return false;
+    return true;
+}
+
 const StoredObject *snapshot_object(const Snapshot *snapshot, uint64_t id)
 {
     const Map *objects = snapshot->maps[RECORD_OBJECT];

@@ -17,6 +17,9 @@ typedef struct {
 } StoredObject;
 typedef LIST(const StoredObject *) StoredObjects;
 
+/* Whether it, and each of its partitions, is in a vault. */
+bool table_is_shared(const Snapshot *snapshot, const Table *table);
+
 const StoredObject *snapshot_object(const Snapshot *snapshot, uint64_t id);
 
 /* Those that have references, and those that have none. Both are in order of id. */

@@ -7,6 +7,7 @@
 #include "fe/repair/reconciler.h"
 #include "fe/session/sessions.h"
 #include "fe/statements/partitions/dynamic_partitions.h"
+#include "fe/txn/collector.h"
 #include "fe/txn/prepared.h"
 #include "sql/base/clock.h"
 
@@ -55,6 +56,7 @@ const Duty DUTIES[] = {
     {.prepare = root_ensure},
     {.prepare = prepared_recall, .start = prepared_start, .stop = prepared_stop},
     {.start = upkeep_start, .stop = upkeep_stop},
+    {.start = collector_start, .stop = collector_stop},
     {.start = scrubs_start, .stop = scrubs_stop},
     {.start = merges_start, .stop = merges_stop},
     {.start = reconciler_start, .stop = reconciler_stop},

@@ -167,7 +167,7 @@ static void claim(Merges *merges, const JobSpec *work)
 {
     LIST_PUSH(&merges->arena, &merges->claims.backends, work->merger->id);
     FOR_EACH (file, work->replaced)
-        id_map_put(&merges->claims.files, (*file)->id, merges);
+        id_map_put(&merges->claims.files, merge_claim_key(*file), merges);
 }
 
 static void take_look(Merges *merges, Look *look)

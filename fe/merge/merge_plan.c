@@ -3,6 +3,11 @@
 /* At once on one backend. Past the first number, only light ones start. */
 enum { HEAVY_MERGES_MAX = 2, MERGES_MAX = 8 };
 
+uint64_t merge_claim_key(const DataFile *file)
+{
+    return file->id ^ hash_u64(file->tablet);
+}
+
 typedef struct {
     const MergeClaims *claims;
     MergeMood mood;
@@ -89,7 +94,7 @@ static StoredSegments choose_in_tablet(Planning *planning, const Tablet *tablet,
     FOR_EACH (group, planning->groups) {
         StoredSegments own = {0};
         FOR_EACH (segment, segments)
-            if (!id_map_get(&planning->claims->files, segment->file->id) &&
+            if (!id_map_get(&planning->claims->files, merge_claim_key(segment->file)) &&
                 segment->file->version > planning->claims->version &&
                 str_equal(owning_group(planning, segment, adopter), *group))
                 LIST_PUSH(scratch, &own, *segment);

@@ -6,10 +6,13 @@
 
 /* What the merges under way have taken. */
 typedef struct {
-    IdMap files;
+    IdMap files;      /* by merge_claim_key */
     Ids backends;     /* one for each merge */
     uint64_t version; /* of the table: no file up to this one may be taken either */
 } MergeClaims;
+
+/* A clone has its source's files, and merges them apart from it. */
+uint64_t merge_claim_key(const DataFile *file);
 
 typedef struct {
     size_t backlog; /* as merge_backlog, in the worst tablet */

@@ -1,4 +1,5 @@
 #include "fe/merge/merge.h"
+#include "fe/write/group_commit.h"
 #include "sql/base/clock.h"
 #include <stdlib.h>
 
@@ -16,7 +17,7 @@ Coordinator *coordinator_new(Frontend *frontend)
     gates_init(&coordinator->gates, frontend->loop);
 
     Loads *loads = frontend->loads = &coordinator->loads;
-    *loads = (Loads){.frontend = frontend, .committed = note_commit};
+    *loads = (Loads){.frontend = frontend, .committed = note_commit, .notices.frontend = frontend};
     numbers_init(&loads->numbers, frontend);
     objects_init(&loads->objects, frontend, &loads->ids);
     locks_init(&loads->locks, frontend->loop);
@@ -30,7 +31,7 @@ void coordinator_free(Coordinator *coordinator)
         return;
     lookup_cache_clear(&coordinator->lookups);
     ledger_free(coordinator->frontend->ledger);
-    id_map_free(&coordinator->write_queues);
+    group_commit_stop(coordinator);
     id_map_free(&coordinator->gates.by_table);
     id_map_free(&coordinator->holds.all);
     profiles_free(&coordinator->profiles);

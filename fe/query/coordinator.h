@@ -16,6 +16,7 @@ struct Coordinator {
     Gates gates;
     Upkeep *upkeep; /* these three are NULL unless it leads */
     Scrubs *scrubs;
+    struct Collector *collector;
     Merges *merges;
     IdMap write_queues; /* group_commit.c, by the hash of their shape */
     LookupCache lookups;

@@ -1,4 +1,5 @@
 #include "fe/query/dispatch.h"
+#include "fe/catalog/objects.h"
 #include "fe/catalog/segments.h"
 #include "fe/membership/membership.h"
 #include "sql/plan/footprint.h"
@@ -328,6 +329,7 @@ Status dispatch_write_orders(const JobSpec *work, Arena *arena, Dispatch *dispat
         run.replaces = work->replaced.count > 0;
         run.fragments = runs[i].fragments;
         run.load = i == dispatch->home ? dispatch->load : 0;
+        run.transient = run.load && table_is_shared(work->snapshot, &job_spec_target(work)->schema);
         if (run.load)
             run.removable = order_removal(work, dispatch, arena);
         if (run.fragments.count > 0)

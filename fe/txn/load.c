@@ -233,14 +233,6 @@ void load_add_claims(const Load *load, Claims *claims, Arena *arena)
         claims_add(claims, (Claim){load_table(load), load->commit.files.items[i].keys, false}, arena);
 }
 
-Ids load_tablets(const Load *load, Arena *arena)
-{
-    Ids tablets = {0};
-    FOR_EACH (file, load->commit.files)
-        LIST_PUSH(arena, &tablets, file->tablet);
-    return tablets;
-}
-
 uint64_t load_table_read_on(const Load *load, uint64_t backend)
 {
     const Table *table = &load->options.table->schema;
@@ -271,12 +263,26 @@ Status load_close(Load *load, Str summaries, Error *err)
     return OK;
 }
 
+void load_announce(Load *load)
+{
+    if (load->upload.is_needed)
+        notices_warm(&load->loads->notices, &load->commit);
+    if (load_is_merge(load))
+        return;
+    Ids tablets = {0};
+    FOR_EACH (file, load->commit.files)
+        LIST_PUSH(&load->arena, &tablets, file->tablet);
+    load->loads->committed(load->loads, tablets);
+}
+
 void load_end(Load *load, bool kept)
 {
     if (!load)
         return;
     load_stop(load);
     load->loads->litter += load->littered || !kept || load_deferral(load);
+    if (kept && load->upload.is_needed)
+        notices_delete_originals(&load->loads->notices, load->commit.files, load->sources);
     id_map_remove(&load->loads->open, load->options.id);
     FOR_EACH (id, load->absorbed)
         id_map_remove(&load->loads->open, *id);

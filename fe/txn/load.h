@@ -7,6 +7,7 @@
 #include "fe/catalog/segments.h"
 #include "fe/frontend.h"
 #include "fe/txn/locks.h"
+#include "fe/txn/notices.h"
 #include "fe/txn/numbers.h"
 #include "fe/txn/object_stock.h"
 #include "fe/txn/turns.h"
@@ -24,6 +25,7 @@ typedef struct Loads {
     Locks locks;
     Numbers numbers;
     ObjectStock objects;
+    Notices notices;
     IdMap prepared; /* prepared.c, by transaction */
 } Loads;
 
@@ -92,8 +94,7 @@ uint64_t load_writer(const Load *load);
 Str load_compute_group(const Load *load);
 uint64_t load_table(const Load *load);
 bool load_is_merge(const Load *load);
-bool load_is_empty(const Load *load);             /* so that committing it would change nothing */
-Ids load_tablets(const Load *load, Arena *arena); /* that of each file */
+bool load_is_empty(const Load *load); /* so that committing it would change nothing */
 
 /* The table whose files the load may yet read on this backend, or 0. */
 uint64_t load_table_read_on(const Load *load, uint64_t backend);
@@ -123,6 +124,9 @@ bool load_has_moved(const Load *load);
 
 /* Stops copying or settling without calling `done`, and gives up its turn. */
 void load_stop(Load *load);
+
+/* Once it has committed: tells those who merge its files, or cache them. */
+void load_announce(Load *load);
 
 /* Frees it. Unless `kept`, its files will be deleted. NULL is fine. */
 void load_end(Load *load, bool kept);

@@ -26,6 +26,7 @@ bool loads_close(Frontend *frontend)
     assert(loads->open.count == 0);
     if (!frontend->ensemble)
         catalog_observe(frontend->catalog, (CommitObserver){0});
+    notices_stop(&loads->notices);
     load_ids_close(&loads->ids);
     id_map_free(&loads->open);
     id_map_free(&loads->turns.lines);

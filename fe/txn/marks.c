@@ -1,4 +1,5 @@
 #include "fe/txn/marks.h"
+#include "fe/catalog/objects.h"
 #include <stdlib.h>
 
 /* What this write does to one segment. */
@@ -294,6 +295,7 @@ Status marks_order(Marks *marks, const Snapshot *snapshot, const CatalogTable *t
     *out =
         (MarkOrder){.key = {table->schema.columns.items, table->schema.key_count, 0}, .sequenced = sequence};
     out->workload = marks->options->workload;
+    out->transient = table_is_shared(snapshot, &table->schema);
     if (sequence)
         LIST_PUSH(&marks->round, &out->key, *sequence);
     FOR_EACH (shard, marks->shards) {

@@ -1,5 +1,6 @@
 #include "fe/txn/object_stock.h"
 #include "fe/catalog/objects.h"
+#include "fe/catalog/vaults.h"
 #include "proto/rpc/errand.h"
 #include "proto/rpc/messages.h"
 #include <stdlib.h>
@@ -173,6 +174,7 @@ static Status change_give_back(Edit *edit, void *argument, Error *err)
     edit_describe(edit, "give back %zu unused objects", shelf->ids.count);
     FOR_EACH (id, shelf->ids)
         edit_remove(edit, RECORD_OBJECT, &(StoredObject){.id = *id});
+    edit_forget_dropped_vaults(edit);
     return OK;
 }
 
@@ -185,13 +187,36 @@ static void free_shelf(void *owner, const Error *error)
     free(shelf);
 }
 
+static void give_back(Shelf *shelf)
+{
+    ObjectStock *stock = shelf->stock;
+    id_map_remove(&stock->shelves, shelf->vault);
+    FOR_EACH (id, shelf->ids)
+        objects_let_go(stock, *id);
+    catalog_submit(stock->frontend->catalog, change_give_back, shelf, free_shelf, shelf);
+}
+
+void objects_follow_catalog(ObjectStock *stock)
+{
+    const Snapshot *snapshot = catalog_snapshot(stock->frontend->catalog);
+    size_t cursor = 0;
+    for (Shelf *shelf; (shelf = id_map_next(&stock->shelves, &cursor));) {
+        const StorageVault *vault = snapshot_vault(snapshot, shelf->vault);
+        if ((!vault || vault->is_dropped) && !shelf->errand.away) {
+            give_back(shelf);
+            cursor = 0;
+        }
+    }
+    snapshot_release(snapshot);
+}
+
 bool objects_stop(ObjectStock *stock)
 {
     if (!has_none_away(stock))
         return false;
     size_t cursor = 0;
-    for (Shelf *shelf; (shelf = id_map_next(&stock->shelves, &cursor));)
-        catalog_submit(stock->frontend->catalog, change_give_back, shelf, free_shelf, shelf);
+    for (Shelf *shelf; (shelf = id_map_any(&stock->shelves, &cursor));)
+        give_back(shelf);
     id_map_free(&stock->shelves);
     id_map_free(&stock->held);
     return true;

@@ -38,6 +38,9 @@ typedef struct ObjectWaiter {
     TAILQ_ENTRY(ObjectWaiter) link;
 } ObjectWaiter;
 
+/* Gives back the ids of vaults that have been dropped, which would otherwise keep their records. */
+void objects_follow_catalog(ObjectStock *stock);
+
 /* Gets some in, if they are running out. */
 void objects_expect(ObjectStock *stock, uint64_t vault);
 

@@ -134,7 +134,7 @@ void replicate_offer(Load *load, uint32_t number)
     file->holders = (Ids){0};
     FOR_EACH (holder, known) {
         load_add_source(load, *holder);
-        load->littered |= !tablet_replica(tablet, *holder);
+        load->littered |= tablet->replicas.count > 0 && !tablet_replica(tablet, *holder);
     }
     FOR_EACH (replica, tablet->replicas)
         if (ids_contain(known, replica->backend))

@@ -394,8 +394,8 @@ void transaction_end(Transaction *transaction, const Error *reason)
     }
     Loads *loads = transaction->loads;
     FOR_EACH (load, transaction->staged)
-        if (transaction->committed && !load_is_merge(*load))
-            loads->committed(loads, load_tablets(*load, &transaction->arena));
+        if (transaction->committed)
+            load_announce(*load);
     end_loads(transaction);
     locker_release(&transaction->locker);
     drop_basis(transaction);

@@ -128,7 +128,7 @@ static StoreOrder make_order(const Load *load, Arena *arena)
 {
     StoreOrder order = {.vault = load->upload.vault};
     FOR_EACH (parcel, load->upload.parcels) {
-        NewObject object = {.object = parcel->object};
+        NewObject object = {.object = parcel->object, .contents.cache_seconds = table_cache_ttl(load->table)};
         FOR_EACH (number, parcel->files)
             LIST_PUSH(arena, &object.contents.files, new_file_ref(&load->commit.files.items[*number]));
         LIST_PUSH(arena, &order.objects, object);

@@ -1,11 +1,16 @@
 /* Small writes of one shape queue while the last load of that shape is under way, and then share the next. */
 #include "fe/write/group_commit.h"
+#include "fe/catalog/objects.h"
+#include "fe/write/crowd.h"
 #include "sql/base/clock.h"
 #include <stdlib.h>
 
 /* How long a load may hold up its queue, and a file may take to arrive if it is to join one. */
 #define WAIT_MICROS_MAX (100 * MICROS_PER_MILLI)
 #define SHARED_BYTES_MAX (8 * MIB)
+
+/* For a shared table, how long a file may take to arrive, and an empty queue remembers its crowd. */
+#define PATIENT_MICROS (10 * MICROS_PER_SECOND)
 
 /* A load's fixed costs are small beside so many rows, so they start at once and use any core that is idle. */
 enum { AMPLE_ROWS = 1 << 16 };
@@ -27,8 +32,10 @@ typedef struct WriteQueue {
     uint64_t key;
     Buffer shape;
     Writes waiting;
-    struct WriteQueue **held_by; /* where the load that holds it up points at it */
+    struct WriteQueue **held_by; /* where the load that holds it up points at it; or NULL */
     Timer overdue;
+    bool gathers; /* its table is shared */
+    Crowd crowd;
 } WriteQueue;
 
 typedef struct SharedLoad {
@@ -170,51 +177,89 @@ static void start_load(Writes *writes, size_t most, WriteQueue *queue)
 
 /* ---- Queues ---- */
 
-/* Lets the next load start, or ends a queue that is empty. NULL is fine. */
-static void release(WriteQueue *queue)
+static void queue_free(WriteQueue *queue)
 {
-    if (!queue)
-        return;
-    *queue->held_by = NULL;
-    if (queue->waiting.count > 0) {
-        start_load(&queue->waiting, SIZE_MAX, queue);
-        return;
-    }
     timer_stop(queue->coordinator->frontend->loop, &queue->overdue);
     id_map_remove(&queue->coordinator->write_queues, queue->key);
     buffer_free(&queue->shape);
     free(queue);
 }
 
-static void on_overdue(Timer *timer)
+static bool is_ample(const Writes *writes)
 {
-    release(CONTAINER_OF(timer, WriteQueue, overdue));
+    return writes->bytes >= SHARED_BYTES_MAX || writes->rows >= AMPLE_ROWS;
 }
 
-static WriteQueue *queue_new(Coordinator *coordinator, uint64_t key, Str shape)
+/* How much longer the queue waits for more writes, though no load holds it up. */
+static int64_t patience(const WriteQueue *queue, int64_t now)
 {
+    if (!queue->gathers || is_ample(&queue->waiting))
+        return 0;
+    return queue->waiting.count > 0 ? crowd_start_time(&queue->crowd, queue->waiting.count) - now
+                                    : PATIENT_MICROS;
+}
+
+/* Lets the next load start, or ends a queue that is empty. NULL is fine. */
+static void release(WriteQueue *queue)
+{
+    if (!queue)
+        return;
+    if (queue->held_by)
+        *queue->held_by = NULL;
+    queue->held_by = NULL;
+    int64_t now = clock_monotonic(), wait = patience(queue, now);
+    if (wait > 0) {
+        timer_start(queue->coordinator->frontend->loop, &queue->overdue, wait);
+    } else if (queue->waiting.count > 0) {
+        crowd_note_load(&queue->crowd, queue->waiting.count, now);
+        start_load(&queue->waiting, SIZE_MAX, queue);
+    } else {
+        queue_free(queue);
+    }
+}
+
+static void on_overdue(Timer *timer)
+{
+    WriteQueue *queue = CONTAINER_OF(timer, WriteQueue, overdue);
+    if (queue->held_by || queue->waiting.count > 0)
+        release(queue);
+    else
+        queue_free(queue);
+}
+
+static bool is_for_vault(const SmallWrite *write)
+{
+    const JobSpec *work = &write->job->work;
+    return table_is_shared(work->snapshot, &job_spec_target(work)->schema);
+}
+
+static WriteQueue *queue_new(const SmallWrite *first, uint64_t key)
+{
+    Coordinator *coordinator = first->job->work.coordinator;
     WriteQueue *queue = heap_new(sizeof *queue);
-    *queue = (WriteQueue){.coordinator = coordinator, .key = key, .overdue.fire = on_overdue};
+    *queue = (WriteQueue){
+        .coordinator = coordinator, .key = key, .overdue.fire = on_overdue, .gathers = is_for_vault(first)};
     TAILQ_INIT(&queue->waiting.list);
-    buffer_append_str(&queue->shape, shape);
+    buffer_append_str(&queue->shape, first->shape);
     id_map_put(&coordinator->write_queues, key, queue);
     return queue;
 }
 
 static void join_queue(SmallWrite *write)
 {
-    Coordinator *coordinator = write->job->work.coordinator;
     uint64_t key = hash_bytes(write->shape.data, write->shape.length);
-    WriteQueue *queue = id_map_get(&coordinator->write_queues, key);
-    if (!queue || !str_equal(buffer_str(&queue->shape), write->shape)) {
-        go_alone(write, queue ? NULL : queue_new(coordinator, key, write->shape));
+    WriteQueue *queue = id_map_get(&write->job->work.coordinator->write_queues, key);
+    if (queue && !str_equal(buffer_str(&queue->shape), write->shape)) {
+        go_alone(write, NULL);
         return;
     }
+    queue = queue ? queue : queue_new(write, key);
     timer_stop(loop_of(write->job), &write->reading);
     write->state = WRITE_WAITING;
     write->queue = queue;
     writes_add(&queue->waiting, write);
-    if (queue->waiting.bytes >= SHARED_BYTES_MAX || queue->waiting.rows >= AMPLE_ROWS)
+    crowd_note_arrival(&queue->crowd, queue->waiting.count, queue->held_by != NULL, clock_monotonic());
+    if (!queue->held_by || is_ample(&queue->waiting))
         release(queue);
 }
 
@@ -236,6 +281,12 @@ static void give_share(const Job *whole, SmallWrite *write)
     job->rows_written = write->rows;
 }
 
+/* A store that is in trouble would only be waited for again, by each part in turn. */
+static bool may_be_one_writes_fault(Status status)
+{
+    return status != OK && status != ERR_OUTCOME_UNKNOWN && status != ERR_IO;
+}
+
 /* A failed load has changed nothing, so its writes can go again. */
 static void retry(Writes *writes)
 {
@@ -254,7 +305,7 @@ static void on_finished(Job *job, const Error *error)
     SharedLoad *shared = CONTAINER_OF(job, SharedLoad, job);
     transaction_end(job->work.transaction, error);
     release(shared->queue);
-    if (error->status != OK && error->status != ERR_OUTCOME_UNKNOWN)
+    if (may_be_one_writes_fault(error->status))
         retry(&shared->writes);
     while (shared->writes.count > 0) {
         SmallWrite *write = writes_take_first(&shared->writes);
@@ -276,7 +327,8 @@ void group_commit_start(SmallWrite *write)
 {
     write->reading.fire = file_is_late;
     if (write->job->work.settings.takes_text)
-        timer_start(loop_of(write->job), &write->reading, WAIT_MICROS_MAX);
+        timer_start(loop_of(write->job), &write->reading,
+                    is_for_vault(write) ? PATIENT_MICROS : WAIT_MICROS_MAX);
     else
         join_queue(write);
 }
@@ -316,4 +368,12 @@ void group_commit_leave(SmallWrite *write)
         writes_take(&write->queue->waiting, write);
     else if (write->state == WRITE_ALONE)
         release(write->queue);
+}
+
+void group_commit_stop(Coordinator *coordinator)
+{
+    size_t cursor = 0;
+    for (WriteQueue *queue; (queue = id_map_any(&coordinator->write_queues, &cursor));)
+        queue_free(queue);
+    id_map_free(&coordinator->write_queues);
 }

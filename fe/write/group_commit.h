@@ -11,3 +11,6 @@ void group_commit_cancel(SmallWrite *write, const Error *reason);
 
 /* From the `finished` event. */
 void group_commit_leave(SmallWrite *write);
+
+/* Once no write is left: frees the queues that have stayed. */
+void group_commit_stop(Coordinator *coordinator);

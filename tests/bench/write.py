@@ -1,6 +1,6 @@
 """Measures writes: where their work lands, how small ones keep up, and what they leave behind for scans.
 
-Run it after `make`, as:  tests/bench/run load-cost   (or batches, inserts, or compaction)
+Run it after `make`, as:  tests/bench/run load-cost   (or batches, inserts, compaction or objects)
 
 Servers and clients share the machine's cores, and every server has its default settings.
 """
@@ -15,11 +15,14 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 from harness.cluster import Cluster, wait_for
 from harness.mysql import mysql_server
+from harness.object_store import FaultyProxy, ObjectStore
+from harness.stream_load import stream_load
 from serve import compare, query, sysbench, sysbench_rate
 from workloads import HERE
 
@@ -221,8 +224,45 @@ def compaction(options: argparse.Namespace) -> None:
         compare_scans(cluster, "after updating a tenth", "UNIQUE", options.rest)
 
 
+def send_from_threads(cluster: Cluster, writers: int, parts: list[Rows], over_http: bool) -> float:
+    """As an application would, so that the client is the slow part."""
+    def write(first: int) -> None:
+        with cluster.connect(database="bench", ssl_disabled=True) as connection:
+            for part in parts[first::writers]:
+                if over_http:
+                    assert stream_load(cluster, "bench.sales", as_text(part))["Status"] == "Success"
+                else:
+                    connection.cursor().executemany("INSERT INTO sales VALUES (%s, %s, %s, %s, %s)", part)
+
+    start = time.perf_counter()
+    with ThreadPoolExecutor(writers) as pool:
+        list(pool.map(write, range(writers)))
+    return time.perf_counter() - start
+
+
+def objects(options: argparse.Namespace) -> None:
+    """Every PUT, of merges too, for 10,000 loads of 500 rows from 500 writers to a shared table. Three backends."""
+    parts = [make_rows(number * 500, 500) for number in range(int(10_000 * options.scale))]
+    with ObjectStore() as store, FaultyProxy(store) as proxy, Cluster(3) as cluster:
+        cluster.sql(store.create_vault("v", store.new_root(), proxy.port), "SET v AS DEFAULT STORAGE VAULT",
+                    "CREATE DATABASE bench")
+        ways = {"INSERT": lambda: send_inserts(cluster, 500, [as_insert("sales", part) for part in parts]),
+                "Stream Load": lambda: send_stream_loads(cluster, 500, "sales", [as_text(part) for part in parts]),
+                "INSERT, from threads": partial(send_from_threads, cluster, 500, parts, over_http=False),
+                "Stream Load, from threads": partial(send_from_threads, cluster, 500, parts, over_http=True)}
+        for key in ("DUPLICATE", "UNIQUE"):
+            for name, write in ways.items():
+                query(cluster, "DROP TABLE IF EXISTS sales FORCE", f"CREATE TABLE sales ({COLUMNS}) {key} KEY(id)")
+                before, seconds = proxy.requests["PUT"], write()
+                time.sleep(options.rest / 4)
+                check_keys(cluster, "sales", len(parts) * 500)
+                print(f"{key} KEY, {name}: {proxy.requests['PUT'] - before} objects in {seconds:.1f} s", flush=True)
+        seconds = send_inserts(cluster, 1, [as_insert("sales", part) for part in parts[:200]])
+        print(f"A lone writer: {seconds / len(parts[:200]) * 1000:.1f} ms for each load")
+
+
 def main() -> None:
-    trials = {trial.__name__.replace("_", "-"): trial for trial in (load_cost, batches, inserts, compaction)}
+    trials = {trial.__name__.replace("_", "-"): trial for trial in (load_cost, batches, inserts, compaction, objects)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
                                      epilog="\n".join(f"{name}: {trial.__doc__}" for name, trial in trials.items()))
     parser.add_argument("trial", choices=trials)

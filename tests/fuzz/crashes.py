@@ -3,7 +3,7 @@
 Each writer has a model of its own rows, which every resource group must show. All of them also move amounts between
 shared accounts and record each move, so a lost update or a partial commit makes the two tables disagree.
 
-From tests/:  python3 -m fuzz.crashes --kills 1000
+From tests/:  python3 -m fuzz.crashes --kills 1000 [--shared]
 """
 
 import argparse
@@ -22,6 +22,8 @@ import pymysql
 
 from harness.cluster import Node, wait_for
 from harness.faulty_disk import FaultyCluster, Step
+from harness.object_store import ObjectStore
+from harness.shared_tables import has_only_used_objects, shared_by_default, stored_objects
 from harness.stream_load import Call, stream_load
 
 GROUPS = {"online": 2, "offline": 1}
@@ -311,10 +313,17 @@ def check_writers(writers: list[Writer]) -> collections.Counter[str]:
 
 
 def has_only_committed_files(cluster: FaultyCluster) -> bool:
-    """Every backend has a replica of every tablet."""
-    tablets = [row for table in TABLES for row in cluster.sql(f"SHOW TABLETS FROM d.{table}", named=True)]
+    """Every backend has a replica of every tablet, or else of none."""
     stored = sum(len(list((node.folder / "data").iterdir())) for node in cluster.backends)
+    if cluster.default_store:
+        return stored == 0 and has_only_used_objects(cluster, cluster.default_store, cluster.vault_root)
+    tablets = [row for table in TABLES for row in cluster.sql(f"SHOW TABLETS FROM d.{table}", named=True)]
     return stored == sum(int(row["VersionCount"]) for row in tablets)
+
+
+def check_no_reference_is_left(cluster: FaultyCluster) -> None:
+    cluster.sql("DROP DATABASE d FORCE")
+    wait_for("empty bucket", lambda: not stored_objects(cluster.default_store, cluster.vault_root))
 
 
 def run(seed: int, kills: int) -> None:
@@ -335,6 +344,8 @@ def run(seed: int, kills: int) -> None:
         counts += check_writers(writers)
         assert "has no record of" not in cluster.frontend.log(), "a crash left files that will never be deleted"
         wait_for("end to the files that crashes left", lambda: has_only_committed_files(cluster), seconds=90)
+        if cluster.default_store:
+            check_no_reference_is_left(cluster)
     print(f"seed {seed}, {kills} kills: " + ", ".join(f"{count} {name}" for name, count in sorted(counts.items())))
 
 
@@ -342,4 +353,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--kills", type=int, default=100)
-    run(**vars(parser.parse_args()))
+    parser.add_argument("--shared", action="store_true", help="keep the tables in a SeaweedFS")
+    options = parser.parse_args()
+    with contextlib.ExitStack() as stack:
+        if options.shared:
+            stack.enter_context(shared_by_default(stack.enter_context(ObjectStore())))
+        run(options.seed, options.kills)

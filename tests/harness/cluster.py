@@ -17,7 +17,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pymysql
 
@@ -135,6 +135,7 @@ class Cluster:
     """A context manager, whose exit fails if any daemon crashed, leaked or would not stop."""
 
     frontend: Node
+    default_store: ClassVar[Any] = None  # the ObjectStore of shared_tables.shared_by_default
 
     def __init__(self, backends: int, *backend_options: object, frontend_options: tuple[object, ...] = ()) -> None:
         self.size, self.backend_options, self.frontend_options = backends, backend_options, frontend_options
@@ -153,6 +154,9 @@ class Cluster:
         self.frontend = Node(folder, self.port, ["fe", *ports, *self.frontend_options], self.environment(folder))
         try:
             self.wait_until_ready()
+            if self.default_store:
+                self.vault_root = self.default_store.new_root()
+                self.sql(self.default_store.create_vault("usual", self.vault_root), "SET usual AS DEFAULT STORAGE VAULT")
             for _ in range(self.size):
                 self.add_backend(*self.backend_options)
         except BaseException:

@@ -1,0 +1,40 @@
+"""Making the tables of every cluster shared ones, and comparing a bucket with a catalog."""
+
+import contextlib
+import sqlite3
+import struct
+from collections.abc import Iterator
+
+from .cluster import Cluster
+from .object_store import ObjectStore
+
+IN_VAULT = LOOSE = 0
+
+
+@contextlib.contextmanager
+def shared_by_default(store: ObjectStore) -> Iterator[None]:
+    """Each cluster that starts meanwhile has a default vault there, at its `vault_root`."""
+    Cluster.default_store = store
+    try:
+        yield
+    finally:
+        Cluster.default_store = None
+
+
+def stored_objects(store: ObjectStore, root: str) -> set[int]:
+    return {int(key.rpartition("/")[2], 16) for key in store.objects(f"{root}/data")}
+
+
+def used_objects(cluster: Cluster) -> set[int] | None:
+    """Those that the catalog has references to; None while it has garbage that holds some."""
+    with contextlib.closing(sqlite3.connect(f"file:{cluster.frontend.folder}/catalog.db?mode=ro", uri=True)) as catalog:
+        catalog.execute("BEGIN")
+        objects, garbage = ([struct.unpack_from(">QQ", key) for key, in catalog.execute(f"SELECT key FROM {table}")]
+                            for table in ("objects", "garbage"))
+    if any(backend == IN_VAULT for backend, _ in garbage):
+        return None
+    return {number for family, number in objects if family != LOOSE}
+
+
+def has_only_used_objects(cluster: Cluster, store: ObjectStore, root: str) -> bool:
+    return stored_objects(store, root) == used_objects(cluster)
