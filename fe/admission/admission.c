@@ -1,3 +1,4 @@
+#include "fe/admission/active_queries.h"
 #include "fe/admission/census.h"
 #include "fe/admission/choice.h"
 #include "fe/admission/pools.h"
@@ -87,6 +88,7 @@ Admission *admission_start(Frontend *frontend)
     claims_start(admission);
     colleagues_serve(frontend->colleagues, MESSAGE_COUNTS, census_serve, admission);
     timer_start(frontend->loop, &admission->patrol, PATROL_MICROS);
+    colleagues_serve(frontend->colleagues, MESSAGE_ACTIVE_QUERIES, serve_active_queries, frontend);
     return admission;
 }
 

@@ -59,6 +59,7 @@ typedef struct {
     bool waiting;
     int64_t started;          /* clock_wall() */
     int64_t queued, admitted; /* clock_wall(); 0 if it did not wait, and while it does */
+    Str frontend;             /* only from cluster_active_queries */
 } ActiveQuery;
 typedef LIST(ActiveQuery) ActiveQueries;
 

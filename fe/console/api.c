@@ -13,7 +13,7 @@
 bool api_is_allowed(const HttpExchange *exchange)
 {
     const Console *console = exchange->owner;
-    return http_is_private(exchange) || console->frontend->options.http_plain_passwords;
+    return http_is_private(exchange) || exchange->hops > 0 || console->frontend->options.http_plain_passwords;
 }
 
 /* Takes `value`. */

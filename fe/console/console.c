@@ -1,8 +1,10 @@
 #include "fe/console/api.h"
 #include "fe/console/gate.h"
 #include "fe/console/metrics.h"
+#include "fe/ensemble/colleagues.h"
 #include "fe/membership/membership.h"
 #include "fe/session/activity.h"
+#include "proto/http/load_routes.h"
 #include <stdlib.h>
 
 /* Nothing inline and nothing from elsewhere, and the browser refuses to parse any string as markup. */
@@ -95,13 +97,16 @@ static const HttpRoute ROUTES[] = {
     {"POST", "/console/overview", GATED(api_overview)},
     {"POST", "/console/kill", GATED(api_kill)},
     {"POST", "/console/profile", GATED(api_profile)},
-    {"PUT", "/api/*/*/_stream_load", GATED(serve_stream_load)},
-    {"PUT", "/api/*/*/_stream_load_2pc", GATED(serve_two_phase_commit)},
-    {"PUT", "/api/*/_stream_load_2pc", GATED(serve_two_phase_commit)},
-    {"GET", "/api/*/get_load_state", GATED(serve_load_state)},
-    {"GET", "/api/_load_error_log", GATED(serve_error_report)},
+    LOAD_ROUTES(serve_load_call),
     {0},
 };
+
+static Status accept_referral(void *relays, uint32_t from, Channel *channel, Str body, Error *err)
+{
+    (void)from, (void)err;
+    relays_accept(relays, channel, 0, body);
+    return OK;
+}
 
 Status console_start(Frontend *frontend, Console **out, Error *err)
 {
@@ -119,6 +124,7 @@ Status console_start(Frontend *frontend, Console **out, Error *err)
     }
     console->relays = (Relays){.loop = frontend->loop, .routes = ROUTES, .owner = console};
     membership_relay_to(frontend->membership, &console->relays);
+    colleagues_serve(frontend->colleagues, MESSAGE_HTTP_REQUEST, accept_referral, &console->relays);
     *out = console;
     return OK;
 }
@@ -128,6 +134,7 @@ void console_stop(Console *console)
     if (!console)
         return;
     membership_relay_to(console->frontend->membership, NULL);
+    colleagues_serve(console->frontend->colleagues, MESSAGE_HTTP_REQUEST, NULL, NULL);
     http_stop(console->server);
     relays_stop(&console->relays);
     ingest_free(&console->ingest);

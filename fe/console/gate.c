@@ -2,6 +2,7 @@
 #include "fe/console/api.h"
 #include "fe/console/json.h"
 #include "fe/ensemble/freshness.h"
+#include "proto/http/forwarder.h"
 
 typedef struct {
     Reader reader;
@@ -19,8 +20,7 @@ static void note_loss(void *visitor)
 static void refuse(HttpExchange *exchange, const char *why)
 {
     if (str_starts_with(exchange->path, STR("/api/")))
-        http_answer_json(exchange, HTTP_UNAVAILABLE,
-                         json_pack("{s:s, s:o}", "Status", "Fail", "Message", json_of_text(str_of(why))));
+        http_answer_unavailable(exchange, why);
     else
         http_answer_text(exchange, HTTP_UNAVAILABLE, why);
 }

@@ -19,11 +19,14 @@ bool require_caller(HttpExchange *exchange, AccountName *out)
     if (!http_credentials(exchange, &user, &password))
         return refuse(exchange, HTTP_UNAUTHORIZED,
                       "Access denied: give a user and password, by Basic authentication");
-    Status status = sessions_authenticate(frontend_of(exchange)->sessions, user, password,
-                                          str_of(exchange->peer.host), &exchange->arena, out, &err);
-    return status == OK ||
-           refuse(exchange, status == ERR_USER_LIMIT ? HTTP_TOO_MANY_REQUESTS : HTTP_UNAUTHORIZED,
-                  err.message);
+    Sessions *sessions = frontend_of(exchange)->sessions;
+    if (sessions_authenticate(sessions, user, password, str_of(exchange->peer.host), &exchange->arena, out,
+                              &err) != OK)
+        return refuse(exchange, err.status == ERR_USER_LIMIT ? HTTP_TOO_MANY_REQUESTS : HTTP_UNAUTHORIZED,
+                      err.message);
+    bool came_directly = !exchange->backend && exchange->hops == 0;
+    return !came_directly || sessions_check_reservation(sessions, *out, (Str){0}, &err) == OK ||
+           refuse(exchange, HTTP_FORBIDDEN, err.message);
 }
 
 Str url_of(HttpExchange *exchange, Str authority, Str path)

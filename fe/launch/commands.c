@@ -41,6 +41,8 @@
 static const Option FE_OPTIONS[] = {
     {"dir", OPTION_TEXT, FIELD(frontend.directory), NULL, "where it keeps the catalog", true},
     FRONTEND_OPTIONS,
+    {"reserved-for", OPTION_TEXT, FIELD(frontend.reserved_for), NULL,
+     "serve only the users of these resource groups, with commas", false},
     {"token-file", OPTION_TEXT, FIELD(frontend.token_file), NULL, "a cluster token, in place of its own",
      false},
     {"etcd", OPTION_UNSUPPORTED, 0, NULL, "this version runs a single frontend", false},

@@ -1,5 +1,6 @@
 #include "fe/merge/merge.h"
 #include "fe/write/group_commit.h"
+#include "fe/query/live_profile.h"
 #include "sql/base/clock.h"
 #include <stdlib.h>
 
@@ -22,6 +23,7 @@ Coordinator *coordinator_new(Frontend *frontend)
     objects_init(&loads->objects, frontend, &loads->ids);
     locks_init(&loads->locks, frontend->loop);
     frontend->ledger = ledger_new();
+    colleagues_serve(frontend->colleagues, MESSAGE_PROFILE, serve_live_profile, frontend);
     return coordinator;
 }
 

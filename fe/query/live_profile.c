@@ -24,13 +24,17 @@ static bool may_see(const LiveProfile *live, const Request *request)
     return is_admin || account_name_equal(live->viewer, request_account(request));
 }
 
+Status live_profile_fail_unknown(LiveProfile *live)
+{
+    return fail(&live->error, ERR_INVALID, "Query %" PRIu64 " is not running, or is not yours", live->query);
+}
+
 /* *out is good until the loop's next turn. */
 static Status find_query(LiveProfile *live, const Query **out)
 {
     const Ticket *ticket = admission_find(live->frontend->admission, live->query);
     if (!ticket || !may_see(live, ticket->request))
-        return fail(&live->error, ERR_INVALID, "Query %" PRIu64 " is not running, or is not yours",
-                    live->query);
+        return live_profile_fail_unknown(live);
     *out = ticket->running;
     if (!*out || (*out)->job.errand.away)
         return fail(&live->error, ERR_INVALID,
@@ -100,6 +104,8 @@ static void ask(LiveProfile *live, uint64_t backend)
 
 void live_profile_start(LiveProfile *live)
 {
+    if (live_profile_ask_elsewhere(live))
+        return;
     const Query *query;
     if (find_query(live, &query) == OK)
         FOR_EACH (backend, query->job.dispatch.backends)

@@ -2,7 +2,7 @@
  * own, so the query neither waits for it nor has to outlast it. On the loop. */
 #pragma once
 #include "fe/catalog/snapshot.h"
-#include "fe/frontend.h"
+#include "fe/ensemble/colleagues.h"
 
 /* Its owner embeds it, zeroed but for the first few fields. */
 typedef struct LiveProfile {
@@ -11,7 +11,7 @@ typedef struct LiveProfile {
     uint64_t query;
     Arena *arena;
     void (*done)(
-        struct LiveProfile *live); /* within a second, perhaps from live_profile_start; it may free it */
+        struct LiveProfile *live); /* within two seconds, perhaps from live_profile_start; it may free it */
 
     Error error;
     Str plan; /* as from EXPLAIN ANALYZE */
@@ -20,4 +20,10 @@ typedef struct LiveProfile {
     Timer patience;
 } LiveProfile;
 
-void live_profile_start(LiveProfile *live);
+void live_profile_start(LiveProfile *live); /* for a query of any frontend */
+
+ColleagueHandler serve_live_profile; /* its owner is the Frontend */
+
+/* Between live_profile.c and remote_profile.c. */
+bool live_profile_ask_elsewhere(LiveProfile *live); /* false if the query can only be this frontend's */
+Status live_profile_fail_unknown(LiveProfile *live);

@@ -15,7 +15,7 @@ SessionCounts sessions_count(const Sessions *sessions)
                             .refused = sessions->refusals,
                             .statements = sessions->questions};
     for (const Session *session = sessions->first; session; session = session->next)
-        counts.running += session->phase == PHASE_BUSY;
+        counts.running += session->phase == PHASE_BUSY && !session->is_twin;
     return counts;
 }
 
@@ -64,7 +64,8 @@ bool sessions_is_admin(const Sessions *sessions, AccountName who)
 
 static bool is_running_for(const Session *session, AccountName viewer, bool is_admin)
 {
-    return session->phase == PHASE_BUSY && (is_admin || account_name_equal(session_account(session), viewer));
+    return session->phase == PHASE_BUSY && !session->is_twin &&
+           (is_admin || account_name_equal(session_account(session), viewer));
 }
 
 static int compare_starts(const void *a, const void *b)

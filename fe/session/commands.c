@@ -67,22 +67,6 @@ Status session_use(Session *session, UseTarget target, Error *err)
     return OK;
 }
 
-const Error KILLED = {ERR_CANCELLED, "Query execution was interrupted"};
-
-Status session_kill(Session *session, uint64_t id, bool query_only, Error *err)
-{
-    Session *victim = sessions_find(session->sessions, id);
-    if (!victim)
-        return fail(err, ERR_UNKNOWN_CONNECTION, "Unknown thread id: %" PRIu64, id);
-    if (!session_shares_user(session, victim) && !session_is_admin(session))
-        return fail(err, ERR_KILL_DENIED, "You are not owner of thread %" PRIu64, id);
-    if (query_only)
-        run_cancel(victim->run, &KILLED);
-    else
-        session_close(victim, &KILLED);
-    return OK;
-}
-
 static void quit(Session *session, Str arguments)
 {
     (void)arguments;
@@ -155,9 +139,8 @@ static void statistics(Session *session, Str arguments)
 
 static void process_kill(Session *session, Str arguments)
 {
-    Error err;
-    reply_status(session, session_kill(session, take_integer(&(Payload){.rest = arguments}, 4), false, &err),
-                 &err);
+    uint64_t id = take_integer(&(Payload){.rest = arguments}, 4);
+    run_start_text(session, COM_QUERY, str_format(&session->run->arena, "KILL %" PRIu64, id));
 }
 
 static void ping(Session *session, Str arguments)
@@ -205,8 +188,7 @@ static void (*const COMMANDS[COM_COUNT])(Session *session, Str arguments) = {
 /* SQL is checked statement by statement, in run.c. */
 static bool uses_rights(uint64_t code)
 {
-    return code == COM_INIT_DB || code == COM_FIELD_LIST || code == COM_PROCESS_KILL ||
-           code == COM_STMT_FETCH;
+    return code == COM_INIT_DB || code == COM_FIELD_LIST || code == COM_STMT_FETCH;
 }
 
 static void run_command(Session *session, Str packet)

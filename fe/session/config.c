@@ -3,6 +3,7 @@
 #include "fe/catalog/catalog.h"
 #include "fe/launch/commands.h"
 #include "fe/repair/reconciler.h"
+#include "fe/session/inquiry.h"
 #include "fe/session/session.h"
 #include "fe/statements/listing.h"
 #include "sql/base/log.h"
@@ -11,24 +12,33 @@ enum { CHANGES_MAX = 64 };
 
 _Static_assert(offsetof(UpOptions, frontend) == 0, "the options' offsets serve for FrontendOptions too");
 
-/* Once the frontend has started, only the loop reads these. */
-static bool is_mutable(Str name)
+static bool is_among(Str name, Words names)
 {
-    static const char *const NAMES[] = {"audit-all",
-                                        "catalog-trash-expire-second",
-                                        "http-plain-passwords",
+    while (*names && !str_is(name, *names))
+        names++;
+    return *names;
+}
+
+/* Only the leader acts on these, and any frontend may come to lead. So they are always changed on all. */
+static bool is_for_leader(Str name)
+{
+    static const char *const NAMES[] = {"catalog-trash-expire-second",
                                         "drop-backend-after-decommission",
-                                        "max-connections",
                                         "repair-megabytes-per-second",
                                         "repair-moves-per-backend",
                                         "scrub-interval-second",
                                         "scrub-megabytes-per-second",
                                         "tablet-repair-delay-factor-second",
-                                        "slow-query-ms"};
-    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
-        if (str_is(name, NAMES[i]))
-            return true;
-    return false;
+                                        NULL};
+    return is_among(name, NAMES);
+}
+
+/* Once the frontend has started, only the loop reads these. */
+static bool is_mutable(Str name)
+{
+    static const char *const NAMES[] = {"audit-all", "http-plain-passwords", "max-connections",
+                                        "slow-query-ms", NULL};
+    return is_among(name, NAMES) || is_for_leader(name);
 }
 
 /* Doris's switches for what needs none here. */
@@ -81,36 +91,86 @@ static Status assign(Properties changes, FrontendOptions *options, Arena *arena,
     return OK;
 }
 
-static Status change_options(Session *session, void *argument, Error *err)
+typedef struct {
+    Str user;
+    Properties changes;
+} Reconfiguration;
+
+static void reconfiguration_message(Codec *codec, void *message)
 {
-    Properties changes = *(const Properties *)argument;
-    FrontendOptions *options = &session->frontend->options, trial = *options;
-    Arena *arena = &session->run->arena;
-    TRY(assign(changes, &trial, arena, err)); /* so that it is all or none */
-    TRY(assign(changes, options, arena, err));
-    reconciler_follow_options(session->frontend->reconciler);
-    globals_follow_options(&session->sessions->globals, options);
-    FOR_EACH (change, changes)
-        log_info("%.*s set %.*s to %.*s", STR_ARG(buffer_str(&session->user)), STR_ARG(change->key),
-                 STR_ARG(change->value));
+    Reconfiguration *order = message;
+    codec_str(codec, &order->user);
+    CODEC_LIST(codec, &order->changes);
+    FOR_EACH (change, order->changes) {
+        codec_str(codec, &change->key);
+        codec_str(codec, &change->value);
+    }
+}
+
+static Status change_options(Sessions *sessions, const Reconfiguration *order, Arena *arena, Error *err)
+{
+    FrontendOptions *options = &sessions->frontend->options, trial = *options;
+    TRY(assign(order->changes, &trial, arena, err)); /* so that it is all or none */
+    TRY(assign(order->changes, options, arena, err));
+    reconciler_follow_options(sessions->frontend->reconciler);
+    globals_follow_options(&sessions->globals, options);
+    FOR_EACH (change, order->changes)
+        log_info("%.*s set %.*s to %.*s", STR_ARG(order->user), STR_ARG(change->key), STR_ARG(change->value));
+    return OK;
+}
+
+static Status change_on_loop(Session *session, void *order, Error *err)
+{
+    return change_options(session->sessions, order, &session->run->arena, err);
+}
+
+Status serve_configure(void *sessions, uint32_t from, Channel *channel, Str body, Error *err)
+{
+    (void)from;
+    Arena arena = {0};
+    Reconfiguration order = {0};
+    Status status = message_read(body, reconfiguration_message, &arena, &order, err);
+    if (status == OK)
+        status = change_options(sessions, &order, &arena, err);
+    if (status == OK)
+        message_answer(channel, MESSAGE_DATA, NULL, NULL);
+    arena_free(&arena);
+    return status;
+}
+
+static Status configure(Request *request, bool everywhere, Error *err)
+{
+    TRY(require_admin(request->session, err));
+    Properties changes = parse_properties(request->parser);
+    everywhere |= parser_accept(request->parser, "ALL");
+    TRY(parser_finish(request->parser));
+    if (changes.count > CHANGES_MAX)
+        return fail(err, ERR_INVALID, "A statement may set at most %d options", CHANGES_MAX);
+    Reconfiguration own = {.user = request->identity.user}, others = own;
+    FOR_EACH (change, changes) {
+        Property option = {with_replaced(change->key, '_', '-', request->arena),
+                           change->value}; /* as in Doris */
+        if (is_always_on(option.key)) {
+            request_warn(request, ERR_UNSUPPORTED, "%.*s has no effect: it is always on",
+                         STR_ARG(change->key));
+            continue;
+        }
+        LIST_PUSH(request->arena, &own.changes, option);
+        if (everywhere || is_for_leader(option.key))
+            LIST_PUSH(request->arena, &others.changes, option);
+    }
+    TRY(session_call_loop(request->session, change_on_loop, &own, err));
+    if (others.changes.count > 0)
+        request_ask_all(request, (Inquiry){MESSAGE_CONFIGURE, reconfiguration_message, &others});
     return OK;
 }
 
 Status set_config(Request *request, Error *err)
 {
-    TRY(require_admin(request->session, err));
-    Properties changes = parse_properties(request->parser);
-    TRY(parser_finish(request->parser));
-    if (changes.count > CHANGES_MAX)
-        return fail(err, ERR_INVALID, "A statement may set at most %d options", CHANGES_MAX);
-    Properties options = {0};
-    FOR_EACH (change, changes) {
-        Str key = with_replaced(change->key, '_', '-', request->arena); /* as Doris writes them */
-        if (is_always_on(key))
-            request_warn(request, ERR_UNSUPPORTED, "%.*s has no effect: it is always on",
-                         STR_ARG(change->key));
-        else
-            LIST_PUSH(request->arena, &options, (Property){key, change->value});
-    }
-    return session_call_loop(request->session, change_options, &options, err);
+    return configure(request, false, err);
+}
+
+Status set_all_configs(Request *request, Error *err)
+{
+    return configure(request, true, err);
 }

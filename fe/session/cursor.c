@@ -110,6 +110,16 @@ static void charge_queue(Cursor *cursor)
     cursor->charged = capacity;
 }
 
+void cursor_set_aside(Cursor *cursor)
+{
+    Run *run = &cursor->run;
+    cursor->open = true;
+    if (run->active)
+        timer_start(run->session->frontend->loop, &cursor->deadline,
+                    run->started + run->timeout - clock_monotonic());
+    session_await_command(run->session);
+}
+
 /* Answers the execution. It waits for the first rows, so that it is what reports an early failure. */
 static void open_cursor(Cursor *cursor)
 {
@@ -118,12 +128,8 @@ static void open_cursor(Cursor *cursor)
     Reply reply = reply_begin(session);
     mysql_write_cursor(reply.out, reply.state, run->progress.columns);
     reply_end(session, reply);
-    cursor->open = true;
-    if (run->active)
-        timer_start(session->frontend->loop, &cursor->deadline,
-                    run->started + run->timeout - clock_monotonic());
     prepared_drop_streams(session, run->prepared);
-    session_await_command(session);
+    cursor_set_aside(cursor);
 }
 
 static void send_wanted_rows(Cursor *cursor)

@@ -16,7 +16,7 @@ Status http_statement_start(Sessions *sessions, HttpStatement *statement, Error 
     login_trusted(session, statement->who);
     session->variables.autocommit = true;
     buffer_append_str(&session->database, statement->database);
-    run_start(session, COM_QUERY, NULL, statement->text);
+    run_start_text(session, COM_QUERY, statement->text);
     return OK;
 }
 

@@ -92,6 +92,7 @@ static Status admit(Session *session, const Snapshot *snapshot, const Account *a
         !account)
         return deny(session->sessions, buffer_str(&session->user), address, proof.length > 0, err);
     TRY(sessions_check_limits(session->sessions, snapshot, account->name, err));
+    TRY(sessions_check_reservation(session->sessions, account->name, (Str){0}, err));
     session->user_host.length = 0;
     buffer_append_str(&session->user_host, account->name.host);
     session->account_id = account->id;

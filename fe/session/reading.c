@@ -71,6 +71,7 @@ static void set_up_request(Session *session)
         .settings = &run->settings,
         .context = {.now = clock_wall(), .time_zone = run->settings.time_zone},
         .preparing = run->command == COM_STMT_PREPARE,
+        .parameters = run->visit ? visit_parameters(run->visit) : (Exprs){0},
         .format = run->command == COM_QUERY ? ROWS_TEXT : ROWS_BINARY,
     };
 }
@@ -104,6 +105,7 @@ Status session_read_statement(Session *session, Error *err)
     TRY(session_check_account(session, err));
     TRY(run->prepared ? read_prepared(session, err) : take_statement(session, &run->rest, err));
     TRY(gate_check_statement(session, err));
+    TRY(session_check_reservation(session, err));
     run->progress.loads = session->http || parser_at_insert(&run->parser) || parser_at_change(&run->parser) ||
                           parser_peek(&run->parser, "LOAD");
     run->timeout = statement_timeout(session);

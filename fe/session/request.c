@@ -1,5 +1,4 @@
 /* What a handler records for its reply, and the streams that it relays. */
-#include "fe/ensemble/ensemble.h"
 #include "fe/session/session.h"
 #include <stdarg.h>
 #include <stdio.h>
@@ -82,17 +81,6 @@ CpuShare *request_share(const Request *request, Scheduler *pool)
     return scheduler_share(pool, request->session->share);
 }
 
-/* It is marked first, so that a demotion either finds the mark or is seen here. */
-Status request_require_leader(Request *request, Error *err)
-{
-    Run *run = run_of(request);
-    bool was_leading = atomic_exchange(&run->leading, true);
-    if (ensemble_leads(request->frontend->ensemble))
-        return OK;
-    run->leading = was_leading;
-    return fail(err, ERR_NOT_LEADER, "This frontend does not lead");
-}
-
 bool request_has_other_cursor(const Request *request)
 {
     return request->session->cursors;
@@ -138,7 +126,9 @@ bool request_send_rows(Request *request, Str packets)
         progress->dropped_rows = true;
         return true;
     }
-    bool wants_more = run->cursor ? cursor_add_rows(run->cursor, packets) : relay_rows(request, packets);
+    bool wants_more = run->visit    ? visit_send_rows(run->visit, packets)
+                      : run->cursor ? cursor_add_rows(run->cursor, packets)
+                                    : relay_rows(request, packets);
     progress->told_to_wait |= !wants_more;
     return !progress->told_to_wait;
 }
@@ -154,6 +144,10 @@ Status request_read_file(Request *request, Str name, Error *err)
     if (!(session->capabilities & CLIENT_LOCAL_FILES))
         return fail(err, ERR_LOCAL_INFILE_OFF,
                     "Loading local data is disabled in the client: enable it, as with mysql --local-infile");
+    if (session->run->visit) {
+        visit_read_file(session->run->visit, name);
+        return OK;
+    }
     Reply reply = reply_begin(session);
     mysql_write_file_request(reply.out, name);
     reply_end(session, reply);
@@ -166,6 +160,8 @@ void request_pause_file(Request *request, bool paused)
     Session *session = request->session;
     if (session->http)
         session->http->events->flow(session->http, !paused);
+    if (run_of(request)->visit)
+        visit_pause_file(run_of(request)->visit, paused);
     if (!session->connection)
         return;
     if (!paused)

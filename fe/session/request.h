@@ -76,9 +76,9 @@ struct CpuShare *request_share(const Request *request, Scheduler *pool);
 /* Whether its session has a cursor open, which may be one that is still running. */
 bool request_has_other_cursor(const Request *request);
 
-/* On the statement thread, before the statement has changed anything. Fails with ERR_NOT_LEADER unless this
- * frontend leads. A handler that returns that has its statement run by the one that does, from its beginning.
- */
+/* On the statement thread, before changing anything or using what only the leader has. If it succeeds, a
+ * demotion will cancel the statement and wait for it. Otherwise it fails with ERR_NOT_LEADER, and a handler
+ * that returns that has its statement run by the leader, from its beginning. */
 MUST_USE Status request_require_leader(Request *request, Error *err);
 
 /* The session's transaction, once that has begun to write; else NULL. */
@@ -89,10 +89,6 @@ bool request_sees_only_catalog(const Request *request);
 
 /* Whether a write would be a transaction of its own. */
 bool request_commits_by_itself(const Request *request);
-
-/* On the statement thread, before using anything that only the leader has. Fails with ERR_NOT_LEADER; or else
- * a demotion will cancel the statement and wait for it. */
-MUST_USE Status request_require_lead(Request *request, Error *err);
 
 /* On the statement thread: makes sure that there is a transaction. The last two are as in TransactionOptions.
  */

@@ -119,16 +119,24 @@ void run_check_timeout(Session *session)
         run_time_out(run);
 }
 
+void run_set_timeout(Run *run, int64_t micros)
+{
+    run->timeout = micros;
+    if (loop_is_current(run->session->frontend->loop))
+        watch_timeout(run->session);
+}
+
 void request_set_timeout(Request *request, uint64_t seconds)
 {
-    run_of(request)->timeout = (int64_t)MIN(seconds, TIMEOUT_SECONDS_MAX) * MICROS_PER_SECOND;
-    if (loop_is_current(request->frontend->loop))
-        watch_timeout(request->session);
+    run_set_timeout(run_of(request), (int64_t)MIN(seconds, TIMEOUT_SECONDS_MAX) * MICROS_PER_SECOND);
 }
 
 static void on_handled(Post *post)
 {
     Run *run = CONTAINER_OF(post, Run, step);
+    run->progress.needs_leader = run->outcome.status == ERR_NOT_LEADER && !run->session->transaction.leads;
+    if (run->progress.needs_leader && run->session->connection && !run->cancelled)
+        run_forward(run);
     if (run->outcome.status != OK || !run->progress.events) {
         conclude(run);
         return;
@@ -232,7 +240,7 @@ static void dispatch(Session *session)
 static void submit(Session *session)
 {
     Run *run = session->run;
-    session->sessions->questions++;
+    session->sessions->questions += !session->is_twin;
     run->active = true;
     run->started = clock_monotonic();
     run->timeout = (int64_t)session->variables.settings.query_timeout * MICROS_PER_SECOND;
@@ -244,19 +252,30 @@ static void submit(Session *session)
         gate_await(session, dispatch);
 }
 
-void run_start(Session *session, CommandCode command, Prepared *prepared, Str arguments)
+static void begin_command(Session *session, CommandCode command, Prepared *prepared, Str arguments)
 {
     loop_note_query(session->frontend->loop);
     Run *run = session->run;
-    Str packet = session->http ? arguments : packet_reader_keep(&session->reader, &run->block);
     run->command = command;
     run->prepared = prepared;
-    run->rest = str_slice(packet, packet.length - arguments.length, packet.length);
+    run->rest = arguments;
     run->text = prepared ? prepared->text : run->rest;
     run->cancelled = false;
     session->phase = PHASE_BUSY;
     submit(session);
     session->phase_since = run->started;
+}
+
+void run_start(Session *session, CommandCode command, Prepared *prepared, Str arguments)
+{
+    Str packet = packet_reader_keep(&session->reader, &session->run->block);
+    begin_command(session, command, prepared,
+                  str_slice(packet, packet.length - arguments.length, packet.length));
+}
+
+void run_start_text(Session *session, CommandCode command, Str text)
+{
+    begin_command(session, command, NULL, text);
 }
 
 static void write_answer(Session *session)
@@ -319,19 +338,31 @@ static void audit_if_wanted(const Run *run)
         audit_record(session->sessions->audit, &run->request, micros);
 }
 
+static void end_visit(Run *run)
+{
+    visit_end(run->visit);
+    forget_statement(run);
+    if (run == run->session->run)
+        session_await_command(run->session);
+    if (run->cursor)
+        cursor_close(run->cursor);
+}
+
 static void conclude(Run *run)
 {
     Session *session = run->session;
     Loop *loop = session->frontend->loop;
     ticket_leave(run->request.ticket);
     run->request.ticket = NULL;
-    if (run->active)
+    if (run->active && !session->is_twin)
         audit_if_wanted(run);
     run->active = false;
     if (run == session->run)
         session_statement_ended(session, &run->outcome);
     if (session->http)
         session->http->events->ended(session->http, &run->outcome);
+    if (run->visit)
+        end_visit(run);
     if (!session->connection) {
         session_free_when_still(session);
         return;

@@ -23,6 +23,7 @@ typedef struct {
     bool read; /* the request has its text, parameters and settings */
     bool more; /* another follows in the same command */
     bool loads;
+    bool needs_leader; /* it has done nothing, and is for another frontend to run */
     bool stands_alone; /* it has committed the transaction before it, and begins none */
     uint32_t prepared_id;
     uint64_t affected_rows, insert_id;
@@ -39,11 +40,13 @@ typedef struct {
 } Progress;
 
 typedef struct Cursor Cursor;
+typedef struct Visit Visit;
 
 /* A COM_QUERY, COM_STMT_PREPARE or COM_STMT_EXECUTE, and its current statement. */
 typedef struct {
     Session *session;
     Cursor *cursor; /* that holds this, if its rows are to be fetched */
+    Visit *visit;   /* in a twin: where the statement came from, and its answer goes */
     CommandCode command;
     Bytes block; /* holds the command's packet */
     Str text;    /* all of its SQL */
@@ -53,7 +56,6 @@ typedef struct {
     bool followed;      /* from the `start` event until request_finish */
     bool awaits_client; /* the next statement starts once the replies so far are read */
     FileState file;
-    atomic_bool leading; /* it has counted on this frontend to lead, so it cannot start over on another */
     atomic_bool cancelled;
     Error cancel_reason;
 
@@ -76,6 +78,9 @@ static inline Run *run_of(const Request *request)
 
 void run_init(Run *run, Session *session);
 void run_start(Session *session, CommandCode command, Prepared *prepared, Str arguments);
+void run_start_text(Session *session, CommandCode command, Str text); /* which the caller keeps */
+void run_forward(Run *run); /* continues it with the leader as its handler */
+void run_set_timeout(Run *run, int64_t micros);
 void run_cancel(Run *run, const Error *reason);
 void run_time_out(Run *run);
 void run_resume(Run *run); /* if its handler was told to wait */

@@ -34,6 +34,32 @@ static NamedSavepoint **find_savepoint(SessionTransaction *state, Str name)
     return link;
 }
 
+static NamedSavepoint *add_savepoint(Session *session, Str name)
+{
+    SessionTransaction *state = &session->transaction;
+    NamedSavepoint *savepoint = heap_new(sizeof *savepoint);
+    *savepoint =
+        (NamedSavepoint){.earlier = state->savepoints, .arena = arena_make(&session->frontend->budget)};
+    savepoint->name = str_copy(&savepoint->arena, name);
+    state->savepoints = savepoint;
+    state->savepoint_count++;
+    return savepoint;
+}
+
+Names savepoints_export(const SessionTransaction *state, Arena *arena)
+{
+    Names names = {0};
+    for (const NamedSavepoint *savepoint = state->savepoints; savepoint; savepoint = savepoint->earlier)
+        LIST_PUSH(arena, &names, savepoint->name);
+    return names;
+}
+
+void savepoints_import(Session *session, Names names)
+{
+    for (size_t i = names.count; i-- > 0;)
+        add_savepoint(session, names.items[i]);
+}
+
 Status set_savepoint(Request *request, Error *err)
 {
     SessionTransaction *state = &request->session->transaction;
@@ -46,14 +72,9 @@ Status set_savepoint(Request *request, Error *err)
         drop_savepoint(state, namesake);
     if (state->savepoint_count == SAVEPOINTS_MAX)
         return fail(err, ERR_USER_LIMIT, "A transaction may have at most %d savepoints", SAVEPOINTS_MAX);
-    NamedSavepoint *savepoint = heap_new(sizeof *savepoint);
-    *savepoint =
-        (NamedSavepoint){.earlier = state->savepoints, .arena = arena_make(&request->frontend->budget)};
-    savepoint->name = str_copy(&savepoint->arena, name);
+    NamedSavepoint *savepoint = add_savepoint(request->session, name);
     if (state->writes)
         savepoint->saved = transaction_save(state->writes, &savepoint->arena);
-    state->savepoints = savepoint;
-    state->savepoint_count++;
     return OK;
 }
 

@@ -12,6 +12,7 @@
 #include "fe/session/sessions.h"
 #include "fe/txn/transaction.h"
 #include "proto/net/connection.h"
+#include "sql/base/id_map.h"
 #include "sql/base/words.h"
 
 enum { BACKLOG_LIMIT = 256 << 10, WARNINGS_MAX = 64 };
@@ -21,10 +22,11 @@ typedef struct {
     Status code;
     Str message;
 } Warning;
+typedef LIST(Warning) WarningList;
 
 typedef struct {
     Arena arena;
-    LIST(Warning) kept;
+    WarningList kept;
     size_t count;
 } Warnings;
 
@@ -45,6 +47,7 @@ typedef struct {
     bool timed_out;    /* and the client has yet to hear of it */
     bool lost;         /* with its leader: no statement runs until the client ends it */
     atomic_bool leads; /* it or its statement uses the leader's state, so a demotion waits for it */
+    bool at_twin;      /* it has written, through the leader, where the rest of this is kept meanwhile */
     bool locked_tables;
 } SessionTransaction;
 
@@ -72,6 +75,9 @@ struct Session {
 
     Connection *connection; /* NULL once closed */
     HttpStatement *http;    /* that it serves instead, without ever having a connection */
+    bool is_twin;           /* of a session on another frontend, whose id it has. It has no connection */
+    RpcStream tether;       /* between a session and its twin, while there is one */
+    Timer dismissal;        /* of a twin */
     Endpoint peer;
     uint32_t capabilities;
     Compression *compression; /* NULL unless the client asked for it */
@@ -111,8 +117,10 @@ struct Sessions {
     Listener *listener;
     bool held;
     Session *first;
-    size_t count;
-    uint32_t last_id;
+    IdMap by_id, twins; /* the first has all but twins, and the second those that are tethered */
+    size_t count;       /* of all but twins */
+    uint32_t last_number;
+    Tags reserved_for;
     uint64_t connections, refusals, questions;
     GlobalVariables globals;
     Guesses guesses;
@@ -132,15 +140,18 @@ static inline AccountName session_account(const Session *session)
 /* Fails once the account has been dropped, so that a connection never inherits a later one of its name. */
 MUST_USE Status session_check_account(const Session *session, Error *err);
 
-static inline bool session_shares_user(const Session *session, const Session *other)
+/* Among several frontends, each has this many connection ids to itself. */
+enum { CONNECTION_ID_SPAN = 10000000 };
+
+static inline uint32_t frontend_of_connection(uint64_t id)
 {
-    return session_is_logged_in(other) && str_equal(buffer_str(&session->user), buffer_str(&other->user)) &&
-           str_equal(buffer_str(&session->user_host), buffer_str(&other->user_host));
+    return id <= UINT32_MAX ? (uint32_t)id / CONNECTION_ID_SPAN : 0;
 }
 
 /* ---- sessions.c ---- */
 
 Session *session_new(Sessions *sessions, Endpoint peer);
+Session *session_new_twin(Sessions *sessions, uint32_t id, Endpoint peer);
 Session *sessions_find(const Sessions *sessions, uint64_t id); /* or NULL */
 uint64_t sessions_uptime(const Sessions *sessions);            /* seconds */
 void session_close(Session *session, const Error *reason);     /* cancels its statement too */
@@ -176,7 +187,8 @@ bool sessions_is_admin(const Sessions *sessions, AccountName who); /* any thread
 
 /* ---- config.c ---- */
 
-StatementHandler show_config, set_config;
+StatementHandler show_config, set_config, set_all_configs;
+ColleagueHandler serve_configure; /* as with all of this folder's, its owner is the Sessions */
 
 /* ---- gate.c ---- */
 
@@ -215,8 +227,6 @@ void login_change_user(Session *session, Str arguments);
 
 /* ---- commands.c ---- */
 
-extern const Error KILLED;
-
 void command_receive(Session *session, Str packet);
 MUST_USE Status session_check_compute_group(const Session *session, Str group, Error *err); /* or none */
 
@@ -228,7 +238,30 @@ typedef struct {
 /* Reads `database`, `database@group` or `@group`, as a driver sends it. */
 UseTarget session_use_target(const Session *session, Str text);
 MUST_USE Status session_use(Session *session, UseTarget target, Error *err);
-MUST_USE Status session_kill(Session *session, uint64_t id, bool query_only, Error *err);
+
+/* ---- kill.c and processes.c ---- */
+
+extern const Error KILLED;
+
+StatementHandler kill_statement, show_processlist;
+ColleagueHandler serve_kill, serve_processes;
+
+/* ---- reservation.c ---- */
+
+MUST_USE Status session_check_reservation(const Session *session,
+                                          Error *err); /* for the statement just read */
+
+/* ---- twin.c ---- */
+
+ColleagueHandler accept_twin, accept_statement;
+void twin_dismiss(Session *twin); /* it is freed once it is still */
+
+/* The first three are as the functions of request.h. */
+bool visit_send_rows(Visit *visit, Str packets);
+void visit_read_file(Visit *visit, Str name);
+void visit_pause_file(Visit *visit, bool paused);
+Exprs visit_parameters(const Visit *visit);
+void visit_end(Visit *visit); /* answers, and frees it */
 
 /* ---- reading.c ---- */
 
@@ -242,6 +275,7 @@ MUST_USE Status session_read_statement(Session *session, Error *err);
 MUST_USE Status cursor_new(Session *session, Run **out, Error *err);
 bool cursor_add_rows(Cursor *cursor, Str packets); /* false if it has enough for now */
 bool cursor_take_outcome(Cursor *cursor); /* false if there is nothing to fetch, so the reply is the usual */
+void cursor_set_aside(Cursor *cursor);    /* it is open, and the session goes on to other commands */
 void cursor_fetch(Session *session, const Prepared *prepared, uint32_t rows);
 void cursor_client_caught_up(Cursor *cursor);
 void cursor_close(Cursor *cursor);
@@ -292,6 +326,9 @@ MUST_USE Status session_check_transaction(Session *session, const Parser *parser
 /* Commits as the rest of the request. Returns whether that was continued, since there were writes. */
 bool session_commit(Request *request);
 
+/* Whether, had it run, anything might have been committed. The parser is at its first token. */
+bool statement_may_commit(const Request *request, const Parser *parser);
+
 bool session_in_transaction(const Session *session);
 void session_statement_ended(Session *session, const Error *outcome);
 void session_end_transaction(Session *session, const Error *reason); /* rolls back what is not committed */
@@ -304,8 +341,12 @@ void session_lose_transaction(Session *session);
 StatementHandler set_savepoint, release_savepoint, roll_back_to_savepoint;
 void savepoints_clear(SessionTransaction *state);
 
+/* Those of a transaction that has not written, the latest first. */
+Names savepoints_export(const SessionTransaction *state, Arena *arena);
+void savepoints_import(Session *session, Names names);
+
 /* ---- statements.c, set.c and show.c ---- */
 
 StatementHandler session_statement; /* runs any statement: its own, or else the registry's */
 bool session_is_admin(const Session *session);
-StatementHandler set_variables, show_variables, show_status, show_processlist, show_warnings;
+StatementHandler set_variables, show_variables, show_status, show_warnings;

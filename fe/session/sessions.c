@@ -150,6 +150,8 @@ void session_close(Session *session, const Error *reason)
     cursors_cancel(session, reason);
     if (session->connection)
         connection_abort(session->connection);
+    if (session->is_twin)
+        twin_dismiss(session);
 }
 
 void session_reset(Session *session)
@@ -171,10 +173,16 @@ void session_free_when_still(Session *session)
     if (session->plain.active || session->counted || cursors_are_active(session) ||
         compression_is_working(session->compression))
         return;
+    if (session->is_twin && rpc_is_open(&session->tether))
+        return;
     *session->link = session->next;
     if (session->next)
         session->next->link = session->link;
-    session->sessions->count--;
+    if (!session->is_twin) {
+        session->sessions->count--;
+        id_map_remove(&session->sessions->by_id, session->id);
+    }
+    timer_stop(session->frontend->loop, &session->dismissal);
     session->sessions->refusals += !session_is_logged_in(session);
     timer_stop(session->frontend->loop, &session->timer);
     session_end_transaction(session, &(Error){ERR_CANCELLED, "Its connection was closed"});
@@ -196,10 +204,7 @@ void session_free_when_still(Session *session)
 
 Session *sessions_find(const Sessions *sessions, uint64_t id)
 {
-    Session *session = sessions->first;
-    while (session && session->id != id)
-        session = session->next;
-    return session;
+    return id_map_get(&sessions->by_id, id);
 }
 
 uint64_t sessions_uptime(const Sessions *sessions)
@@ -209,19 +214,21 @@ uint64_t sessions_uptime(const Sessions *sessions)
 
 static uint32_t new_id(Sessions *sessions)
 {
+    uint32_t base = ensemble_own_id(sessions->frontend->ensemble) * CONNECTION_ID_SPAN;
+    uint32_t most = base ? CONNECTION_ID_SPAN - 1 : INT32_MAX;
     do
-        sessions->last_id = sessions->last_id % INT32_MAX + 1;
-    while (sessions->connections >= INT32_MAX && sessions_find(sessions, sessions->last_id));
-    return sessions->last_id;
+        sessions->last_number = sessions->last_number % most + 1;
+    while (sessions_find(sessions, base + sessions->last_number));
+    return base + sessions->last_number;
 }
 
-Session *session_new(Sessions *sessions, Endpoint peer)
+static Session *add_session(Sessions *sessions, uint32_t id, Endpoint peer)
 {
     Frontend *frontend = sessions->frontend;
     Session *session = heap_new(sizeof *session);
     session->sessions = sessions;
     session->frontend = frontend;
-    session->id = new_id(sessions);
+    session->id = id;
     session->peer = peer;
     session->reader.budget = session->warnings.arena.budget = &frontend->budget;
     session->run = &session->plain;
@@ -233,9 +240,23 @@ Session *session_new(Sessions *sessions, Endpoint peer)
     if (session->next)
         session->next->link = &session->next;
     sessions->first = session;
+    return session;
+}
+
+Session *session_new(Sessions *sessions, Endpoint peer)
+{
+    Session *session = add_session(sessions, new_id(sessions), peer);
+    id_map_put(&sessions->by_id, session->id, session);
     sessions->connections++;
     sessions->count++;
     return session;
+}
+
+Session *session_new_twin(Sessions *sessions, uint32_t id, Endpoint peer)
+{
+    Session *twin = add_session(sessions, id, peer);
+    twin->is_twin = true;
+    return twin;
 }
 
 static Session *session_of_connection(Sessions *sessions, Connection *connection)
@@ -307,6 +328,21 @@ Status session_call_loop(Session *session, LoopFunction *function, void *argumen
     return call.status;
 }
 
+static void serve_colleagues(Sessions *sessions, bool serving)
+{
+    static const struct {
+        MessageType type;
+        ColleagueHandler *handler;
+    } SERVICES[] = {{MESSAGE_TWIN, accept_twin},
+                    {MESSAGE_STATEMENT, accept_statement},
+                    {MESSAGE_PROCESSES, serve_processes},
+                    {MESSAGE_KILL, serve_kill},
+                    {MESSAGE_CONFIGURE, serve_configure}};
+    for (size_t i = 0; i < COUNT_OF(SERVICES); i++)
+        colleagues_serve(sessions->frontend->colleagues, SERVICES[i].type,
+                         serving ? SERVICES[i].handler : NULL, sessions);
+}
+
 Status sessions_start(Frontend *frontend, TlsContext *tls, Sessions **out, Error *err)
 {
     const FrontendOptions *options = &frontend->options;
@@ -314,7 +350,10 @@ Status sessions_start(Frontend *frontend, TlsContext *tls, Sessions **out, Error
     *sessions = (Sessions){.frontend = frontend, .tls = tls};
     colleagues_serve(frontend->colleagues, MESSAGE_CONNECTIONS, serve_connection_count, sessions);
     globals_init(&sessions->globals, frontend);
+    serve_colleagues(sessions, true);
     Status status = audit_start(options->directory, &sessions->audit, err);
+    if (status == OK && options->reserved_for)
+        status = tags_parse(str_of(options->reserved_for), &frontend->arena, &sessions->reserved_for, err);
     if (status == OK)
         status = listener_open(frontend->loop, options->host, options->mysql_port, on_accepted, sessions,
                                &sessions->listener, err);
@@ -327,7 +366,7 @@ Status sessions_start(Frontend *frontend, TlsContext *tls, Sessions **out, Error
 
 static bool none_left(void *context)
 {
-    return ((const Sessions *)context)->count == 0;
+    return !((const Sessions *)context)->first;
 }
 
 void sessions_stop(Sessions *sessions)
@@ -336,11 +375,14 @@ void sessions_stop(Sessions *sessions)
     if (!sessions)
         return;
     listener_close(sessions->listener);
+    serve_colleagues(sessions, false);
     for (Session *session = sessions->first; session; session = session->next)
         session_close(session, &STOPPING);
     loop_run_until(sessions->frontend->loop, none_left, sessions);
     colleagues_serve(sessions->frontend->colleagues, MESSAGE_CONNECTIONS, NULL, NULL);
     audit_stop(sessions->audit);
     globals_free(&sessions->globals);
+    id_map_free(&sessions->by_id);
+    id_map_free(&sessions->twins);
     free(sessions);
 }

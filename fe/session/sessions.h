@@ -12,6 +12,11 @@ MUST_USE Status sessions_start(Frontend *frontend, TlsContext *tls, Sessions **o
 /* On the loop: while `held`, clients that connect wait for their greeting. */
 void sessions_hold(Sessions *sessions, bool held);
 
+/* Any thread. Fails, and says where to connect, if this frontend is reserved for other resource groups than
+ * the user's. `compute_group` is their choice, or empty. */
+MUST_USE Status sessions_check_reservation(const Sessions *sessions, AccountName who, Str compute_group,
+                                           Error *err);
+
 /* On the loop: serves one end of a connection_pair, as a client that has logged in as `who`. */
 void sessions_adopt(Sessions *sessions, Connection *connection, AccountName who);
 

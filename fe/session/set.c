@@ -194,19 +194,18 @@ Status set_variables(Request *request, Error *err)
         any_global |= is_global(assignment);
     }
 
-    if (any_global)
+    if (any_global) {
+        TRY(request_require_leader(request, err));
         TRY(catalog_change_by(session->frontend->catalog, session_account(session), change_set_globals,
                               &assignments, err));
+    }
     FOR_EACH (assignment, assignments)
         if (assignment->target.scope == VARIABLE_USER)
             TRY(variables_set_own(variables, assignment->target.name, assignment->value, err));
     bool was_automatic = variables->autocommit;
-    FOR_EACH (assignment, assignments) {
-        if (is_global(assignment))
-            globals_set(variables->globals, assignment->variable, assignment->text);
-        else if (assignment->variable)
+    FOR_EACH (assignment, assignments)
+        if (assignment->variable && !is_global(assignment))
             variables_set(variables, assignment->variable, assignment->text, assignment->value != NULL);
-    }
     if (variables->autocommit && !was_automatic)
         session_commit(request);
     return OK;

@@ -2,7 +2,6 @@
 #include "fe/session/activity.h"
 #include "fe/session/session.h"
 #include "fe/statements/listing.h"
-#include "sql/base/clock.h"
 
 /* SHOW [GLOBAL | SESSION] word [LIKE ... | WHERE ...] */
 static Status parse_scoped(Parser *parser, const char *word, bool *global, ListingFilter *filter)
@@ -79,55 +78,6 @@ static void begin_table(Request *request, const Heading *headings, size_t count)
                                  .type = type_of(headings[i].type),
                                  .nullable = true});
     request_table(request, columns);
-}
-
-typedef struct {
-    bool everyone;
-    size_t characters; /* of each statement */
-} ProcessFilter;
-
-static void add_process(Request *request, const Session *session, size_t characters)
-{
-    bool busy = session->phase == PHASE_BUSY;
-    request_row(request,
-                (Value[]){
-                    {.integer = session->id},
-                    {.text = buffer_str(&session->user)},
-                    {.text = str_format(request->arena, "%s:%u", session->peer.host, session->peer.port)},
-                    {.null = session->database.length == 0, .text = buffer_str(&session->database)},
-                    {.text = !busy                     ? STR("Sleep")
-                             : session->run->cancelled ? STR("Killed")
-                                                       : STR("Query")},
-                    {.integer = (clock_monotonic() - session->phase_since) / MICROS_PER_SECOND},
-                    {.text = busy ? STR("executing") : STR("")},
-                    {.null = !busy, .text = session_shown_text(session, characters, request->arena)},
-                });
-}
-
-static Status list_processes(Session *session, void *argument, Error *err)
-{
-    (void)err;
-    const ProcessFilter *filter = argument;
-    for (const Session *other = session->sessions->first; other; other = other->next)
-        if (filter->everyone ? session_is_logged_in(other) : session_shares_user(session, other))
-            add_process(&session->run->request, other, filter->characters);
-    return OK;
-}
-
-Status show_processlist(Request *request, Error *err)
-{
-    enum { BRIEF = 100, FULL = 16384 };
-    Parser *parser = request->parser;
-    parser_expect(parser, "SHOW");
-    ProcessFilter filter = {session_is_admin(request->session), parser_accept(parser, "FULL") ? FULL : BRIEF};
-    parser_expect(parser, "PROCESSLIST");
-    TRY(parser_finish(parser));
-
-    static const Heading HEADINGS[] = {
-        {"Id", TYPE_BIGINT},      {"User", TYPE_STRING}, {"Host", TYPE_STRING},  {"db", TYPE_STRING},
-        {"Command", TYPE_STRING}, {"Time", TYPE_BIGINT}, {"State", TYPE_STRING}, {"Info", TYPE_STRING}};
-    begin_table(request, HEADINGS, COUNT_OF(HEADINGS));
-    return session_call_loop(request->session, list_processes, &filter, err);
 }
 
 Status show_warnings(Request *request, Error *err)

@@ -28,61 +28,44 @@ static Status use(Request *request, Error *err)
     return session_call_loop(request->session, use_on_loop, &target, err);
 }
 
-typedef struct {
-    uint64_t id;
-    bool query_only;
-} Kill;
-
-static Status kill_on_loop(Session *session, void *argument, Error *err)
-{
-    const Kill *kill = argument;
-    return session_kill(session, kill->id, kill->query_only, err);
-}
-
-static Status kill_session(Request *request, Error *err)
-{
-    Kill kill = {.query_only = parser_accept(request->parser, "QUERY")};
-    if (!kill.query_only)
-        parser_accept(request->parser, "CONNECTION");
-    kill.id = parse_unsigned(request->parser);
-    TRY(parser_finish(request->parser));
-    TRY(session_call_loop(request->session, kill_on_loop, &kill, err));
-    return request_check_cancelled(request, err);
-}
+/* Where a statement runs while the session's transaction is at its twin. */
+typedef enum { WITH_TRANSACTION, HERE } Venue;
 
 /* The first match wins. A NULL handler leaves the statement to the registry. */
 static const struct {
     const char *keywords;
     StatementHandler *run;
     bool whole; /* the handler parses the keywords too */
+    Venue venue;
 } STATEMENTS[] = {
-    {"SELECT", NULL, true},
-    {"SET PROPERTY", NULL, true},
-    {"SET PASSWORD", NULL, true},
-    {"SET DEFAULT ROLE", NULL, true},
-    {"SET", set_variables, false},
-    {"USE", use, false},
-    {"KILL", kill_session, false},
-    {"BEGIN", begin_transaction, false},
-    {"START TRANSACTION", begin_transaction, false},
-    {"COMMIT", commit_transaction, false},
-    {"ROLLBACK TO", roll_back_to_savepoint, false},
-    {"ROLLBACK", roll_back_transaction, false},
-    {"SAVEPOINT", set_savepoint, false},
-    {"RELEASE SAVEPOINT", release_savepoint, false},
-    {"SHOW VARIABLES", show_variables, true},
-    {"SHOW SESSION VARIABLES", show_variables, true},
-    {"SHOW GLOBAL VARIABLES", show_variables, true},
-    {"SHOW STATUS", show_status, true},
-    {"SHOW SESSION STATUS", show_status, true},
-    {"SHOW GLOBAL STATUS", show_status, true},
-    {"SHOW PROCESSLIST", show_processlist, true},
-    {"SHOW FULL PROCESSLIST", show_processlist, true},
-    {"SHOW FRONTEND CONFIG", show_config, false},
-    {"ADMIN SHOW FRONTEND CONFIG", show_config, false},
-    {"ADMIN SET FRONTEND CONFIG", set_config, false},
-    {"SHOW WARNINGS", show_warnings, true},
-    {"SHOW ERRORS", show_warnings, true},
+    {"SELECT", NULL, true, WITH_TRANSACTION},
+    {"SET PROPERTY", NULL, true, WITH_TRANSACTION},
+    {"SET PASSWORD", NULL, true, WITH_TRANSACTION},
+    {"SET DEFAULT ROLE", NULL, true, WITH_TRANSACTION},
+    {"SET", set_variables, false, WITH_TRANSACTION},
+    {"USE", use, false, HERE},
+    {"KILL", kill_statement, false, HERE},
+    {"BEGIN", begin_transaction, false, WITH_TRANSACTION},
+    {"START TRANSACTION", begin_transaction, false, WITH_TRANSACTION},
+    {"COMMIT", commit_transaction, false, WITH_TRANSACTION},
+    {"ROLLBACK TO", roll_back_to_savepoint, false, WITH_TRANSACTION},
+    {"ROLLBACK", roll_back_transaction, false, WITH_TRANSACTION},
+    {"SAVEPOINT", set_savepoint, false, WITH_TRANSACTION},
+    {"RELEASE SAVEPOINT", release_savepoint, false, WITH_TRANSACTION},
+    {"SHOW VARIABLES", show_variables, true, HERE},
+    {"SHOW SESSION VARIABLES", show_variables, true, HERE},
+    {"SHOW GLOBAL VARIABLES", show_variables, true, HERE},
+    {"SHOW STATUS", show_status, true, HERE},
+    {"SHOW SESSION STATUS", show_status, true, HERE},
+    {"SHOW GLOBAL STATUS", show_status, true, HERE},
+    {"SHOW PROCESSLIST", show_processlist, true, HERE},
+    {"SHOW FULL PROCESSLIST", show_processlist, true, HERE},
+    {"SHOW FRONTEND CONFIG", show_config, false, HERE},
+    {"ADMIN SHOW FRONTEND CONFIG", show_config, false, HERE},
+    {"ADMIN SET FRONTEND CONFIG", set_config, false, HERE},
+    {"ADMIN SET ALL FRONTENDS CONFIG", set_all_configs, false, HERE},
+    {"SHOW WARNINGS", show_warnings, true, HERE},
+    {"SHOW ERRORS", show_warnings, true, HERE},
 };
 
 Status session_statement(Request *request, Error *err)
@@ -98,6 +81,9 @@ Status session_statement(Request *request, Error *err)
     if (run != show_warnings)
         warnings_clear(&session->warnings);
     TRY(session_check_transaction(session, parser, err));
+    bool is_free = request->preparing || parser_at_end(parser) || (run && STATEMENTS[i].venue == HERE);
+    if (session->transaction.at_twin && !is_free)
+        return fail(err, ERR_NOT_LEADER, "The transaction is with the leading frontend");
     if (run) {
         if (!STATEMENTS[i].whole)
             parser_expect(parser, STATEMENTS[i].keywords);

@@ -3,7 +3,7 @@
  */
 #include "fe/admission/ticket.h"
 #include "fe/ensemble/leadership.h"
-#include "fe/session/session.h"
+#include "fe/session/twin_messages.h"
 #include "fe/statements/registry.h"
 #include "sql/base/clock.h"
 #include "sql/bind/bind.h"
@@ -33,9 +33,11 @@ void session_end_transaction(Session *session, const Error *reason)
 {
     SessionTransaction *state = &session->transaction;
     end_writes(session, reason);
+    if (state->at_twin)
+        rpc_close(&session->tether);
     savepoints_clear(state);
     buffer_free(&state->label);
-    state->begun = state->read_only = state->timed_out = state->lost = false;
+    state->begun = state->read_only = state->timed_out = state->lost = state->at_twin = false;
 }
 
 void session_lose_transaction(Session *session)
@@ -62,7 +64,26 @@ bool sessions_stop_writes(Frontend *frontend)
 
 bool session_in_transaction(const Session *session)
 {
-    return session->transaction.begun || session->transaction.writes;
+    return session->transaction.begun || session->transaction.writes || session->transaction.at_twin;
+}
+
+TransactionImage session_export_transaction(const Session *session, Arena *arena)
+{
+    const SessionTransaction *state = &session->transaction;
+    return (TransactionImage){state->begun, state->read_only,          state->locked_tables,
+                              state->lost,  buffer_str(&state->label), savepoints_export(state, arena)};
+}
+
+void session_import_transaction(Session *session, const TransactionImage *image)
+{
+    SessionTransaction *state = &session->transaction;
+    session_end_transaction(session, &NO_ERROR);
+    state->begun = image->begun;
+    state->read_only = image->read_only;
+    state->locked_tables = image->locked_tables;
+    state->lost = image->lost;
+    buffer_append_str(&state->label, image->label);
+    savepoints_import(session, image->savepoints);
 }
 
 /* ---- For the statements that write ---- */
@@ -75,7 +96,7 @@ Transaction *request_transaction(const Request *request)
 bool request_sees_only_catalog(const Request *request)
 {
     const SessionTransaction *state = &request->session->transaction;
-    return !state->writes && !state->timed_out && !state->lost;
+    return !state->writes && !state->timed_out && !state->lost && !state->at_twin;
 }
 
 bool request_commits_by_itself(const Request *request)
@@ -92,15 +113,19 @@ static void give_up_place(void *session)
 }
 
 /* The mark comes first, so a demotion either sees it or is seen. */
-Status request_require_lead(Request *request, Error *err)
+Status request_require_leader(Request *request, Error *err)
 {
-    request->session->transaction.leads = true;
-    return leadership_check(request->frontend->leadership, err);
+    SessionTransaction *state = &request->session->transaction;
+    bool has_led = atomic_exchange(&state->leads, true);
+    Status status = leadership_check(request->frontend->leadership, err);
+    if (status != OK)
+        state->leads = has_led;
+    return status;
 }
 
 Status request_begin_write(Request *request, Str database, Str label, uint64_t prepare_seconds, Error *err)
 {
-    TRY(request_require_lead(request, err));
+    TRY(request_require_leader(request, err));
     SessionTransaction *state = &request->session->transaction;
     Str own_label = state->writes ? state->writes->options.name.label : buffer_str(&state->label);
     if (label.length > 0 && (state->writes || own_label.length > 0) && !str_equal(label, own_label))
@@ -230,6 +255,15 @@ static bool only_reads(const Parser *parser)
     return begins_with_any(parser, KEYWORDS) || parser_at_query(parser);
 }
 
+bool statement_may_commit(const Request *request, const Parser *parser)
+{
+    static const char *const HARMLESS[] = {"SHOW",     "DESC",      "DESCRIBE", "EXPLAIN",
+                                           "ROLLBACK", "SAVEPOINT", "RELEASE",  NULL};
+    if (run_of(request)->progress.loads)
+        return request_commits_by_itself(request) || parser_peek(parser, "INSERT OVERWRITE");
+    return !begins_with_any(parser, HARMLESS) && !parser_at_query(parser);
+}
+
 Status session_check_transaction(Session *session, const Parser *parser, Error *err)
 {
     SessionTransaction *state = &session->transaction;
@@ -293,9 +327,12 @@ Status begin_transaction(Request *request, Error *err)
         request_warn(request, ERR_INVALID, "A transaction is open already, and goes on");
         return OK;
     }
+    if (label.length > 0)
+        TRY(request_require_leader(request, err));
     if (commit_first(request))
         return OK;
-    TRY(ledger_check_label(request->frontend, (TransactionName){request->database, 0, label}, err));
+    if (label.length > 0)
+        TRY(ledger_check_label(request->frontend, (TransactionName){request->database, 0, label}, err));
     state->begun = true;
     state->read_only = read_only;
     buffer_append_str(&state->label, label);

@@ -36,7 +36,7 @@ static void values_free(SystemValues *values)
         free(values->texts[i]);
 }
 
-void globals_set(GlobalVariables *globals, const SystemVariable *variable, Str text)
+static void globals_set(GlobalVariables *globals, const SystemVariable *variable, Str text)
 {
     pthread_mutex_lock(&globals->lock);
     values_set(&globals->values, variable, text);
@@ -53,19 +53,36 @@ void globals_follow_options(GlobalVariables *globals, const FrontendOptions *opt
 
 void globals_init(GlobalVariables *globals, const Frontend *frontend)
 {
-    Arena arena = {0};
-    *globals = (GlobalVariables){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *globals = (GlobalVariables){.catalog = frontend->catalog, .lock = PTHREAD_MUTEX_INITIALIZER};
     globals_follow_options(globals, &frontend->options);
+}
 
-    const Snapshot *snapshot = catalog_snapshot(frontend->catalog);
+static void take_stored(SystemValues *values, const Snapshot *snapshot)
+{
+    for (size_t i = 0; i < system_variable_count; i++)
+        if (system_variables[i].use != USE_READ_ONLY) {
+            free(values->texts[i]);
+            values->texts[i] = NULL;
+        }
+    Arena arena = {0};
     Properties stored = snapshot_variables(snapshot, &arena);
     FOR_EACH (property, stored) {
         const SystemVariable *variable;
         if (system_variable_find(property->key, &variable, &(Error){0}) == OK)
-            globals_set(globals, variable, property->value);
+            values_set(values, variable, property->value);
     }
-    snapshot_release(snapshot);
     arena_free(&arena);
+}
+
+/* Any frontend may have changed them. */
+static void globals_lock(GlobalVariables *globals)
+{
+    pthread_mutex_lock(&globals->lock);
+    const Snapshot *snapshot = catalog_snapshot(globals->catalog);
+    if (snapshot_version(snapshot) != globals->version)
+        take_stored(&globals->values, snapshot);
+    globals->version = snapshot_version(snapshot);
+    snapshot_release(snapshot);
 }
 
 void globals_free(GlobalVariables *globals)
@@ -121,7 +138,7 @@ static void derive(Variables *variables)
 void variables_init(Variables *variables, GlobalVariables *globals, Budget *budget)
 {
     *variables = (Variables){.globals = globals, .budget = budget};
-    pthread_mutex_lock(&globals->lock);
+    globals_lock(globals);
     for (size_t i = 0; i < system_variable_count; i++)
         if (globals->values.texts[i])
             values_set(&variables->values, &system_variables[i], str_of(globals->values.texts[i]));
@@ -141,6 +158,7 @@ void variables_set(Variables *variables, const SystemVariable *variable, Str tex
 {
     values_set(&variables->values, variable, text);
     variables->chosen[slot_of(variable)] = chosen;
+    variables->changed = true;
     derive(variables);
 }
 
@@ -173,16 +191,25 @@ static bool holds_text(Type type, Value value)
     return type_is_text(type) && !value.null;
 }
 
+/* Gives it a block of its own, with its name and any text. */
+static Status keep_own(UserVariable *variable, Budget *budget, Error *err)
+{
+    bool has_text = holds_text(variable->type, variable->value);
+    size_t size = variable->name.length + (has_text ? variable->value.text.length : 0) + 1;
+    TRY(memory_acquire(budget, size, &variable->block, err));
+    variable->name = place(variable->block, 0, variable->name);
+    if (has_text)
+        variable->value.text = place(variable->block, variable->name.length, variable->value.text);
+    return OK;
+}
+
 Status variables_set_own(Variables *variables, Str name, const Expr *value, Error *err)
 {
-    UserVariable *variable = find_own(variables, name), fresh = {.type = value->type, .value = value->value};
+    UserVariable *variable = find_own(variables, name);
+    UserVariable fresh = {.name = name, .type = value->type, .value = value->value};
     if (!variable && variables->own_count == USER_VARIABLES_MAX)
         return fail(err, ERR_USER_LIMIT, "A session may have at most %d user variables", USER_VARIABLES_MAX);
-    size_t text_length = holds_text(fresh.type, fresh.value) ? fresh.value.text.length : 0;
-    TRY(memory_acquire(variables->budget, name.length + text_length + 1, &fresh.block, err));
-    fresh.name = place(fresh.block, 0, name);
-    if (holds_text(fresh.type, fresh.value))
-        fresh.value.text = place(fresh.block, name.length, fresh.value.text);
+    TRY(keep_own(&fresh, variables->budget, err));
     if (variable) {
         memory_release(variables->budget, &variable->block);
     } else {
@@ -190,14 +217,55 @@ Status variables_set_own(Variables *variables, Str name, const Expr *value, Erro
         variable = &variables->own[variables->own_count++];
     }
     *variable = fresh;
+    variables->changed = true;
     return OK;
+}
+
+VariablesImage variables_export(const Variables *variables, Arena *arena)
+{
+    VariablesImage image = {.own = {.items = variables->own, .count = variables->own_count}};
+    for (size_t i = 0; i < system_variable_count; i++)
+        if (variables->values.texts[i])
+            LIST_PUSH(arena, &image.system,
+                      (SystemSetting){str_of(system_variables[i].name), str_of(variables->values.texts[i]),
+                                      variables->chosen[i]});
+    return image;
+}
+
+static Status fill_from_image(Variables *variables, const VariablesImage *image, Error *err)
+{
+    FOR_EACH (setting, image->system) {
+        const SystemVariable *variable;
+        TRY(system_variable_find(setting->name, &variable, err));
+        values_set(&variables->values, variable, setting->text);
+        variables->chosen[slot_of(variable)] = setting->chosen;
+    }
+    derive(variables);
+    if (image->own.count > 0)
+        variables->own = heap_new(image->own.count * sizeof(UserVariable));
+    FOR_EACH (variable, image->own) {
+        variables->own[variables->own_count] = *variable;
+        TRY(keep_own(&variables->own[variables->own_count], variables->budget, err));
+        variables->own_count++;
+    }
+    return OK;
+}
+
+Status variables_import(Variables *variables, const VariablesImage *image, Error *err)
+{
+    Variables imported = {.globals = variables->globals, .budget = variables->budget};
+    Status status = fill_from_image(&imported, image, err);
+    variables_free(status == OK ? variables : &imported);
+    if (status == OK)
+        *variables = imported;
+    return status;
 }
 
 Str variables_text(const Variables *variables, const SystemVariable *variable, bool global, Arena *arena)
 {
     if (!global)
         return str_copy(arena, str_of(values_get(&variables->values, variable)));
-    pthread_mutex_lock(&variables->globals->lock);
+    globals_lock(variables->globals);
     Str text = str_copy(arena, str_of(values_get(&variables->globals->values, variable)));
     pthread_mutex_unlock(&variables->globals->lock);
     return text;

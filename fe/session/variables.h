@@ -50,16 +50,17 @@ typedef struct {
     char *texts[SYSTEM_VARIABLES_MAX];
 } SystemValues;
 
-/* What new sessions start from: a copy of what the catalog has. Any thread. */
+/* What new sessions start from: a copy of what the catalog has, renewed as it is read. Any thread. */
 typedef struct {
+    struct Catalog *catalog;
     pthread_mutex_t lock;
+    uint64_t version; /* of the catalog */
     SystemValues values;
 } GlobalVariables;
 
 void globals_init(GlobalVariables *globals, const Frontend *frontend);
 void globals_follow_options(GlobalVariables *globals, const FrontendOptions *options);
 void globals_free(GlobalVariables *globals);
-void globals_set(GlobalVariables *globals, const SystemVariable *variable, Str text);
 
 typedef struct {
     Bytes block; /* holds the name and any text */
@@ -76,6 +77,7 @@ typedef struct {
     bool chosen[SYSTEM_VARIABLES_MAX]; /* set by this session */
     UserVariable *own;
     size_t own_count;
+    bool changed; /* since they were made or imported */
 
     /* Derived from `values`. Times are in microseconds. */
     Settings settings;
@@ -92,6 +94,20 @@ void variables_set(Variables *variables, const SystemVariable *variable, Str tex
 void variables_set_query_tags(Variables *variables, Str tags);
 void variables_set_compute_group(Variables *variables, Str group);
 MUST_USE Status variables_set_own(Variables *variables, Str name, const Expr *value, Error *err);
+
+typedef struct {
+    Str name, text;
+    bool chosen;
+} SystemSetting;
+
+/* A session's variables, on their way to another frontend. */
+typedef struct {
+    LIST(SystemSetting) system; /* all that differ from their initial values */
+    LIST(UserVariable) own;
+} VariablesImage;
+
+VariablesImage variables_export(const Variables *variables, Arena *arena); /* good until they change */
+MUST_USE Status variables_import(Variables *variables, const VariablesImage *image, Error *err);
 
 /* These live in `arena`. */
 Str variables_text(const Variables *variables, const SystemVariable *variable, bool global, Arena *arena);

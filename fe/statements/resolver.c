@@ -99,7 +99,7 @@ static Expr *session_function(void *context, Str name, Arena *arena)
 static Status take_numbers(void *context, const Table *table, NumberRange *range, Error *err)
 {
     Request *request = ((Command *)context)->request;
-    TRY(request_require_lead(request, err));
+    TRY(request_require_leader(request, err));
     return numbers_take(&request->frontend->loads->numbers, catalog_table_of(table), range, err);
 }
 

@@ -54,6 +54,7 @@ struct HttpExchange {
     Endpoint peer;
     bool encrypted;
     uint64_t backend, proxy; /* if it is relayed: by which backend, and under what number there */
+    uint8_t hops;            /* how many frontends have passed it on */
 
     const HttpCarrier *carrier;
     const HttpBodyEvents *body_events;

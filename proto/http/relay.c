@@ -17,10 +17,11 @@ void relayed_request_message(Codec *codec, void *message)
     codec_str(codec, &exchange->path);
     codec_str(codec, &exchange->query);
     headers_codec(codec, &exchange->headers);
-    codec_raw(codec, exchange->peer.host, sizeof exchange->peer.host - 1);
-    codec_u16(codec, &exchange->peer.port);
+    endpoint_codec(codec, &exchange->peer);
     codec_bool(codec, &exchange->encrypted);
+    codec_u64(codec, &exchange->backend);
     codec_u64(codec, &exchange->proxy);
+    codec_u8(codec, &exchange->hops);
 }
 
 void relayed_answer_message(Codec *codec, void *message)
@@ -91,12 +92,14 @@ void relays_accept(Relays *relays, Channel *channel, uint64_t backend, Str body)
     static const HttpCarrier CARRIER = {answer, flow};
     Relay *relay = heap_new(sizeof *relay);
     HttpExchange *exchange = &relay->exchange;
-    *relay = (Relay){.relays = relays,
-                     .exchange = {.owner = relays->owner, .backend = backend, .carrier = &CARRIER}};
+    *relay = (Relay){.relays = relays, .exchange = {.owner = relays->owner, .carrier = &CARRIER}};
     id_map_put(&relays->open, (uintptr_t)relay, relay);
     rpc_accept(&relay->stream, channel, &EVENTS);
     Error err;
-    if (message_read(body, relayed_request_message, &exchange->arena, exchange, &err) != OK)
+    Status status = message_read(body, relayed_request_message, &exchange->arena, exchange, &err);
+    if (backend)
+        exchange->backend = backend;
+    if (status != OK)
         http_answer_text(exchange, HTTP_BAD_REQUEST, err.message);
     else if (http_find_route(exchange, relays->routes))
         exchange->route->handle(exchange);

@@ -1,6 +1,6 @@
-/* proto/http/relay.h: requests that came to a backend's port, and that the frontend answers. Each is one RPC
- * stream. This is what the two say, and the frontend's end; the backend's is storage/agent/http_proxy.h. On
- * the loop. */
+/* proto/http/relay.h: requests that came to a backend's port or a follower's, and that a frontend answers.
+ * Each is one RPC stream. This is what the two say, and the answering end; the other is forwarder.h. On the
+ * loop. */
 #pragma once
 #include "proto/http/exchange.h"
 #include "proto/rpc/messages.h"
@@ -24,7 +24,7 @@ typedef struct Relays {
     IdMap open; /* by address in memory */
 } Relays;
 
-/* Within a channel's `opened`, for MESSAGE_HTTP_REQUEST. */
+/* Within a channel's `opened`, for MESSAGE_HTTP_REQUEST. `backend` is 0 if a frontend has sent it. */
 void relays_accept(Relays *relays, Channel *channel, uint64_t backend, Str body);
 
 /* Serves the loop until every handler has answered. No more may be accepted. */

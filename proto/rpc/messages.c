@@ -322,3 +322,9 @@ bool outcome_has_fetched(const Outcome *outcome, uint64_t file)
             return false;
     return outcome->error.status == OK || outcome->files.count > 0;
 }
+
+void endpoint_codec(Codec *codec, Endpoint *endpoint)
+{
+    codec_raw(codec, endpoint->host, sizeof endpoint->host - 1);
+    codec_u16(codec, &endpoint->port);
+}

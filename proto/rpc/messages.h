@@ -60,13 +60,26 @@ typedef enum {
     MESSAGE_DOUBT,    /* FileRef: what READ gave was not this. It has no answer */
 
     /* Between frontends (fe/ensemble), each on a stream of its own. */
-    MESSAGE_GREETING,    /* who calls whom; the first on a channel, and answered by another */
-    MESSAGE_CATALOG,     /* the least version that will do. Answered by DATA ... and END */
-    MESSAGE_LEASE,       /* requests for a read lease, and grants */
-    MESSAGE_STANDING,    /* nothing. A last DATA has the frontend's version and roster */
-    MESSAGE_QUEUES,      /* what a follower holds and wants of the leader's queues, and the answers */
-    MESSAGE_COUNTS,      /* nothing. A last DATA has what runs and waits at that frontend */
-    MESSAGE_CONNECTIONS, /* a user. A last DATA has how many that one has there */
+    MESSAGE_GREETING,       /* who calls whom; the first on a channel, and answered by another */
+    MESSAGE_CATALOG,        /* the least version that will do. Answered by DATA ... and END */
+    MESSAGE_LEASE,          /* requests for a read lease, and grants */
+    MESSAGE_STANDING,       /* nothing. A last DATA has the frontend's version and roster */
+    MESSAGE_QUEUES,         /* what a follower holds and wants of the leader's queues, and the answers */
+    MESSAGE_COUNTS,         /* nothing. A last DATA has what runs and waits at that frontend */
+    MESSAGE_CONNECTIONS,    /* a user. A last DATA has how many that one has there */
+    MESSAGE_PROCESSES,      /* whose connections to list. A last DATA has them */
+    MESSAGE_ACTIVE_QUERIES, /* nothing. A last DATA has them */
+    MESSAGE_KILL,           /* whom, and by whom. Answered by a last DATA */
+    MESSAGE_CONFIGURE,      /* options to change. Answered by a last DATA */
+
+    /* From a follower to the leader (fe/session/twin_messages.h). */
+    MESSAGE_TWIN,            /* TwinOrder. The twin lasts as long as this stream */
+    MESSAGE_STATEMENT,       /* StatementOrder. The rest are within its stream, as are DATA and END */
+    MESSAGE_CANCEL,          /* Error */
+    MESSAGE_SEND_FILE,       /* its name */
+    MESSAGE_COLUMNS,         /* ResultColumns */
+    MESSAGE_SESSION_CHANGES, /* SessionChanges */
+    MESSAGE_ANSWER,          /* StatementAnswer; or else DONE, if nothing was done */
     MESSAGE_TYPE_COUNT
 } MessageType;
 
@@ -231,6 +244,8 @@ MessageCodec id_message, id_list_message, registration_message, welcome_message,
     outcome_message;
 
 MessageCodec file_ref_message, scrub_message;
+
+void endpoint_codec(Codec *codec, Endpoint *endpoint);
 
 /* *out starts zeroed. Fails with ERR_CORRUPT. */
 MUST_USE Status message_read(Str body, MessageCodec *codec, Arena *arena, void *out, Error *err);

@@ -1,3 +1,4 @@
+#include "proto/http/load_routes.h"
 #include "proto/http/server.h"
 #include "sql/base/clock.h"
 #include "sql/base/file.h"
@@ -123,17 +124,14 @@ static void set_limits(Node *node)
     segment_cache_set_budget(&node->cache_budget);
 }
 
+static const HttpRoute ROUTES[] = {
+    {"GET", "/health", http_answer_ok, NULL},
+    LOAD_ROUTES(http_proxy_open),
+    {0},
+};
+
 static Status start_http(Agent *agent, Error *err)
 {
-    static const HttpRoute ROUTES[] = {
-        {"GET", "/health", http_answer_ok, NULL},
-        {"PUT", "/api/*/*/_stream_load", http_proxy_open, NULL},
-        {"PUT", "/api/*/*/_stream_load_2pc", http_proxy_open, NULL},
-        {"PUT", "/api/*/_stream_load_2pc", http_proxy_open, NULL},
-        {"GET", "/api/*/get_load_state", http_proxy_open, NULL},
-        {"GET", "/api/_load_error_log", http_proxy_open, NULL},
-        {0},
-    };
     Node *node = &agent->node;
     AgentOptions *given = &node->options;
     TRY(tls_context_for_server(&given->tls_cert, &given->tls_key, given->directory, given->host,

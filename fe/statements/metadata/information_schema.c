@@ -1,4 +1,5 @@
 #include "fe/statements/metadata/information_schema.h"
+#include "fe/session/processes.h"
 #include "fe/statements/metadata/descriptions.h"
 #include "fe/statements/metadata/show_server.h"
 #include "fe/statements/metadata/wanted_tables.h"
@@ -231,6 +232,7 @@ static const SystemView SYSTEM_VIEWS[] = {
      "PARTITION_DESCRIPTION " SIZE_TITLES TIME_TITLES
      "CHECKSUM:int PARTITION_COMMENT NODEGROUP TABLESPACE_NAME",
      .list_for_table = list_partitions},
+    {"PROCESSLIST", PROCESS_TITLES, .list = list_processes},
     {"REFERENTIAL_CONSTRAINTS", .titles = CONSTRAINT_NAME_TITLES
                                 "UNIQUE_CONSTRAINT_CATALOG UNIQUE_CONSTRAINT_SCHEMA UNIQUE_CONSTRAINT_NAME "
                                 "MATCH_OPTION UPDATE_RULE DELETE_RULE TABLE_NAME REFERENCED_TABLE_NAME"},

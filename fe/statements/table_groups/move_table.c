@@ -116,7 +116,7 @@ static Status run(Move *move, Error *err)
     Command *command = move->command;
     if (move->values.kept.count > 0 || move->values.has_min_load_replicas)
         return fail(err, ERR_INVALID, "Only an allocation may be set together with a table's group or vault");
-    TRY(request_require_lead(command->request, err));
+    TRY(request_require_leader(command->request, err));
     TRY(command_change(command, change_move, move, err));
     if (move->source.table)
         reshard_start(command->request, move->source);

@@ -19,6 +19,7 @@ void list_workload_queues(Listing *listing, const Command *command);
 
 /* show_activity.c */
 CommandHandler show_query_profile;
+uint64_t parse_query_id(Parser *parser);
 
 #define ACTIVE_QUERY_TITLES                                                                  \
     "QUERY_ID QUERY_START_TIME:time QUERY_TIME_MS:int WORKLOAD_GROUP_ID:int DATABASE:exact " \

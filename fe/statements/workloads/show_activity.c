@@ -1,5 +1,5 @@
 /* What is running now. A user sees their own queries, and an administrator everyone's. */
-#include "fe/admission/admission.h"
+#include "fe/admission/active_queries.h"
 #include "fe/admission/usage.h"
 #include "fe/query/live_profile.h"
 #include "fe/session/activity.h"
@@ -10,7 +10,7 @@
 
 static ActiveQueries visible_queries(const Command *command)
 {
-    ActiveQueries all = admission_active_queries(command->request->frontend->admission, command->arena);
+    ActiveQueries all = cluster_active_queries(command->request, command->arena);
     ActiveQueries visible = {0};
     bool everyone = access_is_admin(command->snapshot, command->who);
     FOR_EACH (query, all)
@@ -30,7 +30,7 @@ void list_active_queries(Listing *listing, const Command *command)
         listing_number(listing, (uint64_t)(MAX(now - query->started, 0) / MICROS_PER_MILLI));
         listing_number(listing, query->leaf);
         listing_text(listing, query->database);
-        listing_text(listing, str_of(command->request->frontend->options.host));
+        listing_text(listing, query->frontend);
         listing_time(listing, query->queued, zone);
         listing_time(listing, query->admitted, zone);
         listing_constants(listing, query->waiting ? "WAIT_IN_QUEUE" : "RUNNING");
@@ -38,11 +38,11 @@ void list_active_queries(Listing *listing, const Command *command)
     }
 }
 
-static void list_task(Listing *listing, const Command *command, const Backend *backend,
+static void list_task(Listing *listing, const ActiveQuery *query, const Backend *backend,
                       const QueryUsage *task)
 {
     listing_number(listing, backend->id);
-    listing_text(listing, str_of(command->request->frontend->options.host));
+    listing_text(listing, query->frontend);
     listing_number(listing, task->query);
     listing_number(listing, task->micros / MICROS_PER_MILLI);
     listing_number(listing, task->cpu_micros / MICROS_PER_MILLI);
@@ -64,9 +64,11 @@ void list_active_tasks(Listing *listing, const Command *command)
         id_map_put(&visible, query->query, query);
     UsageReports reports = usage_reports(command->request->frontend, command->snapshot, command->arena);
     FOR_EACH (report, reports)
-        FOR_EACH (task, report->usage.queries)
-            if (id_map_get(&visible, task->query))
-                list_task(listing, command, report->backend, task);
+        FOR_EACH (task, report->usage.queries) {
+            const ActiveQuery *query = id_map_get(&visible, task->query);
+            if (query)
+                list_task(listing, query, report->backend, task);
+        }
     id_map_free(&visible);
 }
 
@@ -111,7 +113,7 @@ static void ask(void *asker)
 }
 
 /* Doris writes the id as a path. */
-static uint64_t parse_query_id(Parser *parser)
+uint64_t parse_query_id(Parser *parser)
 {
     if (parser->at.token.kind != TOKEN_STRING)
         return parse_unsigned(parser);

@@ -1,0 +1,53 @@
+#include "fe/admission/active_queries.h"
+#include "fe/catalog/codecs.h"
+
+static void queries_message(Codec *codec, void *message)
+{
+    ActiveQueries *queries = message;
+    CODEC_LIST(codec, queries);
+    FOR_EACH (query, *queries) {
+        codec_u64(codec, &query->query);
+        codec_u64(codec, &query->leaf);
+        codec_str(codec, &query->leaf_name);
+        codec_str(codec, &query->resource_group);
+        codec_u32(codec, &query->connection);
+        account_name_codec(codec, &query->user);
+        codec_str(codec, &query->database);
+        codec_str(codec, &query->text);
+        codec_bool(codec, &query->waiting);
+        codec_i64(codec, &query->started);
+        codec_i64(codec, &query->queued);
+        codec_i64(codec, &query->admitted);
+    }
+}
+
+Status serve_active_queries(void *owner, uint32_t from, Channel *channel, Str body, Error *err)
+{
+    (void)from, (void)body, (void)err;
+    const Frontend *frontend = owner;
+    Arena arena = {0};
+    ActiveQueries queries = admission_active_queries(frontend->admission, &arena);
+    message_answer(channel, MESSAGE_DATA, queries_message, &queries);
+    arena_free(&arena);
+    return OK;
+}
+
+ActiveQueries cluster_active_queries(Request *request, Arena *arena)
+{
+    ActiveQueries all = admission_active_queries(request->frontend->admission, arena);
+    Str own_name = frontend_own_name(request->frontend, arena);
+    FOR_EACH (query, all)
+        query->frontend = own_name;
+    Answers answers = request_ask_all(request, (Inquiry){.type = MESSAGE_ACTIVE_QUERIES});
+    FOR_EACH (answer, answers) {
+        ActiveQueries theirs = {0};
+        if (message_read(answer->body, queries_message, arena, &theirs, &(Error){0}) != OK)
+            continue;
+        Str name = colleague_name(&answer->from, arena);
+        FOR_EACH (query, theirs) {
+            query->frontend = name;
+            LIST_PUSH(arena, &all, *query);
+        }
+    }
+    return all;
+}

@@ -1,0 +1,53 @@
+#include "fe/ensemble/leader_search.h"
+#include "fe/ensemble/leadership.h"
+#include "sql/base/clock.h"
+
+enum { PATIENCE_SECONDS = 5 };
+
+#define POLL_MICROS (25 * MICROS_PER_MILLI)
+
+static Status check_hope(const LeaderSearch *search, Error *err)
+{
+    if (loop_is_stopping(search->frontend->loop))
+        return fail(err, ERR_SHUTDOWN, "Server shutdown in progress");
+    TRY(ensemble_check_quorum(search->frontend->ensemble, err));
+    if (clock_monotonic() < search->deadline)
+        return OK;
+    return fail(err, ERR_NOT_LEADER,
+                "Nothing was changed: no leading frontend could be reached for %d seconds", PATIENCE_SECONDS);
+}
+
+/* The quorum matters only when there is no leader: one that this frontend can reach may still reach etcd. */
+static void look(Timer *poll)
+{
+    LeaderSearch *search = CONTAINER_OF(poll, LeaderSearch, poll);
+    Frontend *frontend = search->frontend;
+    Channel *channel = colleagues_channel(frontend->colleagues, ensemble_leader(frontend->ensemble));
+    if (leadership_is_ready(frontend->leadership))
+        search->ended(search, NULL, NULL);
+    else if (channel)
+        search->ended(search, channel, NULL);
+    else
+        leader_search_resume(search);
+}
+
+void leader_search_start(LeaderSearch *search)
+{
+    search->deadline = clock_monotonic() + PATIENCE_SECONDS * MICROS_PER_SECOND;
+    search->poll.fire = look;
+    look(&search->poll);
+}
+
+void leader_search_resume(LeaderSearch *search)
+{
+    Error err;
+    if (check_hope(search, &err) == OK)
+        timer_start(search->frontend->loop, &search->poll, POLL_MICROS);
+    else
+        search->ended(search, NULL, &err);
+}
+
+void leader_search_stop(LeaderSearch *search)
+{
+    timer_stop(search->frontend->loop, &search->poll);
+}
