@@ -77,6 +77,7 @@ static Status start_parts(Frontend *frontend, Error *err)
                                     .host = options->host,
                                     .port = options->rpc_port,
                                     .token = frontend->token,
+                                    .ensemble = frontend->ensemble,
                                     .colleagues = frontend->colleagues};
     TRY(membership_start(&membership, &frontend->membership, err));
     catalog_set_liveness(frontend->catalog, membership_liveness(frontend->membership));

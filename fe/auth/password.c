@@ -1,4 +1,5 @@
 #include "fe/auth/password.h"
+#include "sql/base/hash.h"
 #include <openssl/crypto.h>
 #include <openssl/rand.h>
 #include <openssl/sha.h>
@@ -77,4 +78,11 @@ void secret_generate(char *out, size_t length)
                 abort();
         out[i] = ALPHABET[out[i] & BITS];
     }
+}
+
+uint64_t secret_number(void)
+{
+    char secret[32];
+    secret_generate(secret, sizeof secret);
+    return hash_bytes(secret, sizeof secret);
 }

@@ -28,3 +28,4 @@ bool password_check_proof(const PasswordVerifier *verifier, AuthMethod method,
 
 /* Fills `out` with `length` unguessable letters and digits: for nonces, passwords and tokens. */
 void secret_generate(char *out, size_t length);
+uint64_t secret_number(void); /* for ids that no other process may choose too */

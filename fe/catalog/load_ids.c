@@ -174,7 +174,7 @@ Status load_ids_meet_unknown(LoadIds *ids, uint64_t load, Error *err)
     return OK;
 }
 
-bool load_ids_has_lost(const Snapshot *snapshot, uint64_t run, uint64_t version, Arena *arena)
+static bool has_lost(const Snapshot *snapshot, uint64_t run, uint64_t version, Arena *arena)
 {
     LoadSpans spans = snapshot_load_spans(snapshot, arena);
     for (size_t i = 0; i < spans.count; i++) {
@@ -184,7 +184,20 @@ bool load_ids_has_lost(const Snapshot *snapshot, uint64_t run, uint64_t version,
             return i + 1 < spans.count ? version >= spans.items[i + 1]->version
                                        : version > snapshot_version(snapshot);
     }
-    return run != 0;
+    return true;
+}
+
+Status load_ids_meet_milestone(LoadIds *ids, uint64_t run, uint64_t version, Error *err)
+{
+    Arena arena = {0};
+    const Snapshot *snapshot = catalog_snapshot(ids->catalog);
+    bool lost = run && has_lost(snapshot, run, version, &arena);
+    snapshot_release(snapshot);
+    arena_free(&arena);
+    if (!lost)
+        return OK;
+    log_warning("a backend has seen commits that the catalog lacks: " RESTORE_NOTICE);
+    return load_ids_meet_unknown(ids, run, err);
 }
 
 Status change_confirm_restore(Edit *edit, void *argument, Error *err)

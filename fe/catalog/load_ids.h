@@ -38,8 +38,9 @@ void load_ids_witness(LoadIds *ids);
  * gives no such id again. Blocks. */
 MUST_USE Status load_ids_meet_unknown(LoadIds *ids, uint64_t load, Error *err);
 
-/* Whether a catalog that reached this version in this run is not among the snapshot's ancestors. */
-bool load_ids_has_lost(const Snapshot *snapshot, uint64_t run, uint64_t version, Arena *arena);
+/* A backend was told that the catalog had this version in this run. If that is not in the catalog's past,
+ * every older file is kept likewise. Blocks. */
+MUST_USE Status load_ids_meet_milestone(LoadIds *ids, uint64_t run, uint64_t version, Error *err);
 
 /* Gives up the history that a restored catalog has lost, so that its files are deleted. Takes no argument. */
 ChangeFunction change_confirm_restore;

@@ -9,6 +9,7 @@
 #include "fe/statements/partitions/dynamic_partitions.h"
 #include "fe/txn/collector.h"
 #include "fe/txn/prepared.h"
+#include "fe/txn/readers.h"
 #include "sql/base/clock.h"
 
 #define EXPIRY_MICROS MICROS_PER_SECOND
@@ -49,12 +50,14 @@ static bool stop_timers(Frontend *frontend)
     return true;
 }
 
-/* Whatever deletes files comes after the prepared transactions, whose files are in no table. */
+/* Whatever deletes files comes after the prepared transactions, whose files are in no table, and the readers.
+ */
 const Duty DUTIES[] = {
     {.prepare = drop_half_made_tables},
     {.prepare = loads_open, .stop = loads_close},
     {.prepare = root_ensure},
     {.prepare = prepared_recall, .start = prepared_start, .stop = prepared_stop},
+    {.start = readers_start, .stop = readers_stop},
     {.start = upkeep_start, .stop = upkeep_stop},
     {.start = collector_start, .stop = collector_stop},
     {.start = scrubs_start, .stop = scrubs_stop},

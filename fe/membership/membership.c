@@ -1,54 +1,17 @@
-#include "fe/membership/membership.h"
-#include "fe/catalog/changes.h"
-#include "fe/ensemble/colleagues.h"
-#include "fe/membership/vault_news.h"
+#include "fe/auth/password.h"
+#include "fe/membership/member.h"
 #include "proto/http/relay.h"
+#include "proto/rpc/mandate.h"
 #include "sql/base/clock.h"
-#include "sql/base/id_map.h"
 #include "sql/base/log.h"
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { CONNECTIONS_MAX = 4096 };
 
-/* One connection from a backend. */
-typedef struct {
-    Membership *membership;
-    Arena arena;
-    Endpoint peer;
-    Channel *channel; /* NULL once closed */
-    RpcStream control;
-    Registration registration;
-    bool admitted;
-    VaultNews vaults;
-
-    /* The catalog's while `registering`. */
-    bool registering;
-    BackendRegistration record;
-    Error refusal;
-    Post recorded;
-} Member;
-
-typedef struct {
-    BackendStatus status;
-    Buffer usage; /* its last message */
-} Published;
-
-struct Membership {
-    Loop *loop;
-    Catalog *catalog;
-    TlsContext *tls;
-    Listener *listener;
-    Relays *relays;
-    Colleagues *colleagues;
-    IdMap members; /* all of them, by address in memory */
-    IdMap alive;   /* by backend */
-
-    pthread_mutex_t lock;
-    IdMap statuses;         /* Published, by backend; written on the loop */
-    atomic_size_t impaired; /* how many of those are */
-};
+/* Backends find a frontend within this time of its waking. It has slept if its pulse is late by half that. */
+#define WAKING_MICROS (2 * MICROS_PER_SECOND)
+#define PULSE_MICROS (WAKING_MICROS / 8)
 
 BackendStatus membership_status(Membership *membership, uint64_t backend)
 {
@@ -69,6 +32,35 @@ bool membership_is_alive(Membership *membership, uint64_t backend)
     bool alive = known && known->status.alive;
     pthread_mutex_unlock(&membership->lock);
     return alive;
+}
+
+static bool is_asleep(const Membership *membership, int64_t now)
+{
+    return now - membership->pulsed_at > WAKING_MICROS / 2;
+}
+
+static void feel_pulse(Timer *timer)
+{
+    Membership *membership = CONTAINER_OF(timer, Membership, pulse);
+    int64_t now = clock_monotonic();
+    if (is_asleep(membership, now)) {
+        membership->has_slept = true;
+        membership->woke_at = now;
+    }
+    membership->pulsed_at = now;
+    timer_start(membership->loop, timer, PULSE_MICROS);
+}
+
+bool membership_is_waking(const Membership *membership)
+{
+    int64_t now = clock_monotonic();
+    return is_asleep(membership, now) || now - membership->woke_at < WAKING_MICROS;
+}
+
+bool membership_may_yet_come(Membership *membership, uint64_t backend)
+{
+    BackendStatus status = membership_status(membership, backend);
+    return membership->has_slept ? !status.alive : status.registrations == 0;
 }
 
 static bool is_alive(void *membership, uint64_t backend)
@@ -120,6 +112,13 @@ void membership_announce_workloads(Membership *membership, WorkloadRules rules)
         message_send(&member->control, MESSAGE_WORKLOADS, workload_rules_message, &rules);
 }
 
+void membership_tell_milestone(Membership *membership, uint64_t backend, Milestone milestone)
+{
+    Member *member = id_map_get(&membership->alive, backend);
+    if (member)
+        message_send(&member->control, MESSAGE_MILESTONE, milestone_message, &milestone);
+}
+
 Channel *membership_channel(Membership *membership, uint64_t backend)
 {
     Member *member = id_map_get(&membership->alive, backend);
@@ -159,6 +158,7 @@ static void dismiss(Member *member, const char *why)
     Membership *membership = member->membership;
     if (member->channel)
         channel_close(member->channel);
+    member->waiting = false;
     if (!member->admitted)
         return;
     member->admitted = false;
@@ -171,7 +171,7 @@ static void dismiss(Member *member, const char *why)
     announce_peers(membership);
 }
 
-static void admit(Member *member)
+void member_admit(Member *member)
 {
     Membership *membership = member->membership;
     uint64_t id = member->record.id;
@@ -181,7 +181,8 @@ static void admit(Member *member)
     member->admitted = true;
     id_map_put(&membership->alive, id, member);
     message_send(&member->control, MESSAGE_WELCOME, welcome_message,
-                 &(Welcome){member->registration.cluster, id});
+                 &(Welcome){member->registration.cluster, membership->process, id});
+    rpc_send(&member->control, MESSAGE_BULLETIN, buffer_str(&membership->bulletin));
     announce_peers(membership);
     publish(membership, id,
             (BackendStatus){
@@ -195,32 +196,13 @@ static void admit(Member *member)
     log_info("backend %s:%u is alive", member->record.host.data, member->record.port);
 }
 
-static void release(Member *member)
+void member_release(Member *member)
 {
     if (member->channel || member->registering)
         return;
     id_map_remove(&member->membership->members, (uintptr_t)member);
     arena_free(&member->arena);
     free(member);
-}
-
-static void on_recorded(Post *post)
-{
-    Member *member = CONTAINER_OF(post, Member, recorded);
-    member->registering = false;
-    if (member->refusal.status != OK)
-        message_finish(&member->control, &(Outcome){.error = member->refusal});
-    else if (rpc_is_open(&member->control))
-        admit(member);
-    release(member);
-}
-
-static void catalog_answered(void *owner, const Error *error)
-{
-    Member *member = owner;
-    if (error)
-        member->refusal = *error;
-    loop_post(member->membership->loop, &member->recorded);
 }
 
 static void take_usage(Member *member, Str message)
@@ -266,51 +248,6 @@ static void on_broken(RpcStream *stream, const Error *reason)
     dismiss(CONTAINER_OF(stream, Member, control), reason->message);
 }
 
-/* A directory stays with one address of one cluster; elsewhere its files would be taken for strays. */
-static Status check_directory(Member *member, const Snapshot *snapshot, Error *err)
-{
-    const BackendRegistration *record = &member->record;
-    if (member->registration.cluster != snapshot_cluster_id(snapshot))
-        return fail(err, ERR_INVALID, "its directory belongs to another cluster");
-    const Backend *here = snapshot_backend_at(snapshot, record->host, record->port);
-    if (here && here->identity != record->identity && id_map_get(&member->membership->alive, here->id))
-        return fail(err, ERR_INVALID, "another backend is alive as %s:%u", record->host.data, record->port);
-    Backends backends = snapshot_backends(snapshot, &member->arena);
-    FOR_EACH (other, backends)
-        if ((*other)->identity == record->identity && (!here || (*other)->id != here->id))
-            return fail(err, ERR_INVALID,
-                        "its directory belongs to backend %.*s:%u; use that address, or drop it",
-                        STR_ARG((*other)->host), (*other)->port);
-    return OK;
-}
-
-static Status take_registration(Member *member, const Snapshot *snapshot, Str body, Error *err)
-{
-    Registration *given = &member->registration;
-    arena_reset(&member->arena);
-    TRY(message_read(body, registration_message, &member->arena, given, err));
-    if (given->cluster == 0) {
-        Buffer welcome = message_write(welcome_message, &(Welcome){.cluster = snapshot_cluster_id(snapshot)});
-        rpc_finish(&member->control, MESSAGE_WELCOME, buffer_str(&welcome));
-        buffer_free(&welcome);
-        return OK;
-    }
-    bool listens_everywhere = str_is(given->host, "0.0.0.0") || str_is(given->host, "::");
-    member->record = (BackendRegistration){
-        .host = listens_everywhere ? str_of(member->peer.host) : given->host,
-        .port = given->port,
-        .http_port = given->http_port,
-        .tag = given->tag,
-        .identity = given->identity,
-    };
-    TRY(check_directory(member, snapshot, err));
-    member->registering = true;
-    member->refusal.status = OK;
-    catalog_submit(member->membership->catalog, change_register_backend, &member->record, catalog_answered,
-                   member);
-    return OK;
-}
-
 static void on_opened(void *owner, Channel *channel, Message message)
 {
     static const StreamEvents events = {.received = on_received, .broken = on_broken};
@@ -322,16 +259,12 @@ static void on_opened(void *owner, Channel *channel, Message message)
     if (message.type == MESSAGE_GREETING &&
         colleagues_adopt(member->membership->colleagues, channel, message.body)) {
         member->channel = NULL;
-        release(member);
+        member_release(member);
     }
     if (message.type != MESSAGE_REGISTER)
         return;
     rpc_accept(&member->control, channel, &events);
-    const Snapshot *snapshot = catalog_snapshot(member->membership->catalog);
-    Outcome refusal = {0};
-    if (take_registration(member, snapshot, message.body, &refusal.error) != OK)
-        message_finish(&member->control, &refusal);
-    snapshot_release(snapshot);
+    member_register(member, message.body);
 }
 
 static void on_closed(void *owner, Channel *channel, const Error *reason)
@@ -340,7 +273,7 @@ static void on_closed(void *owner, Channel *channel, const Error *reason)
     Member *member = owner;
     member->channel = NULL;
     dismiss(member, reason->message);
-    release(member);
+    member_release(member);
 }
 
 static void on_accepted(void *owner, Connection *connection)
@@ -352,17 +285,50 @@ static void on_accepted(void *owner, Connection *connection)
         return;
     }
     Member *member = heap_new(sizeof *member);
-    *member =
-        (Member){.membership = membership, .peer = connection_peer(connection), .recorded.run = on_recorded};
+    *member = (Member){.membership = membership, .peer = connection_peer(connection)};
     id_map_put(&membership->members, (uintptr_t)member, member);
     member->channel = channel_accept(membership->loop, membership->tls, connection, &events, member);
+}
+
+/* A new leader's goes out before it is promoted, and so travels ahead of its first order. */
+static void announce_bulletin(Membership *membership)
+{
+    Ensemble *ensemble = membership->ensemble;
+    Arena arena = {0};
+    Bulletin bulletin = {.mandate = {ensemble_log_id(ensemble), ensemble_epoch(ensemble)}};
+    Roster roster = ensemble_roster(ensemble, &arena);
+    FOR_EACH (frontend, roster)
+        LIST_PUSH(&arena, &bulletin.frontends, (PeerAddress){0, frontend->host, frontend->rpc_port});
+    Buffer last = membership->bulletin;
+    membership->bulletin = message_write(bulletin_message, &bulletin);
+    bool changed = !str_equal(buffer_str(&last), buffer_str(&membership->bulletin));
+    size_t cursor = 0;
+    for (Member *member; changed && (member = id_map_next(&membership->alive, &cursor));)
+        rpc_send(&member->control, MESSAGE_BULLETIN, buffer_str(&membership->bulletin));
+    buffer_free(&last);
+    arena_free(&arena);
+}
+
+static void follow_ensemble(EnsembleWatcher *watcher)
+{
+    Membership *membership = CONTAINER_OF(watcher, Membership, watcher);
+    announce_bulletin(membership);
+    size_t cursor = 0;
+    for (Member *member; (member = id_map_next(&membership->members, &cursor));)
+        if (member->waiting)
+            member_enrol(member);
 }
 
 Status membership_start(const MembershipOptions *options, Membership **out, Error *err)
 {
     Membership *membership = heap_new(sizeof *membership);
-    *membership =
-        (Membership){.loop = options->loop, .catalog = options->catalog, .colleagues = options->colleagues};
+    *membership = (Membership){.loop = options->loop,
+                               .catalog = options->catalog,
+                               .colleagues = options->colleagues,
+                               .ensemble = options->ensemble,
+                               .watcher.changed = follow_ensemble,
+                               .process = secret_number(),
+                               .pulse.fire = feel_pulse};
     pthread_mutex_init(&membership->lock, NULL);
     if (tls_context_with_token(options->token, &membership->tls, err) != OK ||
         listener_open(options->loop, options->host, options->port, on_accepted, membership,
@@ -370,6 +336,10 @@ Status membership_start(const MembershipOptions *options, Membership **out, Erro
         membership_free(membership);
         return err->status;
     }
+    membership->pulsed_at = membership->woke_at = clock_monotonic();
+    feel_pulse(&membership->pulse);
+    announce_bulletin(membership);
+    ensemble_watch(membership->ensemble, &membership->watcher);
     *out = membership;
     return OK;
 }
@@ -389,6 +359,8 @@ void membership_stop(Membership *membership)
     if (!membership)
         return;
     listener_close(membership->listener);
+    ensemble_unwatch(membership->ensemble, &membership->watcher);
+    timer_stop(membership->loop, &membership->pulse);
     size_t cursor = 0;
     for (Member *member; (member = id_map_next(&membership->members, &cursor));)
         dismiss(member, "the frontend is stopping");
@@ -407,6 +379,7 @@ void membership_free(Membership *membership)
     id_map_free(&membership->statuses);
     id_map_free(&membership->members);
     id_map_free(&membership->alive);
+    buffer_free(&membership->bulletin);
     tls_context_free(membership->tls);
     pthread_mutex_destroy(&membership->lock);
     free(membership);

@@ -2,12 +2,11 @@
  * register in the catalog and send heartbeats. Only liveness is kept here, and only in memory. */
 #pragma once
 #include "fe/catalog/records.h"
-#include "proto/rpc/channel.h"
-#include "proto/rpc/report.h"
-#include "proto/rpc/workload.h"
+#include "proto/rpc/messages.h"
 
 typedef struct Catalog Catalog;
 typedef struct Colleagues Colleagues;
+typedef struct Ensemble Ensemble;
 typedef struct Relays Relays;
 typedef struct Membership Membership;
 
@@ -17,6 +16,7 @@ typedef struct {
     const char *host;
     uint16_t port;
     Str token;
+    Ensemble *ensemble;
     Colleagues *colleagues; /* takes the channels that other frontends open */
 } MembershipOptions;
 
@@ -48,11 +48,18 @@ Liveness membership_liveness(Membership *membership); /* the same, for those who
 BackendUsage membership_usage(Membership *membership, uint64_t backend,
                               Arena *arena); /* as of its heartbeat */
 
+/* Any thread. Backends take a moment to find a frontend that has just started, or was frozen. The second
+ * asks, in that moment, whether one of them has yet to. */
+bool membership_is_waking(const Membership *membership);
+bool membership_may_yet_come(Membership *membership, uint64_t backend);
+
 /* Any thread. Those that are alive, but would probably fail the work. */
 Ids membership_impaired(Membership *membership, bool for_writing, Arena *arena);
 
 /* On the loop. Each query's order carries its own rule: this is for those that are already running. */
 void membership_announce_workloads(Membership *membership, WorkloadRules rules);
+
+void membership_tell_milestone(Membership *membership, uint64_t backend, Milestone milestone); /* likewise */
 
 /* On the loop. NULL unless it is alive; streams opened on it break when it no longer is. */
 Channel *membership_channel(Membership *membership, uint64_t backend);

@@ -1,19 +1,22 @@
+#include "fe/auth/password.h"
 #include "fe/merge/merge.h"
 #include "fe/write/group_commit.h"
 #include "fe/query/live_profile.h"
-#include "sql/base/clock.h"
+#include "fe/txn/readers.h"
 #include <stdlib.h>
 
 static void note_commit(Loads *loads, Ids tablets)
 {
-    merge_consider(CONTAINER_OF(loads, Coordinator, loads)->merges, tablets);
+    Coordinator *coordinator = CONTAINER_OF(loads, Coordinator, loads);
+    merge_consider(coordinator->merges, tablets);
+    upkeep_note_commit(coordinator->upkeep);
 }
 
 Coordinator *coordinator_new(Frontend *frontend)
 {
     Coordinator *coordinator = heap_new(sizeof *coordinator);
     coordinator->frontend = frontend;
-    coordinator->next_link = hash_u64((uint64_t)clock_wall());
+    coordinator->next_link = secret_number();
     coordinator->lookups.arena = arena_make(&frontend->budget);
     gates_init(&coordinator->gates, frontend->loop);
 
@@ -24,6 +27,7 @@ Coordinator *coordinator_new(Frontend *frontend)
     locks_init(&loads->locks, frontend->loop);
     frontend->ledger = ledger_new();
     colleagues_serve(frontend->colleagues, MESSAGE_PROFILE, serve_live_profile, frontend);
+    readers_serve(frontend);
     return coordinator;
 }
 

@@ -22,7 +22,6 @@ struct Coordinator {
     LookupCache lookups;
     Profiles profiles;
 
-    _Atomic uint64_t turn; /* for the router */
-    _Atomic uint64_t
-        next_link; /* starts from the clock, so that no earlier frontend's rows are taken for ours */
+    _Atomic uint64_t turn;      /* for the router */
+    _Atomic uint64_t next_link; /* starts anywhere, so that no other frontend's rows are taken for ours */
 };

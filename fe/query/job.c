@@ -259,7 +259,8 @@ static void start_attempt(Job *job)
             lose_backend(participant, "it is not alive");
             return;
         }
-        rpc_open(&participant->stream, channel, &events, MESSAGE_RUN, buffer_str(&dispatch->orders[i]));
+        rpc_open(&participant->stream, channel, &events, dispatch->load ? MESSAGE_WRITE : MESSAGE_RUN,
+                 buffer_str(&dispatch->orders[i]));
     }
     dispatch_free_orders(dispatch);
     send_waiting_text(job);

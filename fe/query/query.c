@@ -7,9 +7,7 @@
 #include "sql/base/clock.h"
 #include <unistd.h>
 
-/* Backends take a moment to find a frontend that has just started, so until then a statement waits for them.
- */
-#define WARM_UP_MICROS (2 * MICROS_PER_SECOND)
+/* A statement waits for the backends that have yet to find this frontend. */
 #define WARM_UP_POLL_MICROS (10 * MICROS_PER_MILLI)
 
 static Query *query_new(Request *request)
@@ -107,13 +105,11 @@ static void apply_select_limit(Query *query)
 static bool awaits_backends(Query *query)
 {
     Frontend *frontend = query->request->frontend;
-    int64_t uptime = clock_wall() - frontend->started;
-    if (uptime < 0 || uptime >= WARM_UP_MICROS)
+    if (!membership_is_waking(frontend->membership))
         return false;
     Backends backends = snapshot_backends(query->job.work.snapshot, query->request->arena);
     FOR_EACH (backend, backends)
-        if ((*backend)->identity &&
-            membership_status(frontend->membership, (*backend)->id).registrations == 0)
+        if ((*backend)->identity && membership_may_yet_come(frontend->membership, (*backend)->id))
             return true;
     return false;
 }

@@ -21,6 +21,7 @@ struct Reconciler {
     Timer timer;
     pthread_mutex_t lock;
     RepairOptions settings;
+    _Atomic int64_t began;
 
     /* As of the last round. */
     uint64_t version, sites_digest;
@@ -41,6 +42,11 @@ RepairOptions reconciler_settings(Reconciler *reconciler)
     RepairOptions settings = reconciler->settings;
     pthread_mutex_unlock(&reconciler->lock);
     return settings;
+}
+
+int64_t reconciler_began(const Reconciler *reconciler)
+{
+    return reconciler->began;
 }
 
 void reconciler_follow_options(Reconciler *reconciler)
@@ -168,12 +174,14 @@ Reconciler *reconciler_new(Frontend *frontend)
                                .timer.fire = on_tick,
                                .lock = PTHREAD_MUTEX_INITIALIZER,
                                .settings = frontend->options.repair,
+                               .began = frontend->started,
                                .arena = arena_make(&frontend->budget)};
     return reconciler;
 }
 
 void reconciler_start(Frontend *frontend)
 {
+    frontend->reconciler->began = clock_wall();
     frontend->reconciler->sites_digest = 0;
     timer_start(frontend->loop, &frontend->reconciler->timer, FIRST_TICK_MICROS);
 }

@@ -17,3 +17,6 @@ bool reconciler_stop(Frontend *frontend);
 void reconciler_follow_options(Reconciler *reconciler);
 
 RepairOptions reconciler_settings(Reconciler *reconciler); /* any thread */
+
+/* Any thread. When this frontend last started or came to lead (clock_wall): no earlier silence counts. */
+int64_t reconciler_began(const Reconciler *reconciler);

@@ -20,7 +20,7 @@ static uint64_t disk_room(const BackendReport *report)
 Site site_observe(Frontend *frontend, const Backend *backend)
 {
     BackendStatus status = membership_status(frontend->membership, backend->id);
-    int64_t silence = clock_wall() - MAX(status.last_heartbeat, frontend->started);
+    int64_t silence = clock_wall() - MAX(status.last_heartbeat, reconciler_began(frontend->reconciler));
     int64_t delay = reconciler_settings(frontend->reconciler).delay_seconds * MICROS_PER_SECOND;
     Site site = site_of(backend, status.alive);
     site.lost = !status.alive && (silence >= delay || backend->identity == 0);

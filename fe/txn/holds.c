@@ -1,4 +1,5 @@
 #include "fe/txn/holds.h"
+#include "fe/txn/readers.h"
 
 void hold_begin(Holds *holds, Hold *hold, const Snapshot *snapshot, Plans scans)
 {
@@ -18,7 +19,7 @@ void hold_end(Holds *holds, Hold *hold)
     hold->snapshot = NULL;
 }
 
-InUse holds_in_use(const Holds *holds, Catalog *catalog, Arena *arena)
+InUse holds_in_use_here(const Holds *holds, Catalog *catalog, Arena *arena)
 {
     InUse in_use = {.oldest_version = catalog_oldest_version(catalog)};
     size_t cursor = 0;
@@ -28,6 +29,14 @@ InUse holds_in_use(const Holds *holds, Catalog *catalog, Arena *arena)
             if (table.version < in_use.oldest_version)
                 LIST_PUSH(arena, &in_use.tables, table);
         }
+    return in_use;
+}
+
+InUse holds_in_use(const Holds *holds, Catalog *catalog, Arena *arena)
+{
+    InUse in_use = holds_in_use_here(holds, catalog, arena);
+    if (holds->readers)
+        readers_add_in_use(holds->readers, &in_use, arena);
     return in_use;
 }
 

@@ -12,7 +12,8 @@ typedef struct {
 } Hold;
 
 typedef struct {
-    IdMap all; /* by address */
+    IdMap all;               /* by address */
+    struct Readers *readers; /* the other frontends, while this one leads them */
 } Holds;
 
 /* The caller has a reference to `snapshot` until hold_end. Either call may be repeated. */
@@ -30,5 +31,6 @@ typedef struct {
     LIST(TableInUse) tables;
 } InUse;
 
-InUse holds_in_use(const Holds *holds, Catalog *catalog, Arena *arena);
+InUse holds_in_use(const Holds *holds, Catalog *catalog, Arena *arena); /* by all frontends: for the leader */
+InUse holds_in_use_here(const Holds *holds, Catalog *catalog, Arena *arena);
 bool is_in_use(const InUse *in_use, const Garbage *garbage);

@@ -14,6 +14,7 @@
 #include <stdlib.h>
 
 #define TICK_MICROS (250 * MICROS_PER_MILLI)
+#define MILESTONE_MICROS (50 * MICROS_PER_MILLI)
 #define RETRY_MICROS (2 * MICROS_PER_SECOND)
 #define AUDIT_MICROS (60 * MICROS_PER_SECOND)
 #define EXPIRY_MICROS (10 * MICROS_PER_SECOND)
@@ -40,6 +41,7 @@ typedef struct Keeper {
     int64_t rested_at, audit_at;
     bool busy, unfinished;
     uint64_t sound_since; /* the registration in which an audit last left it lacking nothing */
+    uint64_t heard_since; /* that in which its milestone was checked, so that it may be given another */
     size_t unknown;       /* as last logged */
 
     /* The round. */
@@ -59,12 +61,43 @@ struct Upkeep {
     Loads *loads;
     const Holds *holds;
     Timer timer;
+    Timer milestone_pause;
+    uint64_t milestone_told; /* its version */
     int64_t expire_at;
     uint64_t kept_before; /* as last seen in the Lineage */
     IdMap keepers;
     size_t busy;
     bool stopping;
 };
+
+static Milestone latest_milestone(const Upkeep *upkeep)
+{
+    const Snapshot *snapshot = catalog_snapshot(upkeep->frontend->catalog);
+    Milestone milestone = {snapshot_lineage(snapshot).run, snapshot_version(snapshot)};
+    snapshot_release(snapshot);
+    return milestone;
+}
+
+static void tell_milestone(Timer *timer)
+{
+    Upkeep *upkeep = CONTAINER_OF(timer, Upkeep, milestone_pause);
+    Membership *membership = upkeep->frontend->membership;
+    Milestone milestone = latest_milestone(upkeep);
+    if (milestone.version == upkeep->milestone_told)
+        return;
+    upkeep->milestone_told = milestone.version;
+    size_t cursor = 0;
+    for (const Keeper *keeper; (keeper = id_map_next(&upkeep->keepers, &cursor));)
+        if (keeper->heard_since == membership_status(membership, keeper->backend).registrations)
+            membership_tell_milestone(membership, keeper->backend, milestone);
+    timer_start(upkeep->frontend->loop, timer, MILESTONE_MICROS);
+}
+
+void upkeep_note_commit(Upkeep *upkeep)
+{
+    if (upkeep && !upkeep->stopping && !upkeep->milestone_pause.slot)
+        tell_milestone(&upkeep->milestone_pause);
+}
 
 static void end_audit(Keeper *keeper, int64_t now)
 {
@@ -231,6 +264,11 @@ static void survey(Errand *errand)
     SurveyInput *input = &keeper->input;
     /* The round goes on without the record, since deleting may be what makes room for it. */
     keeper->failed |= load_ids_record(&keeper->upkeep->loads->ids, &(Error){0}) != OK;
+    if (load_ids_meet_milestone(&keeper->upkeep->loads->ids, keeper->outcome.milestone.run,
+                                keeper->outcome.milestone.version, &(Error){0}) != OK) {
+        keeper->failed = true;
+        return;
+    }
     int64_t began = clock_monotonic();
     input->snapshot = catalog_snapshot(frontend->catalog);
     if (snapshot_backend(input->snapshot, keeper->backend))
@@ -239,6 +277,16 @@ static void survey(Errand *errand)
     if (keeper->survey.unknown > 0)
         keeper->failed |= load_ids_meet_unknown(&keeper->upkeep->loads->ids, keeper->survey.last_unknown_load,
                                                 &(Error){0}) != OK;
+}
+
+static void surveyed(Keeper *keeper)
+{
+    if (keeper->input.audit && !keeper->failed && keeper->heard_since != keeper->seen.registrations) {
+        keeper->heard_since = keeper->seen.registrations;
+        keeper->upkeep->milestone_told = 0;
+        upkeep_note_commit(keeper->upkeep);
+    }
+    after_surveying(keeper);
 }
 
 static Ids sound_backends(const Upkeep *upkeep, Arena *arena)
@@ -271,7 +319,7 @@ static void after_listing(Keeper *keeper)
             LIST_PUSH(&keeper->arena, &keeper->input.tables_read,
                       load_table_read_on(slot->value, keeper->backend));
         }
-    run_off_loop(keeper, survey, after_surveying);
+    run_off_loop(keeper, survey, surveyed);
 }
 
 static uint64_t fetch_rate(const Upkeep *upkeep)
@@ -362,6 +410,7 @@ static void on_tick(Timer *timer)
         consider(keeper_for(upkeep, (*backend)->id), snapshot_version(snapshot));
     arena_free(&arena);
     snapshot_release(snapshot);
+    upkeep_note_commit(upkeep);
     if (clock_monotonic() >= upkeep->expire_at) {
         upkeep->expire_at = clock_monotonic() + EXPIRY_MICROS;
         catalog_submit(upkeep->frontend->catalog, change_expire_labels, NULL, NULL, NULL);
@@ -375,7 +424,8 @@ void upkeep_start(Frontend *frontend)
     *upkeep = (Upkeep){.frontend = frontend,
                        .loads = frontend->loads,
                        .holds = &frontend->coordinator->holds,
-                       .timer.fire = on_tick};
+                       .timer.fire = on_tick,
+                       .milestone_pause.fire = tell_milestone};
     timer_start(frontend->loop, &upkeep->timer, TICK_MICROS);
 }
 
@@ -383,7 +433,8 @@ bool upkeep_stop(Frontend *frontend)
 {
     Upkeep *upkeep = frontend->coordinator->upkeep;
     upkeep->stopping = true;
-    timer_stop(upkeep->frontend->loop, &upkeep->timer);
+    timer_stop(frontend->loop, &upkeep->timer);
+    timer_stop(frontend->loop, &upkeep->milestone_pause);
     size_t cursor = 0;
     for (Keeper *keeper; (keeper = id_map_next(&upkeep->keepers, &cursor));)
         if (rpc_is_open(&keeper->stream)) {

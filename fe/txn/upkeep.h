@@ -9,3 +9,6 @@ typedef struct Upkeep Upkeep;
 /* A duty (duties.h). */
 void upkeep_start(Frontend *frontend);
 bool upkeep_stop(Frontend *frontend);
+
+/* Has the backends told of the catalog's version, now or very soon. NULL is fine. */
+void upkeep_note_commit(Upkeep *upkeep);

@@ -1,6 +1,7 @@
 #include "proto/rpc/channel.h"
 #include "proto/rpc/ring.h"
 #include "sql/base/id_map.h"
+#include "sql/base/ids.h"
 #include <stdlib.h>
 
 typedef enum {
@@ -38,6 +39,7 @@ struct Channel {
     IdMap streams;
     uint64_t next_stream; /* odd on the side that connected, even on the other */
     uint64_t opening;     /* the peer's new stream, until it is accepted */
+    uint8_t opening_type;
     Ring *outbound, *inbound;
     size_t large_bytes;
     Timer tick;
@@ -110,6 +112,7 @@ static Status take_opening(Channel *channel, uint64_t id, Message message, Error
     if (id == 0 || id % 2 == channel->next_stream % 2 || id_map_get(&channel->streams, id))
         return fail(err, ERR_PROTOCOL, "the peer opened a stream with an id that is not its to use");
     channel->opening = id;
+    channel->opening_type = message.type;
     channel->events->opened(channel->owner, channel, message);
     if (channel->opening)
         write_frame(channel, (Frame){.stream = id, .kind = FRAME_CLOSE}, (Str){0});
@@ -305,6 +308,24 @@ void channel_close(Channel *channel)
     connection_abort(channel->connection);
 }
 
+void channel_break_streams(Channel *channel, bool (*is_chosen)(uint8_t type), const char *why)
+{
+    Arena arena = {0};
+    Ids chosen = {0};
+    size_t cursor = 0;
+    for (const RpcStream *stream; (stream = id_map_next(&channel->streams, &cursor));)
+        if (is_chosen(stream->type))
+            LIST_PUSH(&arena, &chosen, stream->id);
+    FOR_EACH (id, chosen) {
+        RpcStream *stream = id_map_get(&channel->streams, *id); /* another's end may have closed it */
+        if (stream) {
+            write_on(stream, FRAME_CLOSE, 0, (Str){0});
+            break_stream(stream, why);
+        }
+    }
+    arena_free(&arena);
+}
+
 bool channel_has_answered(const Channel *channel)
 {
     return channel->greeted;
@@ -326,6 +347,7 @@ void rpc_accept(RpcStream *stream, Channel *channel, const StreamEvents *events)
 {
     assert(channel->opening);
     attach(stream, channel, channel->opening, events);
+    stream->type = channel->opening_type;
     channel->opening = 0;
 }
 

@@ -40,6 +40,7 @@ struct RpcStream {
     uint64_t id;
     int64_t credit, peer_credit;
     size_t ungranted; /* consumed, but not yet worth a frame */
+    uint8_t type;     /* of the message with which the peer opened it, if it did */
 };
 
 typedef struct {
@@ -61,6 +62,9 @@ void channel_own(Channel *channel, const ChannelEvents *events, void *owner);
 
 /* Drops what is unsent. Only `broken` and `closed` follow. It may be repeated until they do. */
 void channel_close(Channel *channel);
+
+/* Closes the streams that the peer has opened with these types. It alone calls back: `broken`, for each. */
+void channel_break_streams(Channel *channel, bool (*is_chosen)(uint8_t type), const char *why);
 
 bool channel_has_answered(const Channel *channel);
 bool channel_is_closing(const Channel *channel);

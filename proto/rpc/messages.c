@@ -53,14 +53,22 @@ void registration_message(Codec *codec, void *message)
     codec_u32(codec, &registration->cores);
     codec_i64(codec, &registration->started_at);
     heartbeat_message(codec, &registration->report);
-    codec_require(codec, registration->identity != 0);
+    codec_require(codec, registration->cluster == 0 || (registration->identity != 0));
 }
 
 void welcome_message(Codec *codec, void *message)
 {
     Welcome *welcome = message;
     codec_u64(codec, &welcome->cluster);
+    codec_u64(codec, &welcome->process);
     codec_u64(codec, &welcome->backend);
+}
+
+void milestone_message(Codec *codec, void *message)
+{
+    Milestone *milestone = message;
+    codec_u64(codec, &milestone->run);
+    codec_u64(codec, &milestone->version);
 }
 
 void peers_message(Codec *codec, void *message)
@@ -233,6 +241,7 @@ void outcome_message(Codec *codec, void *message)
     codec_u64(codec, &outcome->culprit);
     ids_codec(codec, &outcome->files);
     ids_codec(codec, &outcome->damaged);
+    milestone_message(codec, &outcome->milestone);
     file_ranges_codec(codec, &outcome->ranges);
     CODEC_LIST(codec, &outcome->profiles);
     FOR_EACH (profile, outcome->profiles) {

@@ -22,9 +22,12 @@ typedef enum {
     MESSAGE_USAGE,     /* BackendUsage (workload.h), with each heartbeat */
     MESSAGE_WORKLOADS, /* WorkloadRules that have changed, for the queries that are running */
     MESSAGE_VAULTS,    /* VaultList (sharing.h), ahead of any order that needs it */
+    MESSAGE_BULLETIN,  /* Bulletin (mandate.h), likewise, and at each change */
+    MESSAGE_MILESTONE, /* Milestone, soon after a write has committed */
 
     /* From the frontend, each on a stream of its own, and answered by DONE. */
     MESSAGE_RUN,     /* RunOrder */
+    MESSAGE_WRITE,   /* a RUN that writes files */
     MESSAGE_FETCH,   /* FileSets. Outcome.files are those that it could not get */
     MESSAGE_VOUCH,   /* as a FETCH, but it first verifies those that it has */
     MESSAGE_DELETE,  /* Ids */
@@ -67,6 +70,7 @@ typedef enum {
     MESSAGE_QUEUES,         /* what a follower holds and wants of the leader's queues, and the answers */
     MESSAGE_COUNTS,         /* nothing. A last DATA has what runs and waits at that frontend */
     MESSAGE_CONNECTIONS,    /* a user. A last DATA has how many that one has there */
+    MESSAGE_HOLDS, /* nothing. A last DATA has the tables and versions that it may still read */
     MESSAGE_PROCESSES,      /* whose connections to list. A last DATA has them */
     MESSAGE_ACTIVE_QUERIES, /* nothing. A last DATA has them */
     MESSAGE_KILL,           /* whom, and by whom. Answered by a last DATA */
@@ -84,7 +88,7 @@ typedef enum {
 } MessageType;
 
 typedef struct {
-    uint64_t cluster; /* 0 if it has never joined one */
+    uint64_t cluster; /* 0 to ask only who the frontend is */
     uint64_t identity;
     Str host;
     uint16_t port, http_port;
@@ -95,8 +99,16 @@ typedef struct {
 } Registration;
 
 typedef struct {
-    uint64_t cluster, backend;
+    uint64_t cluster;
+    uint64_t process; /* random, so that a frontend is known under any name */
+    uint64_t backend; /* 0 if it has only asked */
 } Welcome;
+
+/* A point in the catalog's history. Backends keep the latest, and so can tell on an older copy of the
+ * catalog. */
+typedef struct {
+    uint64_t run, version; /* as in Lineage, and the snapshot */
+} Milestone;
 
 typedef struct {
     uint64_t backend;
@@ -226,7 +238,8 @@ typedef struct {
     Error error;
     uint64_t culprit; /* with ERR_UNAVAILABLE: a backend to avoid in another attempt, or 0 */
     Ids files;
-    Ids damaged; /* for a LIST */
+    Ids damaged; /* for a LIST, as is the next */
+    Milestone milestone;
     FileRanges ranges;
     OperatorProfiles profiles;
     uint64_t text_bytes, rows_read, rows_rejected; /* of the client's file, even if its load failed */
@@ -243,7 +256,7 @@ MessageCodec id_message, id_list_message, registration_message, welcome_message,
     peers_message, file_sets_message, shard_file_message, numbers_message, run_message, lookup_message,
     outcome_message;
 
-MessageCodec file_ref_message, scrub_message;
+MessageCodec milestone_message, file_ref_message, scrub_message;
 
 void endpoint_codec(Codec *codec, Endpoint *endpoint);
 

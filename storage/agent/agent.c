@@ -34,17 +34,18 @@ typedef struct {
 } Agent;
 
 static StreamHandler *const handlers[MESSAGE_TYPE_COUNT] = {
-    [MESSAGE_RUN] = run_accept,     [MESSAGE_FETCH] = fetch_accept,    [MESSAGE_DELETE] = delete_accept,
-    [MESSAGE_LIST] = list_accept,   [MESSAGE_EXCHANGE] = inlet_accept, [MESSAGE_READ] = upload_accept,
-    [MESSAGE_MARK] = mark_accept,   [MESSAGE_LOOK_UP] = lookup_accept, [MESSAGE_PROFILE] = profile_accept,
-    [MESSAGE_SCRUB] = scrub_accept, [MESSAGE_DOUBT] = doubt_accept,    [MESSAGE_VOUCH] = vouch_accept,
+    [MESSAGE_RUN] = run_accept,         [MESSAGE_WRITE] = run_accept,   [MESSAGE_FETCH] = fetch_accept,
+    [MESSAGE_DELETE] = delete_accept,   [MESSAGE_LIST] = list_accept,   [MESSAGE_EXCHANGE] = inlet_accept,
+    [MESSAGE_READ] = upload_accept,     [MESSAGE_MARK] = mark_accept,   [MESSAGE_LOOK_UP] = lookup_accept,
+    [MESSAGE_PROFILE] = profile_accept, [MESSAGE_SCRUB] = scrub_accept, [MESSAGE_DOUBT] = doubt_accept,
+    [MESSAGE_VOUCH] = vouch_accept,
 };
 
 void node_dispatch(Node *node, Channel *channel, Message message)
 {
     StreamHandler *handler = message.type < MESSAGE_TYPE_COUNT ? handlers[message.type] : NULL;
     Error err;
-    if (message.type == MESSAGE_RUN || message.type == MESSAGE_LOOK_UP)
+    if (message.type == MESSAGE_RUN || message.type == MESSAGE_WRITE || message.type == MESSAGE_LOOK_UP)
         loop_note_query(node->loop);
     if (handler && handler(node, channel, message.body, &err) != OK)
         message_refuse(channel, &err);
@@ -165,6 +166,7 @@ static Status start(Agent *agent, Error *err)
     house_kept(&agent->housekeeping);
     timer_start(node->loop, &agent->timer, HOUSEKEEPING_MICROS);
     await_tidying(&agent->tidying);
+    TRY(milestone_open(&node->milestone, directory, node->loop, node->disk, err));
     TRY(peers_start(node, err));
     TRY(start_http(agent, err));
     return uplink_start(node, err);
@@ -174,7 +176,7 @@ static bool is_quiet(void *context)
 {
     const Agent *agent = context;
     const Node *node = &agent->node;
-    return !agent->housekeeping.away && !agent->tidying.away &&
+    return !agent->housekeeping.away && !agent->tidying.away && !node->milestone.saving.away &&
            node->runs + node->uploads + node->chores + node->transfers.count == 0 &&
            peers_are_quiet(node->peers) && uplink_is_quiet(node->uplink);
 }
@@ -201,6 +203,7 @@ static void stop(Agent *agent)
     if (node->loop)
         loop_free(node->loop);
     governor_free(node->governor);
+    milestone_close(&node->milestone);
     uplink_free(node->uplink);
     peers_free(node->peers);
     id_map_free(&node->inlets);

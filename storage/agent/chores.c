@@ -151,6 +151,7 @@ Status list_accept(Node *node, Channel *channel, Str body, Error *err)
 {
     Chore *chore = chore_new(node);
     TRY(accept_chore(chore, channel, body, NULL, NULL, err));
+    chore->outcome.milestone = node->milestone.latest;
     errand_send(&chore->errand, node->loop, node->disk, list_files, answer);
     return OK;
 }

@@ -6,6 +6,7 @@
 #include "sql/base/pacer.h"
 #include "storage/agent/agent.h"
 #include "storage/agent/governor.h"
+#include "storage/agent/milestone.h"
 #include "storage/store/store.h"
 
 typedef struct Node {
@@ -21,6 +22,7 @@ typedef struct Node {
 
     uint64_t id; /* in the catalog; 0 until the frontend has said */
     struct Uplink *uplink;
+    MilestoneFile milestone;
     struct Peers *peers;
     IdMap inlets;         /* exchange.c, by link */
     IdMap transfers;      /* fetch.c, by file */

@@ -1,5 +1,6 @@
-/* storage/agent/uplink.h: a backend's connection to the frontend. It registers, sends heartbeats, and
- * connects again whenever the connection is lost. All on the loop. */
+/* storage/agent/uplink.h: a backend's connections to the frontends: those that it was given, and those that
+ * they tell of. With each it registers, sends heartbeats, and connects again whenever the connection is lost.
+ * All on the loop. */
 #pragma once
 #include "storage/agent/node.h"
 
@@ -7,7 +8,8 @@ typedef struct Uplink Uplink;
 
 MUST_USE Status uplink_start(Node *node, Error *err); /* sets node->uplink */
 
-Channel *uplink_channel(const Uplink *uplink); /* NULL unless it is connected, and has registered */
+/* To the leader, or else to any frontend that it has registered with, or else NULL. */
+Channel *uplink_channel(const Uplink *uplink);
 
 /* NULL is fine for these. Free it once it is stopped and quiet. */
 void uplink_stop(Uplink *uplink);
