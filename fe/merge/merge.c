@@ -165,7 +165,8 @@ static void on_finished(Job *job, const Error *error)
 
 static void claim(Merges *merges, const JobSpec *work)
 {
-    LIST_PUSH(&merges->arena, &merges->claims.backends, work->merger->id);
+    LIST_PUSH(&merges->arena, &merges->claims.sites,
+              (MergeSite){work->merger->id, work->replaced.items[0]->place.vault});
     FOR_EACH (file, work->replaced)
         id_map_put(&merges->claims.files, merge_claim_key(*file), merges);
 }

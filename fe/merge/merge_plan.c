@@ -1,6 +1,6 @@
 #include "fe/merge/merge_plan.h"
 
-/* At once on one backend. Past the first number, only light ones start. */
+/* At once on one MergeSite. Past the first number, only light ones start. */
 enum { HEAVY_MERGES_MAX = 2, MERGES_MAX = 8 };
 
 uint64_t merge_claim_key(const DataFile *file)
@@ -59,11 +59,11 @@ static Str owning_group(const Planning *planning, const StoredSegment *segment, 
     return tags_contain(planning->groups, tag) ? tag : adopter;
 }
 
-static size_t count_merges(const MergeClaims *claims, const Backend *backend)
+static size_t count_merges(const MergeClaims *claims, MergeSite site)
 {
     size_t count = 0;
-    FOR_EACH (id, claims->backends)
-        count += *id == backend->id;
+    FOR_EACH (other, claims->sites)
+        count += other->backend == site.backend && other->vault == site.vault;
     return count;
 }
 
@@ -79,7 +79,8 @@ static StoredSegments choose_for_group(Planning *planning, const Tablet *tablet,
     const Backend *backend = route_merge(&planning->routing, group, tablet), *others = planning->work->merger;
     if (!backend || (others && others != backend) || planning->bytes >= MERGE_BYTES_MAX)
         return (StoredSegments){0};
-    size_t running = count_merges(planning->claims, backend);
+    size_t running =
+        count_merges(planning->claims, (MergeSite){backend->id, chosen.items[0].file->place.vault});
     if (running >= HEAVY_MERGES_MAX)
         chosen = running < MERGES_MAX ? merge_choose(own, MERGE_LIGHT) : (StoredSegments){0};
     if (chosen.count > 0)

@@ -4,11 +4,16 @@
 #include "fe/merge/merge_policy.h"
 #include "fe/query/dispatch.h"
 
+/* Merges are limited for each of these apart, so that a store that hangs holds up no other's. */
+typedef struct {
+    uint64_t backend, vault;
+} MergeSite;
+
 /* What the merges under way have taken. */
 typedef struct {
-    IdMap files;      /* by merge_claim_key */
-    Ids backends;     /* one for each merge */
-    uint64_t version; /* of the table: no file up to this one may be taken either */
+    IdMap files;           /* by merge_claim_key */
+    LIST(MergeSite) sites; /* one for each merge */
+    uint64_t version;      /* of the table: no file up to this one may be taken either */
 } MergeClaims;
 
 /* A clone has its source's files, and merges them apart from it. */
