@@ -10,6 +10,7 @@
 #include "fe/txn/collector.h"
 #include "fe/txn/prepared.h"
 #include "fe/txn/readers.h"
+#include "fe/warm/warm_ups.h"
 #include "sql/base/clock.h"
 
 #define EXPIRY_MICROS MICROS_PER_SECOND
@@ -62,6 +63,7 @@ const Duty DUTIES[] = {
     {.start = collector_start, .stop = collector_stop},
     {.start = scrubs_start, .stop = scrubs_stop},
     {.start = merges_start, .stop = merges_stop},
+    {.start = warm_ups_start, .stop = warm_ups_stop},
     {.start = reconciler_start, .stop = reconciler_stop},
     {.start = start_timers, .stop = stop_timers},
     {.stop = sessions_stop_writes},

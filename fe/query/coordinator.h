@@ -14,10 +14,11 @@ struct Coordinator {
     Loads loads;
     Holds holds;
     Gates gates;
-    Upkeep *upkeep; /* these three are NULL unless it leads */
+    Upkeep *upkeep; /* these are NULL unless it leads */
     Scrubs *scrubs;
     struct Collector *collector;
     Merges *merges;
+    struct WarmUps *warm_ups;
     IdMap write_queues; /* group_commit.c, by the hash of their shape */
     LookupCache lookups;
     Profiles profiles;

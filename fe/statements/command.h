@@ -35,7 +35,8 @@ CommandHandler show_backends, show_backend_counters, show_frontends, show_proc;
 Listing list_backends(Command *command);
 Listing list_frontends(Command *command);
 
-/* compute_groups.c */
+/* compute_groups.c, warm_up.c */
+CommandHandler warm_up, show_warm_up_jobs, cancel_warm_up_job;
 CommandHandler show_compute_groups, show_clusters, rename_compute_group;
 
 /* group_statements.c, show_groups.c */
