@@ -32,13 +32,14 @@ Status serve_active_queries(void *owner, uint32_t from, Channel *channel, Str bo
     return OK;
 }
 
-ActiveQueries cluster_active_queries(Request *request, Arena *arena)
+ActiveQueries cluster_active_queries(Inquirer inquirer)
 {
-    ActiveQueries all = admission_active_queries(request->frontend->admission, arena);
-    Str own_name = frontend_own_name(request->frontend, arena);
+    Arena *arena = inquirer.arena;
+    ActiveQueries all = admission_active_queries(inquirer.frontend->admission, arena);
+    Str own_name = frontend_own_name(inquirer.frontend, arena);
     FOR_EACH (query, all)
         query->frontend = own_name;
-    Answers answers = request_ask_all(request, (Inquiry){.type = MESSAGE_ACTIVE_QUERIES});
+    Answers answers = inquire(inquirer, MESSAGE_ACTIVE_QUERIES, NULL, NULL);
     FOR_EACH (answer, answers) {
         ActiveQueries theirs = {0};
         if (message_read(answer->body, queries_message, arena, &theirs, &(Error){0}) != OK)

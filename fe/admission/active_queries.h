@@ -4,6 +4,6 @@
 #include "fe/session/inquiry.h"
 
 /* On a statement thread. Everyone's, frontend by frontend. */
-ActiveQueries cluster_active_queries(Request *request, Arena *arena);
+ActiveQueries cluster_active_queries(Inquirer inquirer);
 
 ColleagueHandler serve_active_queries; /* its owner is the Frontend */

@@ -6,6 +6,7 @@
 #include "fe/console/overview.h"
 #include "fe/query/coordinator.h"
 #include "fe/query/live_profile.h"
+#include "fe/session/kill.h"
 #include "proto/rpc/errand.h"
 #include "sql/base/log.h"
 #include <stdlib.h>
@@ -74,6 +75,12 @@ static Login *require_login(HttpExchange *exchange)
     return NULL;
 }
 
+/* The login may be closed before the exchange is answered. */
+static AccountName viewer_of(const Login *login, Arena *arena)
+{
+    return (AccountName){str_copy(arena, login->name.user), str_copy(arena, login->name.host)};
+}
+
 /* ---- Logging in and out ---- */
 
 static void set_cookie(HttpExchange *exchange, Str value)
@@ -115,6 +122,11 @@ void api_login(HttpExchange *exchange)
     if (status != OK) {
         http_answer_text(exchange, status == ERR_USER_LIMIT ? HTTP_TOO_MANY_REQUESTS : HTTP_UNAUTHORIZED,
                          err.message);
+        return;
+    }
+    if (sessions_check_reservation(console->frontend->sessions, login->name, (Str){0}, &err) != OK) {
+        login_close(login);
+        http_answer_text(exchange, HTTP_FORBIDDEN, err.message);
         return;
     }
     set_cookie(exchange, (Str){login->cookie, LOGIN_SECRET_LENGTH});
@@ -191,7 +203,7 @@ static void watch_query(HttpExchange *exchange, const Login *login, uint64_t que
     Watcher *watcher = arena_new(arena, Watcher);
     *watcher = (Watcher){exchange,
                          {.frontend = ((Console *)exchange->owner)->frontend,
-                          .viewer = {str_copy(arena, login->name.user), str_copy(arena, login->name.host)},
+                          .viewer = viewer_of(login, arena),
                           .query = query,
                           .arena = arena,
                           .done = answer_watcher}};
@@ -248,20 +260,40 @@ void api_overview(HttpExchange *exchange)
         return;
     Frontend *frontend = ((Console *)exchange->owner)->frontend;
     Arena *arena = &exchange->arena;
+    ProcessFilter filter = overview_filter(login->name);
     Survey *survey = arena_new(arena, Survey);
     survey->exchange = exchange;
     survey->overview = (Overview){
         .frontend = frontend,
         .snapshot = catalog_snapshot(frontend->catalog),
-        .viewer = {str_copy(arena, login->name.user), str_copy(arena, login->name.host)},
+        .viewer = viewer_of(login, arena),
         .table_filter = text_argument(exchange, arguments, "tables"),
         .user_filter = text_argument(exchange, arguments, "users"),
-        .activities = sessions_activities(frontend->sessions, login->name, arena),
+        .running = own_processes(frontend->sessions, &filter, arena),
         .profiles = list_profiles(frontend, login),
         .arena = arena,
     };
     json_decref(arguments);
     errand_send(&survey->errand, frontend->loop, frontend->statements, survey_cluster, answer_survey);
+}
+
+typedef struct {
+    Kill kill;
+    HttpExchange *exchange;
+} Interruption;
+
+static void answer_interruption(Kill *kill)
+{
+    HttpExchange *exchange = CONTAINER_OF(kill, Interruption, kill)->exchange;
+    if (kill->error.status == ERR_UNAVAILABLE) {
+        http_answer_text(exchange, HTTP_UNAVAILABLE, kill->error.message);
+    } else if (kill->error.status != OK) {
+        http_answer_text(exchange, HTTP_NOT_FOUND, "That query has ended, or is not yours to kill");
+    } else {
+        log_info("'%.*s' killed the query of connection %" PRIu64 " from the console",
+                 STR_ARG(kill->killer.user), kill->id);
+        http_answer(exchange, HTTP_OK, HTTP_JSON_TYPE, STR("{}"));
+    }
 }
 
 void api_kill(HttpExchange *exchange)
@@ -270,15 +302,15 @@ void api_kill(HttpExchange *exchange)
     json_t *arguments = login ? require_arguments(exchange) : NULL;
     if (!arguments)
         return;
-    uint64_t connection = (uint64_t)json_integer_value(json_object_get(arguments, "connection"));
+    Arena *arena = &exchange->arena;
+    Interruption *interruption = arena_new(arena, Interruption);
     int64_t started = json_integer_value(json_object_get(arguments, "started"));
+    interruption->exchange = exchange;
+    interruption->kill = (Kill){.killer = viewer_of(login, arena),
+                                .id = (uint64_t)json_integer_value(json_object_get(arguments, "connection")),
+                                .query_only = true,
+                                .started = MAX(started, 1), /* 0 would match any */
+                                .done = answer_interruption};
     json_decref(arguments);
-    const Console *console = exchange->owner;
-    if (!sessions_interrupt(console->frontend->sessions, login->name, connection, started)) {
-        http_answer_text(exchange, HTTP_NOT_FOUND, "That query has ended, or is not yours to kill");
-        return;
-    }
-    log_info("'%.*s' killed the query of connection %" PRIu64 " from the console", STR_ARG(login->name.user),
-             connection);
-    http_answer(exchange, HTTP_OK, HTTP_JSON_TYPE, STR("{}"));
+    kill_start(((Console *)exchange->owner)->frontend->sessions, &interruption->kill);
 }

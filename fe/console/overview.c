@@ -1,5 +1,5 @@
 #include "fe/console/overview.h"
-#include "fe/admission/admission.h"
+#include "fe/admission/active_queries.h"
 #include "fe/catalog/access.h"
 #include "fe/console/workloads.h"
 #include "fe/ensemble/standing.h"
@@ -8,6 +8,7 @@
 #include "fe/repair/table_move.h"
 #include "fe/router/router.h"
 #include "sql/base/clock.h"
+#include <stdlib.h>
 
 /* Each pair of a table and a user is routed, at every refresh. The filters reach the rest. */
 enum { TABLES_MAX = 40, USERS_MAX = 40, MOVES_MAX = 20 };
@@ -213,22 +214,50 @@ static void describe_table(json_t *out, const Overview *overview, const CatalogT
     set_number(out, "rows", table->schema.rows);
 }
 
-static void describe_query(json_t *out, const Overview *overview, const Activity *activity,
+static void describe_query(json_t *out, const Overview *overview, const Process *process,
                            ActiveQueries admitted)
 {
-    set_number(out, "connection", activity->connection);
-    set_number(out, "started", (uint64_t)activity->started);
-    set_number(out, "millis", (uint64_t)((clock_monotonic() - activity->started) / MICROS_PER_MILLI));
-    set_text(out, "user", activity->account.user);
-    set_groups(out, overview, activity->account);
-    set_text(out, "sql", activity->text);
-    set_flag(out, "killed", activity->cancelled);
+    set_number(out, "connection", process->id);
+    set_number(out, "started", (uint64_t)process->started);
+    set_number(out, "millis", (uint64_t)(process->micros / MICROS_PER_MILLI));
+    set_text(out, "user", process->account.user);
+    set_groups(out, overview, process->account);
+    set_text(out, "sql", process->text);
+    set_flag(out, "killed", process->cancelled);
     FOR_EACH (query, admitted)
-        if (query->connection == activity->connection) {
+        if (query->connection == process->id) {
             set_number(out, "query", query->query);
             set_text(out, "workload", query->leaf_name);
             set_flag(out, "waiting", query->waiting);
         }
+}
+
+ProcessFilter overview_filter(AccountName viewer)
+{
+    enum { SHOWN_CHARACTERS = 2000 };
+    return (ProcessFilter){.viewer = viewer, .only_busy = true, .characters = SHOWN_CHARACTERS};
+}
+
+static int longest_first(const void *a, const void *b)
+{
+    const Process *first = a, *second = b;
+    return (first->micros < second->micros) - (first->micros > second->micros);
+}
+
+static void describe_queries(json_t *out, const Overview *overview)
+{
+    enum { QUERIES_MAX = 100 };
+    Inquirer inquirer = {.frontend = overview->frontend, .arena = overview->arena};
+    ProcessFilter filter = overview_filter(overview->viewer);
+    Processes running = LIST_COPY(overview->arena, overview->running);
+    add_other_processes(inquirer, &filter, &running);
+    json_t *list = set_array(out, "queries");
+    if (running.count == 0)
+        return;
+    qsort(running.items, running.count, sizeof(Process), longest_first);
+    ActiveQueries admitted = cluster_active_queries(inquirer);
+    for (size_t i = 0; i < MIN(running.count, QUERIES_MAX); i++)
+        describe_query(add_object(list), overview, &running.items[i], admitted);
 }
 
 static void describe_frontend(json_t *out, const FrontendStatus *status, Arena *arena)
@@ -261,10 +290,7 @@ json_t *overview_json(const Overview *overview)
     list = set_array(out, "users");
     FOR_EACH (user, users)
         describe_user(add_object(list), overview, (*user)->name, tables);
-    list = set_array(out, "queries");
-    ActiveQueries admitted = admission_active_queries(overview->frontend->admission, overview->arena);
-    FOR_EACH (activity, overview->activities)
-        describe_query(add_object(list), overview, activity, admitted);
+    describe_queries(out, overview);
     if (viewer_holds(overview, PRIV_ADMIN))
         json_object_set_new(out, "workloads", workloads_json(overview));
     if (viewer_holds(overview, PRIV_NODE | PRIV_ADMIN)) {

@@ -3,16 +3,18 @@
 #pragma once
 #include "fe/catalog/snapshot.h"
 #include "fe/console/json.h"
-#include "fe/session/activity.h"
+#include "fe/session/processes.h"
 
 typedef struct {
     Frontend *frontend;
     const Snapshot *snapshot;
     AccountName viewer;
     Str table_filter, user_filter; /* a part of the name */
-    Activities activities;
-    json_t *profiles; /* which overview_json takes */
+    Processes running;             /* on this frontend */
+    json_t *profiles;              /* which overview_json takes */
     Arena *arena;
 } Overview;
+
+ProcessFilter overview_filter(AccountName viewer); /* for `running` */
 
 json_t *overview_json(const Overview *overview);

@@ -13,20 +13,3 @@ bool sessions_are_held(const Sessions *sessions);
 
 /* Any thread: a copy that is valid UTF-8, or a notice if it may hold a password. */
 Str statement_shown_text(Str text, Arena *arena);
-
-/* A statement that is running. */
-typedef struct {
-    uint32_t connection;
-    int64_t started; /* clock_monotonic() */
-    AccountName account;
-    Str text; /* its beginning, unless it may hold a password */
-    bool cancelled;
-} Activity;
-typedef LIST(Activity) Activities;
-
-/* Those that `viewer` may see and kill, copied into `arena`. Of very many, the longest running. */
-Activities sessions_activities(const Sessions *sessions, AccountName viewer, Arena *arena);
-
-/* KILL QUERY for one of those, and never for a later statement of its connection. False if it is not there.
- */
-bool sessions_interrupt(Sessions *sessions, AccountName viewer, uint64_t connection, int64_t started);

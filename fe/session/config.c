@@ -161,7 +161,7 @@ static Status configure(Request *request, bool everywhere, Error *err)
     }
     TRY(session_call_loop(request->session, change_on_loop, &own, err));
     if (others.changes.count > 0)
-        request_ask_all(request, (Inquiry){MESSAGE_CONFIGURE, reconfiguration_message, &others});
+        inquire(request_inquirer(request), MESSAGE_CONFIGURE, reconfiguration_message, &others);
     return OK;
 }
 

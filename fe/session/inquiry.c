@@ -1,44 +1,25 @@
 #include "fe/session/inquiry.h"
-#include "sql/base/clock.h"
 
-#define PATIENCE_MICROS MICROS_PER_SECOND
-
-static Answers ask(Request *request, uint32_t whom, Inquiry inquiry)
+Answers inquire(Inquirer inquirer, MessageType type, MessageCodec *codec, const void *question)
 {
-    if (!request->frontend->ensemble || request->preparing)
-        return (Answers){0};
-    Buffer body = message_write(inquiry.codec, inquiry.message);
-    Question question = {inquiry.type, buffer_str(&body), PATIENCE_MICROS, whom};
-    Answers answers = canvass_and_wait(request->frontend, question, request->arena);
+    Answers given = {0};
+    if (inquirer.request && inquirer.request->preparing)
+        return given;
+    Buffer body = message_write(codec, question);
+    Answers all = canvass_and_wait(inquirer.frontend,
+                                   (Question){type, buffer_str(&body), INQUIRY_MICROS, EVERY_COLLEAGUE},
+                                   inquirer.arena);
     buffer_free(&body);
-    return answers;
-}
-
-Answers request_ask_all(Request *request, Inquiry inquiry)
-{
-    Answers all = ask(request, EVERY_COLLEAGUE, inquiry), given = {0};
-    FOR_EACH (answer, all)
-        if (answer->error.status == OK)
-            LIST_PUSH(request->arena, &given, *answer);
-        else
-            request_warn(request, ERR_INVALID, "Frontend %s is left out: %s",
-                         colleague_name(&answer->from, request->arena).data,
-                         answer->error.status == ERR_UNAVAILABLE ? "it does not answer"
-                                                                 : answer->error.message);
+    FOR_EACH (answer, all) {
+        const Error *error = &answer->error;
+        if (error->status == OK)
+            LIST_PUSH(inquirer.arena, &given, *answer);
+        else if (inquirer.request)
+            request_warn(inquirer.request, ERR_INVALID, "Frontend %s is left out: %s",
+                         colleague_name(&answer->from, inquirer.arena).data,
+                         error->status == ERR_UNAVAILABLE ? "it does not answer" : error->message);
+    }
     return given;
-}
-
-Status request_ask_one(Request *request, uint32_t frontend, Inquiry inquiry, const Answer **out, Error *err)
-{
-    Answers answers = frontend == EVERY_COLLEAGUE ? (Answers){0} : ask(request, frontend, inquiry);
-    const Answer *answer = *out = answers.count > 0 ? answers.items : NULL;
-    if (!answer || answer->error.status == OK)
-        return OK;
-    if (answer->error.status == ERR_UNAVAILABLE)
-        return fail(err, ERR_INVALID, "Frontend %s does not answer",
-                    colleague_name(&answer->from, request->arena).data);
-    *err = answer->error;
-    return err->status;
 }
 
 Str colleague_name(const Colleague *colleague, Arena *arena)

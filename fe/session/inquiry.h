@@ -1,22 +1,27 @@
-/* fe/session/inquiry.h: a statement's question to the other frontends. On its thread, which waits for a
- * second at most. */
+/* fe/session/inquiry.h: a question to all the other frontends, for a listing. On a statement thread, which
+ * waits.
+ */
 #pragma once
 #include "fe/ensemble/canvass.h"
 #include "fe/session/request.h"
+#include "sql/base/clock.h"
+
+#define INQUIRY_MICROS MICROS_PER_SECOND
 
 typedef struct {
-    MessageType type;
-    MessageCodec *codec;
-    const void *message;
-} Inquiry;
+    Frontend *frontend;
+    Request *request; /* that gets a warning for each frontend that is left out, or NULL */
+    Arena *arena;
+} Inquirer;
 
-/* The answers of all that give one. Each of the rest adds a warning. */
-Answers request_ask_all(Request *request, Inquiry inquiry);
+static inline Inquirer request_inquirer(Request *request)
+{
+    return (Inquirer){request->frontend, request, request->arena};
+}
 
-/* Fails with that frontend's refusal, or since it does not answer. With no such frontend, *out is NULL. */
-MUST_USE Status request_ask_one(Request *request, uint32_t frontend, Inquiry inquiry, const Answer **out,
-                                Error *err);
+/* The answers of all that give one. */
+Answers inquire(Inquirer inquirer, MessageType type, MessageCodec *codec, const void *question);
 
-/* As listings name them: the host, and among several frontends also the port for clients. */
+/* As listings name them: the host, and among several frontends also the port for clients. Any thread. */
 Str colleague_name(const Colleague *colleague, Arena *arena);
 Str frontend_own_name(const Frontend *frontend, Arena *arena);

@@ -1,4 +1,5 @@
 /* KILL, of a connection or a query of any frontend. Its id tells which one has it. */
+#include "fe/session/kill.h"
 #include "fe/admission/ticket.h"
 #include "fe/catalog/codecs.h"
 #include "fe/session/inquiry.h"
@@ -7,22 +8,15 @@
 
 const Error KILLED = {ERR_CANCELLED, "Query execution was interrupted"};
 
-typedef struct {
-    AccountName killer;
-    bool is_admin;
-    uint64_t id;
-    bool names_query; /* as in information_schema.active_queries, and not a connection */
-    bool query_only;
-} Kill;
-
 static void kill_message(Codec *codec, void *message)
 {
     Kill *kill = message;
     account_name_codec(codec, &kill->killer);
-    codec_bool(codec, &kill->is_admin);
+    codec_bool(codec, &kill->by_admin);
     codec_u64(codec, &kill->id);
     codec_bool(codec, &kill->names_query);
     codec_bool(codec, &kill->query_only);
+    codec_i64(codec, &kill->started);
 }
 
 static Status no_victim(const Kill *kill, Error *err)
@@ -38,7 +32,10 @@ static Run *find_victim(const Sessions *sessions, const Kill *kill)
         return ticket ? run_of(ticket->request) : NULL;
     }
     const Session *session = sessions_find(sessions, kill->id);
-    return session ? session->run : NULL;
+    if (!session ||
+        (kill->started && (session->phase != PHASE_BUSY || session->phase_since != kill->started)))
+        return NULL;
+    return session->run;
 }
 
 static Status kill_here(Sessions *sessions, const Kill *kill, Error *err)
@@ -48,7 +45,7 @@ static Status kill_here(Sessions *sessions, const Kill *kill, Error *err)
         return no_victim(kill, err);
     Session *session = victim->session;
     bool owns = session_is_logged_in(session) && account_name_equal(session_account(session), kill->killer);
-    if (!owns && !kill->is_admin)
+    if (!owns && !kill->by_admin)
         return fail(err, ERR_KILL_DENIED, "You are not owner of %s %" PRIu64,
                     kill->names_query ? "query" : "thread", kill->id);
     if (kill->query_only)
@@ -72,34 +69,69 @@ Status serve_kill(void *sessions, uint32_t from, Channel *channel, Str body, Err
     return status;
 }
 
-static Status kill_on_loop(Session *session, void *kill, Error *err)
+static void take_answer(void *owner, Answers answers)
 {
-    return kill_here(session->sessions, kill, err);
+    Kill *kill = owner;
+    if (answers.count > 0)
+        kill->error = answers.items[0].error;
+    else
+        no_victim(kill, &kill->error);
+    kill->done(kill);
 }
 
-static Status kill_anywhere(Request *request, Kill *kill, Error *err)
+void kill_start(Sessions *sessions, Kill *kill)
 {
-    const Ensemble *ensemble = request->frontend->ensemble;
+    Frontend *frontend = sessions->frontend;
     uint32_t holder = kill->names_query ? frontend_of_query(kill->id) : frontend_of_connection(kill->id);
-    if (!ensemble || holder == ensemble_own_id(ensemble))
-        return session_call_loop(request->session, kill_on_loop, kill, err);
-    const Answer *answer;
-    TRY(request_ask_one(request, holder, (Inquiry){MESSAGE_KILL, kill_message, kill}, &answer, err));
-    return answer ? OK : no_victim(kill, err);
+    kill->by_admin = sessions_is_admin(sessions, kill->killer);
+    if (!frontend->ensemble || holder == EVERY_COLLEAGUE || holder == ensemble_own_id(frontend->ensemble)) {
+        kill->error.status = kill_here(sessions, kill, &kill->error);
+        kill->done(kill);
+        return;
+    }
+    Buffer body = message_write(kill_message, kill);
+    canvass(frontend, (Question){MESSAGE_KILL, buffer_str(&body), INQUIRY_MICROS, holder}, take_answer, kill);
+    buffer_free(&body);
+}
+
+/* ---- The statement ---- */
+
+typedef struct {
+    Kill kill;
+    Request *request;
+} KillStatement;
+
+static void answer(Kill *kill)
+{
+    Request *request = CONTAINER_OF(kill, KillStatement, kill)->request;
+    if (kill->error.status == OK) /* it may have been its own victim */
+        kill->error.status = request_check_cancelled(request, &kill->error);
+    request_finish(request, &kill->error);
+}
+
+static void start(void *owner)
+{
+    KillStatement *statement = owner;
+    kill_start(statement->request->session->sessions, &statement->kill);
 }
 
 Status kill_statement(Request *request, Error *err)
 {
+    static const RequestEvents EVENTS = {.start = start};
+    (void)err;
     Parser *parser = request->parser;
-    Kill kill = {.killer = session_account(request->session),
-                 .is_admin = session_is_admin(request->session),
-                 .query_only = parser_accept(parser, "QUERY")};
-    if (!kill.query_only)
+    KillStatement *statement = arena_new(request->arena, KillStatement);
+    Kill *kill = &statement->kill;
+    statement->request = request;
+    *kill = (Kill){.killer = session_account(request->session),
+                   .query_only = parser_accept(parser, "QUERY"),
+                   .done = answer};
+    if (!kill->query_only)
         parser_accept(parser, "CONNECTION");
     bool is_quoted = parser_token_kind(parser) == TOKEN_STRING;
-    kill.id = kill.query_only ? parse_query_id(parser) : parse_unsigned(parser);
-    kill.names_query = kill.query_only && (is_quoted || kill.id > UINT32_MAX);
+    kill->id = kill->query_only ? parse_query_id(parser) : parse_unsigned(parser);
+    kill->names_query = kill->query_only && (is_quoted || kill->id > UINT32_MAX);
     TRY(parser_finish(parser));
-    TRY(kill_anywhere(request, &kill, err));
-    return request_check_cancelled(request, err);
+    request_continue(request, &EVENTS, statement);
+    return OK;
 }

@@ -239,7 +239,7 @@ typedef struct {
 UseTarget session_use_target(const Session *session, Str text);
 MUST_USE Status session_use(Session *session, UseTarget target, Error *err);
 
-/* ---- kill.c and processes.c ---- */
+/* ---- kill.c, processes.c and processlist.c ---- */
 
 extern const Error KILLED;
 

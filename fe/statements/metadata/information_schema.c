@@ -1,5 +1,5 @@
 #include "fe/statements/metadata/information_schema.h"
-#include "fe/session/processes.h"
+#include "fe/session/processlist.h"
 #include "fe/statements/metadata/descriptions.h"
 #include "fe/statements/metadata/show_server.h"
 #include "fe/statements/metadata/wanted_tables.h"

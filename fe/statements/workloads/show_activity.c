@@ -10,7 +10,7 @@
 
 static ActiveQueries visible_queries(const Command *command)
 {
-    ActiveQueries all = cluster_active_queries(command->request, command->arena);
+    ActiveQueries all = cluster_active_queries(request_inquirer(command->request));
     ActiveQueries visible = {0};
     bool everyone = access_is_admin(command->snapshot, command->who);
     FOR_EACH (query, all)
