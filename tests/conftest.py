@@ -76,9 +76,18 @@ def database(cluster):
     cluster.sql(f"DROP DATABASE IF EXISTS {name} FORCE")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def warming_store(request):
+    """Starts the store at once if any test will want it, since it is slow to become ready."""
+    wanted = any("object_store" in item.fixturenames for item in request.session.items)
+    with ObjectStore(ready=False) if wanted else contextlib.nullcontext() as store:
+        yield store
+
+
 @pytest.fixture(scope="session")
-def object_store():
-    with ObjectStore() as store:
+def object_store(warming_store):
+    with contextlib.nullcontext(warming_store) if warming_store else ObjectStore() as store:
+        store.wait_until_ready()
         yield store
 
 

@@ -6,10 +6,10 @@
 #define ANSWER_BYTES_MAX (8 * MIB)
 #define FIRST_PAUSE_MICROS (25 * MICROS_PER_MILLI)
 #define LONGEST_PAUSE_MICROS MICROS_PER_SECOND
-#define PATIENCE_MICROS (6 * MICROS_PER_SECOND) /* from a request's first failure to its last attempt */
-#define SILENCE_MICROS (5 * MICROS_PER_SECOND)  /* of a first attempt; later ones are given twice that */
+#define PATIENCE_MICROS (6 * MICROS_PER_SECOND) /* the sum of one request's pauses */
+#define SILENCE_MICROS (4 * MICROS_PER_SECOND)  /* of a first attempt; later ones are given twice that */
 #define TIMEOUT_MICROS (30 * MICROS_PER_SECOND)
-enum { TIMEOUT_MICROS_PER_BYTE = 10, LANES = 8, REASON_BYTES_MAX = 300 };
+enum { TIMEOUT_MICROS_PER_BYTE = 10, SLOW_FAILURES_MAX = 3, LANES = 8, REASON_BYTES_MAX = 300 };
 enum {
     STATUS_PARTIAL = 206,
     STATUS_NOT_FOUND = 404,
@@ -26,8 +26,8 @@ typedef struct {
     HttpCall call;
     const char *headers[3];
     size_t received; /* of request->into: a later attempt asks only for the rest */
-    unsigned failures;
-    int64_t first_failure;
+    unsigned failures, slow_failures;
+    int64_t began, paused;
     int64_t due; /* of the next attempt; INT64_MAX while one runs */
 } Lane;
 
@@ -104,6 +104,7 @@ static void attempt(Run *run, Lane *lane)
         .timeout_micros = TIMEOUT_MICROS + (int64_t)bytes * TIMEOUT_MICROS_PER_BYTE,
         .silence_micros = lane->failures ? 2 * SILENCE_MICROS : SILENCE_MICROS,
     };
+    lane->began = clock_monotonic();
     lane->due = INT64_MAX;
     http_calls_add(run->calls, &lane->call);
 }
@@ -159,11 +160,14 @@ static Status judge(Lane *lane, Arena *arena, Error *err)
 static bool schedule_retry(Run *run, Lane *lane)
 {
     int64_t now = clock_monotonic();
-    if (lane->failures++ == 0)
-        lane->first_failure = now;
-    int64_t pause = MIN(FIRST_PAUSE_MICROS << MIN(lane->failures - 1, 16U), LONGEST_PAUSE_MICROS);
-    lane->due = now + pause / 2 + (int64_t)(random_next(&run->random) % (uint64_t)(pause / 2));
-    return !lane->request->is_courtesy && lane->due - lane->first_failure <= PATIENCE_MICROS;
+    int64_t longest = MIN(FIRST_PAUSE_MICROS << MIN(lane->failures, 16U), LONGEST_PAUSE_MICROS);
+    int64_t pause = longest / 2 + (int64_t)(random_next(&run->random) % (uint64_t)(longest / 2));
+    lane->failures++;
+    lane->slow_failures += now - lane->began > SILENCE_MICROS / 2;
+    lane->paused += pause;
+    lane->due = now + pause;
+    return !lane->request->is_courtesy && lane->paused <= PATIENCE_MICROS &&
+           lane->slow_failures < SLOW_FAILURES_MAX;
 }
 
 static Status conclude(Run *run, Lane *lane, Error *err)

@@ -32,11 +32,11 @@ PR_SET_PDEATHSIG = 1
 _ports_given: set[int] = set()
 
 
-def free_port(count: int = 1) -> int:
-    """The first of `count` free ports, below the range that outgoing connections draw from."""
+def free_port(count: int = 1, twin: int = 0) -> int:
+    """The first of `count` free ports, below the range that outgoing connections draw from; and so is its `twin`."""
     while True:
-        first = random.SystemRandom().randrange(10000, 32000)
-        ports = set(range(first, first + count))
+        first = random.SystemRandom().randrange(10000, 32000 - twin)
+        ports = {*range(first, first + count), first + twin}
         if not ports & _ports_given and all(map(_is_free, ports)):
             _ports_given.update(ports)
             return first

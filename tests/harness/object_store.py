@@ -21,11 +21,18 @@ from xml.etree import ElementTree
 from .cluster import TOOLS, die_with_parent, free_port, wait_for
 
 WEED = TOOLS / "seaweedfs/bin/weed"
+GRPC_DISTANCE = 10000  # it listens that far above each port too
 ACCESS_KEY, SECRET_KEY, BUCKET = "tester-AK", "tester/secret+key", "bulkhead"
 
 
 class ObjectStore:
-    """A context manager. There is one bucket, in which each vault has a root of its own."""
+    """A context manager. There is one bucket, in which each vault has a root of its own.
+
+    A new SeaweedFS stalls writes for its first 15 seconds. With `ready=False`, call `wait_until_ready` before use.
+    """
+
+    def __init__(self, ready: bool = True) -> None:
+        self.waits = ready
 
     def __enter__(self) -> "ObjectStore":
         if not WEED.exists():
@@ -35,17 +42,18 @@ class ObjectStore:
         identity = {"name": "tester", "credentials": [{"accessKey": ACCESS_KEY, "secretKey": SECRET_KEY}],
                     "actions": ["Admin", "Read", "Write", "List"]}
         (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
-        self.port = free_port()
-        ports = [f"-{part}.port{kind}={free_port()}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")]
+        self.ports = {part: free_port(twin=GRPC_DISTANCE) for part in ("master", "volume", "filer", "s3")}
+        self.port = self.ports["s3"]
+        ports = [f"-{part}.port={port}" for part, port in self.ports.items()]
         command = [WEED, "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
                    "-master.volumeSizeLimitMB=1024", "-volume.max=64", "-volume.minFreeSpace=0", *ports,
-                   "-s3", f"-s3.port={self.port}", f"-s3.port.grpc={free_port()}", "-s3.port.iceberg=0",
+                   "-s3", "-s3.port.iceberg=0",
                    "-s3.config=s3.json", "-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]
         with open(self.folder / "log", "wb") as log:
             self.process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log, preexec_fn=die_with_parent)
         try:
-            wait_for("bucket", lambda: self._request("PUT", "")[0] in (200, 409), 60)
-            wait_for("first object", lambda: self._request("PUT", "/ready", b"yes")[0] == 200, 60)
+            if self.waits:
+                self.wait_until_ready()
         except BaseException:
             self.__exit__()
             raise
@@ -55,9 +63,17 @@ class ObjectStore:
         self.process.kill()  # it outlives SIGTERM by half a minute
         self.process.wait()
         shutil.rmtree(self.folder)
+        for part, port in self.ports.items():
+            Path(f"/tmp/seaweedfs-{part}-grpc-{port + GRPC_DISTANCE}.sock").unlink(missing_ok=True)
 
-    def _request(self, method: str, path: str, body: bytes | None = None) -> tuple[int, bytes]:
-        command = ["curl", "--silent", "--noproxy", "*", "--max-time", "30", "--request", method,
+    def wait_until_ready(self) -> None:
+        """The first write passes even while later ones would stall."""
+        wait_for("bucket", lambda: self._request("PUT", "")[0] in (200, 409), 60)
+        for key in ("/first", "/second"):
+            wait_for("write", lambda key=key: self._request("PUT", key, b"yes", seconds=1)[0] == 200, 60)
+
+    def _request(self, method: str, path: str, body: bytes | None = None, seconds: int = 30) -> tuple[int, bytes]:
+        command = ["curl", "--silent", "--noproxy", "*", "--max-time", str(seconds), "--request", method,
                    "--aws-sigv4", "aws:amz:us-east-1:s3", "--user", f"{ACCESS_KEY}:{SECRET_KEY}",
                    "--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "--write-out", "%{http_code}",
                    f"http://127.0.0.1:{self.port}/{BUCKET}{path}"]
