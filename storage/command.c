@@ -25,6 +25,9 @@ static const Option OPTIONS[] = {
      false},
     {"memory-limit", OPTION_SIZE, FIELD(agent.memory_limit), NULL,
      "such as 4G; most of the machine's if not given", false},
+    {"cache-dir", OPTION_TEXT, FIELD(agent.cache_directory), NULL, "for its cache of shared tables; DIR/cache if not given", false},
+    {"cache-size", OPTION_SIZE, FIELD(agent.cache_size), NULL, "of that cache; half of the free disk if not given", false},
+    {"cache-idle-seconds", OPTION_COUNT, FIELD(agent.cache_idle_seconds), NULL, "what is unused for this long leaves that cache", false},
     {0},
 };
 

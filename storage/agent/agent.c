@@ -30,7 +30,7 @@ typedef struct {
     struct statvfs disk;
     Timer tidying_due;
     Errand tidying;
-    bool untidy, stopping;
+    bool untidy;
 } Agent;
 
 static StreamHandler *const handlers[MESSAGE_TYPE_COUNT] = {
@@ -39,6 +39,7 @@ static StreamHandler *const handlers[MESSAGE_TYPE_COUNT] = {
     [MESSAGE_READ] = upload_accept,     [MESSAGE_MARK] = mark_accept,   [MESSAGE_LOOK_UP] = lookup_accept,
     [MESSAGE_PROFILE] = profile_accept, [MESSAGE_SCRUB] = scrub_accept, [MESSAGE_DOUBT] = doubt_accept,
     [MESSAGE_VOUCH] = vouch_accept,
+[MESSAGE_STORE] = store_accept, [MESSAGE_WARM] = warm_accept, [MESSAGE_EVICT] = evict_accept, [MESSAGE_CLEAR] = clear_accept, [MESSAGE_CACHED] = cached_accept,
 };
 
 void node_dispatch(Node *node, Channel *channel, Message message)
@@ -89,12 +90,13 @@ static void tidy_store(Errand *errand)
     if (failed && !agent->untidy)
         log_error("small files stay in the log: %s", err.message);
     agent->untidy = failed;
+    cache_tidy(agent->node.cache);
 }
 
 static void await_tidying(Errand *errand)
 {
     Agent *agent = CONTAINER_OF(errand, Agent, tidying);
-    if (!agent->stopping)
+    if (!agent->node.stopping)
         timer_start(agent->node.loop, &agent->tidying_due, TIDYING_MICROS);
 }
 
@@ -146,6 +148,27 @@ static Status start_http(Agent *agent, Error *err)
     return http_start(&options, &agent->http, err);
 }
 
+static Status open_cache(Agent *agent, Error *err)
+{
+    Node *node = &agent->node;
+    const AgentOptions *given = &node->options;
+    TRY(vaults_start(given->token, node->work, &node->vaults, err));
+    CacheOptions options = {.directory = given->cache_directory,
+                            .limit = given->cache_size,
+                            .idle_micros = given->cache_idle_seconds * MICROS_PER_SECOND,
+                            .budget = &node->budget,
+                            .vaults = node->vaults,
+                            .disk = node->disk,
+                            .work = node->work};
+    if (options.directory) {
+        TRY(directory_make(options.directory, err));
+        TRY(directory_lock(options.directory, err));
+    } else {
+        options.directory = str_format(&agent->arena, "%s/cache", given->directory).data;
+    }
+    return cache_open(&options, &node->cache, err);
+}
+
 static Status start(Agent *agent, Error *err)
 {
     Node *node = &agent->node;
@@ -160,6 +183,7 @@ static Status start(Agent *agent, Error *err)
     TRY(tls_context_with_token(node->options.token, &node->tls, err));
     TRY(scheduler_start(node->options.threads, &node->workers, err));
     TRY(scheduler_start(DISK_THREADS, &node->disk, err));
+    TRY(open_cache(agent, err));
     node->governor =
         governor_new(node->loop, node->workers, &node->budget, node->options.memory_limit, &node->scanned);
     keep_house(&agent->housekeeping);
@@ -186,7 +210,7 @@ static void stop(Agent *agent)
 {
     Node *node = &agent->node;
     if (node->loop) {
-        agent->stopping = true;
+        node->stopping = true;
         file_store_wind_down(node->store);
         timer_stop(node->loop, &agent->timer);
         timer_stop(node->loop, &agent->tidying_due);
@@ -200,6 +224,7 @@ static void stop(Agent *agent)
         scheduler_stop(node->workers);
     if (node->disk)
         scheduler_stop(node->disk);
+    vaults_stop(node->vaults);
     if (node->loop)
         loop_free(node->loop);
     governor_free(node->governor);
@@ -208,6 +233,7 @@ static void stop(Agent *agent)
     peers_free(node->peers);
     id_map_free(&node->inlets);
     id_map_free(&node->transfers);
+    cache_close(node->cache);
     file_store_close(node->store);
     id_map_free(&node->proxies);
     tls_context_free(agent->http_tls);

@@ -1,4 +1,4 @@
-/* storage/agent/chores.c: what other nodes ask about files: to fetch, delete, list or verify them. */
+/* storage/agent/chores.c: what other nodes ask about files: to fetch, delete, list or verify them, in the store or in the cache. */
 #include "storage/agent/fetch.h"
 #include <stdlib.h>
 
@@ -59,6 +59,15 @@ static void answer(Errand *errand)
     chore_free(chore);
 }
 
+/* For a request that is some `ids`, or nothing, and whose work is one errand. */
+static Status accept_disk_chore(Node *node, Channel *channel, Str body, MessageCodec *codec, ErrandStep *work, Error *err)
+{
+    Chore *chore = chore_new(node);
+    TRY(accept_chore(chore, channel, body, codec, &chore->ids, err));
+    errand_send(&chore->errand, node->loop, node->disk, work, answer);
+    return OK;
+}
+
 static void sync_store(Errand *errand)
 {
     Chore *chore = CONTAINER_OF(errand, Chore, errand);
@@ -79,6 +88,7 @@ static void fetch_lacking(Chore *chore)
     chore->fetch.node = chore->node;
     chore->fetch.arena = &chore->arena;
     chore->fetch.done = fetched;
+    chore->fetch.copies_placed = true;
     if (!fetch_start(&chore->fetch))
         fetched(&chore->fetch);
 }
@@ -129,10 +139,7 @@ static void delete_files(Errand *errand)
 
 Status delete_accept(Node *node, Channel *channel, Str body, Error *err)
 {
-    Chore *chore = chore_new(node);
-    TRY(accept_chore(chore, channel, body, id_list_message, &chore->ids, err));
-    errand_send(&chore->errand, node->loop, node->disk, delete_files, answer);
-    return OK;
+    return accept_disk_chore(node, channel, body, id_list_message, delete_files, err);
 }
 
 static void list_files(Errand *errand)
@@ -169,4 +176,36 @@ Status doubt_accept(Node *node, Channel *channel, Str body, Error *err)
     TRY(accept_chore(chore, channel, body, file_ref_message, &chore->doubted, err));
     errand_send(&chore->errand, node->loop, node->disk, verify_file, answer);
     return OK;
+}
+
+static void evict_files(Errand *errand)
+{
+    Chore *chore = CONTAINER_OF(errand, Chore, errand);
+    cache_drop(chore->node->cache, chore->ids);
+}
+
+Status evict_accept(Node *node, Channel *channel, Str body, Error *err)
+{
+    return accept_disk_chore(node, channel, body, id_list_message, evict_files, err);
+}
+
+static void clear_cache(Errand *errand)
+{
+    cache_clear(CONTAINER_OF(errand, Chore, errand)->node->cache);
+}
+
+Status clear_accept(Node *node, Channel *channel, Str body, Error *err)
+{
+    return accept_disk_chore(node, channel, body, NULL, clear_cache, err);
+}
+
+static void list_cached(Errand *errand)
+{
+    Chore *chore = CONTAINER_OF(errand, Chore, errand);
+    chore->outcome.ranges = cache_list(chore->node->cache, &chore->arena);
+}
+
+Status cached_accept(Node *node, Channel *channel, Str body, Error *err)
+{
+    return accept_disk_chore(node, channel, body, NULL, list_cached, err);
 }

@@ -1,5 +1,6 @@
 #include "storage/agent/fetch.h"
 #include "sql/base/clock.h"
+#include "sql/base/interrupt.h"
 #include "storage/agent/peers.h"
 #include "storage/segment/writer.h"
 #include "storage/store/incoming.h"
@@ -7,6 +8,8 @@
 
 /* Lets the network run ahead of the disk. */
 #define EXTRA_CREDIT (3 * MIB)
+
+#define DOWNLOAD_BYTES (16 * MIB) /* at a time, from a vault */
 
 /* Small files that are asked for together, to save a round trip for each. */
 enum { FILES_AHEAD = 32 };
@@ -17,7 +20,8 @@ struct Transfer {
     Node *node;
     Arena arena;
     FileRef file;
-    bool foreign; /* as in FileSet */
+    bool foreign; /* this and `folder` are as in FileSet */
+    Str folder;
     Ids sources;  /* the holders, then everyone else: the catalog does not know where all copies are */
     size_t holders, tried;
     Error failure; /* the last that says anything: it is no news that a backend which is no holder lacks it */
@@ -209,6 +213,44 @@ static bool try_next_source(Transfer *transfer)
     return true;
 }
 
+static Status download(Transfer *transfer, Error *err)
+{
+    Node *node = transfer->node;
+    FileRef file = transfer->file;
+    TRY(incoming_open(node->store, file, transfer->foreign, &transfer->incoming, err));
+    for (uint64_t offset = 0; offset < file.bytes; offset += DOWNLOAD_BYTES) {
+        size_t size = MIN(file.bytes - offset, DOWNLOAD_BYTES);
+        char *piece = buffer_reserve(&transfer->writing, size);
+        TRY(vaults_read(node->vaults, transfer->folder, file, offset, (Bytes){piece, size}, err));
+        TRY(incoming_write(transfer->incoming, (Str){piece, size}, err));
+    }
+    Status status = incoming_finish(transfer->incoming, err);
+    return status == ERR_CORRUPT ? vaults_blame(node->vaults, transfer->folder, file, err) : status;
+}
+
+static void download_errand(Errand *errand)
+{
+    Transfer *transfer = CONTAINER_OF(errand, Transfer, errand);
+    interrupt_watch(&transfer->node->stopping);
+    if (download(transfer, &transfer->error) != OK)
+        transfer->failure = transfer->error;
+    interrupt_watch(NULL);
+    incoming_free(transfer->incoming);
+}
+
+static void downloaded(Errand *errand)
+{
+    transfer_end(CONTAINER_OF(errand, Transfer, errand));
+}
+
+static void start_download(Transfer *transfer, Str folder)
+{
+    Node *node = transfer->node;
+    transfer->folder = str_copy(&transfer->arena, folder);
+    transfer->errand.task.share = vaults_share(node->vaults, transfer->file.place.vault, false);
+    errand_send(&transfer->errand, node->loop, vaults_pool(node->vaults), download_errand, downloaded);
+}
+
 static void add_source(Transfer *transfer, uint64_t backend)
 {
     FOR_EACH (known, transfer->sources)
@@ -234,7 +276,9 @@ static Transfer *transfer_start(Node *node, FileRef file, const FileSet *set)
     PeerAddresses alive = peers_list(node->peers);
     FOR_EACH (peer, alive)
         add_source(transfer, peer->backend);
-    if (!try_next_source(transfer)) {
+    if (file.place.vault) {
+        start_download(transfer, set->folder);
+    } else if (!try_next_source(transfer)) {
         transfer_free(transfer);
         return NULL;
     }
@@ -271,13 +315,18 @@ static bool await_file(Fetch *fetch, FileRef file, const FileSet *set)
     return true;
 }
 
+static bool is_lacking(const Fetch *fetch, FileRef file)
+{
+    return (!file.place.vault || fetch->copies_placed) && !file_store_has(fetch->node->store, file);
+}
+
 static void fetch_ahead(const Fetch *fetch, const FileSet *set)
 {
     Node *node = fetch->node;
     for (size_t i = fetch->file; i < MIN(fetch->file + FILES_AHEAD, set->files.count); i++) {
         FileRef file = set->files.items[i];
         if (file.bytes <= SMALL_FILE_BYTES && !id_map_get(&node->transfers, file.id) &&
-            !file_store_has(node->store, file))
+            is_lacking(fetch, file))
             transfer_start(node, file, set);
     }
 }
@@ -288,7 +337,7 @@ bool fetch_start(Fetch *fetch)
         const FileSet *set = &fetch->sets.items[fetch->set];
         while (fetch->file < set->files.count) {
             FileRef file = set->files.items[fetch->file++];
-            if (file_store_has(fetch->node->store, file) || !await_file(fetch, file, set))
+            if (!is_lacking(fetch, file) || !await_file(fetch, file, set))
                 continue;
             if (fetch->error.status == OK)
                 fetch_ahead(fetch, set);

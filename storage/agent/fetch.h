@@ -6,12 +6,13 @@
 
 typedef struct Transfer Transfer;
 
-/* Its owner embeds it, zeroed but for the first four fields. */
+/* Its owner embeds it, zeroed but for the first five fields. */
 typedef struct Fetch {
     Node *node;
     FileSets sets;
     Arena *arena; /* receives `failed` */
     void (*done)(struct Fetch *fetch);
+    bool copies_placed; /* from their vaults; otherwise files that have a place are passed over */
 
     Ids failed;  /* it carries on past a file that nobody can supply */
     Error error; /* about the first of those */

@@ -11,7 +11,7 @@
 
 static Status build_scan(RunningFragment *fragment, Operator *op, Stream *out, Error *err)
 {
-    Node *node = fragment->run->node;
+    FileSource source = fragment->run->inputs.source;
     const ScanOrder *scan = NULL;
     FOR_EACH (candidate, fragment->order->scans)
         if (candidate->plan_id == op->plan->id)
@@ -26,9 +26,9 @@ static Status build_scan(RunningFragment *fragment, Operator *op, Stream *out, E
     Segments segments = {0};
     Status status = OK;
     for (size_t i = 0; i < scan->shards.count && status == OK; i++)
-        status = file_store_segments(node->store, &scan->shards.items[i], op->arena, &segments, err);
+        status = source_segments(source, &scan->shards.items[i], op->arena, &segments, err);
     if (status == OK)
-        status = scan_build(op, segments.items, ids.items, segments.count, &fragment->run->tenant.scanned,
+        status = scan_build(op, segments.items, ids.items, segments.count, source.visit, &fragment->run->tenant.scanned,
                             out, err);
     FOR_EACH (segment, segments)
         segment_release(*segment);
@@ -67,7 +67,7 @@ static Status check_files_stayed_sound(const RunningFragment *fragment, Error *e
     const Run *run = fragment->run;
     if (clock_wall() - run->started_at > BRIEF_MICROS)
         FOR_EACH (scan, fragment->order->scans)
-            TRY(file_store_check_stayed_sound(run->node->store, scan->shards, run->started_at, err));
+            TRY(source_check_stayed_sound(run->inputs.source, scan->shards, run->started_at, err));
     return OK;
 }
 

@@ -80,6 +80,11 @@ static Status take_workloads(FrontendLink *link, Str body, Arena *arena, Error *
     return OK;
 }
 
+static Status take_vaults(FrontendLink *link, Str body, Arena *arena, Error *err)
+{
+    return vaults_take_message(link->uplink->node->vaults, link->uplink->identity.cluster, body, arena, err);
+}
+
 static Status take_milestone(FrontendLink *link, Str body, Arena *arena, Error *err)
 {
     Milestone milestone = {0};
@@ -94,7 +99,7 @@ static Status take_message(FrontendLink *link, Message message, Arena *arena, Er
     static NewsHandler *const HANDLERS[MESSAGE_TYPE_COUNT] = {
         [MESSAGE_WELCOME] = take_welcome,     [MESSAGE_BULLETIN] = take_bulletin,
         [MESSAGE_PEERS] = take_peers,         [MESSAGE_WORKLOADS] = take_workloads,
-        [MESSAGE_MILESTONE] = take_milestone,
+        [MESSAGE_MILESTONE] = take_milestone, [MESSAGE_VAULTS] = take_vaults,
     };
     if (message.type < MESSAGE_TYPE_COUNT && HANDLERS[message.type])
         return HANDLERS[message.type](link, message.body, arena, err);

@@ -201,6 +201,13 @@ static void end_grace_if_due(Governor *governor, Group *group, int64_t now)
     pthread_mutex_unlock(&governor->lock);
 }
 
+/* What is owed was reckoned at the old rate. */
+static void set_rate(ReadLimit *limit, uint64_t bytes_per_second)
+{
+    if (atomic_exchange(&limit->bytes_per_second, bytes_per_second) != bytes_per_second)
+        limit->pacer.ready_at = 0;
+}
+
 static Group *apply(Governor *governor, const WorkloadRule *rule)
 {
     Group *group = id_map_get(&governor->groups, rule->id);
@@ -210,9 +217,8 @@ static Group *apply(Governor *governor, const WorkloadRule *rule)
     group->version = rule->version;
     scheduler_set_rule(governor->workers, group->share,
                        (CpuRule){rule->cpu.weight ? rule->cpu.weight : USUAL_CPU_WEIGHT, rule->cpu.limit});
-    if (atomic_exchange(&group->scanned.bytes_per_second, rule->scan_bytes_per_second) !=
-        rule->scan_bytes_per_second)
-        group->scanned.pacer.ready_at = 0;
+    set_rate(&group->scanned.scans, rule->scan_bytes_per_second);
+    set_rate(&group->scanned.vaults, rule->vault_bytes_per_second);
     pthread_mutex_lock(&governor->lock);
     set_memory_rule(governor, group, rule);
     pthread_mutex_unlock(&governor->lock);

@@ -5,11 +5,12 @@
 #include "storage/agent/node.h"
 #include "storage/load/text_source.h"
 #include "storage/load/write.h"
+#include "storage/store/file_sets.h"
 
 typedef struct Loader Loader;
 
-/* `stream` is the RUN's, and like `budget` outlives the loader. */
-Loader *loader_new(Node *node, const RunOrder *order, RpcStream *stream, Budget *budget);
+/* `stream` is the RUN's, and like `source` and `budget` outlives the loader. */
+Loader *loader_new(Node *node, const RunOrder *order, const FileSource *source, RpcStream *stream, Budget *budget);
 void loader_free(Loader *loader); /* once no execution is running; NULL is fine */
 
 /* A DATA or END of the client's file. */

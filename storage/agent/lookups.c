@@ -62,6 +62,9 @@ static Status write_rows(Answer *answer, Segment *segment, RowSet set, Error *er
         ColumnReader reader = {.pins = answer->seek.pins};
         columns.items[i].type = output->type;
         TRY(reader_open(&reader, segment, output, arena, err));
+        lease_add_group(answer->seek.lease, reader.column, set.block / GROUP_BLOCKS);
+        lease_add_dictionary(answer->seek.lease, reader.column);
+        TRY(seek_hold(&answer->seek, err));
         TRY(reader_read(&reader, &set, 1, arena, (Vector *)&rows.columns[i], err));
         answer->bytes_read += reader.bytes_read;
     }
@@ -84,16 +87,21 @@ static Status search_segment(Answer *answer, Segment *segment, Error *err)
 
 static Status search_shard(Answer *answer, const LookupOrder *order, Error *err)
 {
-    FileStore *store = answer->batch->node->store;
+    FileSource source = {answer->batch->node->store, answer->seek.lease->visit};
+    bool ready = true;
+    if (source.visit)
+        TRY(visit_await(source.visit, NULL, &ready, err));
     FOR_EACH (file, order->shard.files)
-        if (!file_store_has(store, *file))
-            return fail(err, ERR_UNAVAILABLE, "a file is lacking");
+        ready = ready && (file->place.vault || file_store_has(source.store, *file));
+    if (!ready)
+        return fail(err, ERR_UNAVAILABLE, "a file is lacking");
     Segments segments = {0};
-    Status status = file_store_segments(store, &order->shard, answer->seek.arena, &segments, err);
+    Status status = source_segments(source, &order->shard, answer->seek.arena, &segments, err);
     FOR_EACH (segment, segments) {
         if (status == OK && answer->rows < order->limit)
             status = search_segment(answer, *segment, err);
         dictionary_release_all(answer->seek.pins);
+        lease_release(answer->seek.lease);
         segment_release(*segment);
     }
     return status;
@@ -103,14 +111,16 @@ static void answer_one(LookupBatch *batch, Asked *asked)
 {
     arena_reset(&batch->scratch);
     DictionaryPins pins = {.arena = &batch->arena};
+    Lease lease = {.visit = visit_begin(batch->node->cache, (FileSets){&asked->order.shard, 1, 1}, 0), .arena = &batch->arena};
     Answer answer = {batch, asked,
-                     .seek = {.pins = &pins, .arena = &batch->scratch, .blocks_left = SEARCHED_BLOCKS_MAX}};
+                     .seek = {.pins = &pins, .lease = &lease, .arena = &batch->scratch, .blocks_left = SEARCHED_BLOCKS_MAX}};
     FOR_EACH (key, asked->order.keys)
         LIST_PUSH(&batch->scratch, &answer.seek.keys, (SeekKey){&key->column, key->value});
 
     Error ignored;
     asked->from = batch->packets.length;
     asked->status = search_shard(&answer, &asked->order, &ignored);
+    visit_end(lease.visit);
     asked->to = batch->packets.length;
     batch->node->scanned.rows += answer.seek.rows_examined;
     batch->node->scanned.bytes += answer.bytes_read;

@@ -2,8 +2,8 @@
  * and then a few slots share out the targets, coming back to the loop between turns. */
 #include "proto/rpc/marking.h"
 #include "sql/base/clock.h"
-#include "storage/agent/fetch.h"
-#include "storage/store/file_sets.h"
+#include "storage/agent/alarm.h"
+#include "storage/agent/inputs.h"
 #include "storage/unique/marker.h"
 #include <stdlib.h>
 
@@ -22,6 +22,9 @@ typedef struct {
     const MarkTarget *target;
     Arena arena;
     Segments opened;
+    Lease lease; /* on the keys and delete vectors of those that are in vaults */
+    Waker *alarm;
+    bool waiting; /* for that */
     Marker *marker;
 } MarkSlot;
 
@@ -31,7 +34,8 @@ struct Marking {
     Arena arena;
     RpcStream stream;
     MarkOrder order;
-    Fetch fetch;
+    Inputs inputs;
+    LIST(MarkSlot) slots;
     atomic_size_t next_target;
     size_t slots_busy;
     Outcome outcome;
@@ -44,8 +48,25 @@ static Status open_file(MarkSlot *slot, FileRef file, Segment **out, Error *err)
     *out = NULL;
     if (!file.id)
         return OK;
-    TRY(file_store_segment(slot->marking->node->store, file, out, err));
+    TRY(source_segment(slot->marking->inputs.source, file, out, err));
     LIST_PUSH(&slot->arena, &slot->opened, *out);
+    return OK;
+}
+
+static Status open_vector(MarkSlot *slot, FileRef file, Segment **out, Error *err)
+{
+    lease_add_file(&slot->lease, file.id);
+    return open_file(slot, file, out, err);
+}
+
+static Status open_keys(MarkSlot *slot, FileRef file, Segment **out, Error *err)
+{
+    TRY(open_file(slot, file, out, err));
+    FOR_EACH (column, slot->marking->order.key) {
+        ColumnReader reader = {0};
+        TRY(reader_open(&reader, *out, column, &slot->arena, err));
+        lease_add_column(&slot->lease, reader.column);
+    }
     return OK;
 }
 
@@ -58,15 +79,15 @@ static Status begin_target(MarkSlot *slot, Error *err)
                              .deleted = target->deleted,
                              .path = file_store_path(marking->node->store, target->output, &slot->arena),
                              .budget = &marking->budget};
-    TRY(open_file(slot, target->segment, &options.segment, err));
+    TRY(open_keys(slot, target->segment, &options.segment, err));
     options.rows = (uint32_t)segment_rows(options.segment);
-    TRY(open_file(slot, target->deletions, &options.deletions, err));
-    TRY(open_file(slot, target->earlier, &options.earlier, err));
+    TRY(open_vector(slot, target->deletions, &options.deletions, err));
+    TRY(open_vector(slot, target->earlier, &options.earlier, err));
     FOR_EACH (source, target->sources) {
         MarkerSource opened = {.older = source->older};
-        TRY(open_file(slot, source->segment, &opened.segment, err));
-        TRY(open_file(slot, source->only, &opened.only, err));
-        TRY(open_file(slot, source->except, &opened.except, err));
+        TRY(open_keys(slot, source->segment, &opened.segment, err));
+        TRY(open_vector(slot, source->only, &opened.only, err));
+        TRY(open_vector(slot, source->except, &opened.except, err));
         LIST_PUSH(&slot->arena, &options.sources, opened);
     }
     slot->marker = marker_new(&options);
@@ -76,6 +97,8 @@ static Status begin_target(MarkSlot *slot, Error *err)
 static void end_target(MarkSlot *slot)
 {
     marker_free(slot->marker);
+    lease_release(&slot->lease);
+    slot->lease = (Lease){.visit = slot->lease.visit, .arena = &slot->arena};
     FOR_EACH (segment, slot->opened)
         segment_release(*segment);
     arena_free(&slot->arena);
@@ -90,10 +113,13 @@ static Status advance(MarkSlot *slot, Error *err)
         size_t next = marking->next_target++;
         slot->finished = next >= marking->order.targets.count;
         if (slot->finished)
-            return slot->wrote ? file_store_sync(marking->node->store, err) : OK;
+            return slot->wrote && !marking->order.transient ? file_store_sync(marking->node->store, err) : OK;
         slot->target = &marking->order.targets.items[next];
         TRY(begin_target(slot, err));
     }
+    slot->waiting = !lease_try(&slot->lease);
+    if (slot->waiting)
+        return OK;
     bool done;
     MarkerResult result;
     TRY(marker_step(slot->marker, &done, &result, err));
@@ -112,7 +138,7 @@ static void take_turn(Errand *errand)
 {
     MarkSlot *slot = CONTAINER_OF(errand, MarkSlot, errand);
     int64_t deadline = clock_monotonic() + TURN_MICROS;
-    while (!slot->finished && slot->marked.deleted == 0 && clock_monotonic() < deadline)
+    while (!slot->finished && !slot->waiting && slot->marked.deleted == 0 && clock_monotonic() < deadline)
         if (advance(slot, &slot->error) != OK)
             slot->finished = true;
     if (slot->error.status == ERR_CORRUPT &&
@@ -124,6 +150,7 @@ static void take_turn(Errand *errand)
 
 static void marking_free(Marking *marking)
 {
+    inputs_close(&marking->inputs);
     marking->node->chores--;
     arena_free(&marking->arena);
     free(marking);
@@ -139,6 +166,27 @@ static void finish(Marking *marking)
     marking_free(marking);
 }
 
+static void turn_taken(Errand *errand);
+
+/* Sends the slot off again, unless it must wait for its lease or is through. */
+static void carry_on(MarkSlot *slot)
+{
+    Marking *marking = slot->marking;
+    Error *error = &marking->outcome.error;
+    bool ready = true, wanted = !slot->finished && error->status == OK && rpc_is_open(&marking->stream);
+    if (wanted && lease_await(&slot->lease, slot->alarm, &ready, error) == OK) {
+        slot->waiting = !ready;
+        if (ready)
+            errand_send(&slot->errand, marking->node->loop, marking->node->workers, take_turn, turn_taken);
+        return;
+    }
+    slot->waiting = false;
+    end_target(slot);
+    alarm_free(slot->alarm);
+    if (--marking->slots_busy == 0)
+        finish(marking);
+}
+
 static void turn_taken(Errand *errand)
 {
     MarkSlot *slot = CONTAINER_OF(errand, MarkSlot, errand);
@@ -148,25 +196,29 @@ static void turn_taken(Errand *errand)
     slot->marked = (Marked){0};
     if (slot->error.status != OK)
         marking->outcome.error = slot->error;
-    if (!slot->finished && marking->outcome.error.status == OK && rpc_is_open(&marking->stream)) {
-        errand_send(errand, marking->node->loop, marking->node->workers, take_turn, turn_taken);
-        return;
-    }
-    end_target(slot);
-    if (--marking->slots_busy == 0)
-        finish(marking);
+    carry_on(slot);
 }
 
-static void fetched(Fetch *fetch)
+static void resume_if_waiting(void *owner)
 {
-    Marking *marking = CONTAINER_OF(fetch, Marking, fetch);
+    MarkSlot *slot = owner;
+    if (!slot->errand.away && slot->waiting)
+        carry_on(slot);
+}
+
+static void inputs_ready(Inputs *inputs)
+{
+    Marking *marking = CONTAINER_OF(inputs, Marking, inputs);
     Node *node = marking->node;
-    marking->outcome.error = fetch->error;
-    size_t count = fetch->error.status == OK ? MIN(marking->order.targets.count, node->options.threads) : 0;
-    marking->slots_busy = count;
-    for (size_t i = 0; i < count; i++) {
-        MarkSlot *slot = arena_new(&marking->arena, MarkSlot);
-        *slot = (MarkSlot){.marking = marking, .arena = arena_make(&marking->budget)};
+    marking->outcome.error = inputs->error;
+    size_t count = inputs->error.status == OK ? MIN(marking->order.targets.count, node->options.threads) : 0;
+    marking->slots_busy = marking->slots.count = count;
+    marking->slots.items = arena_array(&marking->arena, MarkSlot, count);
+    FOR_EACH (slot, marking->slots) {
+        *slot = (MarkSlot){.marking = marking,
+                           .arena = arena_make(&marking->budget),
+                           .lease = {.visit = inputs->source.visit, .arena = &slot->arena},
+                           .alarm = alarm_new(node->loop, resume_if_waiting, slot)};
         slot->errand.task.share = scheduler_share(node->workers, marking->order.workload);
         errand_send(&slot->errand, node->loop, node->workers, take_turn, turn_taken);
     }
@@ -178,8 +230,11 @@ static void on_broken(RpcStream *stream, const Error *reason)
 {
     (void)reason;
     Marking *marking = CONTAINER_OF(stream, Marking, stream);
-    fetch_cancel(&marking->fetch);
-    if (marking->slots_busy == 0)
+    inputs_cancel(&marking->inputs);
+    marking->slots_busy++; /* so that the last of them does not free it */
+    FOR_EACH (slot, marking->slots)
+        resume_if_waiting(slot);
+    if (--marking->slots_busy == 0)
         marking_free(marking);
 }
 
@@ -196,9 +251,9 @@ Status mark_accept(Node *node, Channel *channel, Str body, Error *err)
         return err->status;
     }
     rpc_accept(&marking->stream, channel, &events);
-    marking->fetch =
-        (Fetch){.node = node, .sets = marking->order.files, .arena = &marking->arena, .done = fetched};
-    if (!fetch_start(&marking->fetch))
-        fetched(&marking->fetch);
+    marking->inputs =
+        (Inputs){.node = node, .sets = marking->order.files, .arena = &marking->arena, .done = inputs_ready};
+    if (!inputs_start(&marking->inputs))
+        inputs_ready(&marking->inputs);
     return OK;
 }

@@ -7,6 +7,7 @@
 #include "storage/agent/agent.h"
 #include "storage/agent/governor.h"
 #include "storage/agent/milestone.h"
+#include "storage/cache/cache.h"
 #include "storage/store/store.h"
 
 typedef struct Node {
@@ -14,10 +15,13 @@ typedef struct Node {
     Loop *loop;
     TlsContext *tls;
     Scheduler *workers; /* run queries */
-    Scheduler *disk;    /* everything else that blocks */
+    Scheduler *disk;    /* everything else that blocks, but for vaults */
     Budget budget, cache_budget, small_files_budget;
     Governor *governor;
     FileStore *store;
+    Vaults *vaults;
+    FileCache *cache;
+    atomic_bool stopping;
     const char *spill_directory;
 
     uint64_t id; /* in the catalog; 0 until the frontend has said */
@@ -45,7 +49,7 @@ typedef struct Node {
 typedef Status StreamHandler(Node *node, Channel *channel, Str body, Error *err);
 
 StreamHandler run_accept, profile_accept, lookup_accept, mark_accept, fetch_accept, delete_accept,
-    list_accept, inlet_accept, upload_accept, scrub_accept, doubt_accept, vouch_accept;
+    list_accept, inlet_accept, upload_accept, scrub_accept, doubt_accept, vouch_accept, store_accept, warm_accept, evict_accept, clear_accept, cached_accept;
 
 /* For the outcome of anything that writes to the disk: the heartbeat tells of a failure for a while. */
 void node_note_write(Node *node, const Error *outcome);

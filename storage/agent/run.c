@@ -3,7 +3,6 @@
  * other backends may still be reading what it has sent; closing the stream is how a query is cancelled. */
 #include "sql/plan/plan_codec.h"
 #include "storage/agent/run_state.h"
-#include "storage/store/file_sets.h"
 #include <stdlib.h>
 
 /* Longer plans, as of a bulk INSERT, are read off the loop. */
@@ -28,9 +27,9 @@ static void read_plans(Errand *errand)
 static void verify_files(Errand *errand)
 {
     Run *run = CONTAINER_OF(errand, Run, errand);
-    file_store_verify_sets(run->node->store, run->fetch.sets);
+    file_store_verify_sets(run->node->store, run->inputs.sets);
     run->errand_error.status =
-        file_store_check_stayed_sound(run->node->store, run->fetch.sets, run->started_at, &run->errand_error);
+        source_check_stayed_sound(run->inputs.source, run->inputs.sets, run->started_at, &run->errand_error);
 }
 
 /* ---- On the loop ---- */
@@ -41,7 +40,7 @@ static void stop(Run *run)
     if (run->stopping)
         return;
     run->stopping = true;
-    fetch_cancel(&run->fetch);
+    inputs_cancel(&run->inputs);
     for (size_t i = 0; run->running > 0 && i < run->order.fragments.count; i++)
         execution_cancel(run->fragments[i].waker.execution, &reason);
 }
@@ -81,11 +80,11 @@ static void fragment_ended(Post *post)
     settle(run);
 }
 
-static void files_fetched(Fetch *fetch)
+static void inputs_ready(Inputs *inputs)
 {
-    Run *run = CONTAINER_OF(fetch, Run, fetch);
-    if (fetch->error.status != OK)
-        fail_run(run, &fetch->error, run->node->id);
+    Run *run = CONTAINER_OF(inputs, Run, inputs);
+    if (inputs->error.status != OK)
+        fail_run(run, &inputs->error, inputs->error.status == ERR_UNAVAILABLE ? run->node->id : 0);
     else
         fragments_start(run);
     settle(run);
@@ -100,8 +99,8 @@ static void plans_read(Errand *errand)
         fail_run(run, &run->errand_error, culprit);
     if (run->stopping)
         settle(run);
-    else if (!fetch_start(&run->fetch))
-        files_fetched(&run->fetch);
+    else if (!inputs_start(&run->inputs))
+        inputs_ready(&run->inputs);
 }
 
 static void files_verified(Errand *errand)
@@ -143,6 +142,7 @@ static void run_free(Run *run)
         if (run->fragments[i].waker.execution)
             execution_free(run->fragments[i].waker.execution);
     loader_free(run->loader);
+    inputs_close(&run->inputs);
     pipe_destroy(&run->rows);
     governor_release(run->node->governor, &run->tenant);
     arena_free(&run->arena);
@@ -156,7 +156,7 @@ static void settle(Run *run)
     bool failed = run->outcome.error.status != OK;
     if (!failed)
         pipe_pump(&run->rows, &run->stream);
-    bool idle = run->running == 0 && !run->errand.away && !run->fetch.awaited;
+    bool idle = run->running == 0 && !run->errand.away && !run->inputs.waiting;
     if (idle && rpc_is_open(&run->stream) && !run->answered && (failed || run->rows.bytes == 0))
         answer(run);
     if (idle && !run->errand.away && !rpc_is_open(&run->stream))
@@ -208,7 +208,7 @@ static void take_order(Run *run)
     run->tenant.evict = evict;
     governor_admit(node->governor, &run->tenant, &run->order.workload);
     run->exchanges = (Exchanges){.node = node, .tenant = &run->tenant, .lost = exchange_lost};
-    run->fetch = (Fetch){.node = node, .arena = &run->arena, .done = files_fetched};
+    run->inputs = (Inputs){.node = node, .held = run->order.removable.vectors, .arena = &run->arena, .done = inputs_ready};
     run->rows_waker = (Waker){.loop = node->loop, .woken = rows_ready};
     run->rows.reader = &run->rows_waker;
     run->fragments = arena_array(&run->arena, RunningFragment, run->order.fragments.count);
@@ -217,12 +217,12 @@ static void take_order(Run *run)
         run->fragments[i] = (RunningFragment){.run = run, .order = order, .ended.run = fragment_ended};
         FOR_EACH (scan, order->scans)
             FOR_EACH (shard, scan->shards)
-                LIST_PUSH(&run->arena, &run->fetch.sets, *shard);
+                LIST_PUSH(&run->arena, &run->inputs.sets, *shard);
     }
     FOR_EACH (vectors, run->order.removable.vectors)
-        LIST_PUSH(&run->arena, &run->fetch.sets, *vectors);
+        LIST_PUSH(&run->arena, &run->inputs.sets, *vectors);
     if (run->order.load)
-        run->loader = loader_new(node, &run->order, &run->stream, &run->tenant.budget);
+        run->loader = loader_new(node, &run->order, &run->inputs.source, &run->stream, &run->tenant.budget);
 }
 
 Status run_accept(Node *node, Channel *channel, Str body, Error *err)

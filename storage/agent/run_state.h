@@ -3,7 +3,7 @@
 #pragma once
 #include "proto/rpc/receive.h"
 #include "storage/agent/exchange.h"
-#include "storage/agent/fetch.h"
+#include "storage/agent/inputs.h"
 #include "storage/agent/loader.h"
 
 typedef struct Run Run;
@@ -31,7 +31,7 @@ struct Run {
     size_t running;
     int64_t started_at; /* clock_wall */
     Exchanges exchanges;
-    Fetch fetch;
+    Inputs inputs;
     Loader *loader;
     Pipe rows;
     Waker rows_waker;

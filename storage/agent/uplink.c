@@ -20,6 +20,7 @@ BackendReport uplink_report(Uplink *uplink)
 {
     Node *node = uplink->node;
     StoreUsage usage = file_store_usage(node->store);
+    CacheUsage cached = cache_usage(node->cache);
     BackendReport report = {
         .sequence = ++uplink->heartbeats,
         .data_bytes = usage.bytes,
@@ -31,6 +32,8 @@ BackendReport uplink_report(Uplink *uplink)
         .damaged_files = usage.damaged_files,
         .damage_found = usage.damage_found,
         .scrubbed_bytes = node->scrubbed_bytes,
+        .cache_bytes = cached.bytes,
+        .cache_limit = cached.limit,
         .cut_off = peers_are_mostly_lost(node->peers),
         .cannot_write = cannot_write(node),
     };

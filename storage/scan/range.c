@@ -81,6 +81,15 @@ Status range_translate(const ValueRange *range, Type type, bool sorted, ColumnRe
     return search_ends(range, type, reader, scratch, out, err);
 }
 
+void range_want_searched(const ColumnReader *reader, bool sorted, Lease *lease)
+{
+    Coding coding = reader->column->header->coding;
+    if (coding == CODING_DICTIONARY)
+        lease_add_dictionary(lease, reader->column);
+    else if (coding == CODING_TEXT && sorted)
+        lease_add_column(lease, reader->column);
+}
+
 static Outlook judge_values(const StoredRange *range, i128 min, i128 max)
 {
     if (MAX(range->low, min) > MIN(range->high, max))

@@ -1,6 +1,7 @@
 /* storage/scan/range.h: a range of a column's values, and the same among the integers that one segment
  * stores for them. Every coding keeps the order, so a comparison never needs the values themselves. */
 #pragma once
+#include "storage/cache/visit.h"
 #include "storage/segment/reader.h"
 
 typedef struct {
@@ -30,6 +31,9 @@ typedef struct {
 /* By binary search, except on integers. `sorted` says that the column leads the sort key. */
 MUST_USE Status range_translate(const ValueRange *range, Type type, bool sorted, ColumnReader *reader,
                                 Arena *scratch, StoredRange *out, Error *err);
+
+/* Adds the chunks that such a search may read. */
+void range_want_searched(const ColumnReader *reader, bool sorted, Lease *lease);
 
 /* What a header tells of a segment, a row group or a block. */
 typedef struct {

@@ -1,57 +1,19 @@
 /* Row groups are the morsels. A slot takes a segment of its own while any is unstarted, so that whatever
  * is worked out per dictionary is worked out once; after that it helps with the others'. */
-#include "storage/scan/scan.h"
 #include "sql/base/clock.h"
-#include "storage/scan/output.h"
+#include "storage/scan/state.h"
+#include "storage/segment/deletions.h"
 
 enum { ROWS_WORTH_THREADS = 2 * BLOCK_ROWS, TURN_MICROS = 1000, REST_MICROS_MAX = 100000 };
 
-typedef struct {
-    Segment *segment;
-    uint64_t id;
-    uint32_t groups;
-    atomic_uint next_group, groups_done;
-    Verdicts *verdicts; /* for each check */
-} ScanSegment;
-
-typedef struct {
-    _Alignas(CACHE_LINE) Arena arena;
-    DictionaryPins pins;
-    ColumnReader *readers;
-    Sieve *sieve;
-    Output output;
-    uint64_t rows_examined;
-    const Pacer *creditor; /* of the rate limit that it is ahead of, until `rested_at` */
-    int64_t rested_at;
-
-    ScanSegment *segment; /* that the readers are on */
-    size_t helped;        /* segments found to have no groups left, once all were started */
-    bool in_group;
-    uint32_t next_block, end_block;
-    Survivors held; /* a whole batch that waits for the gathered rows before it */
-} ScanSlot;
-
-typedef struct {
-    Source source;
-    Operator *op;
-    Checks checks;
-    bool may_drop_rows; /* by a check, or a delete vector */
-    const uint32_t *output_positions;
-    ScanSegment *segments;
-    size_t segment_count;
-    atomic_size_t next_segment;
-    ScanSlot *slots;
-    ScanMeter *meter;
-} Scan;
-
-static ScanSlot *open_slot(Scan *scan, unsigned index)
+ScanSlot *scan_open_slot(Scan *scan, ScanSlot *slot)
 {
-    ScanSlot *slot = &scan->slots[index];
     if (slot->sieve)
         return slot;
     Operator *op = scan->op;
     slot->arena = arena_make(&op->budget);
     slot->pins.arena = &slot->arena;
+    slot->searched = slot->group = (Lease){.visit = scan->visit, .arena = &slot->arena};
     slot->readers = arena_array(&slot->arena, ColumnReader, op->plan->scan.read.count);
     slot->sieve = sieve_new(op, scan->checks, scan->may_drop_rows, slot->readers, &slot->arena);
     slot->output = (Output){
@@ -66,7 +28,17 @@ static ScanSlot *open_slot(Scan *scan, unsigned index)
 
 /* Morsels */
 
-static Status enter_segment(Scan *scan, ScanSlot *slot, ScanSegment *segment, bool *possible, Error *err)
+static Status judge_segment(ScanSlot *slot, ScanSegment *segment, Error *err)
+{
+    bool possible;
+    slot->footer_only = !lease_try(&slot->searched);
+    TRY(sieve_enter_segment(slot->sieve, segment->segment, segment->verdicts, slot->footer_only, &possible, err));
+    if (!possible)
+        segment->next_group = segment->groups;
+    return OK;
+}
+
+Status scan_enter_segment(Scan *scan, ScanSlot *slot, ScanSegment *segment, Error *err)
 {
     const ScanPlan *plan = &scan->op->plan->scan;
     for (size_t i = 0; i < plan->read.count; i++) {
@@ -79,15 +51,35 @@ static Status enter_segment(Scan *scan, ScanSlot *slot, ScanSegment *segment, bo
             TRY(reader_open(reader, segment->segment, &plan->table->columns.items[position], &slot->arena,
                             err));
     }
-    TRY(sieve_enter_segment(slot->sieve, segment->segment, segment->verdicts, possible, err));
-    if (!*possible)
-        segment->next_group = segment->groups;
-    return OK;
+    lease_release(&slot->searched);
+    if (scan->visit)
+        sieve_want_searched(slot->sieve, &slot->searched);
+    return judge_segment(slot, segment, err);
 }
 
-static bool has_groups_left(const ScanSegment *segment)
+void scan_want_group(const Scan *scan, ScanSlot *slot, const ScanSegment *segment, uint32_t group)
 {
-    return segment && segment->next_group < segment->groups;
+    for (size_t i = 0; i < scan->op->plan->scan.read.count; i++)
+        lease_add_group(&slot->group, slot->readers[i].column, group);
+    lease_add_group(&slot->group, deletions_of(segment->segment), group);
+}
+
+void scan_want_dictionaries(const Scan *scan, ScanSlot *slot)
+{
+    for (size_t i = 0; i < scan->op->plan->scan.read.count; i++)
+        lease_add_dictionary(&slot->group, slot->readers[i].column);
+}
+
+static Status await_lease(Scan *scan, ScanSlot *slot, Lease *lease, Flow *flow, Error *err)
+{
+    bool ready;
+    TRY(lease_await(lease, &scan->waker, &ready, err));
+    if (ready)
+        return OK;
+    *flow = FLOW_BLOCKED;
+    scan->cold = true;
+    scan_read_ahead(scan, slot->segment);
+    return OK;
 }
 
 /* NULL once every group has been claimed. */
@@ -113,8 +105,18 @@ static void free_verdicts(Scan *scan, ScanSegment *segment)
 static void leave_group(Scan *scan, ScanSlot *slot)
 {
     slot->in_group = false;
+    lease_release(&slot->group);
     if (++slot->segment->groups_done == slot->segment->groups)
         free_verdicts(scan, slot->segment);
+}
+
+static void lease_group(Scan *scan, ScanSlot *slot, uint32_t group)
+{
+    scan_want_group(scan, slot, slot->segment, group);
+    scan->bytes_leased += slot->group.bytes;
+    scan_want_dictionaries(scan, slot);
+    if (lease_try(&slot->group))
+        scan_read_ahead(scan, slot->segment);
 }
 
 /* Claims the current segment's next group in which some row may pass, if there is one. */
@@ -125,6 +127,8 @@ static Status claim_group(Scan *scan, ScanSlot *slot, Error *err)
         TRY(sieve_enter_group(slot->sieve, group, &slot->in_group, err));
         if (!slot->in_group)
             leave_group(scan, slot);
+        else if (scan->visit)
+            lease_group(scan, slot, group);
         slot->next_block = group * GROUP_BLOCKS;
         slot->end_block =
             MIN(slot->next_block + GROUP_BLOCKS, blocks_for((uint32_t)segment_rows(segment->segment)));
@@ -132,19 +136,23 @@ static Status claim_group(Scan *scan, ScanSlot *slot, Error *err)
     return OK;
 }
 
-/* Leaves the slot outside any group only at the end of the scan. */
-static Status find_group(Scan *scan, ScanSlot *slot, Error *err)
+/* Leaves the slot outside any group only if it must wait, or at the end of the scan. */
+static Status find_group(Scan *scan, ScanSlot *slot, Flow *flow, Error *err)
 {
-    while (!slot->in_group) {
-        bool possible = true;
+    while (!slot->in_group && *flow == FLOW_MORE) {
         if (!has_groups_left(slot->segment)) {
             slot->segment = choose_segment(scan, slot);
-            if (!slot->segment)
-                return OK;
-            TRY(enter_segment(scan, slot, slot->segment, &possible, err));
-        }
-        if (possible)
+            if (slot->segment)
+                TRY(scan_enter_segment(scan, slot, slot->segment, err));
+            else
+                *flow = FLOW_DONE;
+        } else if (slot->footer_only) {
+            TRY(await_lease(scan, slot, &slot->searched, flow, err));
+            if (*flow == FLOW_MORE)
+                TRY(judge_segment(slot, slot->segment, err));
+        } else {
             TRY(claim_group(scan, slot, err));
+        }
     }
     return OK;
 }
@@ -153,14 +161,14 @@ static Status find_group(Scan *scan, ScanSlot *slot, Error *err)
 static unsigned slots_wanted(Source *source)
 {
     Scan *scan = CONTAINER_OF(source, Scan, source);
-    ScanSlot *slot = open_slot(scan, 0);
+    ScanSlot *slot = scan_open_slot(scan, scan->slots);
     unsigned groups = 0, slots = scan->op->slots;
     uint64_t rows = 0;
     Error ignored; /* the scan itself will meet it again */
     for (size_t i = 0; slots > 1 && i < scan->segment_count; i++) {
         ScanSegment *segment = &scan->segments[i];
         bool possible;
-        if (enter_segment(scan, slot, segment, &possible, &ignored) != OK)
+        if (scan_enter_segment(scan, slot, segment, &ignored) != OK)
             return 1;
         for (uint32_t group = segment->next_group; group < segment->groups; group++) {
             if (sieve_enter_group(slot->sieve, group, &possible, &ignored) != OK || !possible)
@@ -200,10 +208,22 @@ static Status sift_blocks(ScanSlot *slot, Error *err)
     return OK;
 }
 
+static void pay(ScanSlot *slot, ReadLimit *limit, uint64_t bytes)
+{
+    uint64_t rate = limit->bytes_per_second;
+    if (rate == 0 || bytes == 0)
+        return;
+    int64_t now = clock_monotonic(), rested_at = now + pacer_pay(&limit->pacer, (double)bytes, (double)rate, now);
+    if (!slot->creditor || rested_at > slot->rested_at) {
+        slot->rested_at = rested_at;
+        slot->creditor = &limit->pacer;
+    }
+}
+
 /* Hands on what the slot has read since the last time. */
 static void meter_reading(Scan *scan, ScanSlot *slot)
 {
-    uint64_t bytes = 0;
+    uint64_t bytes = 0, vault_bytes = scan->visit ? visit_take_bytes_read(scan->visit) : 0;
     for (size_t i = 0; i < scan->op->plan->scan.read.count; i++) {
         bytes += slot->readers[i].bytes_read;
         slot->readers[i].bytes_read = 0;
@@ -211,12 +231,8 @@ static void meter_reading(Scan *scan, ScanSlot *slot)
     for (ScanMeter *meter = scan->meter; meter; meter = meter->parent) {
         meter->rows += slot->rows_examined;
         meter->bytes += bytes;
-        uint64_t limit = meter->bytes_per_second;
-        if (limit) {
-            int64_t now = clock_monotonic();
-            slot->rested_at = now + pacer_pay(&meter->pacer, (double)bytes, (double)limit, now);
-            slot->creditor = &meter->pacer;
-        }
+        pay(slot, &meter->scans, bytes);
+        pay(slot, &meter->vaults, vault_bytes);
     }
     slot->rows_examined = 0;
 }
@@ -237,7 +253,7 @@ static bool must_rest(ScanSlot *slot)
 static Status next(Source *source, unsigned index, Batch *out, Flow *flow, Error *err)
 {
     Scan *scan = CONTAINER_OF(source, Scan, source);
-    ScanSlot *slot = open_slot(scan, index);
+    ScanSlot *slot = scan_open_slot(scan, &scan->slots[index]);
     if (must_rest(slot))
         return OK;
     if (slot->held.set.count == 0) {
@@ -246,11 +262,10 @@ static Status next(Source *source, unsigned index, Batch *out, Flow *flow, Error
             meter_reading(scan, slot);
             return OK;
         }
-        TRY(slot->in_group ? sieve_refresh(slot->sieve, err) : find_group(scan, slot, err));
-        if (!slot->in_group) {
-            *flow = FLOW_DONE;
+        TRY(slot->in_group ? sieve_refresh(slot->sieve, err) : find_group(scan, slot, flow, err));
+        TRY(slot->in_group ? await_lease(scan, slot, &slot->group, flow, err) : OK);
+        if (*flow != FLOW_MORE)
             return OK;
-        }
         TRY(sift_blocks(slot, err));
         if (scan->meter && scan->meter->rows == 0) /* so that a query that is slow per row shows some */
             meter_reading(scan, slot);
@@ -268,6 +283,8 @@ static void close_slot(Scan *scan, ScanSlot *slot)
         return;
     meter_reading(scan, slot);
     sieve_free(slot->sieve);
+    lease_release(&slot->group);
+    lease_release(&slot->searched);
     dictionary_release_all(&slot->pins);
     arena_free(&slot->output.arena);
     arena_free(&slot->arena);
@@ -278,13 +295,15 @@ static void close_scan(void *state)
     Scan *scan = state;
     for (size_t i = 0; i < scan->op->slots; i++)
         close_slot(scan, &scan->slots[i]);
+    if (scan->scout)
+        close_slot(scan, scan->scout);
     for (size_t i = 0; i < scan->segment_count; i++) {
         free_verdicts(scan, &scan->segments[i]);
         segment_release(scan->segments[i].segment);
     }
 }
 
-Status scan_build(Operator *op, Segment *const *segments, const uint64_t *ids, size_t count, ScanMeter *meter,
+Status scan_build(Operator *op, Segment *const *segments, const uint64_t *ids, size_t count, Visit *visit, ScanMeter *meter,
                   Stream *out, Error *err)
 {
     (void)err;
@@ -296,7 +315,8 @@ Status scan_build(Operator *op, Segment *const *segments, const uint64_t *ids, s
                    .segments = arena_array(op->arena, ScanSegment, count),
                    .segment_count = count,
                    .slots = operator_slots(op, ScanSlot),
-                   .meter = meter};
+                   .meter = meter,
+ .visit = visit, .waker.execution = op->execution, .scout = visit ? arena_lines(op->arena, sizeof(ScanSlot)) : NULL};
     for (size_t i = 0; i < count; i++)
         scan->segments[i] = (ScanSegment){.segment = segment_retain(segments[i]),
                                           .id = ids ? ids[i] : 0,

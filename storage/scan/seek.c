@@ -11,6 +11,11 @@ typedef struct {
 } Probe;
 typedef LIST(Probe) Probes;
 
+Status seek_hold(Seek *seek, Error *err)
+{
+    return lease_try(seek->lease) ? OK : fail(err, ERR_UNAVAILABLE, "a chunk is not in the cache");
+}
+
 /* Leaves *probes empty if the segment has no such row. */
 static Status enter_segment(Seek *seek, Segment *segment, Probes *probes, Error *err)
 {
@@ -18,6 +23,8 @@ static Status enter_segment(Seek *seek, Segment *segment, Probes *probes, Error 
         Probe probe = {key, .reader.pins = seek->pins};
         ValueRange point = {.low.value = key->value, .high.value = key->value};
         TRY(reader_open(&probe.reader, segment, key->column, seek->arena, err));
+        range_want_searched(&probe.reader, key == seek->keys.items, seek->lease);
+        TRY(seek_hold(seek, err));
         TRY(range_translate(&point, key->column->type, key == seek->keys.items, &probe.reader, seek->arena,
                             &probe.range, err));
         const ColumnHeader *header = probe.reader.column->header;
@@ -40,6 +47,16 @@ static bool group_may_match(Probes probes, uint32_t group)
             return false;
     }
     return true;
+}
+
+static Status hold_group(Seek *seek, Segment *segment, Probes probes, uint32_t group, Error *err)
+{
+    FOR_EACH (probe, probes) {
+        lease_add_group(seek->lease, probe->reader.column, group);
+        lease_add_dictionary(seek->lease, probe->reader.column);
+    }
+    lease_add_group(seek->lease, deletions_of(segment), group);
+    return seek_hold(seek, err);
 }
 
 static Status block_may_match(Probes probes, uint32_t number, bool *possible, Error *err)
@@ -119,6 +136,7 @@ Status seek_rows(Seek *seek, Segment *segment, RowSets *out, Error *err)
     for (uint32_t group = 0; probes.count > 0 && group < groups_for(rows); group++) {
         if (!group_may_match(probes, group))
             continue;
+        TRY(hold_group(seek, segment, probes, group, err));
         uint32_t end = MIN((group + 1) * GROUP_BLOCKS, blocks_for(rows));
         for (uint32_t block = group * GROUP_BLOCKS; block < end; block++) {
             bool possible;

@@ -133,12 +133,16 @@ static bool misses_places(const Trial *trial, Zone zone)
     return trial->places.count > 0;
 }
 
+static bool is_on_sort_key(const Sieve *sieve, const Trial *trial)
+{
+    const ScanPlan *plan = &sieve->op->plan->scan;
+    return plan->table->key_count > 0 && plan->positions.items[trial->check->positions[0]] == 0;
+}
+
 static Status translate(Sieve *sieve, Trial *trial, Error *err)
 {
     const Check *check = trial->check;
-    const ScanPlan *plan = &sieve->op->plan->scan;
-    bool exact = check->exact;
-    bool sorted = plan->table->key_count > 0 && plan->positions.items[check->positions[0]] == 0;
+    bool exact = check->exact, sorted = is_on_sort_key(sieve, trial);
     ValueRange range = check->filter ? range_of_filter(check->filter, &exact) : check->range;
     TRY(range_translate(&range, check->columns.items[0].type, sorted, trial->reader, &sieve->scratch,
                         &trial->range, err));
@@ -173,7 +177,14 @@ static bool uses_zones(const Trial *trial)
     return trial->has_range || has_verdicts(trial);
 }
 
-Status sieve_enter_segment(Sieve *sieve, const Segment *segment, Verdicts *verdicts, bool *possible,
+void sieve_want_searched(const Sieve *sieve, Lease *lease)
+{
+    for (const Trial *trial = sieve->trials; trial < sieve->trials + sieve->count; trial++)
+        if (trial->check->has_range && trial->reader->column)
+            range_want_searched(trial->reader, is_on_sort_key(sieve, trial), lease);
+}
+
+Status sieve_enter_segment(Sieve *sieve, const Segment *segment, Verdicts *verdicts, bool footer_only, bool *possible,
                            Error *err)
 {
     sieve->segment_rows = (uint32_t)segment_rows(segment);
@@ -186,7 +197,8 @@ Status sieve_enter_segment(Sieve *sieve, const Segment *segment, Verdicts *verdi
         const ColumnHeader *header = trial->reader->column->header;
         trial->verdicts =
             trial->check->per_entry && header->coding == CODING_DICTIONARY ? &verdicts[i] : NULL;
-        trial->has_range = trial->check->has_range;
+        trial->has_range = trial->check->has_range && !(footer_only && type_is_text(trial->check->columns.items[0].type));
+        trial->places.count = 0;
         if (trial->has_range)
             TRY(translate(sieve, trial, err));
         Zone zone = {header->min, header->max, .rows = sieve->segment_rows, .null_count = header->null_count};
@@ -200,7 +212,7 @@ Status sieve_refresh(Sieve *sieve, Error *err)
 {
     for (size_t i = 0; i < sieve->count; i++) {
         Trial *trial = &sieve->trials[i];
-        if (trial->check->filter && !runtime_filter_has_set(trial->check->filter)) {
+        if (trial->has_range && trial->check->filter && !runtime_filter_has_set(trial->check->filter)) {
             TRY(translate(sieve, trial, err));
             trial->in_group = PASS_SOME;
         }

@@ -1,6 +1,7 @@
 /* storage/scan/sieve.h: finds the rows that pass a scan's checks, for one slot. It narrows from a segment
  * to a row group to a block, and learns as it goes which checks to run first. */
 #pragma once
+#include "storage/cache/visit.h"
 #include "storage/scan/checks.h"
 #include "storage/scan/verdicts.h"
 
@@ -19,9 +20,12 @@ typedef struct {
 Sieve *sieve_new(Operator *op, Checks checks, bool may_drop_rows, ColumnReader *readers, Arena *arena);
 void sieve_free(Sieve *sieve); /* NULL is fine */
 
-/* Once the readers are on a segment. `verdicts` has one for each check, shared with the other slots.
- * These two set *possible to false if no row there can pass. */
-MUST_USE Status sieve_enter_segment(Sieve *sieve, const Segment *segment, Verdicts *verdicts, bool *possible,
+/* Once the readers are on a segment: adds the chunks in which it would search for the checks' texts. */
+void sieve_want_searched(const Sieve *sieve, Lease *lease);
+
+/* `verdicts` has one for each check, shared with the other slots. With `footer_only` it searches no chunk, and
+ * is good only for judging groups. These two set *possible to false if no row there can pass. */
+MUST_USE Status sieve_enter_segment(Sieve *sieve, const Segment *segment, Verdicts *verdicts, bool footer_only, bool *possible,
                                     Error *err);
 MUST_USE Status sieve_enter_group(Sieve *sieve, uint32_t group, bool *possible, Error *err);
 

@@ -179,6 +179,8 @@ void block_read_all_texts(const BlockHeader *block, const SymbolTable *symbols, 
         symbols_decode(symbols, block_text(block), stored_ends, block->rows, room, decoded_ends);
         ends = decoded_ends;
         bytes = room;
+    } else if (room) {
+        bytes = memcpy(room, bytes, block->text_bytes);
     }
     for (uint32_t i = 0, start = 0, rows = block->rows; i < rows; start = ends[i++])
         out[i] = padded_text(bytes + start, ends[i] - start);

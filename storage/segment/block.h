@@ -33,5 +33,6 @@ void block_read_nulls(BlockRows rows, uint8_t *out);
 MUST_USE Status block_read_texts(BlockRows rows, const SymbolTable *symbols, Arena *arena, Text *out,
                                  Error *err);
 
-/* As block_read_texts for all rows, decoding into `room`: text_bytes and MEMORY_PADDING more. */
+/* As block_read_texts for all rows, decoding into `room`: text_bytes and MEMORY_PADDING more. Without
+ * symbols, it may be NULL to leave the bytes where they are. */
 void block_read_all_texts(const BlockHeader *block, const SymbolTable *symbols, char *room, Text *out);

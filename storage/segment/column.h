@@ -7,10 +7,15 @@
 typedef struct CachedDictionary CachedDictionary;
 
 typedef struct {
+    const char *_Atomic data; /* in a sparse segment, NULL while it is not at hand */
+    atomic_bool verified;
+} ChunkState;
+
+typedef struct {
     const Segment *segment;
     const ColumnHeader *header;
     const ChunkHeader *chunks; /* the first ones are the row groups */
-    atomic_bool *verified;     /* for each chunk */
+    ChunkState *states; /* for each chunk */
     const BlockHeader *blanks; /* only from segment_blank_column: a whole block, and the last */
 
     /* These belong to dictionary_cache.c, under its lock. */

@@ -5,6 +5,12 @@ Status deletions_column(Segment *deletions, SegmentColumn **out, Error *err)
     return segment_find_column(deletions, DELETIONS_FIELD, (Type){.id = TYPE_BOOLEAN}, out, err);
 }
 
+SegmentColumn *deletions_of(const Segment *segment)
+{
+    Segment *deletions = segment_deletions(segment);
+    return deletions ? segment_column(deletions, DELETIONS_FIELD) : NULL;
+}
+
 static Status find_block(Segment *deletions, uint32_t block, const BlockHeader **out, Error *err)
 {
     SegmentColumn *column;

@@ -8,6 +8,7 @@
 enum { DELETIONS_FIELD = 0 }; /* which no table's column has */
 
 MUST_USE Status deletions_column(Segment *deletions, SegmentColumn **out, Error *err); /* not of NULL */
+SegmentColumn *deletions_of(const Segment *segment); /* that of its vector, or NULL */
 
 /* *live starts as the block's size, and becomes the number of its rows that live. Unless that is all or none,
  * `keep` marks them; BLOCK_OVERRUN more bytes may be written. */

@@ -1,4 +1,5 @@
 #include "storage/segment/dictionary_cache.h"
+#include "storage/segment/sparse.h"
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/queue.h>
@@ -84,7 +85,8 @@ static CachedDictionary *allocate(SegmentColumn *column)
 {
     const ColumnHeader *header = column->header;
     size_t views = header->entry_count * (sizeof(Text) + sizeof(uint64_t));
-    size_t bytes = header->compressed ? header->entry_bytes + MEMORY_PADDING : 0;
+    bool has_own_bytes = header->compressed || segment_supplier(column->segment);
+    size_t bytes = has_own_bytes ? header->entry_bytes + MEMORY_PADDING : 0;
     if (cache.budget && views + bytes > budget_limit(cache.budget) / 2)
         return NULL;
     CachedDictionary *cached = heap_new(sizeof *cached);
@@ -118,7 +120,7 @@ static Status decode_some(CachedDictionary *cached, Error *err)
         if (block->text_bytes > cached->column->header->entry_bytes - cached->bytes_decoded)
             return fail(err, ERR_CORRUPT,
                         "a segment is corrupt: its dictionary is longer than its footer says");
-        char *room = symbols ? (char *)cached->bytes.data + cached->bytes_decoded : NULL;
+        char *room = cached->bytes.data ? (char *)cached->bytes.data + cached->bytes_decoded : NULL;
         Text *entries = (Text *)cached->views.data + cached->entries_decoded;
         block_read_all_texts(block, symbols, room, entries);
         texts_hash(entries, block->rows, (uint64_t *)cached->dictionary.hashes + cached->entries_decoded);

@@ -32,7 +32,7 @@ static Status map_descriptor(Mapping *mapping, int fd, Error *err)
 
 Status mapping_open(Mapping *mapping, const char *path, Error *err)
 {
-    *mapping = (Mapping){.path = path};
+    mapping->path = path;
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return fail_errno(err, "cannot open %s", path);
@@ -49,12 +49,13 @@ void mapping_close(Mapping *mapping)
     LIST_REMOVE(mapping, link);
     pthread_mutex_unlock(&mappings.lock);
     munmap(mapping->data, mapping->size);
+    mapping->data = NULL;
 }
 
 /* Whoever reads the address keeps its mapping open. */
-static const Mapping *mapping_at(const void *address)
+static Mapping *mapping_at(const void *address)
 {
-    const Mapping *mapping;
+    Mapping *mapping;
     pthread_mutex_lock(&mappings.lock);
     LIST_FOREACH(mapping, &mappings.open, link)
     if ((uintptr_t)address - (uintptr_t)mapping->data < mapping->size)
@@ -63,9 +64,16 @@ static const Mapping *mapping_at(const void *address)
     return mapping;
 }
 
-static bool map_again(const Mapping *mapping)
+static int open_good_copy(Mapping *mapping)
 {
-    int fd = open(mapping->path, O_RDONLY | O_CLOEXEC);
+    if (mapping->stand_in)
+        return mapping->stand_in(mapping);
+    return mappings.rescuer(mappings.context, mapping->path) ? open(mapping->path, O_RDONLY | O_CLOEXEC) : -1;
+}
+
+static bool map_again(Mapping *mapping)
+{
+    int fd = open_good_copy(mapping);
     if (fd < 0)
         return false;
     void *data = mmap(mapping->data, mapping->size, PROT_READ, MAP_SHARED | MAP_FIXED, fd, 0);
@@ -79,8 +87,8 @@ static void on_bus_error(int number, siginfo_t *info, void *unused)
 {
     (void)unused;
     int saved = errno;
-    const Mapping *mapping = info->si_code == BUS_ADRERR ? mapping_at(info->si_addr) : NULL;
-    if (!mapping || !mappings.rescuer(mappings.context, mapping->path) || !map_again(mapping)) {
+    Mapping *mapping = info->si_code == BUS_ADRERR ? mapping_at(info->si_addr) : NULL;
+    if (!mapping || !map_again(mapping)) {
         sigaction(number, &mappings.otherwise, NULL);
         raise(number);
     }

@@ -7,14 +7,20 @@
 #include <sys/queue.h>
 #include <unistd.h>
 
-typedef struct Mapping {
+typedef struct Mapping Mapping;
+
+/* As a MappingRescuer, for one mapping: it returns the descriptor of a good copy, or -1. */
+typedef int StandIn(Mapping *mapping);
+
+struct Mapping {
     const char *path;
+    StandIn *stand_in; /* optional */
     void *data; /* NULL unless it is open */
     size_t size;
     LIST_ENTRY(Mapping) link;
-} Mapping;
+};
 
-/* Blocks. `path` outlives it, and it must not move while it is open. */
+/* Blocks. It is zeroed but for `stand_in`. `path` outlives it, and it must not move while it is open. */
 MUST_USE Status mapping_open(Mapping *mapping, const char *path, Error *err);
 void mapping_close(Mapping *mapping); /* a zeroed one is fine */
 

@@ -3,6 +3,7 @@
 #include "sql/plan/row_action.h"
 #include "sql/types/widening.h"
 #include "sql/vector/quotients.h"
+#include "storage/segment/sparse.h"
 
 /* The rows that one vector is made of. */
 typedef struct {
@@ -96,6 +97,12 @@ static Vector as_reals(const ColumnHeader *header, const int64_t *stored, uint32
     return (Vector){.values = values, .lane = LANE_F64};
 }
 
+/* Whether texts point into a file that outlasts the query. */
+static bool texts_are_stable(const SegmentColumn *column)
+{
+    return !column->header->compressed && !segment_supplier(column->segment);
+}
+
 static Status read_texts(const SegmentColumn *column, const Parts *parts, Arena *arena, Vector *out,
                          Error *err)
 {
@@ -104,7 +111,7 @@ static Status read_texts(const SegmentColumn *column, const Parts *parts, Arena 
     Text *texts = allocate_slots(arena, parts->rows * sizeof *texts);
     for (size_t i = 0, at = 0; i < parts->count; at += parts->parts[i++].count)
         TRY(block_read_texts(parts->parts[i], symbols, arena, texts + at, err));
-    *out = (Vector){.values = texts, .lane = LANE_TEXT, .stable = !symbols};
+    *out = (Vector){.values = texts, .lane = LANE_TEXT, .stable = texts_are_stable(column)};
     return OK;
 }
 
@@ -143,7 +150,7 @@ static Status resolve_codes(ColumnReader *reader, uint32_t rows, Arena *arena, V
             TRY(fetch_entry(reader->column, code, arena, &texts[i], err));
         last = code;
     }
-    *vector = (Vector){.values = texts, .lane = LANE_TEXT, .stable = !reader->column->header->compressed};
+    *vector = (Vector){.values = texts, .lane = LANE_TEXT, .stable = texts_are_stable(reader->column)};
     return OK;
 }
 

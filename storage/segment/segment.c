@@ -2,6 +2,7 @@
 #include "storage/segment/dictionary_cache.h"
 #include "storage/segment/mapping.h"
 #include "storage/segment/soundness.h"
+#include "storage/segment/sparse.h"
 #include <stdlib.h>
 
 struct Segment {
@@ -9,12 +10,15 @@ struct Segment {
     char *path;
     const char *map;
     size_t size;
+    uint64_t skipped; /* the bytes of a sparse one that come before `map` */
+    void *supplier;
     Mapping mapping;
     Bytes copy; /* takes the place of a mapping */
     Budget *budget;
     uint32_t rows, column_count;
     SegmentColumn *columns;
-    atomic_bool *verified;
+    ChunkHeaders chunks;
+    ChunkState *states;
     Segment *whole, *deletions; /* if set, all of the above is borrowed from `whole` */
 };
 
@@ -54,8 +58,7 @@ static Status verify_footer(const Segment *segment, const Trailer *trailer, Erro
         return fail(err, ERR_CORRUPT,
                     "segment %s has format version %" PRIu32 "; this build reads version %d", segment->path,
                     trailer->version, SEGMENT_VERSION);
-    size_t headers =
-        trailer->chunk_count * sizeof(ChunkHeader) + trailer->column_count * sizeof(ColumnHeader);
+    size_t headers = footer_bytes(trailer) - sizeof *trailer;
     if (headers > segment->size - sizeof *trailer ||
         !mapping_has_checksum((const char *)trailer - headers, headers + offsetof(Trailer, checksum),
                               trailer->checksum))
@@ -69,14 +72,17 @@ static Status read_footer(Segment *segment, Error *err)
     TRY(verify_footer(segment, trailer, err));
     const ColumnHeader *columns = (const ColumnHeader *)trailer - trailer->column_count;
     const ChunkHeader *chunks = (const ChunkHeader *)columns - trailer->chunk_count;
-    size_t data_size = (size_t)((const char *)chunks - segment->map), first = 0;
+    size_t data_size = segment->skipped + (size_t)((const char *)chunks - segment->map), first = 0;
     for (size_t i = 0; i < trailer->chunk_count; i++)
         if (chunks[i].offset % STRIPE_BYTES != 0 || chunks[i].offset > data_size ||
             chunks[i].size > data_size - chunks[i].offset)
             return corrupt(segment, "a chunk lies outside it", err);
 
     segment->rows = trailer->rows;
-    segment->verified = heap_new(trailer->chunk_count * sizeof *segment->verified);
+    segment->chunks = (ChunkHeaders){chunks, trailer->chunk_count};
+    segment->states = heap_new(trailer->chunk_count * sizeof *segment->states);
+    for (size_t i = 0; i < trailer->chunk_count && !segment->supplier; i++)
+        segment_place_chunk(segment, i, segment->map + chunks[i].offset);
     segment->columns = heap_new(trailer->column_count * sizeof *segment->columns);
     for (uint32_t i = 0; i < trailer->column_count; i++) {
         size_t count = column_chunk_count(&columns[i], trailer->rows);
@@ -86,7 +92,7 @@ static Status read_footer(Segment *segment, Error *err)
         segment->columns[segment->column_count++] = (SegmentColumn){.segment = segment,
                                                                     .header = &columns[i],
                                                                     .chunks = chunks + first,
-                                                                    .verified = segment->verified + first};
+                                                                    .states = segment->states + first};
         first += count;
     }
     return OK;
@@ -126,6 +132,45 @@ Status segment_of_bytes(const char *name, Str contents, Budget *budget, Segment 
     return finish_opening(segment, copy_contents(segment, contents, budget, err), out, err);
 }
 
+uint64_t footer_bytes_of(Str tail)
+{
+    Trailer trailer = {0};
+    if (tail.length >= sizeof trailer)
+        memcpy(&trailer, tail.data + tail.length - sizeof trailer, sizeof trailer);
+    return trailer.magic == SEGMENT_MAGIC ? footer_bytes(&trailer) : 0;
+}
+
+Status segment_of_footer(const char *name, uint64_t size, Str tail, Budget *budget, void *supplier,
+                         Segment **out, Error *err)
+{
+    Segment *segment = segment_new(name);
+    Str footer = str_slice(tail, tail.length - MIN(footer_bytes_of(tail), tail.length), tail.length);
+    segment->skipped = size - footer.length;
+    segment->supplier = supplier;
+    return finish_opening(segment, copy_contents(segment, footer, budget, err), out, err);
+}
+
+void *segment_supplier(const Segment *segment)
+{
+    return segment->supplier;
+}
+
+Str segment_footer(const Segment *segment)
+{
+    const char *start = (const char *)segment->chunks.items;
+    return (Str){start, (size_t)(segment->map + segment->size - start)};
+}
+
+ChunkHeaders segment_chunks(const Segment *segment)
+{
+    return segment->chunks;
+}
+
+void segment_place_chunk(Segment *segment, size_t number, const char *data)
+{
+    atomic_store_explicit(&segment->states[number].data, data, memory_order_release);
+}
+
 Str segment_bytes(const Segment *segment)
 {
     return (Str){segment->map, segment->size};
@@ -143,6 +188,7 @@ Segment *segment_with_deletions(Segment *segment, Segment *deletions)
     *view = (Segment){.references = 1,
                       .path = segment->path,
                       .size = segment->size,
+                      .supplier = segment->supplier,
                       .rows = segment->rows,
                       .column_count = segment->column_count,
                       .columns = segment->columns,
@@ -164,7 +210,7 @@ static void close_file(Segment *segment)
         memory_release(segment->budget, &segment->copy);
     mapping_close(&segment->mapping);
     free(segment->columns);
-    free(segment->verified);
+    free(segment->states);
     free(segment->path);
 }
 
@@ -223,12 +269,17 @@ SegmentColumn *segment_blank_column(const Segment *segment, bool null, Arena *ar
     return column;
 }
 
+static const char *chunk_data(const SegmentColumn *column, size_t index)
+{
+    return atomic_load_explicit(&column->states[index].data, memory_order_acquire);
+}
+
 /* `symbols` are the column's, or NULL if it has none or they are what this chunk holds. */
 static bool chunk_is_sound(const SegmentColumn *column, size_t index, const SymbolTable *symbols)
 {
     const ColumnHeader *header = column->header;
     const ChunkHeader *chunk = &column->chunks[index];
-    const void *data = column->segment->map + chunk->offset;
+    const void *data = chunk_data(column, index);
     if (header->compressed && !symbols)
         return symbols_are_sound(data);
     if (header->coding == CODING_TEXT || index >= groups_for(column->segment->rows))
@@ -238,18 +289,18 @@ static bool chunk_is_sound(const SegmentColumn *column, size_t index, const Symb
 
 static bool is_verified(const SegmentColumn *column, size_t index)
 {
-    return atomic_load_explicit(&column->verified[index], memory_order_relaxed);
+    return atomic_load_explicit(&column->states[index].verified, memory_order_relaxed);
 }
 
 /* Two threads may both verify a chunk; that is cheaper than making one wait. */
 static Status verify_chunk(const SegmentColumn *column, size_t index, const SymbolTable *symbols, Error *err)
 {
     const ChunkHeader *chunk = &column->chunks[index];
-    bool intact = mapping_has_checksum(column->segment->map + chunk->offset, chunk->size, chunk->checksum);
+    bool intact = column->segment->supplier || mapping_has_checksum(chunk_data(column, index), chunk->size, chunk->checksum);
     if (!intact || !chunk_is_sound(column, index, symbols))
         return fail(err, ERR_CORRUPT, "segment %s is corrupt: %s at byte %" PRIu64, column->segment->path,
                     intact ? "a malformed chunk" : "bad checksum", chunk->offset);
-    atomic_store_explicit(&column->verified[index], true, memory_order_relaxed);
+    atomic_store_explicit(&column->states[index].verified, true, memory_order_relaxed);
     return OK;
 }
 
@@ -265,7 +316,7 @@ Status column_block(const SegmentColumn *column, uint32_t block, const BlockHead
         TRY(column_symbols(column, &symbols, err));
         TRY(verify_chunk(column, index, symbols, err));
     }
-    *out = (const BlockHeader *)(column->segment->map + column->chunks[index].offset) + block % GROUP_BLOCKS;
+    *out = (const BlockHeader *)chunk_data(column, index) + block % GROUP_BLOCKS;
     return OK;
 }
 
@@ -282,6 +333,6 @@ Status column_symbols(const SegmentColumn *column, const SymbolTable **out, Erro
     size_t index = column_chunk_count(column->header, column->segment->rows) - 1;
     if (UNLIKELY(!is_verified(column, index)))
         TRY(verify_chunk(column, index, NULL, err));
-    *out = (const SymbolTable *)(column->segment->map + column->chunks[index].offset);
+    *out = (const SymbolTable *)chunk_data(column, index);
     return OK;
 }

@@ -1,16 +1,21 @@
 #include "storage/store/file_sets.h"
 
-Status file_store_segments(FileStore *store, const FileSet *set, Arena *arena, Segments *out, Error *err)
+Status source_segment(FileSource source, FileRef file, Segment **out, Error *err)
+{
+    return file.place.vault ? visit_segment(source.visit, file, out, err) : file_store_segment(source.store, file, out, err);
+}
+
+Status source_segments(FileSource source, const FileSet *set, Arena *arena, Segments *out, Error *err)
 {
     size_t first = out->count, count = set->files.count - set->masked.count;
     for (size_t i = 0; i < count; i++) {
         Segment *segment;
-        TRY(file_store_segment(store, set->files.items[i], &segment, err));
+        TRY(source_segment(source, set->files.items[i], &segment, err));
         LIST_PUSH(arena, out, segment);
     }
     for (size_t i = 0; i < set->masked.count; i++) {
         Segment **place = &out->items[first + set->masked.items[i]], *whole = *place, *deletions;
-        TRY(file_store_segment(store, set->files.items[count + i], &deletions, err));
+        TRY(source_segment(source, set->files.items[count + i], &deletions, err));
         *place = segment_with_deletions(whole, deletions);
         segment_release(whole);
         segment_release(deletions);
@@ -23,15 +28,17 @@ bool file_store_verify_sets(FileStore *store, FileSets sets)
     bool intact = true;
     FOR_EACH (set, sets)
         FOR_EACH (file, set->files)
-            intact &= file_store_verify(store, *file);
+            intact &= file->place.vault || file_store_verify(store, *file);
     return intact;
 }
 
-Status file_store_check_stayed_sound(FileStore *store, FileSets sets, int64_t since, Error *err)
+Status source_check_stayed_sound(FileSource source, FileSets sets, int64_t since, Error *err)
 {
     FOR_EACH (set, sets)
         FOR_EACH (file, set->files)
-            if (!file_store_stayed_sound(store, *file, since))
+            if (file->place.vault)
+                TRY(visit_check_stayed_sound(source.visit, *file, err));
+            else if (!file_store_stayed_sound(source.store, *file, since))
                 return fail(err, ERR_CORRUPT, "file %016" PRIx64 " is corrupt", file->id);
     return OK;
 }

@@ -2,6 +2,7 @@
 #include "sql/base/file.h"
 #include "sql/base/log.h"
 #include "storage/segment/writer.h"
+#include "storage/store/file_time.h"
 #include "storage/store/state.h"
 #include <dirent.h>
 #include <errno.h>
@@ -68,17 +69,11 @@ static void note_file(FileStore *store, uint64_t id, uint64_t bytes, int64_t ver
     replace_entry(store, id, entry);
 }
 
-static int64_t micros_of(struct timespec time)
-{
-    enum { NANOS_PER_MICRO = 1000 };
-    return time.tv_sec * MICROS_PER_SECOND + time.tv_nsec / NANOS_PER_MICRO;
-}
-
 int64_t store_file_stamp(const FileStore *store, uint64_t id)
 {
     Path path;
     struct stat info;
-    return stat(store_name_file(store, id, &path), &info) == 0 ? micros_of(info.st_ctim) : INT64_MAX;
+    return stat(store_name_file(store, id, &path), &info) == 0 ? file_time_micros(info.st_ctim) : INT64_MAX;
 }
 
 static Status find_files(FileStore *store, Error *err)
@@ -96,7 +91,7 @@ static Status find_files(FileStore *store, Error *err)
         if (strcmp(suffix, INCOMING) == 0 || strcmp(suffix, FINISHED PARTIAL_SUFFIX) == 0)
             unlinkat(dirfd(listing), item->d_name, 0);
         else if (strcmp(suffix, FINISHED) == 0 && fstatat(dirfd(listing), item->d_name, &info, 0) == 0)
-            note_file(store, id, (uint64_t)info.st_size, micros_of(folder.st_mtim));
+            note_file(store, id, (uint64_t)info.st_size, file_time_micros(folder.st_mtim));
     }
     closedir(listing);
 

@@ -234,7 +234,7 @@ static Status build(void *host, Operator *op, Stream *out, Error *err)
     case PLAN_WRITE:
         return write_build(op, &harness->host, err);
     case PLAN_SCAN:
-        return scan_build(op, made->segments.items, NULL, made->segments.count, &made->counters, out, err);
+        return scan_build(op, made->segments.items, NULL, made->segments.count, NULL, &made->counters, out, err);
     default:
         TRY(operator_build_input(op, 0, &input, err));
         stream_end(&input, op, &harness->sink);

@@ -1,0 +1,115 @@
+#include "storage/cache/vaults.h"
+#include "proto/vault/open_vaults.h"
+#include "sql/base/hash.h"
+#include "sql/base/log.h"
+#include <stdlib.h>
+
+enum { VAULT_THREADS = 32 };
+
+struct Vaults {
+    OpenVaults *open;
+    Scheduler *pool;
+    _Atomic uint64_t cluster, *work;
+};
+
+Status vaults_start(Str token, _Atomic uint64_t *work, Vaults **out, Error *err)
+{
+    Scheduler *pool;
+    TRY(scheduler_start(VAULT_THREADS, &pool, err));
+    scheduler_keep_reserve(pool);
+    *out = heap_new(sizeof **out);
+    **out = (Vaults){.open = open_vaults_new(token), .pool = pool, .work = work};
+    return OK;
+}
+
+void vaults_stop(Vaults *vaults)
+{
+    if (!vaults)
+        return;
+    scheduler_stop(vaults->pool);
+    open_vaults_free(vaults->open);
+    free(vaults);
+}
+
+Status vaults_take_message(Vaults *vaults, uint64_t cluster, Str body, Arena *arena, Error *err)
+{
+    VaultList list = {0};
+    TRY(message_read(body, vaults_message, arena, &list, err));
+    vaults->cluster = cluster;
+    Error fault;
+    FOR_EACH (settings, list)
+        if (open_vaults_learn(vaults->open, settings, &fault) != OK)
+            log_error("%s", fault.message);
+    return OK;
+}
+
+Scheduler *vaults_pool(const Vaults *vaults)
+{
+    return vaults->pool;
+}
+
+CpuShare *vaults_share(const Vaults *vaults, uint64_t vault, bool writes)
+{
+    return scheduler_share(vaults->pool, vault * 2 + writes);
+}
+
+/* An object, ready to be used. Zeroed, it is closed. */
+typedef struct {
+    Arena arena;
+    Vault *vault;
+    Str key;
+} Object;
+
+static Status object_open(Vaults *vaults, Str folder, ObjectPlace place, Object *object, Error *err)
+{
+    TRY(open_vaults_get(vaults->open, place.vault, &object->vault, err));
+    folder = folder.length ? folder : vault_cluster_folder(vaults->cluster, &object->arena);
+    object->key = vault_object_key(folder, place.object, &object->arena);
+    return OK;
+}
+
+static void object_close(Object *object)
+{
+    vault_release(object->vault);
+    arena_free(&object->arena);
+}
+
+Status vaults_read(Vaults *vaults, Str folder, FileRef file, uint64_t offset, Bytes into, Error *err)
+{
+    Object object = {0};
+    TRY(object_open(vaults, folder, file.place, &object, err));
+    Status status = vault_read(object.vault, &(VaultRange){object.key, file.place.offset + offset, into}, 1, err);
+    object_close(&object);
+    vaults->work[WORK_VAULT_READS]++;
+    vaults->work[WORK_VAULT_BYTES_READ] += status == OK ? into.size : 0;
+    return status;
+}
+
+Status vaults_put(Vaults *vaults, Str folder, ObjectPlace place, const Str *pieces, size_t count, Error *err)
+{
+    Object object = {0};
+    TRY(object_open(vaults, folder, place, &object, err));
+    Status status = vault_put(object.vault, object.key, pieces, count, err);
+    object_close(&object);
+    vaults->work[WORK_VAULT_WRITES]++;
+    for (size_t i = 0; i < count && status == OK; i++)
+        vaults->work[WORK_VAULT_BYTES_WRITTEN] += pieces[i].length;
+    return status;
+}
+
+Status vaults_read_file(Vaults *vaults, Str folder, FileRef file, void *into, Error *err)
+{
+    TRY(vaults_read(vaults, folder, file, 0, (Bytes){into, file.bytes}, err));
+    return hash_bytes(into, file.bytes) == file.checksum ? OK : vaults_blame(vaults, folder, file, err);
+}
+
+Status vaults_blame(Vaults *vaults, Str folder, FileRef file, Error *err)
+{
+    Object object = {0};
+    if (object_open(vaults, folder, file.place, &object, err) == OK)
+        error_set(err, ERR_CORRUPT,
+                  "Storage vault '%.*s': the object %.*s is corrupt: file %016" PRIx64 " has a bad checksum",
+                  STR_ARG(vault_settings(object.vault)->name), STR_ARG(object.key), file.id);
+    object_close(&object);
+    return err->status = ERR_CORRUPT;
+}
