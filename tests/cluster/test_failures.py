@@ -254,6 +254,31 @@ def test_a_restored_catalog_deletes_nothing_until_it_is_confirmed(start_cluster,
         cluster.sql("ADMIN CONFIRM RESTORED CATALOG")
 
 
+def test_backends_tell_on_a_copy_of_a_running_frontend_that_is_put_back_after_a_kill(start_cluster):
+    cluster = start_cluster(1)
+    [backend], folder = cluster.backends, cluster.frontend.folder
+    create_table(cluster, "t", {"default": 1}, buckets=1, disable_auto_compaction="true")
+    fill(cluster, "t", 0, 100)
+    with cluster.frontend.frozen():
+        copy = {path: path.read_bytes() for path in folder.glob("catalog.*")}
+    fill(cluster, "t", 100, 100)
+    files = segment_files(backend)
+    for node in cluster.nodes():
+        node.kill()
+    for path, content in copy.items():
+        path.write_bytes(content)  # in place, so that the witness is still the same file
+    revive(cluster)
+
+    wait_for("the notice", lambda: "ADMIN CONFIRM" in frontend_notice(cluster))
+    assert holds_exactly(cluster, "t", 100) and segment_files(backend) == files and len(files) == 2
+    cluster.sql("ADMIN CONFIRM RESTORED CATALOG")
+    wait_for("the later load's file to go", lambda: len(segment_files(backend)) == 1)
+    cluster.frontend.kill()
+    revive(cluster)
+    time.sleep(0.5)
+    assert not frontend_notice(cluster)
+
+
 def test_a_backend_that_is_pointed_at_another_cluster_keeps_its_files(pair):
     node = pair.backends[0]
     files, command = segment_files(node), node.command
