@@ -58,6 +58,8 @@ static void prepared_codec(Codec *codec, void *record)
         return;
     catalog_table_codec(codec, &prepared->table);
     codec_str(codec, &prepared->writer_tag);
+    if (codec_since(codec, CATALOG_FORMAT_3))
+        codec_str(codec, &prepared->compute_group);
     codec_str(codec, &prepared->summaries);
     CODEC_LIST(codec, &prepared->deferral.columns);
     FOR_EACH (position, prepared->deferral.columns)

@@ -51,7 +51,7 @@ typedef struct {
 
     /* If there are any files. */
     CatalogTable table; /* as it was then, without its partitions */
-    Str writer_tag;
+    Str writer_tag, compute_group;
     Str summaries; /* encoded */
     Deferral deferral;
 } PreparedWrite;

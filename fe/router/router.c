@@ -34,8 +34,12 @@ Backends route_owners(const Routing *routing, const TableGroup *group, Work work
     FOR_EACH (backend, usable)
         LIST_PUSH(arena, &present, (*backend)->id);
     Ids map = shard_map(group->id, group->shards.count, members, present, arena);
-    FOR_EACH (id, map)
-        LIST_PUSH(arena, &owners, snapshot_backend(routing->snapshot, *id));
+    FOR_EACH (id, map) {
+        const Backend **owner = usable.items;
+        while ((*owner)->id != *id)
+            owner++;
+        LIST_PUSH(arena, &owners, *owner);
+    }
     return owners;
 }
 

@@ -51,6 +51,8 @@ static void place_unowned(Dealing *dealing, Ids owners, bool takes_second_best)
 static void keep_owned(Dealing *dealing, Ids owners)
 {
     FOR_EACH (owner, owners) {
+        if (!*owner)
+            continue;
         size_t backend = 0;
         while (backend < dealing->backends.count && dealing->backends.items[backend] != *owner)
             backend++;

@@ -192,6 +192,7 @@ void load_describe(const Load *load, PreparedWrite *record, Arena *arena)
     record->table = *load->options.table;
     record->files = load->commit.files;
     record->writer_tag = load->commit.writer_tag;
+    record->compute_group = load->options.compute_group;
     record->deferral = load->options.deferral;
     Buffer summaries = {0};
     Codec codec = codec_writer(&summaries);
@@ -202,9 +203,11 @@ void load_describe(const Load *load, PreparedWrite *record, Arena *arena)
 
 Load *load_revive(Loads *loads, uint64_t id, const Snapshot *snapshot, const PreparedWrite *record)
 {
-    Load *load = load_begin(
-        loads,
-        (LoadOptions){.id = id, .snapshot = snapshot, .table = &record->table, .deferral = record->deferral});
+    Load *load = load_begin(loads, (LoadOptions){.id = id,
+                                                 .snapshot = snapshot,
+                                                 .table = &record->table,
+                                                 .compute_group = record->compute_group,
+                                                 .deferral = record->deferral});
     load->commit.writer_tag = record->writer_tag;
     FOR_EACH (file, record->files)
         copy_file(&load->commit.files, *file, &load->arena);
