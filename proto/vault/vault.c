@@ -68,6 +68,11 @@ VaultSettings vault_settings_copy(const VaultSettings *settings, Arena *arena)
     return copy;
 }
 
+Str vault_name(const Vault *vault)
+{
+    return vault->settings.name;
+}
+
 bool is_vault_path(Str path)
 {
     if (path.length == 0 || path.length > PATH_BYTES_MAX || path.data[path.length - 1] == '/')

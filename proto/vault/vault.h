@@ -15,6 +15,7 @@ typedef struct Vault Vault;
 MUST_USE Status vault_open(const VaultSettings *settings, Str token, Vault **out, Error *err);
 Vault *vault_retain(Vault *vault);
 void vault_release(Vault *vault); /* NULL is fine */
+Str vault_name(const Vault *vault);
 
 /* Its strings are NUL-terminated. */
 VaultSettings vault_settings_copy(const VaultSettings *settings, Arena *arena);

@@ -52,7 +52,8 @@ static void fetched(Fetch *fetch)
 
 bool inputs_start(Inputs *inputs)
 {
-    inputs->fetch = (Fetch){.node = inputs->node, .sets = inputs->sets, .arena = inputs->arena, .done = fetched};
+    inputs->fetch =
+        (Fetch){.node = inputs->node, .sets = inputs->sets, .arena = inputs->arena, .done = fetched};
     inputs->waiting = fetch_start(&inputs->fetch);
     return inputs->waiting || start_visit(inputs);
 }
@@ -66,6 +67,6 @@ void inputs_cancel(Inputs *inputs)
 void inputs_close(Inputs *inputs)
 {
     lease_release(&inputs->lease);
-    visit_end(inputs->source.visit);
+    visit_finish(inputs->source.visit);
     alarm_free(inputs->alarm);
 }

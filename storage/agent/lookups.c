@@ -111,16 +111,19 @@ static void answer_one(LookupBatch *batch, Asked *asked)
 {
     arena_reset(&batch->scratch);
     DictionaryPins pins = {.arena = &batch->arena};
-    Lease lease = {.visit = visit_begin(batch->node->cache, (FileSets){&asked->order.shard, 1, 1}, 0), .arena = &batch->arena};
-    Answer answer = {batch, asked,
-                     .seek = {.pins = &pins, .lease = &lease, .arena = &batch->scratch, .blocks_left = SEARCHED_BLOCKS_MAX}};
+    Lease lease = {.visit = visit_begin(batch->node->cache, (FileSets){&asked->order.shard, 1, 1}, 0),
+                   .arena = &batch->arena};
+    Answer answer = {
+        batch, asked,
+        .seek = {
+            .pins = &pins, .lease = &lease, .arena = &batch->scratch, .blocks_left = SEARCHED_BLOCKS_MAX}};
     FOR_EACH (key, asked->order.keys)
         LIST_PUSH(&batch->scratch, &answer.seek.keys, (SeekKey){&key->column, key->value});
 
     Error ignored;
     asked->from = batch->packets.length;
     asked->status = search_shard(&answer, &asked->order, &ignored);
-    visit_end(lease.visit);
+    visit_finish(lease.visit);
     asked->to = batch->packets.length;
     batch->node->scanned.rows += answer.seek.rows_examined;
     batch->node->scanned.bytes += answer.bytes_read;

@@ -26,7 +26,7 @@ typedef struct {
 static void end_visit(Warming *warming)
 {
     lease_release(&warming->lease);
-    visit_end(warming->lease.visit);
+    visit_finish(warming->lease.visit);
     warming->lease.visit = NULL;
     warming->parts.count = warming->next_part = 0;
 }

@@ -78,7 +78,8 @@ Status vaults_read(Vaults *vaults, Str folder, FileRef file, uint64_t offset, By
 {
     Object object = {0};
     TRY(object_open(vaults, folder, file.place, &object, err));
-    Status status = vault_read(object.vault, &(VaultRange){object.key, file.place.offset + offset, into}, 1, err);
+    Status status =
+        vault_read(object.vault, &(VaultRange){object.key, file.place.offset + offset, into}, 1, err);
     object_close(&object);
     vaults->work[WORK_VAULT_READS]++;
     vaults->work[WORK_VAULT_BYTES_READ] += status == OK ? into.size : 0;
@@ -109,7 +110,7 @@ Status vaults_blame(Vaults *vaults, Str folder, FileRef file, Error *err)
     if (object_open(vaults, folder, file.place, &object, err) == OK)
         error_set(err, ERR_CORRUPT,
                   "Storage vault '%.*s': the object %.*s is corrupt: file %016" PRIx64 " has a bad checksum",
-                  STR_ARG(vault_settings(object.vault)->name), STR_ARG(object.key), file.id);
+                  STR_ARG(vault_name(object.vault)), STR_ARG(object.key), file.id);
     object_close(&object);
     return err->status = ERR_CORRUPT;
 }

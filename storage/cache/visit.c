@@ -72,7 +72,7 @@ void visit_unreference(Visit *visit)
     free(visit);
 }
 
-void visit_end(Visit *visit)
+void visit_finish(Visit *visit)
 {
     if (!visit)
         return;
@@ -98,7 +98,8 @@ Status visit_await(Visit *visit, Waker *waker, bool *ready, Error *err)
     *ready = visit->open == visit->files.count;
     if (!*ready && waker) {
         status = wait_for(visit, files[visit->open]->file, &visit->waiter, waker, err);
-        for (size_t i = visit->open; status == OK && i < MIN(visit->files.count, visit->open + OPENING_MAX); i++)
+        for (size_t i = visit->open; status == OK && i < MIN(visit->files.count, visit->open + OPENING_MAX);
+             i++)
             reads_open(visit, files[i]->file);
     }
     pthread_mutex_unlock(&visit->cache->lock);
@@ -119,7 +120,8 @@ Status visit_check_stayed_sound(Visit *visit, FileRef file, Error *err)
 {
     Visited *visited = id_map_get(&visit->by_id, file.id);
     return visited->believed && !copy_is_untouched(&visited->file->disk)
-               ? fail(err, ERR_UNAVAILABLE, "%s was changed while it was being read", visited->file->disk.path)
+               ? fail(err, ERR_UNAVAILABLE, "%s was changed while it was being read",
+                      visited->file->disk.path)
                : OK;
 }
 
@@ -132,7 +134,8 @@ uint64_t visit_room_ahead(Visit *visit)
 {
     FileCache *cache = visit->cache;
     pthread_mutex_lock(&cache->lock);
-    bool failing = cache->write_failed_at && clock_monotonic() - cache->write_failed_at < WRITE_TROUBLE_MICROS;
+    bool failing =
+        cache->write_failed_at && clock_monotonic() - cache->write_failed_at < WRITE_TROUBLE_MICROS;
     uint64_t room = failing ? 0 : cache->limit / AHEAD_SHARE;
     pthread_mutex_unlock(&cache->lock);
     return room;
@@ -159,7 +162,8 @@ static void add_chunks(Lease *lease, const SegmentColumn *column, uint32_t first
     FileLayout *layout = layout_of(column->segment);
     if (!layout || column->blanks)
         return;
-    const uint32_t *numbers = layout->range_of_chunk + (column->chunks - segment_chunks(layout->segment).items);
+    const uint32_t *numbers =
+        layout->range_of_chunk + (column->chunks - segment_chunks(layout->segment).items);
     for (uint32_t chunk = first; chunk < end; chunk++)
         add_range(lease, &layout->ranges.items[numbers[chunk]]);
 }
@@ -181,7 +185,8 @@ void lease_add_dictionary(Lease *lease, const SegmentColumn *column)
 void lease_add_column(Lease *lease, const SegmentColumn *column)
 {
     if (column)
-        add_chunks(lease, column, 0, column_chunk_count(column->header, (uint32_t)segment_rows(column->segment)));
+        add_chunks(lease, column, 0,
+                   column_chunk_count(column->header, (uint32_t)segment_rows(column->segment)));
 }
 
 void lease_add_file(Lease *lease, uint64_t id)

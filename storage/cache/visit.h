@@ -17,7 +17,7 @@ typedef struct Range Range;
 Visit *visit_begin(FileCache *cache, FileSets sets, int64_t age);
 
 /* Once its leases are released and its segments unused. Its reads are abandoned. NULL is fine. */
-void visit_end(Visit *visit);
+void visit_finish(Visit *visit);
 
 /* Until this is ready, nothing below may be called. Without a waker it starts nothing. */
 MUST_USE Status visit_await(Visit *visit, Waker *waker, bool *ready, Error *err);
