@@ -149,6 +149,10 @@ static void begin_round(Timer *timer)
 {
     Collector *collector = CONTAINER_OF(timer, Collector, timer);
     Frontend *frontend = collector->frontend;
+    if (!upkeep_has_vetted_catalog(frontend->coordinator->upkeep)) {
+        timer_start(frontend->loop, timer, TICK_MICROS);
+        return;
+    }
     objects_follow_catalog(&frontend->loads->objects);
     collector->in_use = holds_in_use(&frontend->coordinator->holds, frontend->catalog, &collector->arena);
     collector->released = (GarbageList){0};

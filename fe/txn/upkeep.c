@@ -15,6 +15,7 @@
 
 #define TICK_MICROS (250 * MICROS_PER_MILLI)
 #define MILESTONE_MICROS (50 * MICROS_PER_MILLI)
+#define VETTING_MICROS (3 * MICROS_PER_SECOND)
 #define RETRY_MICROS (2 * MICROS_PER_SECOND)
 #define AUDIT_MICROS (60 * MICROS_PER_SECOND)
 #define EXPIRY_MICROS (10 * MICROS_PER_SECOND)
@@ -63,7 +64,7 @@ struct Upkeep {
     Timer timer;
     Timer milestone_pause;
     uint64_t milestone_told; /* its version */
-    int64_t expire_at;
+    int64_t expire_at, vetted_by;
     uint64_t kept_before; /* as last seen in the Lineage */
     IdMap keepers;
     size_t busy;
@@ -97,6 +98,15 @@ void upkeep_note_commit(Upkeep *upkeep)
 {
     if (upkeep && !upkeep->stopping && !upkeep->milestone_pause.slot)
         tell_milestone(&upkeep->milestone_pause);
+}
+
+bool upkeep_has_vetted_catalog(const Upkeep *upkeep)
+{
+    bool heard_all = upkeep->keepers.count > 0;
+    size_t cursor = 0;
+    for (const Keeper *keeper; (keeper = id_map_next(&upkeep->keepers, &cursor));)
+        heard_all &= keeper->heard_since > 0;
+    return heard_all || clock_monotonic() >= upkeep->vetted_by;
 }
 
 static void end_audit(Keeper *keeper, int64_t now)
@@ -281,6 +291,7 @@ static void survey(Errand *errand)
 
 static void surveyed(Keeper *keeper)
 {
+    keeper->upkeep->kept_before = MAX(keeper->upkeep->kept_before, keeper->survey.kept_before);
     if (keeper->input.audit && !keeper->failed && keeper->heard_since != keeper->seen.registrations) {
         keeper->heard_since = keeper->seen.registrations;
         keeper->upkeep->milestone_told = 0;
@@ -424,6 +435,7 @@ void upkeep_start(Frontend *frontend)
     *upkeep = (Upkeep){.frontend = frontend,
                        .loads = frontend->loads,
                        .holds = &frontend->coordinator->holds,
+                       .vetted_by = clock_monotonic() + VETTING_MICROS,
                        .timer.fire = on_tick,
                        .milestone_pause.fire = tell_milestone};
     timer_start(frontend->loop, &upkeep->timer, TICK_MICROS);

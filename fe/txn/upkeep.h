@@ -12,3 +12,6 @@ bool upkeep_stop(Frontend *frontend);
 
 /* Has the backends told of the catalog's version, now or very soon. NULL is fine. */
 void upkeep_note_commit(Upkeep *upkeep);
+
+/* Whether the backends have said, or have had their time to say, if the catalog is an old copy. */
+bool upkeep_has_vetted_catalog(const Upkeep *upkeep);
