@@ -63,6 +63,7 @@ static Status start_parts(Frontend *frontend, Error *err)
     TRY(tls_context_for_server(&frontend->options.tls_cert, &frontend->options.tls_key, options->directory,
                                local_host_for(options->host), &frontend->arena, &frontend->tls, err));
     TRY(catalog_open(options->directory, &frontend->catalog, err));
+    TRY(ensemble_start(frontend, err));
 
     long cores = sysconf(_SC_NPROCESSORS_ONLN);
     TRY(scheduler_start((unsigned)MAX(2 * cores, STATEMENT_THREADS_MIN), &frontend->statements, err));
@@ -118,6 +119,7 @@ void frontend_stop(Frontend *frontend)
     frontend->sessions = NULL;
     freshness_stop(frontend->freshness);
     leadership_stop(frontend->leadership);
+    ensemble_stop(frontend->ensemble);
     coordinator_free(frontend->coordinator);
     transfers_stop(frontend->transfers);
     colleagues_stop(frontend->colleagues);
@@ -139,6 +141,7 @@ void frontend_stop(Frontend *frontend)
     membership_free(frontend->membership);
     freshness_free(frontend->freshness);
     colleagues_free(frontend->colleagues);
+    ensemble_free(frontend->ensemble);
     tls_context_free(frontend->tls);
     arena_free(&frontend->arena);
     free(frontend);

@@ -15,11 +15,17 @@ typedef struct {
 
 typedef struct {
     const char *endpoints; /* URLs, with commas; NULL for a lone frontend */
+    const char *prefix;
+    const char *authority_file, *certificate_file, *key_file;
+    const char *user, *password_file;
+    unsigned log_versions; /* that are kept even if no frontend needs them */
+    bool forget;           /* that the directory had a log */
 } EtcdOptions;
 
 typedef struct {
     const char *directory;
     const char *host;
+    const char *advertise_host; /* to other frontends; NULL for `host` */
     uint16_t mysql_port, http_port, rpc_port;
     const char *token_file;         /* NULL for cluster.token in the directory */
     const char *tls_cert, *tls_key; /* NULL for a self-signed pair in the directory */

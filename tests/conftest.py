@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from harness.cluster import Cluster
+from harness.ensemble import Ensemble
 from harness.object_store import FaultyProxy, ObjectStore
 from harness.shared_tables import shared_by_default
 
@@ -38,6 +39,13 @@ def start_cluster():
     """Starts clusters of the test's own, with Cluster's arguments, and stops them afterwards."""
     with contextlib.ExitStack() as stack:
         yield lambda *arguments, **options: stack.enter_context(Cluster(*arguments, **options))
+
+
+@pytest.fixture
+def start_ensemble():
+    """The same, with Ensemble's arguments."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *arguments, **options: stack.enter_context(Ensemble(*arguments, **options))
 
 
 @pytest.fixture(scope="session")

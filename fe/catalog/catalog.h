@@ -13,15 +13,15 @@ MUST_USE Status catalog_open(const char *directory, Catalog **out, Error *err);
 /* For changes that move replicas. Call it once, before any of those. */
 void catalog_set_liveness(Catalog *catalog, Liveness liveness);
 
-/* `notice` is called on the writer thread after each commit, before anyone is told of it. */
+/* `notice` is called on a thread of the catalog's after each commit, before anyone is told of it. */
 typedef struct {
     void (*notice)(void *context); /* or NULL */
     void *context;
 } CommitObserver;
 void catalog_observe(Catalog *catalog, CommitObserver observer);
 
-/* `hold` is called on the writer thread when a change of this frontend's is durable, and may block. Nobody
- * here sees that version, or is told of it, until it returns. Call this once, before any change. */
+/* `hold` is called when a change of this frontend's is durable, and may block while later ones are logged.
+ * Nobody here sees that version, or is told of it, until it returns. Call this once, before any change. */
 typedef void CommitHold(void *context, uint64_t version);
 void catalog_hold_commits(Catalog *catalog, CommitHold *hold, void *context);
 
@@ -56,7 +56,7 @@ bool snapshot_is_preview(const Snapshot *snapshot);
 /* Blocks until the change is durable and visible. */
 MUST_USE Status catalog_change(Catalog *catalog, ChangeFunction *change, void *argument, Error *err);
 
-/* Called on the writer thread, so it only hands the result on. `error` is NULL on success. */
+/* Called on a thread of the catalog's, so it only hands the result on. `error` is NULL on success. */
 typedef void ChangeDone(void *owner, const Error *error);
 
 /* As catalog_change, without blocking. `argument` must last until `done`, which may be NULL. */

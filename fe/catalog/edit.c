@@ -36,16 +36,41 @@ void edit_describe(Edit *edit, const char *format, ...)
     edit->description = str_copy(edit->arena, str_of(line));
 }
 
+/* Big-endian, so that rows with rising ids are appended to one page. */
+static void key_codec(Codec *codec, MapKey *key)
+{
+    uint64_t numbers[] = {htobe64(key->number), htobe64(key->subnumber)};
+    codec_raw(codec, numbers, sizeof numbers);
+    key->number = be64toh(numbers[0]);
+    key->subnumber = be64toh(numbers[1]);
+    codec_view(codec, &key->name);
+    codec_view(codec, &key->subname);
+}
+
 static Str encode_key(MapKey key, Arena *arena)
 {
     Buffer bytes = {0};
     Codec codec = codec_writer(&bytes);
-    /* Big-endian, so that rows with rising ids are appended to one page. */
-    uint64_t numbers[] = {htobe64(key.number), htobe64(key.subnumber)};
-    codec_raw(&codec, numbers, sizeof numbers);
-    codec_str(&codec, &key.name);
-    codec_str(&codec, &key.subname);
+    key_codec(&codec, &key);
     return buffer_finish(&bytes, arena);
+}
+
+Status edit_replay(Edit *edit, const RowChange *row, Error *err)
+{
+    if (record_types[row->kind]->on_disk_only)
+        return OK;
+    if (row->record.length == 0) {
+        MapKey key = {0};
+        Codec codec = codec_reader(row->key, edit->arena);
+        key_codec(&codec, &key);
+        state_remove(&edit->state, row->kind, &key);
+        return codec_finish(&codec, "a key", err);
+    }
+    MapEntry *entry;
+    TRY(record_decode(row->kind, row->record, CATALOG_FORMAT, &entry, err));
+    state_put(&edit->state, row->kind, entry);
+    LIST_PUSH(edit->arena, &edit->made, entry);
+    return OK;
 }
 
 /* The copy in memory is decoded from the stored bytes, so it is just what a restart would load. */
@@ -57,15 +82,9 @@ void edit_put(Edit *edit, RecordKind kind, const void *record)
     type->codec(&codec, (void *)record);
     RowChange row = {kind, encode_key(type->key(record), edit->arena), buffer_finish(&bytes, edit->arena)};
     LIST_PUSH(edit->arena, &edit->rows, row);
-    if (type->on_disk_only)
-        return;
-
-    MapEntry *entry;
     Error err;
-    if (record_decode(kind, row.record, CATALOG_FORMAT, &entry, &err) != OK)
+    if (edit_replay(edit, &row, &err) != OK)
         abort(); /* our own codec is wrong, and storing this row would stop the next start */
-    state_put(&edit->state, kind, entry);
-    LIST_PUSH(edit->arena, &edit->made, entry);
 }
 
 void edit_remove(Edit *edit, RecordKind kind, const void *record)

@@ -85,6 +85,9 @@ struct Edit {
     const AccountName *author; /* NULL for loads and upkeep */
 };
 
+/* Makes the edit's state agree with a row. Fails with ERR_CORRUPT. */
+MUST_USE Status edit_replay(Edit *edit, const RowChange *row, Error *err);
+
 /* Empty if there are none. They include those of earlier changes, but not this one's. */
 MUST_USE Status edit_read_summaries(Edit *edit, uint64_t table, Str *encoded, Error *err);
 

@@ -2,6 +2,7 @@
 #include "sql/base/clock.h"
 #include <fcntl.h>
 #include <sqlite3.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -18,7 +19,7 @@ struct Store {
     sqlite3 *db;
     bool writing;
     RowStatements rows[RECORD_KIND_COUNT];
-    sqlite3_stmt *append_log, *trim_log, *append_history, *trim_history, *put_counters;
+    sqlite3_stmt *append_log, *trim_log, *append_history, *trim_history, *put_counters, *put_position;
 };
 
 static Status check(Store *store, int code, Error *err)
@@ -88,10 +89,12 @@ static Status create_tables(Store *store, bool is_new, Arena *arena, Error *err)
     TRY(execute(store, "BEGIN", err));
     if (is_new)
         TRY(create_catalog(store, arena, err));
-    TRY(execute(store,
-                "CREATE TABLE IF NOT EXISTS history (id INTEGER PRIMARY KEY, version INTEGER, time INTEGER, "
-                "user BLOB, host BLOB, description TEXT)",
-                err));
+    TRY(execute(
+        store,
+        "CREATE TABLE IF NOT EXISTS history (id INTEGER PRIMARY KEY, version INTEGER, time INTEGER, "
+        "user BLOB, host BLOB, description TEXT);"
+        "CREATE TABLE IF NOT EXISTS log_position (id INTEGER PRIMARY KEY, stamp INTEGER, volume INTEGER)",
+        err));
     for (RecordKind kind = 0; kind < RECORD_KIND_COUNT; kind++) {
         Str sql = str_format(
             arena, "CREATE TABLE IF NOT EXISTS %s (key BLOB PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID",
@@ -121,6 +124,7 @@ static Status prepare_statements(Store *store, Arena *arena, Error *err)
         "INSERT INTO history SELECT NULL, version, time, ?, ?, description FROM edit_log WHERE version = ?",
         &store->append_history, err));
     TRY(prepare(store, "DELETE FROM history WHERE id <= ?", &store->trim_history, err));
+    TRY(prepare(store, "REPLACE INTO log_position VALUES (0, ?, ?)", &store->put_position, err));
     return prepare(store, "UPDATE counters SET version = ?, next_id = ?", &store->put_counters, err);
 }
 
@@ -149,7 +153,7 @@ static Status store_upgrade(Store *store, Edit *edit, Error *err)
 {
     edit->state.counters.version++;
     edit_describe(edit, "upgrade the catalog to format %d", CATALOG_FORMAT);
-    TRY(store_write(store, edit, err));
+    TRY(store_write(store, edit, clock_wall(), err));
     TRY(execute(store, str_format(edit->arena, "PRAGMA user_version = %d", CATALOG_FORMAT).data, err));
     return store_commit(store, edit->state.counters, err);
 }
@@ -279,7 +283,7 @@ static Status write_history(Store *store, const Edit *edit, Error *err)
     return run(store, store->trim_history, err);
 }
 
-Status store_write(Store *store, const Edit *edit, Error *err)
+Status store_write(Store *store, const Edit *edit, int64_t time, Error *err)
 {
     if (!store->writing)
         TRY(execute(store, "BEGIN IMMEDIATE", err));
@@ -288,7 +292,7 @@ Status store_write(Store *store, const Edit *edit, Error *err)
     FOR_EACH (row, edit->rows)
         TRY(write_row(store, row, err));
     sqlite3_bind_int64(store->append_log, 1, (int64_t)edit->state.counters.version);
-    sqlite3_bind_int64(store->append_log, 2, clock_wall());
+    sqlite3_bind_int64(store->append_log, 2, time);
     sqlite3_bind_text(store->append_log, 3, edit->description.data, (int)edit->description.length,
                       SQLITE_STATIC);
     TRY(run(store, store->append_log, err));
@@ -311,4 +315,53 @@ void store_rollback(Store *store)
 {
     store->writing = false;
     sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+}
+
+Status store_read_position(Store *store, LogPosition *out, Error *err)
+{
+    uint64_t numbers[3];
+    TRY(query_numbers(store, "SELECT version, stamp, volume FROM counters LEFT JOIN log_position", numbers, 3,
+                      err));
+    *out = (LogPosition){numbers[0], numbers[1], numbers[2]};
+    return OK;
+}
+
+Status store_write_position(Store *store, LogPosition position, Error *err)
+{
+    TRY(require_transaction(store, err));
+    sqlite3_bind_int64(store->put_position, 1, (int64_t)position.stamp);
+    sqlite3_bind_int64(store->put_position, 2, (int64_t)position.volume);
+    return run(store, store->put_position, err);
+}
+
+Status store_set_cluster_id(Store *store, uint64_t cluster_id, Error *err)
+{
+    char sql[64];
+    snprintf(sql, sizeof sql, "UPDATE counters SET cluster_id = %" PRIu64, cluster_id);
+    return execute(store, sql, err);
+}
+
+Status store_sync_on_demand(Store *store, Error *err)
+{
+    return execute(store, "PRAGMA synchronous = NORMAL", err);
+}
+
+/* What has left the write-ahead log was synced by its checkpoint. */
+Status store_sync(Store *store, Error *err)
+{
+    sqlite3_file *log = NULL;
+    TRY(check(store, sqlite3_file_control(store->db, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log), err));
+    int code = log->pMethods->xSync(log, SQLITE_SYNC_NORMAL);
+    return code == SQLITE_OK ? OK : fail(err, ERR_IO, "cannot sync the catalog: %s", sqlite3_errstr(code));
+}
+
+Status store_overwrite(Store *store, Store *source, Error *err)
+{
+    sqlite3_backup *backup = sqlite3_backup_init(store->db, "main", source->db, "main");
+    if (!backup)
+        return check(store, SQLITE_ERROR, err);
+    int code = sqlite3_backup_step(backup, -1);
+    sqlite3_backup_finish(backup);
+    return code == SQLITE_DONE ? OK
+                               : fail(err, ERR_IO, "cannot replace the catalog: %s", sqlite3_errstr(code));
 }

@@ -1,6 +1,7 @@
 /* fe/catalog/store.h: the catalog's SQLite file. Every call blocks; one thread at a time. */
 #pragma once
 #include "fe/catalog/history.h"
+#include "fe/catalog/replication.h"
 #include "fe/catalog/state.h"
 
 typedef struct Store Store;
@@ -21,6 +22,18 @@ MUST_USE Status store_read(Store *store, RecordKind kind, Str key, Arena *arena,
 
 /* Adds an edit's rows and its line of the log to the open transaction, or begins one. After this or
  * store_commit has failed, call store_rollback. */
-MUST_USE Status store_write(Store *store, const Edit *edit, Error *err);
+MUST_USE Status store_write(Store *store, const Edit *edit, int64_t time, Error *err);
 MUST_USE Status store_commit(Store *store, Counters counters, Error *err);
 void store_rollback(Store *store);
+
+/* For a replicated catalog. The position is written in the open transaction, and has the stored version. */
+MUST_USE Status store_read_position(Store *store, LogPosition *out, Error *err);
+MUST_USE Status store_write_position(Store *store, LogPosition position, Error *err);
+MUST_USE Status store_set_cluster_id(Store *store, uint64_t cluster_id, Error *err);
+
+/* From now on a power cut may undo the last commits, but for those before a store_sync. */
+MUST_USE Status store_sync_on_demand(Store *store, Error *err);
+MUST_USE Status store_sync(Store *store, Error *err);
+
+/* With all that `source` holds, in one transaction. */
+MUST_USE Status store_overwrite(Store *store, Store *source, Error *err);

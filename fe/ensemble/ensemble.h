@@ -7,9 +7,23 @@
 
 typedef struct Ensemble Ensemble;
 
+enum { FRONTENDS_MAX = 63 };
+
+/* Once the catalog is open. With --etcd it sets frontend->ensemble, and runs the loop until this frontend is
+ * in the roster; its catalog may still be behind. Fails with ERR_SHUTDOWN if the loop is stopped first. The
+ * next two follow even then. */
+MUST_USE Status ensemble_start(Frontend *frontend, Error *err);
+
+/* On the loop, once no read lease of its giving is left. Nobody is called back afterwards. */
+void ensemble_stop(Ensemble *ensemble);
+void ensemble_free(Ensemble *ensemble); /* after the loop and the catalog */
+
+/* Fails if it has stopped the loop, because the log in etcd is not this catalog's. */
+MUST_USE Status ensemble_verdict(Ensemble *ensemble, Error *err);
+
 /* A frontend, as it has described itself to etcd. */
 typedef struct {
-    uint32_t id; /* small, from 1, and kept for the life of its directory */
+    uint32_t id; /* from 1 to FRONTENDS_MAX, and kept for the life of its directory */
     Str host;
     uint16_t mysql_port, http_port, rpc_port;
     Tags reserved_for;
@@ -44,7 +58,7 @@ MUST_USE Status ensemble_check_quorum(Ensemble *ensemble, Error *err);
 
 uint64_t ensemble_log_id(const Ensemble *ensemble); /* random, and made with the log; 0 for a lone frontend */
 
-/* On the loop. It stands for election only when told to: at first, and again after each of its terms. */
+/* It stands for election only when told to: at first, and again after each of its terms. */
 void ensemble_campaign(Ensemble *ensemble);
 void ensemble_resign(Ensemble *ensemble);
 

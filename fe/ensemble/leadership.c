@@ -141,6 +141,8 @@ static void follow_ensemble(EnsembleWatcher *watcher)
     } else if (leadership->role == ROLE_FOLLOWING && should_lead(leadership)) {
         leadership->role = ROLE_PROMOTING;
         begin_next_duty(leadership);
+    } else if (leadership->role == ROLE_FOLLOWING && !leadership->stopping) {
+        ensemble_campaign(leadership->frontend->ensemble); /* a term may have come and gone unseen */
     }
 }
 

@@ -1,4 +1,5 @@
 #include "fe/launch/commands.h"
+#include "fe/ensemble/ensemble.h"
 
 #define FIELD(name) offsetof(UpOptions, name)
 
@@ -45,7 +46,23 @@ static const Option FE_OPTIONS[] = {
      "serve only the users of these resource groups, with commas", false},
     {"token-file", OPTION_TEXT, FIELD(frontend.token_file), NULL, "a cluster token, in place of its own",
      false},
-    {"etcd", OPTION_UNSUPPORTED, 0, NULL, "this version runs a single frontend", false},
+    {"etcd", OPTION_TEXT, FIELD(frontend.etcd.endpoints), NULL,
+     "its members' URLs, to be one of several frontends", false},
+    {"etcd-prefix", OPTION_TEXT, FIELD(frontend.etcd.prefix), "/bulkhead/", "of this cluster's keys", false},
+    {"etcd-ca", OPTION_TEXT, FIELD(frontend.etcd.authority_file), NULL,
+     "the PEM authority of etcd's certificates", false},
+    {"etcd-cert", OPTION_TEXT, FIELD(frontend.etcd.certificate_file), NULL, "a client certificate for etcd",
+     false},
+    {"etcd-key", OPTION_TEXT, FIELD(frontend.etcd.key_file), NULL, "the key of --etcd-cert", false},
+    {"etcd-user", OPTION_TEXT, FIELD(frontend.etcd.user), NULL, "to log in to etcd as", false},
+    {"etcd-password-file", OPTION_TEXT, FIELD(frontend.etcd.password_file), NULL,
+     "in place of BULKHEAD_ETCD_PASSWORD", false},
+    {"etcd-log-versions", OPTION_COUNT, FIELD(frontend.etcd.log_versions), "1000",
+     "how many commits etcd keeps for a frontend that is down", false},
+    {"forget-etcd", OPTION_FLAG, FIELD(frontend.etcd.forget), NULL,
+     "go on from this catalog without its log: alone, or in a new one", false},
+    {"advertise-host", OPTION_TEXT, FIELD(frontend.advertise_host), NULL,
+     "where other frontends reach it, if not at --host", false},
     {0},
 };
 
@@ -62,10 +79,12 @@ static const Option UP_OPTIONS[] = {
 static Status run_frontend(void *settings, Error *err)
 {
     Frontend *frontend;
-    TRY(frontend_start(&((const UpOptions *)settings)->frontend, &frontend, err));
+    if (frontend_start(&((const UpOptions *)settings)->frontend, &frontend, err) != OK)
+        return err->status == ERR_SHUTDOWN ? OK : err->status;
     loop_run(frontend->loop);
+    Status status = ensemble_verdict(frontend->ensemble, err);
     frontend_stop(frontend);
-    return OK;
+    return status;
 }
 
 static Status run_up(void *settings, Error *err)

@@ -61,8 +61,6 @@ static Status list_options(Session *session, void *argument, Error *err)
     (void)err;
     Listing *listing = argument;
     for (const Option *option = frontend_command.options; option->name; option++) {
-        if (option->kind == OPTION_UNSUPPORTED)
-            continue;
         listing_text(listing, str_of(option->name));
         listing_text(listing, option_text(option, &session->frontend->options, listing->arena));
         listing_bool(listing, is_mutable(str_of(option->name)));

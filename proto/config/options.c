@@ -75,9 +75,8 @@ static Status store(const Reading *reading, const Option *option, const char *te
             return fail(err, ERR_INVALID, "--%s is a size such as 4G, at least 16M, not '%s'", option->name,
                         text);
         return OK;
-    default:
-        return fail(err, ERR_INVALID, "--%s is not supported: %s", option->name, option->help);
     }
+    return OK;
 }
 
 static Status find(const Reading *reading, Str name, const Option **out)
@@ -233,8 +232,6 @@ void options_print_help(const Command *command)
     int width = widest_name(command);
     printf("bulkhead %s: %s\n\n", command->name, command->summary);
     for (const Option *option = command->options; option->name; option++) {
-        if (option->kind == OPTION_UNSUPPORTED)
-            continue;
         printf("  %s%-*s  %s%s", dashes(option), *dashes(option) ? width : width + 2, option->name,
                option->help, option->required ? " (required)" : "");
         if (option->initial)

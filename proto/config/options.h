@@ -12,7 +12,6 @@ typedef enum {
     OPTION_SECONDS, /* unsigned */
     OPTION_SIZE,    /* size_t: bytes, or 512M, 4G */
     OPTION_OPERAND, /* const char *: the one word that is no option. It is listed first */
-    OPTION_UNSUPPORTED,
 } OptionKind;
 
 typedef struct {

@@ -152,6 +152,8 @@ static void describe_client(CURL *handle, const HttpClientOptions *options)
     curl_easy_setopt(handle, CURLOPT_PASSWORD, options->password);
     if (options->authority_file)
         curl_easy_setopt(handle, CURLOPT_CAINFO, options->authority_file);
+    if (options->direct)
+        curl_easy_setopt(handle, CURLOPT_NOPROXY, "*");
     if (options->signature)
         curl_easy_setopt(handle, CURLOPT_AWS_SIGV4, options->signature);
 }

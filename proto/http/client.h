@@ -13,6 +13,7 @@ typedef struct {
     const char *user, *password;
     const char *signature; /* "aws:amz:REGION:SERVICE" signs with the password, instead of sending it */
     int64_t connect_micros;
+    bool direct; /* not even https goes through a proxy */
 } HttpClientOptions;
 
 HttpClient *http_client_open(const HttpClientOptions *options);

@@ -7,7 +7,7 @@ typedef struct {
 } VaultKeys;
 
 /* The result is a stored form. */
-MUST_USE Status keys_seal(VaultKeys keys, Str token, Arena *arena, Str *sealed, Error *err);
+Str keys_seal(VaultKeys keys, Str token, Arena *arena);
 
 /* The keys are NUL-terminated. Fails with another token, or if a bit has changed. */
 MUST_USE Status keys_unseal(Str sealed, Str token, Arena *arena, VaultKeys *out, Error *err);

@@ -63,7 +63,6 @@ def test_help_and_version():
     ("fe --dir", "--dir needs a value"),
     ("fe --dir=D --colour red", "no option --colour"),
     ("fe --dir=D --mysql-port 65536", "--mysql-port is a port"),
-    ("fe --dir=D --etcd http://127.0.0.1:1", "--etcd is not supported"),
     ("fe --dir=D --pools p.conf", "cannot open p.conf"),
     ("be --dir=D --token-file=t", "needs --fe"),
     ("be --dir=D --memory-limit lots", "--memory-limit is a size"),

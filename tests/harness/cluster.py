@@ -186,10 +186,12 @@ class Cluster:
         if faults := [fault for node in self.nodes() if (fault := node.fault())]:
             raise AssertionError("\n".join(faults))
 
+    def joining_options(self) -> list[object]:
+        return ["--fe", f"127.0.0.1:{self.rpc_port}", "--token-file", self.folder / "fe/cluster.token"]
+
     def add_backend(self, *options: object, port: int = 0) -> Node:
         port = port or free_port()
-        join = ["--fe", f"127.0.0.1:{self.rpc_port}", "--token-file", self.folder / "fe/cluster.token"]
-        arguments = ["be", "--port", port, "--http-port", free_port(), *join, *options]
+        arguments = ["be", "--port", port, "--http-port", free_port(), *self.joining_options(), *options]
         folder = self.folder / f"be{len(self.backends)}"
         node = Node(folder, port, arguments, self.environment(folder))
         self.backends.append(node)

@@ -84,15 +84,19 @@ class FaultyDisk:
         copy.write_bytes(left)
 
 
+def preloading(env: dict[str, str], folder: Path, shims: tuple[Path, ...]) -> dict[str, str]:
+    """Builds the shims in `folder`, and returns an environment that loads them into a daemon."""
+    library = folder / "shims.so"
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, *shims], check=True)
+    return env | {"LD_PRELOAD": str(library), "ASAN_OPTIONS": f"{env.get('ASAN_OPTIONS', '')}:verify_asan_link_order=0"}
+
+
 class FaultyCluster(Cluster):
     shims: tuple[Path, ...] = (Path(__file__).with_suffix(".c"),)
 
     def prepare_folder(self) -> None:
         self.disks: dict[Path, FaultyDisk] = {}
-        library = self.folder / "faulty_disk.so"
-        subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, *self.shims], check=True)
-        options = f"{self.env.get('ASAN_OPTIONS', '')}:verify_asan_link_order=0"
-        self.env |= {"LD_PRELOAD": str(library), "ASAN_OPTIONS": options}
+        self.env = preloading(self.env, self.folder, self.shims)
 
     def environment(self, folder: Path) -> dict[str, str]:
         self.disks[folder] = FaultyDisk(folder)

@@ -13,7 +13,8 @@
 /* The test changes it while the daemon runs. */
 typedef struct {
     _Atomic int cut;
-    _Atomic int spared_port; /* connections to it still work */
+    _Atomic int spared_port;                /* connections to it still work */
+    _Atomic bool cut_ports[UINT16_MAX + 1]; /* connections to these do not, even while the rest do */
 } Links;
 
 static Links *links;
@@ -30,16 +31,28 @@ static bool is_cut(int fd)
 {
     struct sockaddr_in peer = {0};
     socklen_t size = sizeof peer;
-    return links && links->cut && getpeername(fd, (struct sockaddr *)&peer, &size) == 0 &&
-           peer.sin_family == AF_INET && ntohs(peer.sin_port) != links->spared_port;
+    if (!links || getpeername(fd, (struct sockaddr *)&peer, &size) != 0 || peer.sin_family != AF_INET)
+        return false;
+    uint16_t port = ntohs(peer.sin_port);
+    return links->cut_ports[port] || (links->cut && port != links->spared_port);
 }
 
-/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the C library's are reserved */
-ssize_t read(int fd, void *data, size_t size)
+static ssize_t unless_cut(int fd, ssize_t got)
 {
-    ssize_t got = syscall(SYS_read, fd, data, size);
     if (got <= 0 || !is_cut(fd))
         return got;
     errno = EAGAIN;
     return -1;
 }
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's are reserved */
+ssize_t read(int fd, void *data, size_t size)
+{
+    return unless_cut(fd, syscall(SYS_read, fd, data, size));
+}
+
+ssize_t recv(int fd, void *data, size_t size, int flags)
+{
+    return unless_cut(fd, syscall(SYS_recvfrom, fd, data, size, flags, NULL, NULL));
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -241,7 +241,8 @@ static Status seal_keys(Command *command, Properties given, VaultSettings *setti
     TRY(require_value(given, "s3.access_key", &keys.access_key, err));
     TRY(require_value(given, "s3.secret_key", &keys.secret_key, err));
     TRY(require_spelling(keys.access_key, "s3.access_key", ".-_+=@$:", err)); /* it goes into a header */
-    return keys_seal(keys, command->request->frontend->token, command->arena, &settings->sealed_keys, err);
+    settings->sealed_keys = keys_seal(keys, command->request->frontend->token, command->arena);
+    return OK;
 }
 
 static Status read_passing(Properties given, VaultDefinition *out, Error *err)
