@@ -307,7 +307,7 @@ Status dispatch_write_orders(const JobSpec *work, Arena *arena, Dispatch *dispat
     size_t count = dispatch->backends.count;
     if (count == 0)
         return OK;
-    if (job_spec_target(work))
+    if (job_spec_target(work) && !work->only_explained)
         TRY(transaction_take_load_id(&work->coordinator->loads, work->transaction, &dispatch->load, err));
 
     RunOrder *runs = arena_array(arena, RunOrder, count);

@@ -22,6 +22,7 @@ typedef struct {
     const GivenFiles *given;  /* for its second */
     const TextFormat *format; /* of the client's file, or NULL */
     Transaction *transaction; /* that a write joins; with none, it commits by itself under no name */
+    bool only_explained;      /* so a write takes no load id, which only the leader has */
 } JobSpec;
 
 typedef struct {

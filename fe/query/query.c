@@ -233,6 +233,7 @@ static Status plan_statement(Query *query, Parser *parser, bool *runs, Error *er
         work->settings.context.time_zone = work->format->time_zone;
     TRY(join_transaction(query, err));
     apply_select_limit(query);
+    work->only_explained = query->explaining == EXPLAIN_PLAN;
     work->settings.analyze = query->explaining == EXPLAIN_ANALYZE;
     TRY(admit_if_small_write(query, &waits, err));
     *runs = query->small_write && !waits;
