@@ -28,6 +28,7 @@ Leaf leaf_of_group(const WorkloadGroup *group)
                          .name = group->name,
                          .cpu = cpu_rule(settings),
                          .scan_bytes_per_second = (uint64_t)MAX(settings[WORKLOAD_READ_RATE], 0),
+                         .vault_bytes_per_second = (uint64_t)MAX(settings[WORKLOAD_REMOTE_READ_RATE], 0),
                          .reserved_memory = fraction(settings[WORKLOAD_MIN_MEMORY])};
     if (settings[WORKLOAD_MAX_MEMORY] < 100) {
         rule.memory = fraction(settings[WORKLOAD_MAX_MEMORY]);

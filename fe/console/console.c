@@ -97,6 +97,7 @@ static const HttpRoute ROUTES[] = {
     {"POST", "/console/overview", GATED(api_overview)},
     {"POST", "/console/kill", GATED(api_kill)},
     {"POST", "/console/profile", GATED(api_profile)},
+    {"GET", "/api/file_cache", serve_file_cache, NULL},
     LOAD_ROUTES(serve_load_call),
     {0},
 };

@@ -49,6 +49,14 @@ static const Metric BACKEND_METRICS[] = {
     {"backend_exchanged_bytes_total", FIELD(report.work[WORK_BYTES_EXCHANGED]), "Bytes between backends."},
     {"backend_loaded_rows_total", FIELD(report.work[WORK_ROWS_LOADED]), "Rows that it encoded for loads."},
     {"backend_received_files_total", FIELD(report.work[WORK_FILES_RECEIVED]), "Files copied to it."},
+    {"backend_cache_bytes", FIELD(report.cache_bytes), "The disk that its cache of shared tables takes."},
+    {"backend_cache_limit_bytes", FIELD(report.cache_limit), "The most that it may take."},
+    {"backend_cache_hits_total", FIELD(report.work[WORK_CACHE_HITS]), "Column ranges found in that cache."},
+    {"backend_cache_misses_total", FIELD(report.work[WORK_CACHE_MISSES]), "Column ranges not found there."},
+    {"backend_vault_reads_total", FIELD(report.work[WORK_VAULT_READS]), "Reads from storage vaults."},
+    {"backend_vault_read_bytes_total", FIELD(report.work[WORK_VAULT_BYTES_READ]), "Their bytes."},
+    {"backend_vault_writes_total", FIELD(report.work[WORK_VAULT_WRITES]), "Objects put in storage vaults."},
+    {"backend_vault_written_bytes_total", FIELD(report.work[WORK_VAULT_BYTES_WRITTEN]), "Their bytes."},
 };
 
 static const Metric QUEUE_METRICS[] = {

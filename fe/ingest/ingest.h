@@ -26,3 +26,5 @@ void ingest_free(Ingest *ingest);
 
 HttpHandler serve_load_call; /* for LOAD_ROUTES. On the leader it calls one of these */
 HttpHandler serve_stream_load, serve_two_phase_commit, serve_load_state, serve_error_report;
+
+HttpHandler serve_file_cache;

@@ -38,8 +38,8 @@ static StreamHandler *const handlers[MESSAGE_TYPE_COUNT] = {
     [MESSAGE_DELETE] = delete_accept,   [MESSAGE_LIST] = list_accept,   [MESSAGE_EXCHANGE] = inlet_accept,
     [MESSAGE_READ] = upload_accept,     [MESSAGE_MARK] = mark_accept,   [MESSAGE_LOOK_UP] = lookup_accept,
     [MESSAGE_PROFILE] = profile_accept, [MESSAGE_SCRUB] = scrub_accept, [MESSAGE_DOUBT] = doubt_accept,
-    [MESSAGE_VOUCH] = vouch_accept,
-[MESSAGE_STORE] = store_accept, [MESSAGE_WARM] = warm_accept, [MESSAGE_EVICT] = evict_accept, [MESSAGE_CLEAR] = clear_accept, [MESSAGE_CACHED] = cached_accept,
+    [MESSAGE_VOUCH] = vouch_accept,     [MESSAGE_STORE] = store_accept, [MESSAGE_WARM] = warm_accept,
+    [MESSAGE_EVICT] = evict_accept,     [MESSAGE_CLEAR] = clear_accept, [MESSAGE_CACHED] = cached_accept,
 };
 
 void node_dispatch(Node *node, Channel *channel, Message message)
@@ -129,6 +129,7 @@ static void set_limits(Node *node)
 
 static const HttpRoute ROUTES[] = {
     {"GET", "/health", http_answer_ok, NULL},
+    {"GET", "/api/file_cache", http_proxy_open, NULL},
     LOAD_ROUTES(http_proxy_open),
     {0},
 };

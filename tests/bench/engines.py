@@ -101,11 +101,14 @@ class ClickHouse:
 
 
 class Bulkhead:
-    def __init__(self, cluster: Cluster, name: str = "bulkhead", allocation: str = "tag.location.default: 1") -> None:
+    def __init__(self, cluster: Cluster, name: str = "bulkhead", allocation: str = "tag.location.default: 1",
+                 vault: str = "") -> None:
         self.cluster, self.name, self.allocation = cluster, name, allocation
         self.connection = MySQLdb.connect(host="127.0.0.1", port=cluster.port, user="root", password=cluster.password,
                                           charset="utf8mb4", local_infile=True, autocommit=True, conv={})
-        for statement in ("CREATE DATABASE bench", "USE bench"):
+        database = f"bench_in_{vault}" if vault else "bench"
+        properties = f'PROPERTIES ("storage_vault_name" = "{vault}")' if vault else ""
+        for statement in (f"CREATE DATABASE {database} {properties}", f"USE {database}"):
             self.query(statement)
 
     def layout(self, table: Table) -> str:

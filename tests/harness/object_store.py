@@ -25,6 +25,11 @@ GRPC_DISTANCE = 10000  # it listens that far above each port too
 ACCESS_KEY, SECRET_KEY, BUCKET = "tester-AK", "tester/secret+key", "bulkhead"
 
 
+def signed_curl() -> list[str]:
+    return ["curl", "--silent", "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:s3",
+            "--user", f"{ACCESS_KEY}:{SECRET_KEY}", "--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
+
+
 class ObjectStore:
     """A context manager. There is one bucket, in which each vault has a root of its own.
 
@@ -72,11 +77,12 @@ class ObjectStore:
         for key in ("/first", "/second"):
             wait_for("write", lambda key=key: self._request("PUT", key, b"yes", seconds=1)[0] == 200, 60)
 
+    def url(self, path: str) -> str:
+        return f"http://127.0.0.1:{self.port}/{BUCKET}{path}"
+
     def _request(self, method: str, path: str, body: bytes | None = None, seconds: int = 30) -> tuple[int, bytes]:
-        command = ["curl", "--silent", "--noproxy", "*", "--max-time", str(seconds), "--request", method,
-                   "--aws-sigv4", "aws:amz:us-east-1:s3", "--user", f"{ACCESS_KEY}:{SECRET_KEY}",
-                   "--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "--write-out", "%{http_code}",
-                   f"http://127.0.0.1:{self.port}/{BUCKET}{path}"]
+        command = [*signed_curl(), "--max-time", str(seconds), "--request", method, "--write-out", "%{http_code}",
+                   self.url(path)]
         if body is not None:
             command += ["--header", "Content-Type: application/octet-stream", "--data-binary", "@-"]
         answer = subprocess.run(command, input=body or b"", capture_output=True, check=False).stdout

@@ -3,10 +3,12 @@
 import contextlib
 import sqlite3
 import struct
+from collections import Counter
 from collections.abc import Iterator
 
-from .cluster import Cluster
+from .cluster import Cluster, wait_for
 from .object_store import ObjectStore
+from .stream_load import Call
 
 IN_VAULT = LOOSE = 0
 
@@ -19,6 +21,23 @@ def shared_by_default(store: ObjectStore) -> Iterator[None]:
         yield
     finally:
         Cluster.default_store = None
+
+
+def clear_caches(cluster: Cluster) -> None:
+    assert Call(cluster, "/api/file_cache?op=clear&sync=true", 0, method="GET").reply()["status"] == "OK"
+
+
+def current_counters(cluster: Cluster) -> Counter[str]:
+    """The sums over all backends, as of their next heartbeats."""
+    def rows() -> list[dict]:
+        return cluster.sql("SHOW BACKEND COUNTERS", named=True)
+
+    seen = [int(row["Heartbeats"]) for row in rows()]
+    wait_for("heartbeat", lambda: all(int(row["Heartbeats"]) > last for row, last in zip(rows(), seen, strict=True)))
+    totals: Counter[str] = Counter()
+    for row in rows():
+        totals.update({name: int(value) for name, value in row.items() if name.startswith(("Cache", "Vault"))})
+    return totals
 
 
 def stored_objects(store: ObjectStore, root: str) -> set[int]:

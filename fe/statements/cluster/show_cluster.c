@@ -108,6 +108,8 @@ static Listing list_backend_counters(Command *command)
         listing_make(command->arena, "BackendId Host HeartbeatPort Tag Heartbeats RunningQueries MemoryUsed");
     for (WorkCounter counter = 0; counter < WORK_COUNTER_COUNT; counter++)
         listing_add_column(&listing, str_of(work_counter_names[counter]));
+    listing_add_column(&listing, STR("CacheBytes"));
+    listing_add_column(&listing, STR("CacheLimit"));
     Backends backends = backends_by_address(command);
     FOR_EACH (backend, backends) {
         BackendReport report = list_identity(&listing, command, *backend).report;
@@ -117,6 +119,8 @@ static Listing list_backend_counters(Command *command)
         listing_number(&listing, report.memory_used);
         for (WorkCounter counter = 0; counter < WORK_COUNTER_COUNT; counter++)
             listing_number(&listing, report.work[counter]);
+        listing_number(&listing, report.cache_bytes);
+        listing_number(&listing, report.cache_limit);
     }
     return listing;
 }

@@ -35,7 +35,7 @@ static const struct {
     [WORKLOAD_LOW_WATERMARK]   = {"memory_low_watermark",     UNIT_PERCENT, 1, 100,       INTERNAL, "spill_threshold_low_watermark"},
     [WORKLOAD_HIGH_WATERMARK]  = {"memory_high_watermark",    UNIT_PERCENT, 1, 100,       INTERNAL, "spill_threshold_high_watermark"},
     [WORKLOAD_READ_RATE]       = {"read_bytes_per_second",    UNIT_COUNT,   1, RATE_MAX,  UNSETS, NULL},
-    [WORKLOAD_REMOTE_READ_RATE] = {"remote_read_bytes_per_second", UNIT_COUNT, 1, RATE_MAX, UNSETS | INTERNAL, NULL},
+    [WORKLOAD_REMOTE_READ_RATE] = {"remote_read_bytes_per_second", UNIT_COUNT, 1, RATE_MAX, UNSETS, NULL},
     [WORKLOAD_MIN_CPU]         = {"min_cpu_percent",          UNIT_PERCENT, 0, 100,       SUMMED, NULL},
     [WORKLOAD_MAX_CPU]         = {"max_cpu_percent",          UNIT_PERCENT, 1, 100,       0, NULL},
     [WORKLOAD_MIN_MEMORY]      = {"min_memory_percent",       UNIT_PERCENT, 0, 100,       SUMMED, NULL},
