@@ -18,13 +18,19 @@ void barrier_remove(Barrier *barrier, Reader *reader)
     reader->waiting = false;
 }
 
+static void note_current(Barrier *barrier)
+{
+    barrier->stuck_since = 0;
+    barrier->has_opened = true;
+}
+
 static void conclude_probe(Barrier *barrier, Probe *probe, uint64_t version, const Error *error)
 {
     probe->away = false;
     probe->since = clock_monotonic();
     probe->error = error ? *error : NO_ERROR;
     if (!error && catalog_version(barrier->frontend->catalog) >= version)
-        barrier->stuck_since = 0;
+        note_current(barrier);
     for (Reader *reader = TAILQ_FIRST(&barrier->readers); !error && reader && reader->number <= probe->covers;
          reader = TAILQ_NEXT(reader, link))
         reader->version = MIN(reader->version, version);
@@ -51,8 +57,8 @@ static Status find_latest(Frontend *frontend, Answers answers, Arena *arena, uin
             TRY(standing_read(&answers.items[i], arena, &standing, err));
         else
             standing = standing_own(frontend, arena);
-        if (standing.roster.count == 0)
-            return fail(err, ERR_UNAVAILABLE, "a frontend has not reached etcd since it started");
+        if (!standing.caught_up)
+            return fail(err, ERR_UNAVAILABLE, "a frontend has not caught up since it started");
         FOR_EACH (id, standing.roster)
             if (!ids_contain(asked, *id))
                 return fail(err, ERR_UNAVAILABLE, "a frontend has joined that this one does not know");
@@ -116,14 +122,14 @@ void barrier_review(Barrier *barrier)
     uint64_t version = catalog_version(frontend->catalog);
     int64_t now = clock_monotonic();
     if (holds)
-        barrier->stuck_since = 0;
+        note_current(barrier);
     for (Reader *reader; (reader = TAILQ_FIRST(&barrier->readers)) && reader->number <= last;) {
         bool passes = holds || reader->version <= version;
         if (!passes && now < reader->deadline)
             break;
         barrier_remove(barrier, reader);
         if (passes) {
-            barrier->stuck_since = 0;
+            note_current(barrier);
             reader->done(reader, NULL);
         } else {
             refuse(barrier, reader, version);

@@ -15,6 +15,7 @@ typedef struct {
     Frontend *frontend;
     TAILQ_HEAD(ReaderList, Reader) readers; /* in order of arrival */
     int64_t stuck_since;                    /* 0 unless nobody has passed since a reader came */
+    atomic_bool has_opened;
     Probe etcd, poll;
     Timer tick;
     GateCounts counts;

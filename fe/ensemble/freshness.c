@@ -29,6 +29,11 @@ bool freshness_holds(const Freshness *freshness)
     return now < freshness->leased_until || now < ensemble_sole_until(freshness->frontend->ensemble);
 }
 
+bool freshness_has_held(const Freshness *freshness)
+{
+    return !freshness || freshness->barrier.has_opened;
+}
+
 void freshness_await(Freshness *freshness, Reader *reader)
 {
     barrier_add(&freshness->barrier, reader);

@@ -17,6 +17,9 @@ void freshness_free(Freshness *freshness); /* once the catalog is closed */
 /* Whether a reader passes without waiting. Any thread. */
 bool freshness_holds(const Freshness *freshness);
 
+/* Whether the catalog has been known to be current at any time since the start. Any thread. */
+bool freshness_has_held(const Freshness *freshness);
+
 /* Its owner embeds it, zeroed but for `done`. */
 typedef struct Reader {
     void (*done)(struct Reader *reader, const Error *doubt); /* `doubt` is NULL if it has passed */

@@ -1,5 +1,6 @@
 #include "fe/ensemble/standing.h"
 #include "fe/catalog/catalog.h"
+#include "fe/ensemble/freshness.h"
 #include "sql/base/clock.h"
 #include <stdlib.h>
 
@@ -7,6 +8,7 @@ static void standing_message(Codec *codec, void *message)
 {
     Standing *standing = message;
     codec_u64(codec, &standing->version);
+    codec_bool(codec, &standing->caught_up);
     ids_codec(codec, &standing->roster);
     codec_bool(codec, &standing->leads);
     codec_str(codec, &standing->release);
@@ -15,7 +17,9 @@ static void standing_message(Codec *codec, void *message)
 
 Standing standing_own(Frontend *frontend, Arena *arena)
 {
+    bool caught_up = freshness_has_held(frontend->freshness);
     Standing standing = {.version = catalog_version(frontend->catalog),
+                         .caught_up = caught_up,
                          .leads = ensemble_leads(frontend->ensemble),
                          .release = STR(BULKHEAD_VERSION),
                          .trouble = STR("")};

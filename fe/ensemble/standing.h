@@ -6,7 +6,8 @@
 
 typedef struct {
     uint64_t version; /* of its catalog */
-    Ids roster;       /* empty until it has read that from etcd */
+    bool caught_up;   /* at some time since it started; until then it may lack what it once acknowledged */
+    Ids roster;
     bool leads;
     Str release;
     Str trouble; /* for SHOW FRONTENDS; empty if it has none */

@@ -1,6 +1,6 @@
 """Races Bulkhead against its peers at serving: key lookups, small queries on many connections, and large results.
 
-Run it after `make`, as:  tests/bench/run point   (or dashboards, or stream)
+Run it after `make`, as:  tests/bench/run point   (or dashboards, stream, or frontends)
 
 Servers and clients share the machine's cores. The engines take turns, and each figure is the median of the rounds.
 Every server has its default settings, except that MySQL gets a buffer pool that holds its data.
@@ -22,6 +22,7 @@ from pathlib import Path
 
 from engines import CONNECTIONS_MAX, Bulkhead, ClickHouse, DuckDB
 from harness.cluster import Cluster
+from harness.ensemble import Ensemble
 from harness.mysql import MySQLServer, mysql_server
 from race import difference, load
 from workloads import HERE, read_queries, weblog
@@ -29,10 +30,15 @@ from workloads import HERE, read_queries, weblog
 Server = Cluster | MySQLServer
 
 
-def compare(title: str, rounds: int, contenders: dict[str, Callable[[], float]]) -> None:
-    """Each contender measures a rate. A first round warms them up."""
+def medians(rounds: int, contenders: dict[str, Callable[[], float]]) -> dict[str, float]:
+    """A first round warms them up."""
     measured = [{name: measure() for name, measure in contenders.items()} for _ in range(1 + rounds)][1:]
-    rates = {name: statistics.median(one[name] for one in measured) for name in contenders}
+    return {name: statistics.median(one[name] for one in measured) for name in contenders}
+
+
+def compare(title: str, rounds: int, contenders: dict[str, Callable[[], float]]) -> None:
+    """Each contender measures a rate."""
+    rates = medians(rounds, contenders)
     ours = rates.pop("bulkhead")
     peers = ", ".join(f"{name} {rate:,.0f}" for name, rate in rates.items())
     print(f"{title}: bulkhead {ours:,.0f}, {peers}; {ours / max(rates.values()):.2f}x the fastest peer", flush=True)
@@ -75,9 +81,13 @@ def check_points(server: Server, rows: int) -> None:
             assert cursor.fetchall() == ((text,),), f"a wrong answer for id {key}"
 
 
+def point_test(rows: int) -> list[str]:
+    return ["oltp_point_select", f"--table-size={rows}", "--auto_inc=off", "--create_secondary=off"]
+
+
 def point(options: argparse.Namespace) -> None:
     """sysbench oltp_point_select on 16 connections, prepared and as text."""
-    test = ["oltp_point_select", f"--table-size={options.rows}", "--auto_inc=off", "--create_secondary=off"]
+    test = point_test(options.rows)
     with bulkhead_and_mysql() as servers:
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda server: sysbench(server, *test, "prepare"), servers.values()))
@@ -87,6 +97,35 @@ def point(options: argparse.Namespace) -> None:
             compare(f"{title} point selects a second", options.rounds,
                     {name: partial(sysbench_rate, server, 16, options.seconds, *test, f"--db-ps-mode={mode}")
                      for name, server in servers.items()})
+
+
+def insert_micros(server: Cluster) -> float:
+    """The median, of rows inserted one after another."""
+    times = []
+    with server.connect(database="bench") as connection:
+        for number in range(100):
+            start = time.perf_counter()
+            connection.query(f"INSERT INTO events VALUES ({number})")
+            times.append(time.perf_counter() - start)
+    return statistics.median(times) * 1e6
+
+
+def frontends(options: argparse.Namespace) -> None:
+    """The same point selects, and an insert's latency: a lone frontend against three on three members of etcd."""
+    test = point_test(options.rows)
+    with Cluster(1) as lone, Ensemble(members=3) as ensemble:
+        for cluster in lone, ensemble:
+            query(cluster, "CREATE DATABASE bench", "CREATE TABLE bench.events (n INT)", database=None)
+            sysbench(cluster, *test, "prepare")
+        servers = {"lone": lone, "leader": ensemble.leader().view(), "follower": ensemble.followers()[0].view()}
+        for server in servers.values():
+            check_points(server, options.rows)
+        measures = {"point selects a second": lambda server: sysbench_rate(server, 16, options.seconds, *test),
+                    "microseconds an insert": insert_micros}
+        for title, measure in measures.items():
+            found = medians(options.rounds, {name: partial(measure, server) for name, server in servers.items()})
+            listed = ", ".join(f"{name} {value:,.0f} ({value / found['lone']:.2f}x)" for name, value in found.items())
+            print(f"{title}: {listed}", flush=True)
 
 
 def dashboard_queries(count: int) -> list[str]:
@@ -157,7 +196,7 @@ def stream(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    races = {race.__name__: race for race in (point, dashboards, stream)}
+    races = {race.__name__: race for race in (point, dashboards, stream, frontends)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
                                      epilog="\n".join(f"{name}: {race.__doc__}" for name, race in races.items()))
     parser.add_argument("race", choices=races)

@@ -1,7 +1,6 @@
 """A workload group's queue: who runs, who waits and who is refused."""
 
 import contextlib
-import itertools
 import socket
 import threading
 import time
@@ -13,65 +12,10 @@ import pytest
 from groups import online_and_offline
 from harness.cluster import wait_for
 from harness.stream_load import Call, load_path, stream_load
+from queueing import ENDLESS, FULL, NUMBERS, SCAN, Group, refused
 from wire import Wire
 
-SCAN = "SELECT count(*) FROM d.t WHERE v >= 0"
-ENDLESS = "SELECT sleep(600 + k) FROM d.t WHERE k + 1 = 1"
 DIGITS = " UNION ALL ".join(f"SELECT {n} AS n" for n in range(100))
-FULL = "query waiting queue is full"
-NUMBERS = itertools.count()
-
-
-class Group:
-    """A new workload group, and the statements that have been started in it."""
-
-    def __init__(self, cluster):
-        self.cluster, self.name = cluster, f"g{next(NUMBERS)}"
-        self.pool, self.connections = ThreadPoolExecutor(32), []
-        cluster.sql(f"CREATE WORKLOAD GROUP {self.name} PROPERTIES ('max_concurrency' = '1', 'max_queue_size' = '100', "
-                    "'queue_timeout' = '60000')")
-
-    def alter(self, **properties):
-        listed = ", ".join(f"'{key}' = '{value}'" for key, value in properties.items())
-        self.cluster.sql(f"ALTER WORKLOAD GROUP {self.name} PROPERTIES ({listed})")
-
-    def counts(self):
-        [(*_, running, waiting)] = self.cluster.sql(f"SHOW WORKLOAD GROUPS LIKE '{self.name}'")
-        return int(running), int(waiting)
-
-    def await_counts(self, *counts):
-        wait_for(f"{counts} running and waiting", lambda: self.counts() == counts)
-
-    def sql(self, *statements, user="online"):
-        return self.cluster.sql(f"SET workload_group = {self.name}", *statements, user=user)
-
-    def connect(self, user="online"):
-        self.connections.append(self.cluster.connect(user, init_command=f"SET workload_group = {self.name}"))
-        return self.connections[-1]
-
-    def start(self, statement, connection=None):
-        """Returns once it runs or waits. The future has its `connection`."""
-        def run():
-            with connection.cursor() as cursor:
-                cursor.execute(statement)
-                return list(cursor.fetchall())
-
-        connection, before = connection or self.connect(), sum(self.counts())
-        future = self.pool.submit(run)
-        future.connection = connection
-        wait_for("its place", lambda: future.done() or sum(self.counts()) > before)
-        return future
-
-    def kill(self, future):
-        self.cluster.sql(f"KILL QUERY {future.connection.thread_id()}")
-        with pytest.raises(pymysql.MySQLError, match="1317"):
-            future.result()
-
-    def close(self):
-        for connection in self.connections:
-            with contextlib.suppress(pymysql.MySQLError):
-                self.cluster.sql(f"KILL {connection.thread_id()}")
-        self.pool.shutdown()
 
 
 @pytest.fixture(scope="module")
@@ -95,10 +39,6 @@ def table(cluster):
                 "PROPERTIES ('replication_allocation' = 'tag.location.online:1, tag.location.offline:1')",
                 f"INSERT INTO {name} VALUES (1, 0)")
     return name
-
-
-def refused(words):
-    return pytest.raises(pymysql.MySQLError, match=words)
 
 
 def test_past_the_waiting_limit_is_refused(group):
