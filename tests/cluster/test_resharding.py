@@ -1,4 +1,4 @@
-"""Moving a table to another group, and resharding it, while it is read and written."""
+"""Moving a table to another group or vault, and resharding it, while it is read and written."""
 
 import itertools
 import random
@@ -25,8 +25,11 @@ SHAPES = {
 
 
 @pytest.fixture(scope="module")
-def started():
+def started(tmp_path_factory):
     with Cluster(3) as cluster:
+        cluster.vaults = {name: tmp_path_factory.mktemp(name) for name in ("v", "w")}
+        cluster.sql(*(f"CREATE STORAGE VAULT {name} PROPERTIES ('type' = 'directory', 'path' = '{path}')"
+                      for name, path in cluster.vaults.items()))
         yield cluster
 
 
@@ -108,7 +111,7 @@ class Writer:
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_no_read_or_write_fails_or_goes_wrong_while_a_table_is_resharded(three, shape):
+def test_no_read_or_write_fails_or_goes_wrong_while_a_table_is_resharded_or_moved(three, shape):
     sequence = ", 'function_column.sequence_col' = 'v'" if shape == "sequenced" else ""
     three.sql(f"CREATE TABLE d.t (k BIGINT NOT NULL, j INT NOT NULL, {SHAPES[shape]} DISTRIBUTED BY HASH (k) BUCKETS 2 "
               f"PROPERTIES ('replication_num' = '2'{sequence})",
@@ -119,7 +122,9 @@ def test_no_read_or_write_fails_or_goes_wrong_while_a_table_is_resharded(three, 
         writers = [pool.submit(Writer(three, shape, number).run, stop) for number in range(WRITERS)]
         try:
             for change, count in [("DISTRIBUTED BY HASH (j, k) BUCKETS 5", 5), ("SET ('table_group' = 'g')", 3),
-                                  ("DISTRIBUTED BY HASH (k) BUCKETS 4 PROPERTIES ('table_group' = '')", 4)]:
+                                  ("DISTRIBUTED BY HASH (k) BUCKETS 4 PROPERTIES ('table_group' = '')", 4),
+                                  ("SET ('storage_vault_name' = 'v')", 4), ("DISTRIBUTED BY HASH (k) BUCKETS 2", 2),
+                                  ("SET ('storage_vault_name' = 'w')", 2), ("SET ('storage_vault_name' = '')", 2)]:
                 three.sql(f"ALTER TABLE d.t {change}")
                 assert shard_count(three) == count
         finally:
@@ -168,14 +173,15 @@ def test_the_switch_waits_for_writes_under_way_and_holds_up_no_other(three, tmp_
     assert shard_count(three) == 3 and holds_exactly(three, "t", 100)
 
 
-def test_resharding_follows_partitions_and_outlives_a_backend(three):
+@pytest.mark.parametrize("properties", ["", "PROPERTIES ('storage_vault_name' = 'v')"])
+def test_resharding_follows_partitions_and_outlives_a_backend(three, properties):
     three.sql("CREATE TABLE d.t (k BIGINT NOT NULL, v BIGINT) UNIQUE KEY (k) PARTITION BY RANGE (k) "
               "(FROM (0) TO (3000) INTERVAL 1000) DISTRIBUTED BY HASH (k) BUCKETS 2")
     fill(three, "t", 0, 3000)
     with three.connect() as connection, ThreadPoolExecutor() as pool:
         connection.cursor().execute("BEGIN")
         connection.cursor().execute("INSERT INTO d.t VALUES (0, 1)")
-        change = pool.submit(three.sql, "ALTER TABLE d.t DISTRIBUTED BY HASH (k) BUCKETS 3")
+        change = pool.submit(three.sql, f"ALTER TABLE d.t DISTRIBUTED BY HASH (k) BUCKETS 3 {properties}")
         await_transaction_wait(three)
         three.backends[0].kill()
         three.sql("TRUNCATE TABLE d.t PARTITION (p_1000_2000)", "ALTER TABLE d.t DROP PARTITION p_2000_3000",
@@ -220,6 +226,39 @@ def test_an_interrupted_resharding_leaves_the_table_and_no_files(three, interrup
     wait_for("the copy's deletion", lambda: [segment_files(node) for node in three.backends] == before)
     three.sql("ALTER TABLE d.t SET ('table_group' = 'g')")
     assert shard_count(three) == 3 and holds_exactly(three, "t", 1000)
+
+
+def has_objects(cluster, vault):
+    return any(path.is_file() for path in cluster.vaults[vault].rglob("*"))
+
+
+def test_a_move_between_vaults_and_disks_frees_what_it_leaves(three):
+    def partitions():
+        rows = three.sql("SHOW PARTITIONS FROM d.t", named=True)
+        return [(row["Buckets"], row["ReplicationNum"], row["RemoteStoragePolicy"]) for row in rows]
+
+    three.sql("CREATE TABLE d.t (k BIGINT NOT NULL, v BIGINT) PARTITION BY RANGE (k) "
+              "(PARTITION p VALUES LESS THAN (500)) DISTRIBUTED BY HASH (k) BUCKETS 2",
+              "ALTER TABLE d.t ADD PARTITION q VALUES LESS THAN (1000) DISTRIBUTED BY HASH (k) BUCKETS 5")
+    fill(three, "t", 0, 1000)
+    with three.connect() as connection, ThreadPoolExecutor() as pool:
+        connection.cursor().execute("BEGIN")
+        connection.cursor().execute("INSERT INTO d.t VALUES (-1, 1)")
+        change = pool.submit(three.sql, "ALTER TABLE d.t SET ('storage_vault_name' = 'w')")
+        await_transaction_wait(three)
+        assert moves(three)[0]["Progress"] == "100%" and has_objects(three, "w")
+        kill_statement(three)
+        assert isinstance(change.exception(), pymysql.Error)
+    assert partitions() == [("2", "3", ""), ("5", "3", "")]
+
+    three.sql("ALTER TABLE d.t SET ('storage_vault_name' = 'v')")
+    assert partitions() == [("2", "0", "v"), ("5", "0", "v")]
+    wait_for("empty disks", lambda: not any(map(segment_files, three.backends)) and not has_objects(three, "w"))
+    assert holds_exactly(three, "t", 1000)
+    three.sql("ALTER TABLE d.t SET ('storage_vault_name' = '', 'replication_num' = '2')")
+    assert partitions() == [("2", "2", ""), ("5", "2", "")]
+    wait_for("an empty vault", lambda: not has_objects(three, "v"))
+    assert holds_exactly(three, "t", 1000)
 
 
 def test_a_move_copies_files_as_they_are_and_resharding_runs_in_the_callers_group():
