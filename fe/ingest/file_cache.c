@@ -1,5 +1,6 @@
 /* Doris's call to clear a backend's file cache. At a frontend's own port it clears every live backend's. */
 #include "fe/catalog/access.h"
+#include "fe/catalog/catalog.h"
 #include "fe/console/gate.h"
 #include "fe/ingest/caller.h"
 #include "fe/membership/membership.h"
