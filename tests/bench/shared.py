@@ -6,6 +6,7 @@ measured by reading the same objects with curl. Run it after `make`, as:  tests/
 """
 
 import argparse
+import re
 import statistics
 import subprocess
 import sys
@@ -22,6 +23,7 @@ from race import difference, load, timed
 from workloads import WORKLOADS, Workload
 
 ROOT = "bench"
+FRACTION = re.compile(r"-?\d+\.\d+(e[-+]?\d+)?")
 Seconds = dict[str, float]  # by query
 
 
@@ -35,6 +37,15 @@ def store_bandwidth(store: ObjectStore) -> float:
     urls = [word for key in objects for word in ("--output", "/dev/null", store.url(f"/{key}"))]
     command = [*signed_curl(), "--fail", "--parallel", "--parallel-max", "8", "--no-progress-meter", *urls]
     return sum(objects.values()) / timed(lambda: subprocess.run(command, check=True))
+
+
+def as_expected(rows: list[tuple]) -> list[tuple]:
+    """Sums of reals depend on the order of their terms, so fractions need only be close."""
+    def cell(value: bytes | str | None) -> object:
+        text = value.decode() if isinstance(value, bytes) else value
+        return float(text) if text and FRACTION.fullmatch(text) else text
+
+    return [tuple(map(cell, row)) for row in rows]
 
 
 def run_queries(engine: Bulkhead, workload: Workload, before_each: Callable[[], None] = lambda: None) -> Seconds:
@@ -66,7 +77,8 @@ def compare(workload: Workload, cluster: Cluster, store: ObjectStore, scratch: P
         print(f"{name}: loaded in {seconds:.1f} s")
     for engine in (local, shared) if workload.name.startswith("tpcds") else ():
         engine.query("SET sql_mode = 'ANSI_QUOTES'")
-    wrong = [name for name, sql in workload.queries.items() if difference(local.query(sql), shared.query(sql))]
+    wrong = [name for name, sql in workload.queries.items()
+             if difference(as_expected(local.query(sql)), shared.query(sql))]
 
     def cleared_once() -> Seconds:
         clear_caches(cluster)
