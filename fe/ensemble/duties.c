@@ -3,6 +3,7 @@
 #include "fe/catalog/groups.h"
 #include "fe/catalog/recycle_bin.h"
 #include "fe/catalog/shadows.h"
+#include "fe/membership/membership.h"
 #include "fe/merge/merge.h"
 #include "fe/repair/reconciler.h"
 #include "fe/session/sessions.h"
@@ -15,6 +16,12 @@
 
 #define EXPIRY_MICROS MICROS_PER_SECOND
 #define SCHEDULE_MICROS (10 * MICROS_PER_SECOND)
+
+/* It travels ahead of this term's first order, and fences the last leader. */
+static void state_epoch(Frontend *frontend)
+{
+    membership_announce_bulletin(frontend->membership);
+}
 
 static Status drop_half_made_tables(Frontend *frontend, Error *err)
 {
@@ -54,6 +61,7 @@ static bool stop_timers(Frontend *frontend)
 /* Whatever deletes files comes after the prepared transactions, whose files are in no table, and the readers.
  */
 const Duty DUTIES[] = {
+    {.start = state_epoch},
     {.prepare = drop_half_made_tables},
     {.prepare = loads_open, .stop = loads_close},
     {.prepare = root_ensure},

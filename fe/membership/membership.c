@@ -182,7 +182,6 @@ void member_admit(Member *member)
     id_map_put(&membership->alive, id, member);
     message_send(&member->control, MESSAGE_WELCOME, welcome_message,
                  &(Welcome){member->registration.cluster, membership->process, id});
-    rpc_send(&member->control, MESSAGE_BULLETIN, buffer_str(&membership->bulletin));
     announce_peers(membership);
     publish(membership, id,
             (BackendStatus){
@@ -290,8 +289,7 @@ static void on_accepted(void *owner, Connection *connection)
     member->channel = channel_accept(membership->loop, membership->tls, connection, &events, member);
 }
 
-/* A new leader's goes out before it is promoted, and so travels ahead of its first order. */
-static void announce_bulletin(Membership *membership)
+void membership_announce_bulletin(Membership *membership)
 {
     Ensemble *ensemble = membership->ensemble;
     Arena arena = {0};
@@ -303,7 +301,7 @@ static void announce_bulletin(Membership *membership)
     membership->bulletin = message_write(bulletin_message, &bulletin);
     bool changed = !str_equal(buffer_str(&last), buffer_str(&membership->bulletin));
     size_t cursor = 0;
-    for (Member *member; changed && (member = id_map_next(&membership->alive, &cursor));)
+    for (Member *member; changed && (member = id_map_next(&membership->members, &cursor));)
         rpc_send(&member->control, MESSAGE_BULLETIN, buffer_str(&membership->bulletin));
     buffer_free(&last);
     arena_free(&arena);
@@ -312,7 +310,7 @@ static void announce_bulletin(Membership *membership)
 static void follow_ensemble(EnsembleWatcher *watcher)
 {
     Membership *membership = CONTAINER_OF(watcher, Membership, watcher);
-    announce_bulletin(membership);
+    membership_announce_bulletin(membership);
     size_t cursor = 0;
     for (Member *member; (member = id_map_next(&membership->members, &cursor));)
         if (member->waiting)
@@ -338,7 +336,7 @@ Status membership_start(const MembershipOptions *options, Membership **out, Erro
     }
     membership->pulsed_at = membership->woke_at = clock_monotonic();
     feel_pulse(&membership->pulse);
-    announce_bulletin(membership);
+    membership_announce_bulletin(membership);
     ensemble_watch(membership->ensemble, &membership->watcher);
     *out = membership;
     return OK;

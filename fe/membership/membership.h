@@ -56,6 +56,9 @@ bool membership_may_yet_come(Membership *membership, uint64_t backend);
 /* Any thread. Those that are alive, but would probably fail the work. */
 Ids membership_impaired(Membership *membership, bool for_writing, Arena *arena);
 
+/* On the loop: tells the backends of this frontend's epoch and the roster, if those have changed. */
+void membership_announce_bulletin(Membership *membership);
+
 /* On the loop. Each query's order carries its own rule: this is for those that are already running. */
 void membership_announce_workloads(Membership *membership, WorkloadRules rules);
 

@@ -108,6 +108,8 @@ static Status take_registration(Member *member, Str body, Error *err)
         .tag = given->tag,
         .identity = given->identity,
     };
+    rpc_send(&member->control, MESSAGE_BULLETIN,
+             buffer_str(&member->membership->bulletin)); /* to find the leader by */
     member_enrol(member);
     return OK;
 }

@@ -38,6 +38,7 @@ static Status take_welcome(FrontendLink *link, Str body, Arena *arena, Error *er
         link->state = LINK_ADMITTED;
         link->logged = (Error){0};
         link->uplink->node->id = welcome.backend;
+        uplink_fence(link->uplink);
         log_info("registered with the frontend at %s:%u as backend %" PRIu64, link->host, link->port,
                  welcome.backend);
     } else if (is_redundant(link)) {
