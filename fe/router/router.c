@@ -43,10 +43,21 @@ Backends route_owners(const Routing *routing, const TableGroup *group, Work work
     return owners;
 }
 
-/* However small the query, since only a shard's owner has it in its cache. */
-static Status route_shared_scan(const Routing *routing, const TableGroup *group, ScanRoute *scan, Error *err)
+/* Liveness may change at any moment, and all scans of one group must agree. */
+static const Backend **earlier_choice(const ScanRoute *scans, const ScanRoute *scan)
 {
-    scan->backends = route_owners(routing, group, WORK_QUERY).items;
+    for (const ScanRoute *earlier = scans; earlier < scan; earlier++)
+        if (earlier->partitions.items[0]->group == scan->partitions.items[0]->group)
+            return earlier->backends;
+    return NULL;
+}
+
+/* However small the query, since only a shard's owner has it in its cache. `scan` is one of `scans`. */
+static Status route_shared_scan(const Routing *routing, const TableGroup *group, const ScanRoute *scans,
+                                ScanRoute *scan, Error *err)
+{
+    const Backend **chosen = earlier_choice(scans, scan);
+    scan->backends = chosen ? chosen : route_owners(routing, group, WORK_QUERY).items;
     if (scan->backends)
         return OK;
     Str summary = str_format(routing->arena, "No backend available to read table %.*s.%.*s",
@@ -200,7 +211,7 @@ Status route_scans(const Routing *routing, ScanRoute *scans, size_t count, Error
     for (ScanRoute *scan = scans; scan < scans + count; scan++) {
         const TableGroup *group = snapshot_group(routing->snapshot, scan->partitions.items[0]->group);
         if (group->vault)
-            TRY(route_shared_scan(routing, group, scan, err));
+            TRY(route_shared_scan(routing, group, scans, scan, err));
         else
             rows += add_scan(routing, &local, scan);
     }

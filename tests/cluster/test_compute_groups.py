@@ -10,6 +10,7 @@ import pytest
 
 from groups import add_group, create_table, fill, holds_exactly, work_counters
 from harness.cluster import Cluster, wait_for
+from harness.ensemble import Ensemble
 from harness.stream_load import stream_load
 
 TAGS = "abcde"
@@ -281,3 +282,16 @@ def test_no_query_fails_while_backends_die_join_and_leave(tmp_path):
                 stop.set()
             reader.result()
         assert not cluster.sql("SHOW REPLICA MOVES")
+
+
+def test_a_choice_goes_to_the_leader_with_its_statement(tmp_path):
+    with Ensemble(0, frontends=2) as cluster:
+        cluster.tags = {add_group(cluster, tag, 1)[0]: tag for tag in "ab"}
+        cluster.sql(f"CREATE STORAGE VAULT v PROPERTIES ('type' = 'directory', 'path' = '{tmp_path}')",
+                    "CREATE DATABASE d")
+        create_shared(cluster, "shared")
+        [follower] = [frontend.view() for frontend in cluster.frontends if not frontend.leads()]
+        with running_only_in(cluster, "b"):
+            assert stream_load(follower, "d.shared", "2\t2\n", {"compute_group": "b"})["Status"] == "Success"
+            assert follower.sql("USE d@b", "INSERT INTO shared VALUES (4, 4)", SCAN) == [(6,)]
+        assert warm_up(follower, "COMPUTE GROUP a WITH COMPUTE GROUP b")["Status"] == "FINISHED"
