@@ -262,7 +262,8 @@ Status route_load(const Routing *routing, const Table *table, const Backend **ou
     const TableGroup *own = snapshot_group(routing->snapshot, table->group);
     Backends owners = own->vault ? route_owners(routing, own, WORK_LOAD) : (Backends){0};
     if (owners.count > 0) {
-        *out = owners.items[routing->turn % owners.count];
+        /* A unique table's writer reads the keys of every shard, and so had better have them cached. */
+        *out = owners.items[(table_is_unique(table) ? table->id : routing->turn) % owners.count];
         return OK;
     }
     Ids groups = table_groups(table, routing->arena);

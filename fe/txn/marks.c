@@ -153,6 +153,13 @@ static void want_file(Ordering *ordering, FileRef file)
         LIST_PUSH(&ordering->marks->round, &ordering->files.files, file);
 }
 
+static void want_keys(Ordering *ordering, KeySource files)
+{
+    want_file(ordering, files.segment);
+    want_file(ordering, files.only);
+    want_file(ordering, files.except);
+}
+
 /* Leaves out a target that no source can touch, unless an earlier finding has to be carried over. */
 static void add_target(Ordering *ordering, MarkTarget target, const KeyRange *keys, Sources sources)
 {
@@ -200,8 +207,11 @@ static void order_own(Ordering *ordering, const OwnSegment *own)
     for (size_t i = 0; sequenced && i < ordering->shard->stored.count; i++) {
         const StoredSegment *stored = &ordering->shard->stored.items[i];
         KeySource files = {file_ref(stored->file), .except = optional_ref(stored->deletions), .older = true};
-        if (stored->file->version > searched && key_ranges_overlap(&stored->file->keys, &own->file.keys))
-            LIST_PUSH(&marks->round, &rivals, (Source){files, &stored->file->keys});
+        if (stored->file->version <= searched || !key_ranges_overlap(&stored->file->keys, &own->file.keys))
+            continue;
+        LIST_PUSH(&marks->round, &rivals, (Source){files, &stored->file->keys});
+        if (deletes_all(id_map_get(&marks->known, stored->file->id))) /* any other is also a target */
+            want_keys(ordering, files);
     }
     MarkTarget target = {.segment = new_file_ref(&own->file)};
     target.earlier = own->file.erased > 0 ? target.segment : (FileRef){0};
@@ -244,13 +254,6 @@ static void order_copy(Ordering *ordering)
         LIST_PUSH(&ordering->marks->round, &sources, (Source){lost->rows, &lost->keys});
     FOR_EACH (stored, ordering->shard->stored)
         add_target(ordering, stored_target(stored), &stored->file->keys, sources);
-}
-
-static void want_keys(Ordering *ordering, KeySource files)
-{
-    want_file(ordering, files.segment);
-    want_file(ordering, files.only);
-    want_file(ordering, files.except);
 }
 
 /* Those are in other tablets than the targets. */

@@ -10,7 +10,7 @@
 #define SHARED_BYTES_MAX (8 * MIB)
 
 /* For a shared table, how long a file may take to arrive, and an empty queue remembers its crowd. */
-#define PATIENT_MICROS (10 * MICROS_PER_SECOND)
+#define PATIENT_MICROS (4 * MICROS_PER_SECOND)
 
 /* A load's fixed costs are small beside so many rows, so they start at once and use any core that is idle. */
 enum { AMPLE_ROWS = 1 << 16 };

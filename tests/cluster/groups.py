@@ -5,6 +5,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 from harness.cluster import Cluster, wait_for
+from harness.shared_tables import stored_objects
 
 WORK = ("FragmentsRun", "RowsScanned", "BytesScanned", "BytesExchanged", "RowsLoaded", "FilesReceived")
 
@@ -94,7 +95,9 @@ def work_counters(cluster, nodes):
 
 
 def segment_files(node):
-    """Once the small ones have left the log, as they do when writes pause."""
+    """Once the small ones have left the log, as they do when writes pause. Under --shared, the vault's objects."""
+    if Cluster.default_store:
+        return stored_objects(Cluster.default_store, node.folder.parent.name)
     if node.process.poll() is None:
         wait_for("an empty log", lambda: not any((node.folder / "log").iterdir()))
     return {path.name for path in (node.folder / "data").iterdir()}

@@ -78,8 +78,9 @@ def test_concurrent_loaders_lose_nothing_across_merges(start_cluster, seed, key_
 
     wait_for("a merge", lambda: any(int(tablet["VersionCount"]) < int(tablet["Version"]) / 2
                                     for tablet in cluster.sql("SHOW TABLETS FROM d.t", named=True)))
-    with pytest.raises(pymysql.MySQLError, match="no queryable replicas"):
-        cluster.sql("INSERT INTO d.t SELECT * FROM d.t", user="c")
+    if not cluster.default_store:  # any group reads a shared table
+        with pytest.raises(pymysql.MySQLError, match="no queryable replicas"):
+            cluster.sql("INSERT INTO d.t SELECT * FROM d.t", user="c")
     for tag in ("a", "b"):
         assert settled(contents(cluster, "d.t", tag)) == settled(model)
 

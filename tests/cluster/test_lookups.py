@@ -101,7 +101,8 @@ def test_rights_and_tags_apply_to_each_lookup(cluster, database, run):
     run(f"GRANT SELECT_PRIV ON {database}.t TO {user}")
     assert cluster.sql(lookup, lookup, user=user) == [(5,)]
     run(f"SET PROPERTY FOR '{user}' 'resource_tags.location' = 'elsewhere'")
-    with pytest.raises(pymysql.MySQLError, match="no queryable replicas"):
+    refusal = "No backend available" if cluster.default_store else "no queryable replicas"
+    with pytest.raises(pymysql.MySQLError, match=refusal):
         cluster.sql(lookup, user=user)
 
 

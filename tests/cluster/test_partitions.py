@@ -33,13 +33,14 @@ def names(sql, table="t"):
     return [row[1] for row in sql(f"SHOW PARTITIONS FROM {table}")]
 
 
-def test_show_data_adds_up_partitions(sql):
+def test_show_data_adds_up_partitions(cluster, sql):
     sql("CREATE TABLE t (k INT) AUTO PARTITION BY LIST (k) () DISTRIBUTED BY HASH (k) BUCKETS 2 "
         "PROPERTIES ('replication_num' = '1')")
     sql("CREATE VIEW v AS SELECT 1")
     sql("INSERT INTO t VALUES (1), (2), (2)")
-    (name, _, size, replicas, rows, _), _ = sql("SHOW DATA FROM t")
-    assert (name, int(replicas), int(rows)) == ("t", 4, 3) and float(size.split()[0]) > 0
+    (name, _, size, replicas, rows, remote_size), _ = sql("SHOW DATA FROM t")
+    assert (name, int(replicas), int(rows)) == ("t", 0 if cluster.default_store else 4, 3)
+    assert float((remote_size if cluster.default_store else size).split()[0]) > 0
     assert [row[:3] for row in sql("SHOW DATA")] == [("t", size, replicas), ("Total", size, replicas)]
 
 
@@ -205,12 +206,13 @@ PROPERTIES (
 );"""
 
 
-def test_dynamic_partitions_follow_their_rule(sql):
+def test_dynamic_partitions_follow_their_rule(cluster, sql):
+    one, two = ("0", "0") if cluster.default_store else ("1", "2")  # replicas
     sql(DUMP)
     year = datetime.datetime.now(datetime.timezone.utc).year
     assert [(row[1], row[8], row[9]) for row in sql("SHOW PARTITIONS FROM t")][2:] == [
-        ("p2002", "3", "1"), (f"p{year}", "2", "2"), (f"p{year + 1}", "2", "2")]
-    assert sql("SHOW DYNAMIC PARTITION TABLES")[0][:8] == ("t", "true", "YEAR", "-2147483648", "1", "p", "2", "2")
+        ("p2002", "3", one), (f"p{year}", "2", two), (f"p{year + 1}", "2", two)]
+    assert sql("SHOW DYNAMIC PARTITION TABLES")[0][:8] == ("t", "true", "YEAR", "-2147483648", "1", "p", "2", two)
     with pytest.raises(pymysql.Error, match="Dynamic Partition Table"):
         sql("ALTER TABLE t DROP PARTITION p0")
     sql("ALTER TABLE t SET ('dynamic_partition.start' = '-2', 'dynamic_partition.create_history_partition' = 'true', "
@@ -238,6 +240,7 @@ def test_a_shown_definition_makes_the_same_table(sql, definition):
     assert [*map(name_range_allocation, sql("SHOW PARTITIONS FROM t"))] == [*map(name_range_allocation, before)]
 
 
+@pytest.mark.local_only("it allocates replicas by partition")
 def test_each_partition_is_read_where_it_is_allocated(start_cluster):
     cluster = start_cluster(0)
     [hot] = add_group(cluster, "hot", 1)

@@ -20,6 +20,7 @@ def filled(start_cluster):
     return cluster
 
 
+@pytest.mark.local_only("it moves a replica")
 def test_dropped_rows_survive_a_restart_and_follow_their_group(filled):
     filled.sql("DROP DATABASE d")
     old, new = filled.backends[0], filled.add_backend("--tag", "a")

@@ -123,6 +123,7 @@ def test_groups_never_share_a_load(groups):
     assert (sum(work[node]["RowsLoaded"] for node in online), work[offline]["RowsLoaded"]) == (40, 20)
 
 
+@pytest.mark.local_only("it compares the replicas' files")
 def test_another_group_only_receives_a_large_load(groups):
     cluster, online, offline = groups
     create_table(cluster, "t", ALLOCATION, buckets=1)
@@ -137,6 +138,7 @@ def test_another_group_only_receives_a_large_load(groups):
         assert {counter: count for counter, count in work.items() if count} == {"FilesReceived": 1}
 
 
+@pytest.mark.local_only("it counts each replica's files")
 def test_merges_stay_with_the_group_that_wrote_even_after_a_restart(groups):
     cluster, online, offline = groups
     create_table(cluster, "t", ALLOCATION, buckets=1, disable_auto_compaction="true")

@@ -194,6 +194,7 @@ def test_deleted_keys_stay_gone_while_others_write_around_them(clients):
     assert b("SELECT COUNT(*), MIN(k) FROM u") == [(30, 100)]
 
 
+@pytest.mark.local_only("it moves a replica")
 def test_it_follows_replicas_that_move_and_outlives_its_writer(start_cluster):
     cluster = start_cluster(0)
     [old], [new] = add_group(cluster, "a", 1), add_group(cluster, "b", 1)
@@ -264,7 +265,8 @@ def test_a_live_copy_of_the_catalog_deletes_no_later_load(start_cluster):
     cluster.frontend.stop()
     (cluster.frontend.folder / backup).replace(cluster.frontend.folder / "catalog.db")
     revive(cluster)
-    wait_for("a warning", lambda: "has no record of" in cluster.frontend.log())
+    warning = "has been restored" if cluster.default_store else "has no record of"  # only backends are listed
+    wait_for("a warning", lambda: warning in cluster.frontend.log())
     assert segment_files(cluster.backends[0]) == files
 
 
@@ -275,7 +277,10 @@ def test_a_full_disk_fails_a_load_whole(full):
         create_table(cluster, "t", {"default": 1})
         fill(cluster, "t", 0, 100)
         committed, disk = segment_files(backend), cluster.disk(backend if full == "backend" else cluster.frontend)
-        for room, rows in ((0, 100), (1000, 400_000), (1_000_000 * (full == "backend"), 400_000)):
+        trials = [(0, 100), (1000, 400_000), (1_000_000 * (full == "backend"), 400_000)]
+        if cluster.default_store and full == "backend":
+            del trials[0]  # so few rows go from its memory to the vault
+        for room, rows in trials:
             disk.leave_room(room)
             with pytest.raises(pymysql.MySQLError, match=r"No space left|disk is full"):
                 cluster.sql(f"INSERT INTO d.t SELECT number, rand() * 1e15 FROM numbers('number' = '{rows}')")

@@ -143,6 +143,7 @@ def test_a_loader_needs_no_replica_and_fetches_nothing_for_fresh_keys(groups):
     assert totals(cluster, "a") == totals(cluster, "b") == (10000, 10000, 11000)
 
 
+@pytest.mark.local_only("it moves and damages replicas")
 def test_delete_vectors_follow_a_replica_that_lags_moves_or_is_damaged(groups):
     cluster, nodes = groups
     create(cluster, "ab", 1)
@@ -161,6 +162,7 @@ def test_delete_vectors_follow_a_replica_that_lags_moves_or_is_damaged(groups):
     assert totals(cluster, "b") == totals(cluster, "c") == (10000, 10000, 400)
 
 
+@pytest.mark.local_only("it times a freeze by the copies that replicas get")
 def test_a_stalled_write_is_overtaken_and_still_wins(groups):
     """Its backend is frozen just as its segment has been copied, which is when it takes its turn."""
     cluster, nodes = groups

@@ -156,7 +156,8 @@ def test_steady_updates_do_not_starve_the_merge_of_a_table_without_keys(cluster)
     done = threading.Event()
 
     def stored_bytes():
-        return sum(int(row["LocalDataSize"]) for row in cluster.sql("SHOW TABLETS FROM d.t", named=True))
+        return sum(int(row["LocalDataSize"]) + int(row["RemoteDataSize"])
+                   for row in cluster.sql("SHOW TABLETS FROM d.t", named=True))
 
     def update(first):
         with cluster.connect("solo", "d").cursor() as cursor:
@@ -174,6 +175,7 @@ def test_steady_updates_do_not_starve_the_merge_of_a_table_without_keys(cluster)
     assert list(cluster.sql("SELECT count(*), sum(v) FROM d.t", user="pair")) == [(2000, sum(counts))]
 
 
+@pytest.mark.local_only("it counts the files that replicas receive")
 @pytest.mark.parametrize("model", KEYS)
 def test_other_groups_only_receive_files_which_survive_a_restart(running, cluster, model):
     _, nodes = running

@@ -316,14 +316,14 @@ def has_only_committed_files(cluster: FaultyCluster) -> bool:
     """Every backend has a replica of every tablet, or else of none."""
     stored = sum(len(list((node.folder / "data").iterdir())) for node in cluster.backends)
     if cluster.default_store:
-        return stored == 0 and has_only_used_objects(cluster, cluster.default_store, cluster.vault_root)
+        return stored == 0 and has_only_used_objects(cluster, cluster.default_store, cluster.folder.name)
     tablets = [row for table in TABLES for row in cluster.sql(f"SHOW TABLETS FROM d.{table}", named=True)]
     return stored == sum(int(row["VersionCount"]) for row in tablets)
 
 
 def check_no_reference_is_left(cluster: FaultyCluster) -> None:
     cluster.sql("DROP DATABASE d FORCE")
-    wait_for("empty bucket", lambda: not stored_objects(cluster.default_store, cluster.vault_root))
+    wait_for("empty bucket", lambda: not stored_objects(cluster.default_store, cluster.folder.name))
 
 
 def run(seed: int, kills: int) -> None:

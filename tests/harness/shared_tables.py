@@ -15,7 +15,7 @@ IN_VAULT = LOOSE = 0
 
 @contextlib.contextmanager
 def shared_by_default(store: ObjectStore) -> Iterator[None]:
-    """Each cluster that starts meanwhile has a default vault there, at its `vault_root`."""
+    """Each cluster that starts meanwhile has a default vault there, named as its folder is."""
     Cluster.default_store = store
     try:
         yield

@@ -25,7 +25,7 @@ class Record:
     expected: list[str]
 
 
-def records(path: Path) -> Iterator[Record]:
+def records(path: Path, engines: set[str]) -> Iterator[Record]:
     text = (lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()).decode()
     next_line = 1
     for block in text.replace("\r", "").split("\n\n"):
@@ -34,7 +34,7 @@ def records(path: Path) -> Iterator[Record]:
         applies = True
         while lines and lines[0].startswith(("skipif", "onlyif")):
             condition, engine = lines.pop(0).split()[:2]
-            applies &= (engine == "mysql") == (condition == "onlyif")
+            applies &= (engine in engines) == (condition == "onlyif")
         if not applies or not lines or lines[0].startswith(("hash-threshold", "halt")):
             continue
         if not lines[0].startswith(("statement", "query")):
@@ -101,7 +101,7 @@ def run_file(cluster: Cluster, path: Path) -> tuple[list[str], int]:
     with cluster.connect(conv={}, use_unicode=False) as connection, connection.cursor() as cursor:
         for statement in ("DROP DATABASE IF EXISTS slt FORCE", "CREATE DATABASE slt", "USE slt"):
             cursor.execute(statement)
-        for record in records(path):
+        for record in records(path, {"mysql", "shared"} if cluster.default_store else {"mysql"}):
             total += 1
             if fault := fault_of(cursor, record):
                 faults.append(f"{path.name}:{record.line}: {' '.join(record.sql.split())[:400]}\n  {fault}")
