@@ -4,6 +4,7 @@
 #include "fe/auth/client_file.h"
 #include "fe/auth/password.h"
 #include "fe/auth/root.h"
+#include "fe/backup/roster.h"
 #include "fe/catalog/catalog.h"
 #include "fe/console/console.h"
 #include "fe/ensemble/colleagues.h"
@@ -82,6 +83,7 @@ static Status start_parts(Frontend *frontend, Error *err)
                                     .colleagues = frontend->colleagues};
     TRY(membership_start(&membership, &frontend->membership, err));
     catalog_set_liveness(frontend->catalog, membership_liveness(frontend->membership));
+    frontend->backups = roster_new();
     frontend->admission = admission_start(frontend);
     frontend->coordinator = coordinator_new(frontend);
     frontend->reconciler = reconciler_new(frontend);
@@ -136,6 +138,7 @@ void frontend_stop(Frontend *frontend)
         catalog_close(frontend->catalog);
     admission_free(frontend->admission);
     pools_free(frontend->pools);
+    roster_free(frontend->backups);
     leadership_free(frontend->leadership);
     reconciler_free(frontend->reconciler);
     membership_free(frontend->membership);

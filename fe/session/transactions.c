@@ -239,8 +239,9 @@ static bool commit_first(Request *request)
 static bool stands_alone(Session *session, const Parser *parser)
 {
     static const char *const KEYWORDS[] = {
-        "CREATE", "ALTER",   "DROP",         "TRUNCATE",     "RENAME", "RECOVER",          "GRANT", "REVOKE",
-        "FLUSH",  "ANALYZE", "SET PASSWORD", "SET PROPERTY", "LOCK",   "INSERT OVERWRITE", NULL};
+        "CREATE",       "ALTER",        "DROP",  "TRUNCATE",         "RENAME", "RECOVER",
+        "BACKUP",       "RESTORE",      "GRANT", "REVOKE",           "FLUSH",  "ANALYZE",
+        "SET PASSWORD", "SET PROPERTY", "LOCK",  "INSERT OVERWRITE", NULL};
     bool locks = parser_peek(parser, "LOCK");
     if (!locks && !parser_peek(parser, "UNLOCK"))
         return begins_with_any(parser, KEYWORDS);

@@ -185,6 +185,18 @@ static const Statement leader_statements[] = {
     {"DROP STORAGE VAULT", drop_vault, PRIV_ADMIN},
     {"UNSET DEFAULT STORAGE VAULT", unset_default_vault, PRIV_ADMIN},
     {"SET", set_default_vault, PRIV_ADMIN},
+
+    {"BACKUP SNAPSHOT", back_up_snapshot, OWN_CHECK},
+    {"BACKUP DATABASE", back_up_database, OWN_CHECK},
+    {"RESTORE SNAPSHOT", restore_snapshot, OWN_CHECK},
+    {"RESTORE DATABASE", restore_database, OWN_CHECK},
+    {"CANCEL BACKUP", cancel_backup, OWN_CHECK},
+    {"CANCEL RESTORE", cancel_restore, OWN_CHECK},
+    {"SHOW BACKUP", show_backups, OWN_CHECK},
+    {"SHOW RESTORE", show_restores, OWN_CHECK},
+    {"SHOW SNAPSHOT", show_snapshots, PRIV_ADMIN},
+    {"SHOW SNAPSHOTS", show_snapshots, PRIV_ADMIN},
+    {"DROP SNAPSHOT", drop_snapshot, PRIV_ADMIN},
 };
 
 enum {

@@ -127,6 +127,10 @@ class ObjectStore:
     def put(self, key: str, body: bytes) -> None:
         self._succeed("PUT", f"/{quote(key)}", body)
 
+    def put_numbered(self, pattern: str, body: bytes) -> None:
+        """One object for each number of a range in the key, such as [1-100]."""
+        self._succeed("PUT", f"/{pattern}", body)
+
     def delete(self, key: str) -> None:
         self._succeed("DELETE", f"/{quote(key)}")
 
@@ -135,7 +139,7 @@ class FaultyProxy(http.server.ThreadingHTTPServer):
     """A context manager that passes requests on to a store, and counts them by method in `requests`.
 
     The faults are "down" (connections are reset), "hang" (until the fault ends), "slow" (by `delay` seconds), "503",
-    "error in 200", "cut" (the answer breaks off half way) and "lost" (the store acts, but no answer comes).
+    "403", "error in 200", "cut" (the answer breaks off half way) and "lost" (the store acts, but no answer comes).
     """
 
     request_queue_size = 256
@@ -194,6 +198,8 @@ class _Relay(http.server.BaseHTTPRequestHandler):
         fault = self.server.fault_for(self.command, self.path)
         if fault in ("down", "hang"):
             self.reset()
+        elif fault == "403":
+            self.answer(403, {}, b"<Error><Code>AccessDenied</Code></Error>")
         elif fault in ("503", "error in 200"):
             refusal = b"<Error><Code>SlowDown</Code><Message>Please reduce your request rate.</Message></Error>"
             self.answer(503 if fault == "503" else 200, {}, refusal)

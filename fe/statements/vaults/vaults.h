@@ -8,6 +8,11 @@
 CommandHandler create_vault, alter_vault, drop_vault, set_default_vault, unset_default_vault;
 CommandHandler show_vaults, show_create_vault;
 
+/* backup_statements.c, show_backups.c */
+CommandHandler back_up_snapshot, back_up_database, restore_snapshot, restore_database;
+CommandHandler cancel_backup, cancel_restore, drop_snapshot;
+CommandHandler show_backups, show_restores, show_snapshots;
+
 Str parse_vault_name(Parser *parser);
 
 /* One that the caller may use. */

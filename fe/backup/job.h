@@ -1,0 +1,49 @@
+/* fe/backup/job.h: how a backup or a restore runs, as the rest of its statement. The frontend prepares it,
+ * backends copy the files, and the frontend completes it. A job is in one thread's hands at a time. */
+#pragma once
+#include "fe/backup/roster.h"
+#include "fe/backup/shelf.h"
+#include "fe/backup/shipping.h"
+#include "fe/statements/command.h"
+#include "fe/vault/vault_jobs.h"
+
+typedef struct BackupJob BackupJob;
+typedef Status JobStep(BackupJob *job, Vault *vault, Error *err); /* on a vault thread */
+
+typedef struct {
+    const char *preparing, *copying, *completing; /* for SHOW */
+    JobStep *prepare;                             /* plans the shipping */
+    void (*prepared)(BackupJob *job);             /* on the loop; may be NULL */
+    JobStep *complete;
+    JobStep *undo;               /* after any failure */
+    void (*end)(BackupJob *job); /* on the loop, whatever has happened */
+} JobSteps;
+
+/* It is embedded in something that lives in the request's arena. */
+struct BackupJob {
+    Request *request;
+    const JobSteps *steps;
+    VaultSettings vault;
+    BackupStatus status;
+    StoredBackup stored;
+    DatabaseImage image;
+    Shipping shipping;
+
+    JobStep *step;
+    VaultJob visit;
+    Timer timer;
+};
+
+/* What both statements say. */
+typedef struct {
+    Str database, name;
+    const VaultSettings *vault;
+    ImageChoice choice;
+    uint64_t timeout; /* seconds */
+} JobOrder;
+
+/* The job starts once the handler has returned OK. */
+void job_launch(BackupJob *job, Command *command, const JobSteps *steps, JobOrder order);
+
+/* Sets what SHOW says of the image's tables. */
+void job_describe_tables(BackupJob *job);

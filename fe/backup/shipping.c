@@ -1,0 +1,203 @@
+#include "fe/backup/shipping.h"
+#include "fe/catalog/catalog.h"
+#include "fe/membership/membership.h"
+
+#define CRATE_BYTES (16 * MIB)
+enum { CRATE_FILES_MAX = 1024, CRATES_PER_ORDER = 16 };
+
+typedef struct {
+    MessageType type;
+    StoreOrder store;
+    FileSets fetch;
+    size_t crates;
+    uint64_t bytes;
+} Order;
+
+/* One backend's orders. */
+struct Carrier {
+    Shipping *shipping;
+    uint64_t backend;
+    LIST(Order) orders;
+    size_t sent;
+    RpcStream stream;
+};
+
+/* Planning */
+
+static bool has_room(const Crate *crate, Shipment shipment)
+{
+    return crate->bytes + shipment.file.bytes <= CRATE_BYTES && crate->files.count < CRATE_FILES_MAX;
+}
+
+static void pack_for(uint64_t backend, Shipments shipments, Arena *arena, Crates *crates)
+{
+    size_t first = crates->count;
+    FOR_EACH (shipment, shipments) {
+        if (shipment->backend != backend)
+            continue;
+        if (crates->count == first || !has_room(&crates->items[crates->count - 1], *shipment))
+            LIST_PUSH(arena, crates, (Crate){0});
+        Crate *crate = &crates->items[crates->count - 1];
+        LIST_PUSH(arena, &crate->files, *shipment);
+        crate->bytes += shipment->file.bytes;
+    }
+}
+
+Crates crates_pack(Shipments shipments, Arena *arena)
+{
+    Crates crates = {0};
+    Ids packed = {0};
+    FOR_EACH (shipment, shipments)
+        if (!ids_contain(packed, shipment->backend)) {
+            LIST_PUSH(arena, &packed, shipment->backend);
+            pack_for(shipment->backend, shipments, arena, &crates);
+        }
+    return crates;
+}
+
+static Carrier *carrier_of(Shipping *shipping, uint64_t backend)
+{
+    FOR_EACH (carrier, shipping->carriers)
+        if ((*carrier)->backend == backend)
+            return *carrier;
+    Carrier *carrier = arena_new(shipping->arena, Carrier);
+    *carrier = (Carrier){.shipping = shipping, .backend = backend};
+    LIST_PUSH(shipping->arena, &shipping->carriers, carrier);
+    return carrier;
+}
+
+/* The order that takes the crate: its backend's last, if that is like `blank` and has room. */
+static Order *order_for(Shipping *shipping, const Crate *crate, Order blank)
+{
+    Carrier *carrier = carrier_of(shipping, crate->files.items[0].backend);
+    const Order *last = carrier->orders.count > 0 ? &carrier->orders.items[carrier->orders.count - 1] : NULL;
+    if (!last || last->type != blank.type || last->store.vault != blank.store.vault ||
+        last->crates == CRATES_PER_ORDER)
+        LIST_PUSH(shipping->arena, &carrier->orders, blank);
+    Order *order = &carrier->orders.items[carrier->orders.count - 1];
+    order->crates++;
+    order->bytes += crate->bytes;
+    shipping->bytes += crate->bytes;
+    return order;
+}
+
+static FileSet contents_of(const Crate *crate, Str folder, Arena *arena)
+{
+    FileSet set = {.folder = folder};
+    FOR_EACH (shipment, crate->files)
+        LIST_PUSH(arena, &set.files, shipment->file);
+    return set;
+}
+
+void shipping_plan_stores(Shipping *shipping, Crates crates, Consignment to)
+{
+    Arena *arena = shipping->arena;
+    ObjectPlace place = {.vault = to.vault, .object = to.first_object};
+    FOR_EACH (crate, crates) {
+        Order *order = order_for(shipping, crate,
+                                 (Order){MESSAGE_STORE, .store = {.vault = to.vault, .folder = to.folder}});
+        LIST_PUSH(arena, &order->store.objects,
+                  (NewObject){place.object, contents_of(crate, to.source_folder, arena)});
+        FOR_EACH (shipment, crate->files) {
+            *shipment->destination = place;
+            place.offset += shipment->file.bytes;
+        }
+        place = (ObjectPlace){.vault = to.vault, .object = place.object + 1};
+    }
+}
+
+void shipping_plan_fetches(Shipping *shipping, Crates crates, Str source_folder)
+{
+    FOR_EACH (crate, crates) {
+        Order *order = order_for(shipping, crate, (Order){.type = MESSAGE_FETCH});
+        LIST_PUSH(shipping->arena, &order->fetch, contents_of(crate, source_folder, shipping->arena));
+    }
+}
+
+/* Carrying out */
+
+static void note_failure(Carrier *carrier, const Error *cause)
+{
+    Shipping *shipping = carrier->shipping;
+    if (shipping->error.status != OK)
+        return;
+    shipping->error = *cause;
+    const Snapshot *snapshot = catalog_snapshot(shipping->frontend->catalog);
+    const Backend *backend = snapshot_backend(snapshot, carrier->backend);
+    if (backend)
+        error_context(&shipping->error, "On backend %.*s:%u", STR_ARG(backend->host), backend->port);
+    snapshot_release(snapshot);
+}
+
+static void send_next(Carrier *carrier);
+
+static void end_if_still(Shipping *shipping)
+{
+    if (shipping->orders_out > 0)
+        return;
+    shipping->carriers.count = 0;
+    shipping->done(shipping, &shipping->error);
+}
+
+static void order_ended(Carrier *carrier, const Error *error)
+{
+    Shipping *shipping = carrier->shipping;
+    shipping->orders_out--;
+    if (error->status == OK)
+        shipping->bytes_shipped += carrier->orders.items[carrier->sent - 1].bytes;
+    else
+        note_failure(carrier, error);
+    send_next(carrier);
+    end_if_still(shipping);
+}
+
+static void on_answered(RpcStream *stream, Message message)
+{
+    Carrier *carrier = CONTAINER_OF(stream, Carrier, stream);
+    Outcome outcome;
+    outcome_read(message, carrier->shipping->arena, &outcome);
+    rpc_close(stream);
+    order_ended(carrier, &outcome.error);
+}
+
+static void on_broken(RpcStream *stream, const Error *reason)
+{
+    order_ended(CONTAINER_OF(stream, Carrier, stream), reason);
+}
+
+static void send_next(Carrier *carrier)
+{
+    static const StreamEvents events = {.received = on_answered, .broken = on_broken};
+    Shipping *shipping = carrier->shipping;
+    if (shipping->error.status != OK || carrier->sent == carrier->orders.count)
+        return;
+    Channel *channel = membership_channel(shipping->frontend->membership, carrier->backend);
+    if (!channel) {
+        note_failure(carrier, &(Error){ERR_UNAVAILABLE, "it is not alive"});
+        return;
+    }
+    const Order *order = &carrier->orders.items[carrier->sent++];
+    shipping->orders_out++;
+    if (order->type == MESSAGE_STORE)
+        message_open(&carrier->stream, channel, &events, MESSAGE_STORE, store_message, &order->store);
+    else
+        message_open(&carrier->stream, channel, &events, MESSAGE_FETCH, file_sets_message, &order->fetch);
+}
+
+void shipping_start(Shipping *shipping)
+{
+    FOR_EACH (carrier, shipping->carriers)
+        send_next(*carrier);
+    end_if_still(shipping);
+}
+
+void shipping_cancel(Shipping *shipping, const Error *reason)
+{
+    if (shipping->orders_out == 0)
+        return;
+    FOR_EACH (carrier, shipping->carriers)
+        rpc_close(&(*carrier)->stream);
+    shipping->orders_out = 0;
+    shipping->error = *reason;
+    end_if_still(shipping);
+}

@@ -1,0 +1,49 @@
+/* fe/backup/shipping.h: has backends copy files to or from a vault. A plan is made on any one thread, and
+ * then carried out on the loop, with one order out at each backend at a time. */
+#pragma once
+#include "fe/frontend.h"
+#include "proto/rpc/sharing.h"
+
+typedef struct {
+    uint64_t backend;
+    FileRef file;
+    ObjectPlace *destination; /* for a store: set to where it will lie */
+} Shipment;
+typedef LIST(Shipment) Shipments;
+
+/* Files that one backend handles together. Stored, they are one object. */
+typedef struct {
+    Shipments files;
+    uint64_t bytes;
+} Crate;
+typedef LIST(Crate) Crates;
+
+Crates crates_pack(Shipments shipments, Arena *arena);
+
+typedef struct Carrier Carrier;
+
+/* Its owner embeds it, and sets the first three. */
+typedef struct Shipping {
+    Frontend *frontend;
+    Arena *arena;
+    void (*done)(struct Shipping *shipping, const Error *error); /* after shipping_start, once */
+
+    LIST(Carrier *) carriers;
+    uint64_t bytes, bytes_shipped;
+    size_t orders_out;
+    Error error;
+} Shipping;
+
+/* The crates become consecutive objects. Either folder is empty for the cluster's own. */
+typedef struct {
+    uint64_t vault, first_object;
+    Str folder;
+    Str source_folder; /* of the files that are in a vault already */
+} Consignment;
+
+void shipping_plan_stores(Shipping *shipping, Crates crates, Consignment to);
+void shipping_plan_fetches(Shipping *shipping, Crates crates, Str source_folder);
+
+/* `done` may be called from within either. After a failure, the orders that are out are waited for. */
+void shipping_start(Shipping *shipping);
+void shipping_cancel(Shipping *shipping, const Error *reason); /* does nothing unless orders are out */
