@@ -93,7 +93,8 @@ def test_one_frontend_leads_term_after_term_while_it_is_written_to():
         try:
             for _ in range(4):
                 depose(cluster)
-                wait_for("writes to resume", lambda least=len(acknowledged) + 10: len(acknowledged) > least)
+                least = len(acknowledged) + 10
+                wait_for("writes to resume", lambda least=least: len(acknowledged) > least)
         finally:
             done.set()
         for writer in writers:
@@ -189,12 +190,12 @@ def test_a_backend_finds_every_frontend_once_and_needs_no_leader_to_return():
     with Ensemble(0, frontends=2) as cluster:
         [follower], leader = cluster.followers(), cluster.leader()
         port, names = free_port(), f"localhost:{follower.rpc_port},127.0.0.1:{follower.rpc_port}"
-        arguments = ["be", "--port", port, "--http-port", free_port(), "--fe", names, "--token-file", cluster.token_file]
+        port_options = ["--port", port, "--http-port", http_port := free_port()]
+        arguments = ["be", *port_options, "--fe", names, "--token-file", cluster.token_file]
         backend = Node(cluster.folder / "be", port, arguments, cluster.env)
         cluster.backends.append(backend)
         cluster.wait_until_ready()
         create_table(follower, "t", ONE)
-        http_port = int(leader.sql("SHOW BACKENDS", named=True)[0]["HttpPort"])
         assert stream_load(cluster, "d.t", "0\t0\n1\t0\n", port=http_port)["Status"] == "Success"
         assert backend.log().count("registered with") == 2 and "connected again" not in follower.log()
 
