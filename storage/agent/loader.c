@@ -8,7 +8,6 @@ struct Loader {
     RpcStream *stream;
     const FileSource *source;
     uint64_t load;
-    bool transient;
     TextInput *text;
     uint64_t proxy; /* that the text comes from; 0 if the frontend sends it */
 
@@ -102,7 +101,9 @@ static Status summarise(WriteHost *host, const ColumnSummary *summaries, size_t 
     Codec codec = codec_writer(&loader->summaries);
     for (size_t i = 0; i < count; i++)
         summary_codec(&codec, loader->table->columns.items[i].type, (ColumnSummary *)&summaries[i]);
-    return loader->transient ? OK : file_store_sync(loader->node->store, err); /* while the replicas fetch the files */
+    return host->transient
+               ? OK
+               : file_store_sync(loader->node->store, err); /* while the replicas fetch the files */
 }
 
 static Status open_removable(WriteHost *host, uint64_t segment, RemovableSegment *out, Error *err)
@@ -112,17 +113,20 @@ static Status open_removable(WriteHost *host, uint64_t segment, RemovableSegment
     if (!known)
         return fail(err, ERR_PROTOCOL, "a row to delete is in a segment that the order does not name");
     *out = (RemovableSegment){.rows = known->rows, .deleted = known->deleted};
-    return known->deletions.id
-               ? source_segment(*loader->source, known->deletions, &out->deletions, err)
-               : OK;
+    return known->deletions.id ? source_segment(*loader->source, known->deletions, &out->deletions, err) : OK;
 }
 
-Loader *loader_new(Node *node, const RunOrder *order, const FileSource *source, RpcStream *stream, Budget *budget)
+Loader *loader_new(Node *node, const RunOrder *order, const FileSource *source, RpcStream *stream,
+                   Budget *budget)
 {
     Loader *loader = heap_new(sizeof *loader);
-    *loader = (Loader){.node = node, .stream = stream, .source = source, .load = order->load, .transient = order->transient};
-    loader->host =
-        (WriteHost){name_file, file_written, summarise, &loader->numbering, .open_removable = open_removable};
+    *loader = (Loader){.node = node, .stream = stream, .source = source, .load = order->load};
+    loader->host = (WriteHost){name_file,
+                               file_written,
+                               summarise,
+                               &loader->numbering,
+                               .transient = order->transient,
+                               .open_removable = open_removable};
     FOR_EACH (segment, order->removable.segments)
         id_map_put(&loader->removable, segment->segment, segment);
     loader->waker = (Waker){.loop = node->loop, .woken = report_progress};

@@ -1,5 +1,6 @@
 /* Brings footers and ranges within reach. What is on the disk is checked on the disk pool, so that it never
- * waits behind a vault. A task that cannot do its part leaves things so that a waiter starts the right one. */
+ * waits behind a vault. A task that cannot do its part leaves things so that a waiter starts the right one.
+ */
 #include "sql/base/interrupt.h"
 #include "sql/base/log.h"
 #include "storage/cache/state.h"
@@ -44,7 +45,7 @@ static bool write_to_disk(CachedFile *file, uint64_t offset, Str bytes)
     Error err;
     Status status = copy_write(&file->disk, footer, offset, bytes, MAX(clock_wall(), file->kept_until), &err);
     pthread_mutex_lock(&cache->lock);
-    cache->used -= room;
+    cache->reserved -= room;
     file_settle_charge(file);
     bool is_news = status == ERR_IO && !cache->write_failed_at;
     cache->write_failed_at = status == ERR_IO ? clock_monotonic() : 0;
@@ -240,8 +241,8 @@ static Status check_on_disk(Read *read, Error *err)
     (void)err;
     FOR_EACH (range, read->stretch) {
         const char *data = place_on_disk(range);
-        finish_stretch((Stretch){range, 1}, mapping_is_readable(data, range->bytes) && range_is_intact(range, data),
-                       false);
+        finish_stretch((Stretch){range, 1},
+                       mapping_is_readable(data, range->bytes) && range_is_intact(range, data), false);
     }
     return OK;
 }

@@ -4,7 +4,7 @@
 #include <sys/statvfs.h>
 
 /* Of the disk, left for local tables and for spilling. */
-#define DISK_RESERVE_BYTES (256 * MIB)
+#define DISK_RESERVE_BYTES GIB
 
 /* An open file is a mapping, of which Linux allows a process 65530, and a footer in memory. */
 enum { IDLE_FILES_MAX = 16384, FOOTERS_SHARE = 32 };
@@ -107,7 +107,7 @@ static void evict(FileCache *cache, Range *range)
 static bool make_room(FileCache *cache, uint64_t bytes)
 {
     delete_dead(cache);
-    while (cache->used + bytes > cache->limit) {
+    while (cache->used + cache->reserved + bytes > cache->limit) {
         Range *victim = oldest_ordinary(cache);
         victim = victim ? victim : TAILQ_FIRST(&cache->kept);
         if (!victim)
@@ -168,7 +168,7 @@ bool room_reserve(FileCache *cache, uint64_t bytes)
 {
     lock_both(cache);
     bool fits = bytes <= cache->limit && make_room(cache, bytes);
-    cache->used += fits ? bytes : 0;
+    cache->reserved += fits ? bytes : 0;
     unlock_both(cache);
     return fits;
 }

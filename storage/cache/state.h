@@ -48,8 +48,8 @@ struct CachedFile {
     bool opening;
     bool retired; /* no new visit finds it, and it is deleted when it has no users */
     FileLayout layout;
-    Range whole;                 /* stands for it in the order of eviction, while it has no users */
-    int64_t kept_until;          /* clock_wall */
+    Range whole;                  /* stands for it in the order of eviction, while it has no users */
+    _Atomic int64_t kept_until;   /* clock_wall */
     TAILQ_ENTRY(CachedFile) link; /* with no users: in `dead` if retired, else in `idle` if open */
 
     LIST_HEAD(, Waiter) waiters;
@@ -67,7 +67,8 @@ struct FileCache {
     pthread_mutex_t lock;
     IdMap files;
     uint64_t last_serial;
-    uint64_t used, limit; /* `used` includes the room for writes under way */
+    uint64_t used, limit;
+    uint64_t reserved; /* for writes under way */
     int64_t write_failed_at;
     RangeQueue recency;   /* the least recently used first */
     RangeQueue kept;      /* those whose turn has come, but whose time has not */
@@ -122,7 +123,7 @@ void visit_unreference(Visit *visit);
 void range_queue(Range *range, int64_t used_at);
 void range_unqueue(Range *range);
 
-/* Without it. The first adds to `used`, unless that would pass the limit with all evicted that can be. */
+/* Without it. The first adds to `reserved`, unless that would pass the limit with all evicted that can be. */
 bool room_reserve(FileCache *cache, uint64_t bytes);
 void room_sweep(FileCache *cache);
 

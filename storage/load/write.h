@@ -53,6 +53,8 @@ typedef struct WriteHost {
 
     Numbering *numbering; /* for a table with an AUTO_INCREMENT column */
 
+    bool transient; /* its segments need not be synced */
+
     /* Only for a WRITE with actions. This finds the segment of an address, whose `deletions` the operator
      * releases. */
     Status (*open_removable)(struct WriteHost *host, uint64_t segment, RemovableSegment *out, Error *err);

@@ -185,7 +185,10 @@ static Status create_file(Turn *turn, Error *err)
         target->host->name_file(target->host, run->file.shard, &run->arena, &run->file.id, &path, err);
     pthread_mutex_unlock(&target->lock);
     TRY(status);
-    return writer_create(path, (uint32_t)run->file.rows, (uint32_t)column_count(run), &run->writer, err);
+    TRY(writer_create(path, (uint32_t)run->file.rows, (uint32_t)column_count(run), &run->writer, err));
+    if (target->host->transient)
+        writer_never_sync(run->writer);
+    return OK;
 }
 
 static Status encode_column(Turn *turn, Error *err)

@@ -3,7 +3,7 @@
 #include "storage/scan/state.h"
 
 /* The lead starts small and grows with what has been used, for a query may want only a few rows. */
-#define FIRST_LEAD_BYTES (8 * MIB)
+#define FIRST_LEAD_BYTES (16 * MIB)
 #define LEAD_BYTES_PER_SLOT (32 * MIB)
 enum { LEAD_GROWTH = 4, STRETCHES_PER_SLOT = 2, SEGMENTS_AHEAD_MAX = 64 };
 
@@ -27,7 +27,8 @@ static uint64_t lead_in(const ScanSegment *segment)
 static Status ask_for_groups(Scan *scan, ScanSegment *segment, uint64_t bytes, Error *err)
 {
     ScanSlot *scout = scan->scout;
-    uint32_t claimed = segment->next_group, first = MAX(segment->scouted, claimed), group = first;
+    uint32_t claimed = segment->next_group, latest = claimed - (claimed > 0); /* which may be waiting */
+    uint32_t first = MAX(segment->scouted, latest), group = first;
     for (; group < segment->groups && scout->group.bytes < bytes; group++) {
         bool possible;
         TRY(sieve_enter_group(scout->sieve, group, &possible, err));
@@ -41,7 +42,8 @@ static Status ask_for_groups(Scan *scan, ScanSegment *segment, uint64_t bytes, E
     return OK;
 }
 
-/* Returns how far ahead it now is there. Which groups are wanted may not be known until a dictionary has come.
+/* Returns how far ahead it now is there. Which groups are wanted may not be known until a dictionary has
+ * come.
  */
 static uint64_t scout_segment(Scan *scan, ScanSegment *segment, uint64_t stretch)
 {
@@ -67,7 +69,8 @@ void scan_read_ahead(Scan *scan, ScanSegment *current)
         return;
     uint64_t stretch = wanted / STRETCHES_PER_SLOT / scan->op->slots;
     scout_segment(scan, current, stretch);
-    while (scan->first_unclaimed < scan->segment_count && !has_groups_left(&scan->segments[scan->first_unclaimed]))
+    while (scan->first_unclaimed < scan->segment_count &&
+           !has_groups_left(&scan->segments[scan->first_unclaimed]))
         scan->first_unclaimed++;
     size_t end = MIN(scan->segment_count, scan->first_unclaimed + SEGMENTS_AHEAD_MAX);
     for (size_t i = scan->first_unclaimed; i < end && lead + stretch <= wanted; i++)

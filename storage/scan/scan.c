@@ -32,7 +32,8 @@ static Status judge_segment(ScanSlot *slot, ScanSegment *segment, Error *err)
 {
     bool possible;
     slot->footer_only = !lease_try(&slot->searched);
-    TRY(sieve_enter_segment(slot->sieve, segment->segment, segment->verdicts, slot->footer_only, &possible, err));
+    TRY(sieve_enter_segment(slot->sieve, segment->segment, segment->verdicts, slot->footer_only, &possible,
+                            err));
     if (!possible)
         segment->next_group = segment->groups;
     return OK;
@@ -72,13 +73,13 @@ void scan_want_dictionaries(const Scan *scan, ScanSlot *slot)
 
 static Status await_lease(Scan *scan, ScanSlot *slot, Lease *lease, Flow *flow, Error *err)
 {
+    if (lease_try(lease))
+        return OK;
+    scan->cold = true;
+    scan_read_ahead(scan, slot->segment); /* first, so that the same requests bring this */
     bool ready;
     TRY(lease_await(lease, &scan->waker, &ready, err));
-    if (ready)
-        return OK;
-    *flow = FLOW_BLOCKED;
-    scan->cold = true;
-    scan_read_ahead(scan, slot->segment);
+    *flow = ready ? FLOW_MORE : FLOW_BLOCKED;
     return OK;
 }
 
@@ -115,8 +116,7 @@ static void lease_group(Scan *scan, ScanSlot *slot, uint32_t group)
     scan_want_group(scan, slot, slot->segment, group);
     scan->bytes_leased += slot->group.bytes;
     scan_want_dictionaries(scan, slot);
-    if (lease_try(&slot->group))
-        scan_read_ahead(scan, slot->segment);
+    scan_read_ahead(scan, slot->segment);
 }
 
 /* Claims the current segment's next group in which some row may pass, if there is one. */
@@ -213,7 +213,8 @@ static void pay(ScanSlot *slot, ReadLimit *limit, uint64_t bytes)
     uint64_t rate = limit->bytes_per_second;
     if (rate == 0 || bytes == 0)
         return;
-    int64_t now = clock_monotonic(), rested_at = now + pacer_pay(&limit->pacer, (double)bytes, (double)rate, now);
+    int64_t now = clock_monotonic(),
+            rested_at = now + pacer_pay(&limit->pacer, (double)bytes, (double)rate, now);
     if (!slot->creditor || rested_at > slot->rested_at) {
         slot->rested_at = rested_at;
         slot->creditor = &limit->pacer;
@@ -303,8 +304,8 @@ static void close_scan(void *state)
     }
 }
 
-Status scan_build(Operator *op, Segment *const *segments, const uint64_t *ids, size_t count, Visit *visit, ScanMeter *meter,
-                  Stream *out, Error *err)
+Status scan_build(Operator *op, Segment *const *segments, const uint64_t *ids, size_t count, Visit *visit,
+                  ScanMeter *meter, Stream *out, Error *err)
 {
     (void)err;
     Scan *scan = arena_new(op->arena, Scan);
@@ -316,7 +317,9 @@ Status scan_build(Operator *op, Segment *const *segments, const uint64_t *ids, s
                    .segment_count = count,
                    .slots = operator_slots(op, ScanSlot),
                    .meter = meter,
- .visit = visit, .waker.execution = op->execution, .scout = visit ? arena_lines(op->arena, sizeof(ScanSlot)) : NULL};
+                   .visit = visit,
+                   .waker.execution = op->execution,
+                   .scout = visit ? arena_lines(op->arena, sizeof(ScanSlot)) : NULL};
     for (size_t i = 0; i < count; i++)
         scan->segments[i] = (ScanSegment){.segment = segment_retain(segments[i]),
                                           .id = ids ? ids[i] : 0,

@@ -14,7 +14,7 @@ struct SegmentWriter {
     Arena arena;
     const char *path;
     int fd; /* -1 until there is something to write */
-    bool finished;
+    bool finished, never_syncs;
     uint32_t rows, column_count;
     ColumnHeader *columns;
     Buffer *chunk_headers; /* for each column */
@@ -59,6 +59,11 @@ void writer_free(SegmentWriter *writer)
     free(writer);
 }
 
+void writer_never_sync(SegmentWriter *writer)
+{
+    writer->never_syncs = true;
+}
+
 uint32_t writer_rows(const SegmentWriter *writer)
 {
     return writer->rows;
@@ -73,7 +78,8 @@ static Status flush(SegmentWriter *writer, size_t size, Error *err)
     TRY(file_write_all(writer->fd, (Str){writer->pending.data, size}, writer->path, err));
     XXH3_64bits_update(writer->checksum, writer->pending.data, size);
     /* Only a head start for fsync, which reports any failure. */
-    (void)sync_file_range(writer->fd, (off_t)writer->written, (off_t)size, SYNC_FILE_RANGE_WRITE);
+    if (!writer->never_syncs)
+        (void)sync_file_range(writer->fd, (off_t)writer->written, (off_t)size, SYNC_FILE_RANGE_WRITE);
     writer->written += size;
     buffer_drop_front(&writer->pending, size);
     return OK;
@@ -130,7 +136,7 @@ Status writer_finish(SegmentWriter *writer, uint64_t *size, uint64_t *checksum, 
         return OK;
     }
     TRY(flush(writer, writer->pending.length, err));
-    if (fdatasync(writer->fd) != 0)
+    if (!writer->never_syncs && fdatasync(writer->fd) != 0)
         return fail_errno(err, "cannot sync %s", writer->path);
     writer->finished = true;
     *checksum = XXH3_64bits_digest(writer->checksum);

@@ -11,6 +11,9 @@ typedef struct SegmentWriter SegmentWriter;
 MUST_USE Status writer_create(const char *path, uint32_t rows, uint32_t column_count, SegmentWriter **out,
                               Error *err);
 
+/* For a file that need not survive a crash, and may well be deleted before it reaches the disk. */
+void writer_never_sync(SegmentWriter *writer);
+
 /* Adds the footer and fsyncs, once every column is encoded. *checksum is hash_bytes of the whole file. One of
  * at most SMALL_FILE_BYTES is not written at all: *unwritten is its contents, until writer_free. */
 MUST_USE Status writer_finish(SegmentWriter *writer, uint64_t *size, uint64_t *checksum, Str *unwritten,
