@@ -14,7 +14,13 @@ typedef enum {
 } ClaimKind;
 
 /* The leader's answer, and later a second to one that waits. */
-typedef enum { VERDICT_RUN, VERDICT_WAIT, VERDICT_FULL, VERDICT_COUNT } Verdict;
+typedef enum {
+    VERDICT_RUN,
+    VERDICT_WAIT,
+    VERDICT_UNSURE, /* it waits, but only since a new leader keeps to its share */
+    VERDICT_FULL,
+    VERDICT_COUNT
+} Verdict;
 
 typedef struct {
     uint32_t leader; /* with whom claims are lodged; this frontend too. 0 if with nobody */

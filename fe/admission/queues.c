@@ -320,13 +320,20 @@ bool ticket_try_enter(Ticket *ticket, bool *waits)
     return entered;
 }
 
+static Verdict judge_claim(const Queue *queue, ClaimKind kind)
+{
+    if (kind == CLAIM_RUNNING || has_free_place(queue))
+        return VERDICT_RUN;
+    if (kind == CLAIM_NEW && is_full(queue))
+        return VERDICT_FULL;
+    return queue->admission->regime == HAS_WHOLE_LIMITS ? VERDICT_WAIT : VERDICT_UNSURE;
+}
+
 Verdict guest_enter(Admission *admission, Ticket *guest, const Leaf *leaf, Str resource_group, ClaimKind kind)
 {
     pthread_mutex_lock(&admission->lock);
     Queue *queue = queue_for(admission, leaf, resource_group);
-    Verdict verdict = kind == CLAIM_RUNNING || has_free_place(queue) ? VERDICT_RUN
-                      : kind == CLAIM_NEW && is_full(queue)          ? VERDICT_FULL
-                                                                     : VERDICT_WAIT;
+    Verdict verdict = judge_claim(queue, kind);
     guest->queue = verdict == VERDICT_FULL ? NULL : queue;
     if (kind == CLAIM_RETURNING)
         move(guest, TICKET_ASIDE); /* from where it goes to the front */
@@ -343,13 +350,17 @@ static Status take_verdict(Ticket *ticket, Verdict verdict, Error *err)
         return refuse(queue, err);
     if (verdict == VERDICT_RUN) {
         admit(ticket);
-    } else if (ticket->patience && !ticket->queued) { /* only now is it known to wait */
-        if (queue->rule.max_wait_micros == 0)
-            return time_out(queue, 0, err);
-        ticket->queued = clock_wall();
-        ticket->patience = queue->rule.max_wait_micros;
-        timer_start(ticket->request->frontend->loop, &ticket->timer, ticket->patience);
+        return OK;
     }
+    if (!ticket->patience || ticket->queued) /* it was known to wait */
+        return OK;
+    ticket->queued = clock_wall();
+    if (verdict == VERDICT_UNSURE)
+        return OK;
+    if (queue->rule.max_wait_micros == 0)
+        return time_out(queue, 0, err);
+    ticket->patience = queue->rule.max_wait_micros;
+    timer_start(ticket->request->frontend->loop, &ticket->timer, ticket->patience);
     return OK;
 }
 

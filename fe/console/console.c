@@ -69,20 +69,18 @@ static void serve_metrics(HttpExchange *exchange)
                 metrics_text(console->frontend, &exchange->arena));
 }
 
+typedef struct {
+    HttpHandler *handle;
+} Gated;
+
 static void serve_gated(HttpExchange *exchange)
 {
-    serve_when_current(exchange, *(HttpHandler *const *)exchange->route->detail);
+    serve_when_current(exchange, ((const Gated *)exchange->route->detail)->handle);
 }
-
-#define GATED(handler)                 \
-    serve_gated, &(HttpHandler *const) \
-    {                                  \
-        handler                        \
-    }
 
 static const HttpRoute ROUTES[] = {
     {"GET", "/health", http_answer_ok, NULL},
-    {"GET", "/ready", GATED(serve_readiness)},
+    {"GET", "/ready", serve_gated, &(const Gated){serve_readiness}},
     {"GET", "/metrics", serve_metrics, NULL},
     {"GET", "/", serve_asset, &(const Asset){"text/html; charset=utf-8", console_page}},
     {"GET", "/console.js", serve_asset, &(const Asset){SCRIPT_TYPE, console_script}},
@@ -91,12 +89,12 @@ static const HttpRoute ROUTES[] = {
     {"GET", "/workloads.js", serve_asset, &(const Asset){SCRIPT_TYPE, console_workloads}},
     {"GET", "/console.css", serve_asset, &(const Asset){"text/css; charset=utf-8", console_style}},
     {"GET", "/icon.svg", serve_asset, &(const Asset){"image/svg+xml", console_icon}},
-    {"POST", "/console/login", GATED(api_login)},
-    {"GET", "/console/session", GATED(api_session)},
+    {"POST", "/console/login", serve_gated, &(const Gated){api_login}},
+    {"GET", "/console/session", serve_gated, &(const Gated){api_session}},
     {"POST", "/console/logout", api_logout, NULL},
-    {"POST", "/console/overview", GATED(api_overview)},
-    {"POST", "/console/kill", GATED(api_kill)},
-    {"POST", "/console/profile", GATED(api_profile)},
+    {"POST", "/console/overview", serve_gated, &(const Gated){api_overview}},
+    {"POST", "/console/kill", serve_gated, &(const Gated){api_kill}},
+    {"POST", "/console/profile", serve_gated, &(const Gated){api_profile}},
     {"GET", "/api/file_cache", serve_file_cache, NULL},
     LOAD_ROUTES(serve_load_call),
     {0},

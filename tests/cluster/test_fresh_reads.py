@@ -24,7 +24,8 @@ NUMBERS = itertools.count(1)
 @pytest.fixture(scope="module")
 def running():
     with Ensemble(partitionable=True) as cluster:
-        cluster.sql("CREATE DATABASE d", "CREATE TABLE d.t (k INT, v INT) UNIQUE KEY (k)", "INSERT INTO d.t VALUES (1, 0)")
+        cluster.sql("CREATE DATABASE d", "CREATE TABLE d.t (k INT, v INT) UNIQUE KEY (k)",
+                    "INSERT INTO d.t VALUES (1, 0)")
         yield cluster
 
 
@@ -98,6 +99,8 @@ def test_a_follower_that_cannot_reach_the_leader_asks_etcd(cluster):
         before = metric(follower, "unleased_reads_total")
         check_every_way_in(cluster, cluster.leader(), follower)
         assert metric(follower, "unleased_reads_total") >= before + 15
+        compressed = follower.view().cli("mariadb", "--compress", "-N", script="use d\nSELECT count(*) FROM t")
+        assert compressed.stdout == "1\n"
 
 
 def test_a_follower_that_thaws_does_not_answer_from_what_it_had(cluster):
@@ -141,6 +144,17 @@ def test_reads_outlive_etcd_while_every_frontend_answers(cluster):
         for frontend in cluster.frontends:
             assert frontend.sql(LOOKUP) == [(value,)]
             assert get(frontend, "/ready")[0] == 200
+
+
+def test_asking_the_others_does_not_do_once_a_stranger_has_joined(start_ensemble):
+    cluster = start_ensemble(0, frontends=2, partitionable=True)
+    [follower] = cluster.followers()
+    await_lease(follower, held=True)
+    with cluster.cut_off(follower, colleagues=False):
+        await_lease(follower, held=False)
+        cluster.add_frontend()
+        with refused("has joined that this one does not know"):
+            follower.sql("SHOW DATABASES")
 
 
 def test_a_frontend_in_doubt_shows_nothing_stored_but_can_be_looked_at(cluster):

@@ -4,9 +4,7 @@ import contextlib
 import socket
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
-import pymysql
 import pytest
 
 from groups import online_and_offline

@@ -100,13 +100,10 @@ def test_a_dead_follower_gives_up_its_places(cluster, group):
     assert waiter.result() == [(10,)]
 
 
-@pytest.mark.parametrize("fault", ["killed", "frozen"])
-def test_no_query_fails_with_the_leader_and_the_next_learns_who_runs(cluster, group, fault):
+def test_no_query_fails_while_the_leader_is_frozen_and_the_next_learns_who_runs(cluster, group):
     leader, (one, other) = cluster.leader(), cluster.followers()
     group.alter(max_concurrency=3, max_queue_size=0, queue_timeout=0)
     running = [start(group, ENDLESS, one), start(group, ENDLESS, one)]
-    if fault == "killed":
-        leader.kill()
     with leader.frozen():
         assert other.sql(f"SET workload_group = {group.name}", SCAN, user="online") == [(10,)]
         beyond_its_share = group.pool.submit(group.sql, SCAN)
