@@ -9,6 +9,7 @@
 #include "fe/console/console.h"
 #include "fe/ensemble/colleagues.h"
 #include "fe/ensemble/freshness.h"
+#include "fe/ensemble/leader_search.h"
 #include "fe/ensemble/leadership.h"
 #include "fe/ensemble/transfer.h"
 #include "fe/membership/membership.h"
@@ -114,6 +115,7 @@ Status frontend_start(const FrontendOptions *options, Frontend **out, Error *err
 
 void frontend_stop(Frontend *frontend)
 {
+    bool has_followers = frontend->ensemble && ensemble_leads(frontend->ensemble);
     pools_stop(frontend->pools);
     admission_stop(frontend->admission);
     console_stop(frontend->console);
@@ -122,6 +124,8 @@ void frontend_stop(Frontend *frontend)
     freshness_stop(frontend->freshness);
     leadership_stop(frontend->leadership);
     ensemble_stop(frontend->ensemble);
+    if (has_followers)
+        leader_linger(frontend->loop);
     coordinator_free(frontend->coordinator);
     transfers_stop(frontend->transfers);
     colleagues_stop(frontend->colleagues);

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from harness.cluster import Cluster
-from harness.ensemble import Ensemble
+from harness.ensemble import Ensemble, ThroughFollower
 from harness.object_store import FaultyProxy, ObjectStore
 from harness.shared_tables import shared_by_default
 
@@ -16,10 +16,17 @@ DATABASE_NUMBERS = itertools.count(1)
 
 def pytest_addoption(parser):
     parser.addoption("--shared", action="store_true", help="give every cluster a default vault in a SeaweedFS")
+    parser.addoption("--follower", action="store_true", help="reach the clusters that tests share through a follower")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "local_only(reason): it is about replicas, so --shared leaves it out")
+    config.addinivalue_line("markers", "also_through_follower: it runs again, with `cluster` reached through one")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("also_through_follower"):
+        metafunc.parametrize("cluster", [3, "follower"], ids=["lone", "follower"], indirect=True)
 
 
 def pytest_runtest_setup(item):
@@ -49,16 +56,24 @@ def start_ensemble():
 
 
 @pytest.fixture(scope="session")
-def shared_cluster():
-    """Gives the running cluster that has a number of untagged backends, replacing one that has broken."""
+def shared_cluster(request):
+    """Gives the running cluster that has a number of untagged backends, replacing one that has broken.
+
+    In place of the number, "follower" gives three that are reached through a follower.
+    """
     clusters = {}
+
+    def new(backends):
+        if backends == "follower":
+            return Cluster(3) if request.config.getoption("shared") else ThroughFollower(3)
+        return ThroughFollower(backends) if request.config.getoption("follower") else Cluster(backends)
 
     def get(backends):
         if backends in clusters and any(node.process.poll() is not None for node in clusters[backends].nodes()):
             with contextlib.suppress(AssertionError):  # the test that broke it has reported that
                 clusters.pop(backends).__exit__()
         if backends not in clusters:
-            clusters[backends] = Cluster(backends).__enter__()
+            clusters[backends] = new(backends).__enter__()
         return clusters[backends]
 
     yield get

@@ -5,6 +5,7 @@
 enum { PATIENCE_SECONDS = 5 };
 
 #define POLL_MICROS (25 * MICROS_PER_MILLI)
+#define LINGER_MICROS (200 * MICROS_PER_MILLI)
 
 static Status check_hope(const LeaderSearch *search, Error *err)
 {
@@ -50,4 +51,21 @@ void leader_search_resume(LeaderSearch *search)
 void leader_search_stop(LeaderSearch *search)
 {
     timer_stop(search->frontend->loop, &search->poll);
+}
+
+static void do_nothing(Timer *timer)
+{
+    (void)timer;
+}
+
+static bool has_fired(void *timer)
+{
+    return ((const Timer *)timer)->slot == 0;
+}
+
+void leader_linger(Loop *loop)
+{
+    Timer timer = {.fire = do_nothing};
+    timer_start(loop, &timer, LINGER_MICROS);
+    loop_run_until(loop, has_fired, &timer);
 }

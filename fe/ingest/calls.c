@@ -30,6 +30,20 @@ static void note_loss(void *referral)
     ((Referral *)referral)->lost = true;
 }
 
+static void watch_for_loss(Referral *referral)
+{
+    static const HttpBodyEvents EVENTS = {.lost = note_loss}; /* no piece comes until it is asked for */
+    http_watch_body(referral->forwarder.exchange, &EVENTS, referral);
+}
+
+static void on_refused(Forwarder *forwarder)
+{
+    Referral *referral = CONTAINER_OF(forwarder, Referral, forwarder);
+    forwarder->exchange->hops--;
+    watch_for_loss(referral);
+    leader_search_resume(&referral->search);
+}
+
 static void on_search_ended(LeaderSearch *search, Channel *leader, const Error *error)
 {
     Referral *referral = CONTAINER_OF(search, Referral, search);
@@ -48,7 +62,6 @@ static void on_search_ended(LeaderSearch *search, Channel *leader, const Error *
 /* The caller is checked here too, by this frontend's own options. */
 static void refer_to_leader(HttpExchange *exchange)
 {
-    static const HttpBodyEvents EVENTS = {.lost = note_loss}; /* no piece comes until it is asked for */
     AccountName who;
     if (!require_caller(exchange, &who))
         return;
@@ -59,8 +72,9 @@ static void refer_to_leader(HttpExchange *exchange)
         .loop = frontend->loop,
         .exchange = exchange,
         .breakage = "The leading frontend was lost, so the outcome is unknown: the load may or may not "
-                    "have been committed. Send it again with the same label"};
-    http_watch_body(exchange, &EVENTS, referral);
+                    "have been committed. Send it again with the same label",
+        .refused = on_refused};
+    watch_for_loss(referral);
     leader_search_start(&referral->search);
 }
 

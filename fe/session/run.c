@@ -135,7 +135,9 @@ static void on_handled(Post *post)
 {
     Run *run = CONTAINER_OF(post, Run, step);
     run->progress.needs_leader = run->outcome.status == ERR_NOT_LEADER && !run->session->transaction.leads;
-    if (run->progress.needs_leader && run->session->connection && !run->cancelled)
+    if (run->progress.needs_leader && run->cancelled)
+        run->outcome = run->cancel_reason;
+    else if (run->progress.needs_leader && run->session->connection)
         run_forward(run);
     if (run->outcome.status != OK || !run->progress.events) {
         conclude(run);

@@ -1,16 +1,20 @@
 /* The leader's side of a statement that another frontend has forwarded. It runs in a twin of its session,
  * which has no connection, and lasts as long as the session keeps its tether open. */
 #include "fe/session/twin_messages.h"
+#include "sql/base/clock.h"
 #include <stdlib.h>
+
+#define SHORT_WRITE_MICROS MICROS_PER_SECOND
 
 struct Visit {
     Run *run;
     Arena arena;
     StatementOrder order;
     RpcStream stream;
-    Buffer rows; /* that wait for credit */
+    Buffer rows;       /* that wait for credit */
+    bool joins_writes; /* of a transaction that the twin had already */
     bool sent_columns, sent_changes;
-    bool reads_file, file_paused;
+    bool asked_for_file, reads_file, file_paused;
     size_t owed; /* credit for what came of the file meanwhile */
 };
 
@@ -108,7 +112,7 @@ bool visit_send_rows(Visit *visit, Str packets)
 
 void visit_read_file(Visit *visit, Str name)
 {
-    visit->reads_file = true;
+    visit->asked_for_file = visit->reads_file = true;
     rpc_send(&visit->stream, MESSAGE_SEND_FILE, name);
 }
 
@@ -156,10 +160,21 @@ static void visit_free(Visit *visit)
     free(visit);
 }
 
+/* A write of rows that fails leaves nothing behind, so a short one that a change of leader has cancelled is
+ * as good as never begun. */
+static bool is_for_next_leader(const Visit *visit)
+{
+    const Run *run = visit->run;
+    bool interrupted = run->outcome.status == ERR_NOT_LEADER || run->outcome.status == ERR_SHUTDOWN;
+    return run->progress.needs_leader ||
+           (interrupted && run->progress.loads && !visit->joins_writes && !visit->asked_for_file &&
+            clock_monotonic() - run->started < SHORT_WRITE_MICROS);
+}
+
 void visit_end(Visit *visit)
 {
     Run *run = visit->run;
-    if (run->progress.needs_leader)
+    if (is_for_next_leader(visit))
         message_finish(&visit->stream, &(Outcome){.error = run->outcome});
     else
         send_answer(visit);
@@ -237,6 +252,7 @@ Status accept_statement(void *owner, uint32_t from, Channel *channel, Str body, 
         visit_free(visit);
         return status;
     }
+    visit->joins_writes = twin->transaction.writes;
     visit->run = twin->run;
     visit->run->visit = visit;
     rpc_accept(&visit->stream, channel, &EVENTS);

@@ -88,6 +88,10 @@ static void on_received(RpcStream *stream, Message message)
         forwarder_proceed(forwarder);
         return;
     }
+    if (message.type == MESSAGE_DONE && forwarder->refused) {
+        forwarder->refused(forwarder);
+        return;
+    }
     HttpExchange *exchange = forwarder_close(forwarder);
     RelayedAnswer answer = {0};
     Outcome refusal = {0};

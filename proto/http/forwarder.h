@@ -16,8 +16,9 @@ typedef struct {
 struct Forwarder {
     Loop *loop;
     HttpExchange *exchange;
-    const char *breakage;                 /* what the client is told if the frontend is lost */
-    void (*closed)(Forwarder *forwarder); /* optional: just before the exchange is answered */
+    const char *breakage;                  /* what the client is told if the frontend is lost */
+    void (*closed)(Forwarder *forwarder);  /* optional: just before the exchange is answered */
+    void (*refused)(Forwarder *forwarder); /* optional: in place of an answer, if nothing was done or read */
 
     const BodySink *sink; /* the stream, unless the owner diverts the body */
     RpcStream stream;

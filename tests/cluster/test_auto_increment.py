@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from groups import revive
 
 
@@ -23,6 +25,7 @@ def test_no_number_is_given_twice(start_cluster, tmp_path):
     assert cluster.sql("SELECT count(*), min(id), sum(w) FROM d.t") == [(rows, 100, 2 * rows)]
 
 
+@pytest.mark.also_through_follower
 def test_clients_are_told_the_number(cluster, database):
     with cluster.connect(database=database) as connection, connection.cursor() as cursor:
         cursor.execute("CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, v INT) AUTO_INCREMENT=7")

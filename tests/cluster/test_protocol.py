@@ -53,6 +53,7 @@ def test_a_failed_change_of_user_keeps_no_rights(cluster, client):
     assert client.is_closed()
 
 
+@pytest.mark.also_through_follower
 def test_statements_run_in_turn_until_one_fails(client):
     assert client.query("SELECT ';'; /* ; */ SET @a = 1; SELECT nope; SET @a = 2;") == [b"\x01;"]
     assert client.status & MORE_RESULTS
@@ -77,6 +78,7 @@ def test_probes_and_comments_keep_the_connection(client):
     assert client.query("SELECT 1") == [b"\x011"]
 
 
+@pytest.mark.also_through_follower
 def test_status_bits_follow_the_transaction(client):
     for sql, bits in [("BEGIN", IN_TRANSACTION | AUTOCOMMIT), ("COMMIT", AUTOCOMMIT), ("SET autocommit = OFF", 0)]:
         client.query(sql)
@@ -233,6 +235,7 @@ def test_long_data_serves_one_execution(client):
     assert client.execute(statement, *given) == [b"\0\0\x0337!"]
 
 
+@pytest.mark.also_through_follower
 def test_prepared_statements_write_and_read_a_table(client, database):
     client.query(f"CREATE TABLE {database}.t (k INT, v VARCHAR(20))")
     insert, select = (client.prepare(sql)[0] for sql in (
@@ -259,6 +262,7 @@ def test_a_prepared_lookup_takes_values_of_any_type(client, database):
         assert client.execute(lookup, parameter) == rows
 
 
+@pytest.mark.also_through_follower
 def test_a_load_cut_short_commits_nothing(cluster, client, database):
     cluster.sql(f"CREATE TABLE {database}.t (k INT)")
     load = f"LOAD DATA LOCAL INFILE 'f' INTO TABLE {database}.t".encode()

@@ -46,6 +46,7 @@ def running_loads(cluster):
     return [row for row in cluster.sql("SHOW PROCESSLIST", named=True) if "STREAM LOAD" in (row["Info"] or "")]
 
 
+@pytest.mark.also_through_follower
 def test_the_reply_has_every_field(cluster, table, port):
     body = "1\ta\n2\tb\nx\tc\n4\td\n"
     reply = stream_load(cluster, table, body, {"label": "first", "comment": 'a "note"', "where": "k > 1",
@@ -101,6 +102,7 @@ def test_a_password_off_loopback_needs_tls(cluster, table, port, outer_address):
     assert cluster.sql(f"SELECT k FROM {table}") == [(2,)]
 
 
+@pytest.mark.also_through_follower
 def test_a_refusal_reaches_a_client_that_sends_first(cluster, table, port):
     for path, password, status, words in [(load_path(table), "wrong", 401, "Access denied"),
                                           (load_path(table + "x"), None, 200, "doesn't exist"),
@@ -113,6 +115,7 @@ def test_a_refusal_reaches_a_client_that_sends_first(cluster, table, port):
     assert count(cluster, table) == 0
 
 
+@pytest.mark.also_through_follower
 def test_rights_and_error_reports(cluster, database, table, port):
     for user in ("loader", "reader"):
         cluster.sql(f"CREATE USER {user}{database} IDENTIFIED BY '{cluster.password}'")
@@ -151,6 +154,7 @@ def test_a_label_loads_once(cluster, table):
     assert count(cluster, table) == 1
 
 
+@pytest.mark.also_through_follower
 def test_two_phases(cluster, database, table, port):
     def conclude(operation, path=f"/api/{database}/_stream_load_2pc", **name):
         return Call(cluster, path, 0, {"txn_operation": operation, **name}, port=port).reply()
@@ -205,6 +209,7 @@ def test_a_mapped_row_that_deletes_needs_only_its_key(cluster, database):
 
 
 @pytest.mark.parametrize("ending", ["closed", "bad chunk", "killed", "timeout"])
+@pytest.mark.also_through_follower
 def test_a_load_that_breaks_off_leaves_nothing(cluster, table, port, ending):
     headers = {"label": "again", "timeout": 1 if ending == "timeout" else 60}
     call = Call(cluster, load_path(table), None, headers, port=port).send(BIG[:2_000_000].rpartition(b"\n")[0])

@@ -57,6 +57,7 @@ def waiting(client, statement, observer):
         yield future
 
 
+@pytest.mark.also_through_follower
 def test_others_see_all_of_it_or_none(clients):
     a, b, _ = clients
     totals = "SELECT (SELECT SUM(v) FROM u), (SELECT SUM(v) FROM d)"
@@ -77,6 +78,7 @@ def test_others_see_all_of_it_or_none(clients):
 
 
 @pytest.mark.parametrize("ending", ["close", "kill", "reset", "timeout"])
+@pytest.mark.also_through_follower
 def test_an_abandoned_transaction_is_rolled_back(clients, ending):
     a, b, _ = clients
     a(*["SET insert_timeout = 1, query_timeout = 1"] * (ending == "timeout"), "BEGIN WITH LABEL lost",
@@ -109,6 +111,7 @@ def test_only_writers_of_the_same_keys_wait(clients):
     assert b("SELECT * FROM d") == [(1, 1)]
 
 
+@pytest.mark.also_through_follower
 def test_for_update_keeps_rows_as_they_were_read(clients):
     a, b, _ = clients
     for k in (1, 2):
@@ -129,6 +132,7 @@ def test_an_overwrite_from_its_own_table_loses_no_other_write(cluster, database,
     assert a("SELECT k, SUM(v) FROM d WHERE v > 0 GROUP BY k ORDER BY k") == [(1, 20), (10, 60)]
 
 
+@pytest.mark.also_through_follower
 def test_a_wait_can_be_killed(clients):
     a, b, c = clients
     a("BEGIN", "DELETE FROM u")
@@ -137,6 +141,7 @@ def test_a_wait_can_be_killed(clients):
     assert update.exception().args[0] == 1317
 
 
+@pytest.mark.also_through_follower
 def test_a_deadlock_rolls_one_back(clients):
     a, b, c = clients
     a("BEGIN", "UPDATE u SET v = v + 1 WHERE k = 1")

@@ -158,3 +158,17 @@ class Ensemble(Cluster):
         finally:
             for daemon, ports in cuts:
                 set_cut_ports(daemon, ports, cut=False)
+
+
+class ThroughFollower(Ensemble):
+    """Two frontends, of which Cluster's own `sql`, `connect` and ports reach the one that does not lead."""
+
+    def __init__(self, backends: int) -> None:
+        super().__init__(backends, frontends=2)
+
+    def __enter__(self) -> "ThroughFollower":
+        super().__enter__()
+        node = self.frontend = self.followers()[0]
+        self.port, self.http_port, self.rpc_port = node.port, node.http_port, node.rpc_port
+        shutil.copy(self.leader().folder / "root.cnf", node.folder)  # only the first leader writes one
+        return self
