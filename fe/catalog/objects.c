@@ -49,6 +49,7 @@ Status edit_refer_to_object(Edit *edit, ObjectPlace place, uint64_t bytes, Error
                     place.object);
     StoredObject object = *stored;
     object.bytes = MAX(object.bytes, place.offset + bytes);
+    object.landed = true;
     count_reference(edit, object, 1);
     return OK;
 }

@@ -10,7 +10,8 @@ typedef struct {
     uint64_t id; /* like a file's, it starts with a load's */
     uint64_t vault;
     uint64_t references; /* one for each file in it that a tablet, prepared write or Garbage lists */
-    uint64_t bytes;      /* 0 until it first has one: until then its upload may yet land, or never */
+    uint64_t bytes;      /* up to the end of the last file that has had one */
+    bool landed;         /* its upload is known to be over */
     bool cloned;         /* so a file that leaves one table may live on in another */
     int64_t condemned;   /* clock_wall: since when it can gain no reference; or 0 */
     int64_t deleted;     /* clock_wall: when it last was; or 0 */

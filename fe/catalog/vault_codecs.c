@@ -24,6 +24,7 @@ static void object_codec(Codec *codec, void *record)
     codec_u64(codec, &object->vault);
     codec_u64(codec, &object->references);
     codec_u64(codec, &object->bytes);
+    codec_bool(codec, &object->landed);
     codec_bool(codec, &object->cloned);
     codec_i64(codec, &object->condemned);
     codec_i64(codec, &object->deleted);

@@ -24,7 +24,7 @@ struct Collector {
     Arena arena;
     InUse in_use;
     GarbageList released;
-    Ids dead_files;
+    Ids dead_files, spares;
     Ids vaults; /* to sweep */
     int64_t round_micros;
 };
@@ -70,13 +70,14 @@ static bool is_spare(const Snapshot *snapshot, const StoredObject *object)
 static Status change_condemn(Edit *edit, void *argument, Error *err)
 {
     (void)err;
-    const Ids *ids = argument;
-    edit_describe(edit, "condemn %zu objects", ids->count);
-    FOR_EACH (id, *ids) {
+    const Collector *collector = argument;
+    edit_describe(edit, "condemn %zu objects", collector->spares.count);
+    FOR_EACH (id, collector->spares) {
         const StoredObject *stored = snapshot_object(edit_state(edit), *id);
         if (!stored || !is_spare(edit_state(edit), stored))
             continue;
         StoredObject object = *stored;
+        object.landed |= objects_take_landed(&collector->frontend->loads->objects, *id);
         object.condemned = clock_wall();
         edit_put(edit, RECORD_OBJECT, &object);
     }
@@ -88,13 +89,12 @@ static Status condemn_spares(Collector *collector, Error *err)
     Catalog *catalog = collector->frontend->catalog;
     const Snapshot *snapshot = catalog_snapshot(catalog);
     StoredObjects loose = snapshot_loose_objects(snapshot, &collector->arena);
-    Ids spares = {0};
     FOR_EACH (object, loose)
         if (is_spare(snapshot, *object) &&
             !objects_are_holding(&collector->frontend->loads->objects, (*object)->id))
-            LIST_PUSH(&collector->arena, &spares, (*object)->id);
+            LIST_PUSH(&collector->arena, &collector->spares, (*object)->id);
     snapshot_release(snapshot);
-    return spares.count > 0 ? catalog_change(catalog, change_condemn, &spares, err) : OK;
+    return collector->spares.count > 0 ? catalog_change(catalog, change_condemn, collector, err) : OK;
 }
 
 static void find_vaults_to_sweep(Collector *collector)
@@ -156,7 +156,7 @@ static void begin_round(Timer *timer)
     objects_follow_catalog(&frontend->loads->objects);
     collector->in_use = holds_in_use(&frontend->coordinator->holds, frontend->catalog, &collector->arena);
     collector->released = (GarbageList){0};
-    collector->dead_files = collector->vaults = (Ids){0};
+    collector->dead_files = collector->spares = collector->vaults = (Ids){0};
     errand_send(&collector->errand, frontend->loop, frontend->statements, collect, end_round);
 }
 

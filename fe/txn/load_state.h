@@ -77,3 +77,6 @@ void upload_offer(Load *load, const NewFile *file);
 void upload_send(Load *load);
 bool upload_is_busy(const Load *load);
 void upload_stop(Load *load);
+
+/* Whether an earlier attempt made some and did not upload them. Their writer may have lost them since. */
+bool upload_has_stranded_vectors(const Load *load);

@@ -61,8 +61,14 @@ Status objects_claim(ObjectStock *stock, uint64_t vault, size_t count, uint64_t 
 
 void objects_let_go(ObjectStock *stock, uint64_t object)
 {
+    const Snapshot *snapshot = catalog_snapshot(stock->frontend->catalog);
+    const StoredObject *record = snapshot_object(snapshot, object);
+    bool is_recorded = record && record->landed;
+    snapshot_release(snapshot);
     pthread_mutex_lock(&stock->lock);
     id_map_remove(&stock->held, object);
+    if (is_recorded)
+        id_map_remove(&stock->landed, object);
     pthread_mutex_unlock(&stock->lock);
 }
 
@@ -72,6 +78,22 @@ bool objects_are_holding(ObjectStock *stock, uint64_t object)
     bool held = id_map_get(&stock->held, object) != NULL;
     pthread_mutex_unlock(&stock->lock);
     return held;
+}
+
+void objects_note_landed(ObjectStock *stock, uint64_t object)
+{
+    pthread_mutex_lock(&stock->lock);
+    id_map_put(&stock->landed, object, stock);
+    pthread_mutex_unlock(&stock->lock);
+}
+
+bool objects_take_landed(ObjectStock *stock, uint64_t object)
+{
+    pthread_mutex_lock(&stock->lock);
+    bool landed = id_map_get(&stock->landed, object) != NULL;
+    id_map_remove(&stock->landed, object);
+    pthread_mutex_unlock(&stock->lock);
+    return landed;
 }
 
 /* ---- Shelves ---- */
@@ -219,5 +241,6 @@ bool objects_stop(ObjectStock *stock)
         give_back(shelf);
     id_map_free(&stock->shelves);
     id_map_free(&stock->held);
+    id_map_free(&stock->landed);
     return true;
 }

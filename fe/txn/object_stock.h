@@ -12,8 +12,8 @@ typedef struct {
     Frontend *frontend;
     LoadIds *ids;
     pthread_mutex_t lock;
-    IdMap held;    /* under the lock */
-    IdMap shelves; /* by vault; the loop's */
+    IdMap held, landed; /* under the lock. The second are those of which only memory knows it */
+    IdMap shelves;      /* by vault; the loop's */
 } ObjectStock;
 
 void objects_init(ObjectStock *stock, Frontend *frontend, LoadIds *ids);
@@ -27,6 +27,11 @@ MUST_USE Status objects_claim(ObjectStock *stock, uint64_t vault, size_t count, 
 /* Any thread. An object is let go once the commit that names it has ended, or never will begin. */
 void objects_let_go(ObjectStock *stock, uint64_t object);
 bool objects_are_holding(ObjectStock *stock, uint64_t object);
+
+/* Any thread. Says that a held object's upload is over, so that one deletion will do if it is never used; and
+ * asks that, once. */
+void objects_note_landed(ObjectStock *stock, uint64_t object);
+bool objects_take_landed(ObjectStock *stock, uint64_t object);
 
 /* The rest is on the loop. */
 

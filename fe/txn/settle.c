@@ -128,8 +128,6 @@ static Status ensure_writer(Load *load, AccountName user, Error *err)
     TRY(route_load(&routing, &load->table->schema, &writer, err));
     load->options.writer = writer->id;
     load->littered = true;
-    if (load->supersede && !load->options.copying) /* its delete vectors may have gone with it */
-        load_restore(load, load_written(load, &load->arena));
     return OK;
 }
 
@@ -146,6 +144,8 @@ static void start(Load *load, AccountName user, LoadDone *done, void *owner)
         load_answer(load, &err);
         return;
     }
+    if (load->supersede && upload_has_stranded_vectors(load))
+        load_restore(load, load_written(load, &load->arena));
     load->state = LOAD_COPYING;
     load_offer_new_files(load);
     load_decide(load);

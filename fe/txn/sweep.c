@@ -37,7 +37,7 @@ static Status change_record_deletions(Edit *edit, void *argument, Error *err)
     FOR_EACH (id, *ids) {
         StoredObject object = *snapshot_object(edit_state(edit), *id);
         object.deleted = clock_wall();
-        if (object.bytes > 0 || object.deleted - object.condemned > LATE_UPLOAD_MICROS)
+        if (object.landed || object.deleted - object.condemned > LATE_UPLOAD_MICROS)
             edit_remove(edit, RECORD_OBJECT, &object);
         else
             edit_put(edit, RECORD_OBJECT, &object);

@@ -19,6 +19,12 @@ static uint64_t vault_of(const Load *load, const NewFile *file)
         ->vault;
 }
 
+/* The vault that it has yet to be put in, or 0. */
+static uint64_t destination(const Load *load, const NewFile *file)
+{
+    return file->place.object || file->obsolete ? 0 : vault_of(load, file);
+}
+
 static void add_to_parcel(Load *load, Parcel *parcel, uint32_t number)
 {
     LIST_PUSH(&load->arena, &parcel->files, number);
@@ -33,7 +39,7 @@ static void make_parcels(Load *load)
     upload->parcels.count = upload->vault = 0;
     for (uint32_t number = 0; number < load->commit.files.count; number++) {
         const NewFile *file = &load->commit.files.items[number];
-        uint64_t vault = file->place.object || file->obsolete ? 0 : vault_of(load, file);
+        uint64_t vault = destination(load, file);
         if (!vault || (upload->vault && vault != upload->vault))
             continue;
         upload->vault = vault;
@@ -66,6 +72,7 @@ static void lose_writer(Load *load, const char *why)
 
 static void place_files(Load *load, const Parcel *parcel)
 {
+    objects_note_landed(&load->loads->objects, parcel->object);
     ObjectPlace place = {.vault = load->upload.vault, .object = parcel->object};
     FOR_EACH (number, parcel->files) {
         NewFile *file = &load->commit.files.items[*number];
@@ -172,6 +179,15 @@ void upload_send(Load *load)
         send_parcels(load, channel);
     else
         lose_writer(load, "it is not alive");
+}
+
+bool upload_has_stranded_vectors(const Load *load)
+{
+    if (load->upload.is_needed)
+        FOR_EACH (file, load->commit.files)
+            if (file->deletes_from && destination(load, file))
+                return true;
+    return false;
 }
 
 bool upload_is_busy(const Load *load)

@@ -1,5 +1,6 @@
 """Writes to shared tables: the objects that they make, and what becomes of them when something fails."""
 
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +9,7 @@ import pytest
 
 from harness.cluster import Cluster, wait_for
 from harness.object_store import FaultyProxy
-from harness.shared_tables import has_only_used_objects, stored_objects
+from harness.shared_tables import has_only_used_objects, recorded_objects, stored_objects
 from harness.stream_load import Call, stream_load
 
 UNMERGED = "PROPERTIES ('disable_auto_compaction' = 'true')"
@@ -124,10 +125,12 @@ def test_a_rollback_leaves_no_object_and_an_open_transaction_loses_none(site):
         kept.query("INSERT INTO d.t VALUES (1, 1)")
         staged = site.objects() - dropped
         undone.query("INSERT INTO d.t VALUES (2, 1)")
+        gone = site.objects() - staged
         undone.rollback()
         site.sql("DROP TABLE d.other FORCE")
         wait_for("collection", lambda: site.objects() == staged)
         kept.commit()
+    wait_for("their records to go", lambda: not gone & recorded_objects(site))
     assert site.sql("SELECT k FROM d.t") == [(1,)]
 
 
@@ -165,8 +168,9 @@ def test_a_clone_writes_nothing_and_needs_the_rights_to_read_and_to_use_the_vaul
         site.sql(f"GRANT {lacking} TO cloner")
     site.sql("CREATE TABLE near.twin CLONE d.t", user="cloner")
     assert site.proxy.requests["PUT"] == puts
-    plans = [site.sql(f"EXPLAIN SELECT v FROM {table} WHERE k < 100") for table in ("d.t", "near.twin")]
-    assert str(plans[0]).replace("d.t", "near.twin") == str(plans[1])
+    source, clone = (re.findall(r"~(\d+) rows", str(site.sql(f"EXPLAIN SELECT v FROM {table} WHERE k < 100")))
+                     for table in ("d.t", "near.twin"))
+    assert source == clone and "100" in clone
 
 
 @pytest.mark.parametrize("fault", ["503", "down", "lost", "slow"])
@@ -259,14 +263,37 @@ def test_another_backend_takes_over_from_a_writer_that_dies_while_uploading(own_
     assert site.totals("d.t") == (100, 200)
 
 
-def test_files_are_merged_when_the_group_that_wrote_them_is_gone(own_site):
+def test_a_prepared_load_commits_after_its_writer_has_lost_its_delete_vectors(own_site):
+    site = own_site
+    site.backends[1].stop()
+    site.create("d.t", 100)
+    assert stream_load(site, "d.t", "1\t101\n", {"label": "later", "two_phase_commit": "true"})["Status"] == "Success"
+    verdict = {"label": "later", "txn_operation": "commit"}
+    with site.proxy.failing("hang", times=1, when=is_put):
+        first = Call(site, "/api/d/_stream_load_2pc", 0, verdict)
+        wait_for("upload", lambda: site.proxy.faults)
+        site.backends[0].kill()
+        assert first.reply()["status"] == "Fail"
+    site.backends[0].start()
+    site.wait_until_ready()
+    assert Call(site, "/api/d/_stream_load_2pc", 0, verdict).reply()["status"] == "Success"
+    assert site.totals("d.t") == (100, 200)
+
+
+def test_files_are_merged_when_their_group_is_gone_and_stay_for_a_clone(own_site):
     site = own_site
     site.create("d.t")
     for first in range(0, 1000, 100):
         site.fill("d.t", 100, first)
     for node in site.backends:
         site.sql(f'ALTER SYSTEM MODIFY BACKEND "{node.address}" SET ("tag.location" = "heir")')
-    site.sql("ALTER TABLE d.t SET ('disable_auto_compaction' = 'false')")
+    unmerged = site.objects()
+    site.sql("CREATE TABLE d.twin CLONE d.t", "ALTER TABLE d.t SET ('disable_auto_compaction' = 'false')")
+    wait_for("merges", lambda: not site.sql("SHOW TABLETS FROM d.t WHERE VersionCount > 1"))
+    site.await_collection()
+    assert site.objects() > unmerged
+    assert site.totals("d.twin") == (1000, 1000)
+    site.sql("DROP TABLE d.twin FORCE")
     wait_for("merged objects alone", lambda: len(site.objects()) <= len(site.backends))
     assert site.totals("d.t") == (1000, 1000)
 

@@ -155,7 +155,8 @@ class Cluster:
         try:
             self.wait_until_ready()
             if self.default_store:
-                self.sql(self.default_store.create_vault("usual", self.folder.name), "SET usual AS DEFAULT STORAGE VAULT")
+                self.sql(self.default_store.create_vault("usual", self.folder.name),
+                         "SET usual AS DEFAULT STORAGE VAULT")
             for _ in range(self.size):
                 self.add_backend(*self.backend_options)
         except BaseException:

@@ -44,16 +44,17 @@ def stored_objects(store: ObjectStore, root: str) -> set[int]:
     return {int(key.rpartition("/")[2], 16) for key in store.objects(f"{root}/data")}
 
 
-def used_objects(cluster: Cluster) -> set[int] | None:
-    """Those that the catalog has references to; None while it has garbage that holds some."""
+def _keys(cluster: Cluster, table: str) -> list[tuple[int, int]]:
     with contextlib.closing(sqlite3.connect(f"file:{cluster.frontend.folder}/catalog.db?mode=ro", uri=True)) as catalog:
-        catalog.execute("BEGIN")
-        objects, garbage = ([struct.unpack_from(">QQ", key) for key, in catalog.execute(f"SELECT key FROM {table}")]
-                            for table in ("objects", "garbage"))
-    if any(backend == IN_VAULT for backend, _ in garbage):
-        return None
-    return {number for family, number in objects if family != LOOSE}
+        return [struct.unpack_from(">QQ", key) for key, in catalog.execute(f"SELECT key FROM {table}")]
+
+
+def recorded_objects(cluster: Cluster) -> set[int]:
+    return {number for _, number in _keys(cluster, "objects")}
 
 
 def has_only_used_objects(cluster: Cluster, store: ObjectStore, root: str) -> bool:
-    return stored_objects(store, root) == used_objects(cluster)
+    """Whether the bucket has just those that tables and prepared writes refer to."""
+    if any(backend == IN_VAULT for backend, _ in _keys(cluster, "garbage")):
+        return False
+    return stored_objects(store, root) == {number for family, number in _keys(cluster, "objects") if family != LOOSE}
