@@ -65,6 +65,7 @@ static Status start_parts(Frontend *frontend, Error *err)
     TRY(tls_context_for_server(&frontend->options.tls_cert, &frontend->options.tls_key, options->directory,
                                local_host_for(options->host), &frontend->arena, &frontend->tls, err));
     TRY(catalog_open(options->directory, &frontend->catalog, err));
+    TRY(root_prepare_file(frontend, err));
     TRY(ensemble_start(frontend, err));
 
     long cores = sysconf(_SC_NPROCESSORS_ONLN);
@@ -90,8 +91,7 @@ static Status start_parts(Frontend *frontend, Error *err)
     frontend->reconciler = reconciler_new(frontend);
     TRY(leadership_start(frontend, err));
     TRY(sessions_start(frontend, frontend->tls, &frontend->sessions, err));
-    TRY(console_start(frontend, &frontend->console, err));
-    return root_update_file(frontend, err);
+    return console_start(frontend, &frontend->console, err);
 }
 
 Status frontend_start(const FrontendOptions *options, Frontend **out, Error *err)

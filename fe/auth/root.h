@@ -5,5 +5,8 @@
 /* For the leader: makes both, unless the catalog has the account. */
 MUST_USE Status root_ensure(Frontend *frontend, Error *err);
 
-/* Points the file, if there is one, at this frontend's present address. */
-MUST_USE Status root_update_file(const Frontend *frontend, Error *err);
+/* At start-up: points the file, if there is one, at this frontend's address. A new frontend that is given the
+ * password writes one, since another may be the first to lead. */
+MUST_USE Status root_prepare_file(const Frontend *frontend, Error *err);
+
+bool root_exists(const Frontend *frontend); /* this one does not block */
