@@ -21,8 +21,10 @@ static const VaultDriver *const drivers[VAULT_KIND_COUNT] = {
     [VAULT_DIRECTORY] = &directory_driver,
 };
 
+/* A failure that was overcome on the way must not stay in *err. */
 static Status named(const Vault *vault, Status status, Error *err)
 {
+    err->status = status;
     return status == OK ? OK : error_context(err, "Storage vault '%.*s'", STR_ARG(vault->settings.name));
 }
 

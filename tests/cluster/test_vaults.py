@@ -1,6 +1,8 @@
 """The statements on storage vaults, against a real store."""
 
 import concurrent.futures
+import ssl
+import subprocess
 
 import pymysql
 import pytest
@@ -142,3 +144,54 @@ def test_keys_are_never_shown_and_a_hanging_store_holds_nothing_up(cluster, obje
     wait_for("audit", lambda: "SHOW EDIT LOG" in (cluster.frontend.folder / "audit.log").read_text())
     seen += [path.read_bytes() for path in cluster.folder.rglob("*") if path.is_file()]
     assert SECRET_KEY not in str(seen) and ACCESS_KEY not in str(seen)
+
+
+def test_a_large_object_goes_in_parts_whatever_befalls_them(cluster, object_store, store_proxy):
+    root = object_store.new_root()
+    total = "SELECT COUNT(*), SUM(CRC32(v)) FROM large.%s"
+    cluster.sql(object_store.create_vault("parts", root, store_proxy.port), "CREATE DATABASE large",
+                "CREATE TABLE large.t (k INT, v STRING) DISTRIBUTED BY HASH (k) BUCKETS 1",
+                "INSERT INTO large.t SELECT number, TO_BASE64(UNHEX(SHA2(number, 512))) FROM numbers('number' = '300000')")
+    backup = "BACKUP DATABASE large TO parts"
+
+    with store_proxy.failing("403", when=lambda _, path: "partNumber=2" in path):
+        assert "403 AccessDenied" in refusal(cluster, backup)
+    with store_proxy.failing("403", when=lambda method, path: "uploadId" in path and method != "PUT", times=2):
+        assert "403 AccessDenied" in refusal(cluster, backup)  # and its abort fails too
+    assert store_proxy.faults == 3
+    assert object_store.unfinished_uploads(root) == [] and object_store.objects(root) == {}
+
+    for fault, chosen in (("down", "PUT"), ("error in 200", "POST"), ("lost", "POST")):
+        with store_proxy.failing(fault, 1, lambda method, path, chosen=chosen: method == chosen and "uploadId" in path):
+            cluster.sql(backup)
+    with store_proxy.failing("cut", 3, lambda _, path: "/0000" in path):
+        cluster.sql("RESTORE DATABASE large FROM parts ON (t AS u)")
+    assert store_proxy.faults == 9 and cluster.sql(total % "u") == cluster.sql(total % "t")
+
+
+def test_a_listing_is_read_to_its_last_page(cluster, object_store):
+    root = object_store.new_root()
+    object_store.put_numbered(f"{root}/backups/b[0001-1100]/2027.1/manifest", b"x")
+    cluster.sql(object_store.create_vault("long", root))
+    assert [name for name, *_ in cluster.sql("SHOW SNAPSHOT ON long")] == [f"b{n:04}" for n in range(1, 1101)]
+
+
+def test_the_bucket_may_be_in_the_host_name(cluster, object_store):
+    cluster.sql(object_store.create_vault("hosted", object_store.new_root(), use_path_style="false",
+                                          s3_endpoint=f"localhost:{object_store.port}"))
+    assert cluster.sql("SHOW SNAPSHOT ON hosted") == []
+
+
+def test_https_needs_a_trusted_certificate(cluster, object_store, store_proxy, start_cluster, tmp_path, monkeypatch):
+    pem = tmp_path / "store.pem"
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=store", "-addext",
+                    "subjectAltName=IP:127.0.0.1", "-keyout", pem, "-out", pem], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(pem)
+    store_proxy.tls = tls
+    create = object_store.create_vault("secure", object_store.new_root(),
+                                       s3_endpoint=f"https://127.0.0.1:{store_proxy.port}")
+    assert "certificate" in refusal(cluster, create)
+    monkeypatch.setenv("AWS_CA_BUNDLE", str(pem))
+    start_cluster(0).sql(create)
+    assert store_proxy.requests["PUT"] == 1

@@ -6,6 +6,7 @@ import itertools
 import json
 import shutil
 import socket
+import ssl
 import struct
 import subprocess
 import tempfile
@@ -53,7 +54,7 @@ class ObjectStore:
         command = [WEED, "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
                    "-master.volumeSizeLimitMB=1024", "-volume.max=64", "-volume.minFreeSpace=0", *ports,
                    "-s3", "-s3.port.iceberg=0",
-                   "-s3.config=s3.json", "-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]
+                   "-s3.config=s3.json", "-s3.domainName=localhost", "-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]
         with open(self.folder / "log", "wb") as log:
             self.process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log, preexec_fn=die_with_parent)
         try:
@@ -143,6 +144,7 @@ class FaultyProxy(http.server.ThreadingHTTPServer):
     """
 
     request_queue_size = 256
+    tls: ssl.SSLContext | None = None  # set it to serve https
 
     def __init__(self, store: ObjectStore) -> None:
         self.port, self.target = free_port(), store.port
@@ -158,6 +160,10 @@ class FaultyProxy(http.server.ThreadingHTTPServer):
     def __exit__(self, *_: object) -> None:
         self.shutdown()
         self.socket.close()
+
+    def finish_request(self, request: socket.socket, address: object) -> None:
+        with self.tls.wrap_socket(request, server_side=True) if self.tls else contextlib.nullcontext(request) as stream:
+            super().finish_request(stream, address)
 
     def handle_error(self, *_: object) -> None:
         """Clients give up on it."""
