@@ -287,3 +287,16 @@ def test_a_move_that_waits_is_shown_with_its_reason(start_cluster):
             wait_for("its reason", lambda: "has yet to end" in browser.await_texts("#moves td")[-1])
             assert browser.await_texts("#moves td")[:-1] == [f"d.{MARKUP}", "all", "resharding", "", "2 shards"]
         assert browser.problems == []
+
+
+def test_the_overview_lists_every_frontend(start_ensemble):
+    cluster = start_ensemble(0, frontends=2)
+    leader, [follower] = cluster.leader(), cluster.followers()
+    visitor = visit(follower.view(), "root")
+
+    def roles():
+        return {row["address"]: (row["alive"], row["leads"], row["own"]) for row in visitor.overview()["frontends"]}
+
+    wait_for("both", lambda: roles() == {leader.address: (True, True, False), follower.address: (True, False, True)})
+    leader.stop()
+    wait_for("the change", lambda: roles() == {leader.address: (False, False, False), follower.address: (True,) * 3})

@@ -9,6 +9,7 @@ from groups import add_group, revive
 from harness.cluster import wait_for
 from harness.ensemble import Ensemble
 from queueing import ENDLESS, FULL, SCAN, Group, refused
+from watching import started
 
 
 @pytest.fixture(scope="module")
@@ -128,3 +129,18 @@ def test_a_users_connections_are_counted_on_every_frontend(cluster):
                 with refused("max_user_connections"):
                     frontend.connect("few")
         wait_for("a free place", lambda: leader.sql("SELECT 1", user="few"))
+
+
+def test_a_pool_has_its_slots_once(start_ensemble, tmp_path):
+    tree = tmp_path / "pools.conf"
+    tree.write_text("drill.exec.rm { pool_name: root, memory: 1, child_pools: [{ pool_name: only, memory: 1, "
+                    "queue { max_query_memory_per_node: 1G, max_admissible: 1, max_waiting: 0 } }] }")
+    cluster = start_ensemble(frontend_options=("--pools", tree))
+    cluster.sql("CREATE DATABASE d", "CREATE TABLE d.t (k BIGINT, v BIGINT)", "INSERT INTO d.t VALUES (0, 0)")
+    one, other = cluster.followers()
+    running = "SELECT running_query_num FROM information_schema.workload_queues WHERE workload_group_name = 'only'"
+    with started(one.view(), ENDLESS):
+        wait_for("its place", lambda: other.sql(running) == [(1,)])
+        for frontend in cluster.frontends:
+            with refused(FULL):
+                frontend.sql(SCAN)
