@@ -65,7 +65,7 @@ def shared_cluster(request):
 
     def new(backends):
         if backends == "follower":
-            return Cluster(3) if request.config.getoption("shared") else ThroughFollower(3)
+            return ThroughFollower(3)
         return ThroughFollower(backends) if request.config.getoption("follower") else Cluster(backends)
 
     def get(backends):

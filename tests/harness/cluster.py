@@ -154,9 +154,7 @@ class Cluster:
         self.frontend = Node(folder, self.port, ["fe", *ports, *self.frontend_options], self.environment(folder))
         try:
             self.wait_until_ready()
-            if self.default_store:
-                self.sql(self.default_store.create_vault("usual", self.folder.name),
-                         "SET usual AS DEFAULT STORAGE VAULT")
+            self.set_default_vault()
             for _ in range(self.size):
                 self.add_backend(*self.backend_options)
         except BaseException:
@@ -171,6 +169,10 @@ class Cluster:
             self.check()
         finally:
             shutil.rmtree(self.folder)
+
+    def set_default_vault(self) -> None:
+        if self.default_store:
+            self.sql(self.default_store.create_vault("usual", self.folder.name), "SET usual AS DEFAULT STORAGE VAULT")
 
     def prepare_folder(self) -> None:
         """For a subclass that starts from stored files."""

@@ -71,6 +71,7 @@ class Ensemble(Cluster):
             for _ in range(self.frontend_count):
                 self.add_frontend(wait=False)
             self.wait_until_ready()
+            self.set_default_vault()
             for _ in range(self.size):
                 self.add_backend(*self.backend_options)
         except BaseException:
