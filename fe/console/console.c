@@ -1,3 +1,4 @@
+#include "fe/auth/root.h"
 #include "fe/console/api.h"
 #include "fe/console/gate.h"
 #include "fe/console/metrics.h"
@@ -56,7 +57,7 @@ static void serve_asset(HttpExchange *exchange)
 static void serve_readiness(HttpExchange *exchange)
 {
     const Console *console = exchange->owner;
-    if (sessions_are_held(console->frontend->sessions))
+    if (sessions_are_held(console->frontend->sessions) || !root_exists(console->frontend))
         http_answer_text(exchange, HTTP_UNAVAILABLE, "Starting");
     else
         http_answer_ok(exchange);
