@@ -46,18 +46,34 @@ static Status take_local_file(StoreLane *lane, FileRef file, Str *out, Error *er
             return OK;
         file_store_verify(node->store, file);
     }
-    return fail(err, ERR_UNAVAILABLE, "file %016" PRIx64 " is missing or corrupt on backend %" PRIu64, file.id,
-                node->id);
+    return fail(err, ERR_UNAVAILABLE, "file %016" PRIx64 " is missing or corrupt on backend %" PRIu64,
+                file.id, node->id);
 }
 
-static Status take_file(StoreLane *lane, FileRef file, Str *out, Error *err)
+static Status take_placed_files(StoreLane *lane, const FileRef *files, size_t count, Str *out, Error *err)
 {
-    if (!file.place.vault)
-        return take_local_file(lane, file, out, err);
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += files[i].bytes;
     Bytes contents;
-    TRY(arena_bytes(&lane->arena, file.bytes, &contents, err));
-    *out = (Str){contents.data, file.bytes};
-    return vaults_read_file(lane->storing->node->vaults, lane->object->contents.folder, file, contents.data, err);
+    TRY(arena_bytes(&lane->arena, bytes, &contents, err));
+    for (size_t i = 0, at = 0; i < count; at += files[i++].bytes)
+        out[i] = (Str){(char *)contents.data + at, files[i].bytes};
+    return vaults_read_files(lane->storing->node->vaults, lane->object->contents.folder, files, count,
+                             contents.data, err);
+}
+
+/* Neighbours that are in one vault are read together. */
+static Status take_files(StoreLane *lane, const FileRef *files, size_t count, Str *out, Error *err)
+{
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        uint64_t vault = files[first].place.vault;
+        while (vault && end < count && files[end].place.vault == vault)
+            end++;
+        TRY(vault ? take_placed_files(lane, files + first, end - first, out + first, err)
+                  : take_local_file(lane, files[first], out + first, err));
+    }
+    return OK;
 }
 
 static Status store_object(StoreLane *lane, Error *err)
@@ -68,8 +84,7 @@ static Status store_object(StoreLane *lane, Error *err)
     ObjectPlace place = {.vault = order->vault, .object = lane->object->object};
     Str *pieces = arena_array(&lane->arena, Str, contents->files.count);
     TRY(interrupt_check(err));
-    for (size_t i = 0; i < contents->files.count; i++)
-        TRY(take_file(lane, contents->files.items[i], &pieces[i], err));
+    TRY(take_files(lane, contents->files.items, contents->files.count, pieces, err));
     TRY(vaults_put(node->vaults, order->folder, place, pieces, contents->files.count, err));
     for (size_t i = 0; i < contents->files.count && order->folder.length == 0; i++) {
         FileRef file = contents->files.items[i];

@@ -10,9 +10,10 @@ static int fetch_stand_in(Mapping *mapping)
     CachedFile *file = CONTAINER_OF(mapping, CachedFile, disk.mapping);
     size_t size = file->ref.bytes;
     int fd = memfd_create("cached", MFD_CLOEXEC);
-    void *data = ftruncate(fd, (off_t)size) == 0 ? mmap(NULL, size, PROT_WRITE, MAP_SHARED, fd, 0) : MAP_FAILED;
-    bool fetched = data != MAP_FAILED &&
-                   vaults_read_file(file->cache->options.vaults, STR(""), file->ref, data, &(Error){0}) == OK;
+    void *data =
+        ftruncate(fd, (off_t)size) == 0 ? mmap(NULL, size, PROT_WRITE, MAP_SHARED, fd, 0) : MAP_FAILED;
+    bool fetched = data != MAP_FAILED && vaults_read_files(file->cache->options.vaults, STR(""), &file->ref,
+                                                           1, data, &(Error){0}) == OK;
     munmap(data, size);
     file->disk.tampered = true;
     if (!fetched)

@@ -174,7 +174,7 @@ static Status fetch(Read *read, uint64_t offset, uint64_t size, Str *out, Error 
     TRY(interrupt_check(err));
     TRY(arena_bytes(&read->arena, size, &into, err));
     *out = (Str){into.data, size};
-    return size == read->ref.bytes ? vaults_read_file(vaults, STR(""), read->ref, into.data, err)
+    return size == read->ref.bytes ? vaults_read_files(vaults, STR(""), &read->ref, 1, into.data, err)
                                    : vaults_read(vaults, STR(""), read->ref, offset, into, err);
 }
 

@@ -60,11 +60,16 @@ typedef struct {
     Str key;
 } Object;
 
+static Str key_of(const Vaults *vaults, Str folder, ObjectPlace place, Arena *arena)
+{
+    return vault_object_key(folder.length ? folder : vault_cluster_folder(vaults->cluster, arena),
+                            place.object, arena);
+}
+
 static Status object_open(Vaults *vaults, Str folder, ObjectPlace place, Object *object, Error *err)
 {
     TRY(open_vaults_get(vaults->open, place.vault, &object->vault, err));
-    folder = folder.length ? folder : vault_cluster_folder(vaults->cluster, &object->arena);
-    object->key = vault_object_key(folder, place.object, &object->arena);
+    object->key = key_of(vaults, folder, place, &object->arena);
     return OK;
 }
 
@@ -98,10 +103,42 @@ Status vaults_put(Vaults *vaults, Str folder, ObjectPlace place, const Str *piec
     return status;
 }
 
-Status vaults_read_file(Vaults *vaults, Str folder, FileRef file, void *into, Error *err)
+static bool follows(FileRef file, FileRef previous)
 {
-    TRY(vaults_read(vaults, folder, file, 0, (Bytes){into, file.bytes}, err));
-    return hash_bytes(into, file.bytes) == file.checksum ? OK : vaults_blame(vaults, folder, file, err);
+    return file.place.object == previous.place.object &&
+           file.place.offset == previous.place.offset + previous.bytes;
+}
+
+static Status read_together(Vaults *vaults, Str folder, const FileRef *files, size_t count, char *into,
+                            Error *err)
+{
+    Object first = {0};
+    TRY(object_open(vaults, folder, files[0].place, &first, err));
+    LIST(VaultRange) ranges = {0};
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; bytes += files[i++].bytes) {
+        if (i == 0 || !follows(files[i], files[i - 1]))
+            LIST_PUSH(&first.arena, &ranges,
+                      (VaultRange){key_of(vaults, folder, files[i].place, &first.arena),
+                                   files[i].place.offset,
+                                   {.data = into + bytes}});
+        ranges.items[ranges.count - 1].into.size += files[i].bytes;
+    }
+    Status status = vault_read(first.vault, ranges.items, ranges.count, err);
+    object_close(&first);
+    vaults->work[WORK_VAULT_READS] += ranges.count;
+    vaults->work[WORK_VAULT_BYTES_READ] += status == OK ? bytes : 0;
+    return status;
+}
+
+Status vaults_read_files(Vaults *vaults, Str folder, const FileRef *files, size_t count, char *into,
+                         Error *err)
+{
+    TRY(read_together(vaults, folder, files, count, into, err));
+    for (const FileRef *file = files; file < files + count; into += file++->bytes)
+        if (hash_bytes(into, file->bytes) != file->checksum)
+            return vaults_blame(vaults, folder, *file, err);
+    return OK;
 }
 
 Status vaults_blame(Vaults *vaults, Str folder, FileRef file, Error *err)

@@ -8,6 +8,7 @@ import threading
 import pymysql
 import pytest
 
+from groups import segment_files
 from harness.cluster import Cluster, wait_for
 
 SHOP = [
@@ -178,7 +179,8 @@ def test_a_dynamic_rule_is_switched_off_unless_reserved(source, fresh):
                PROPERTIES ('dynamic_partition.time_unit' = 'DAY', 'dynamic_partition.end' = '2',
                            'dynamic_partition.prefix' = 'p')""", f"BACKUP SNAPSHOT {fresh} TO safe",
                f"RESTORE SNAPSHOT {fresh} FROM safe ON (t AS still)",
-               f"RESTORE SNAPSHOT {fresh} FROM safe ON (t AS u) PROPERTIES ('reserve_dynamic_partition_enable' = 'true')")
+               f"""RESTORE SNAPSHOT {fresh} FROM safe ON (t AS u)
+                   PROPERTIES ('reserve_dynamic_partition_enable' = 'true')""")
     rules = source.sql(f"SHOW DYNAMIC PARTITION TABLES FROM {fresh}", named=True)
     assert {rule["TableName"]: rule["Enable"] for rule in rules} == {"t": "true", "still": "false", "u": "true"}
 
@@ -234,6 +236,41 @@ def test_a_cancelled_job_leaves_nothing(source, object_store, store_proxy, fresh
     source.sql(backup)
     cancel_once_stuck("RESTORE", f"RESTORE SNAPSHOT {fresh}.night FROM {fresh}", fresh, "GET")
     assert not has_database(source, fresh)
+
+
+@pytest.mark.parametrize("ending", ["kill", "stop"])
+def test_a_frontend_that_ends_in_a_restore_leaves_no_table_or_file(source, start_cluster, object_store, store_proxy,
+                                                                   fresh, ending):
+    root = object_store.new_root()
+    source.sql(object_store.create_vault(fresh, root), f"BACKUP DATABASE shop TO {fresh}")
+    target = start_cluster(1)
+    target.sql(object_store.create_vault("v", root, store_proxy.port))
+    restore = "RESTORE DATABASE shop FROM v PROPERTIES ('storage_vault_name' = '')"
+
+    def files():
+        return segment_files(target.backends[0])
+
+    reads = itertools.count()
+    stuck = store_proxy.failing("hang", when=lambda _, path: "/0000" in path and next(reads) == 5)
+    with concurrent.futures.ThreadPoolExecutor() as pool, stuck:
+        job = pool.submit(refusal, target, restore)
+        wait_for("some files", lambda: store_proxy.faults and files())
+        getattr(target.frontend, ending)()
+        job.result()
+    target.frontend.start()
+    target.wait_until_ready()
+    assert target.sql("SELECT * FROM information_schema.tables WHERE TABLE_SCHEMA = 'shop'") == []
+    wait_for("deletion of the files", lambda: not files())
+    target.sql(restore)
+    assert contents(target, "shop") == contents(source, "shop")
+
+
+def test_only_the_callers_group_does_the_copying(source, fresh):
+    source.sql(f"CREATE USER far IDENTIFIED BY '{source.password}'", "GRANT ALL ON shop.* TO far",
+               "GRANT USAGE_PRIV ON STORAGE VAULT safe TO far", "SET PROPERTY FOR far 'resource_tags.location' = 'far'")
+    backup = f"BACKUP SNAPSHOT shop.{fresh} TO safe ON (%s)"
+    assert "no queryable replicas" in refusal(source, backup % "orders", user="far")
+    assert "No backend" in refusal(source, backup % "visits", user="far")
 
 
 def test_nobody_gains_rows_or_rights_through_a_backup(source, fresh):

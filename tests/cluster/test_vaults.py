@@ -151,7 +151,8 @@ def test_a_large_object_goes_in_parts_whatever_befalls_them(cluster, object_stor
     total = "SELECT COUNT(*), SUM(CRC32(v)) FROM large.%s"
     cluster.sql(object_store.create_vault("parts", root, store_proxy.port), "CREATE DATABASE large",
                 "CREATE TABLE large.t (k INT, v STRING) DISTRIBUTED BY HASH (k) BUCKETS 1",
-                "INSERT INTO large.t SELECT number, TO_BASE64(UNHEX(SHA2(number, 512))) FROM numbers('number' = '300000')")
+                """INSERT INTO large.t SELECT number, TO_BASE64(UNHEX(SHA2(number, 512)))
+                   FROM numbers('number' = '300000')""")
     backup = "BACKUP DATABASE large TO parts"
 
     with store_proxy.failing("403", when=lambda _, path: "partNumber=2" in path):

@@ -53,10 +53,11 @@ class ObjectStore:
         ports = [f"-{part}.port={port}" for part, port in self.ports.items()]
         command = [WEED, "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
                    "-master.volumeSizeLimitMB=1024", "-volume.max=64", "-volume.minFreeSpace=0", *ports,
-                   "-s3", "-s3.port.iceberg=0",
-                   "-s3.config=s3.json", "-s3.domainName=localhost", "-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]
+                   "-s3", "-s3.port.iceberg=0", "-s3.config=s3.json", "-s3.domainName=localhost",
+                   "-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]
         with open(self.folder / "log", "wb") as log:
-            self.process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log, preexec_fn=die_with_parent)
+            self.process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log,
+                                            preexec_fn=die_with_parent)
         try:
             if self.waits:
                 self.wait_until_ready()
