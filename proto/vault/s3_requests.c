@@ -9,7 +9,13 @@
 #define PATIENCE_MICROS (6 * MICROS_PER_SECOND) /* the sum of one request's pauses */
 #define SILENCE_MICROS (4 * MICROS_PER_SECOND)  /* of a first attempt; later ones are given twice that */
 #define TIMEOUT_MICROS (30 * MICROS_PER_SECOND)
-enum { TIMEOUT_MICROS_PER_BYTE = 10, SLOW_FAILURES_MAX = 3, LANES = 8, REASON_BYTES_MAX = 300 };
+enum {
+    TIMEOUT_MICROS_PER_BYTE = 10,
+    STORED_BYTES_PER_MICRO = 2,
+    SLOW_FAILURES_MAX = 3,
+    LANES = 8,
+    REASON_BYTES_MAX = 300
+};
 enum {
     STATUS_PARTIAL = 206,
     STATUS_NOT_FOUND = 404,
@@ -78,6 +84,13 @@ static Status take_range(void *context, Str piece, Error *err)
     return OK;
 }
 
+/* A busy store may take a body into its buffers at once, and need a while to put it away. */
+static int64_t allowed_silence(const Lane *lane, size_t body_bytes)
+{
+    return (lane->failures ? 2 * SILENCE_MICROS : SILENCE_MICROS) +
+           (int64_t)(body_bytes / STORED_BYTES_PER_MICRO);
+}
+
 static void attempt(Run *run, Lane *lane)
 {
     const S3Request *request = lane->request;
@@ -102,7 +115,7 @@ static void attempt(Run *run, Lane *lane)
         .answer_bytes_max = ANSWER_BYTES_MAX,
         .wanted_header = "ETag",
         .timeout_micros = TIMEOUT_MICROS + (int64_t)bytes * TIMEOUT_MICROS_PER_BYTE,
-        .silence_micros = lane->failures ? 2 * SILENCE_MICROS : SILENCE_MICROS,
+        .silence_micros = allowed_silence(lane, bytes - request->into.size),
     };
     lane->began = clock_monotonic();
     lane->due = INT64_MAX;
