@@ -6,7 +6,7 @@
 #include "storage/cache/visit.h"
 #include <stdlib.h>
 
-enum { VISIT_FILES_MAX = 32 };
+enum { VISIT_FILES_MAX = 64 };
 #define STRETCH_BYTES_MAX (32 * MIB)
 #define WARMING_AGE_MICROS (10 * MICROS_PER_SECOND) /* so that queries' reads go first */
 

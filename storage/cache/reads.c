@@ -2,7 +2,6 @@
  * waits behind a vault. A task that cannot do its part leaves things so that a waiter starts the right one.
  */
 #include "sql/base/interrupt.h"
-#include "sql/base/log.h"
 #include "storage/cache/state.h"
 #include "storage/segment/writer.h"
 #include <stdlib.h>
@@ -10,195 +9,88 @@
 /* As in the store: the kernel may read a page again from a disk that has decayed. */
 #define TRUST_MICROS (600 * MICROS_PER_SECOND)
 
-/* Neighbours share a request up to this size, and so do ranges with a gap that costs less than another. */
-#define READ_BYTES_MAX (4 * MIB)
+/* Neighbours share a request, and so do ranges with a gap that costs less than another. */
 #define GAP_BYTES_MAX (64 * KIB)
 
-/* A guess at a footer's size, which is nearly always enough. */
+/* A guess at a large file's footer, which is nearly always enough. */
 #define TAIL_BYTES_MIN (8 * KIB)
 enum { TAIL_SHARE = 512 };
 
-/* Decoders may read past a chunk as far as the least footer would reach. */
-enum { OVERRUN_BYTES = 256 };
+typedef struct Read Read;
+typedef Status ReadWork(Read *read, Error *err);
 
-/* Neighbours, in one file. */
-typedef struct {
-    Range *items;
-    size_t count;
-} Stretch;
-
-static uint64_t stretch_bytes(Stretch stretch)
-{
-    const Range *last = &stretch.items[stretch.count - 1];
-    return last->offset + last->bytes - stretch.items[0].offset;
-}
-
-/* ---- Keeping what has come. Without the lock, and for ranges that the caller has made busy. ---- */
-
-static bool write_to_disk(CachedFile *file, uint64_t offset, Str bytes)
-{
-    FileCache *cache = file->cache;
-    Str footer = segment_footer(file->layout.segment);
-    uint64_t room = bytes.length + (file->disk.exists ? 0 : footer.length) + (size_t)4 * DISK_PAGE_BYTES;
-    if (file->disk.tampered || !room_reserve(cache, room))
-        return false;
-    Error err;
-    Status status = copy_write(&file->disk, footer, offset, bytes, MAX(clock_wall(), file->kept_until), &err);
-    pthread_mutex_lock(&cache->lock);
-    cache->reserved -= room;
-    file_settle_charge(file);
-    bool is_news = status == ERR_IO && !cache->write_failed_at;
-    cache->write_failed_at = status == ERR_IO ? clock_monotonic() : 0;
-    pthread_mutex_unlock(&cache->lock);
-    if (is_news)
-        log_warning("the cache takes in nothing for now: %s", err.message);
-    return status == OK;
-}
-
-static const char *place_on_disk(const Range *range)
-{
-    return (const char *)range->file->disk.mapping.data + range->offset;
-}
-
-/* With the lock. */
-static void finish_range(Range *range, bool on_disk)
-{
-    range->busy = false;
-    range->on_disk = on_disk;
-    range->checked_at = clock_monotonic();
-    if (on_disk)
-        range_place(range, place_on_disk(range));
-    if (on_disk && range->pins == 0)
-        range_queue(range, clock_wall());
-}
-
-static void finish_stretch(Stretch stretch, bool on_disk, bool from_vault)
-{
-    CachedFile *file = stretch.items->file;
-    pthread_mutex_lock(&file->cache->lock);
-    FOR_EACH (range, stretch) {
-        finish_range(range, on_disk);
-        range->fresh = from_vault && range->pins == 0;
-    }
-    file_wake_waiters(file);
-    pthread_mutex_unlock(&file->cache->lock);
-}
-
-static Status keep_in_memory(Range *range, const char *data, Error *err)
-{
-    FileCache *cache = range->file->cache;
-    Bytes copy;
-    TRY(memory_acquire(cache->options.budget, range->bytes + OVERRUN_BYTES, &copy, err));
-    memcpy(copy.data, data, range->bytes);
-    pthread_mutex_lock(&cache->lock);
-    if (range->pins > 0) {
-        range_place(range, copy.data);
-        range->in_memory = copy;
-        copy = (Bytes){0};
-    }
-    pthread_mutex_unlock(&cache->lock);
-    memory_release(cache->options.budget, &copy);
-    return OK;
-}
-
-/* ---- Opening ---- */
-
-static void publish_layout(CachedFile *file, FileLayout layout, bool all_coming)
-{
-    pthread_mutex_lock(&file->cache->lock);
-    file->layout = layout;
-    file->opening = false;
-    FOR_EACH (range, layout.ranges) {
-        range->busy = all_coming;
-        if (range->on_disk)
-            range_queue(range, clock_wall());
-    }
-    pthread_mutex_unlock(&file->cache->lock);
-}
-
-/* `tail` is either the whole file, which has been verified, or only has its footer. */
-static Status open_with(CachedFile *file, Str tail, bool from_vault, Error *err)
-{
-    FileLayout layout;
-    TRY(layout_read(file, tail, &layout, err));
-    bool whole = tail.length == file->ref.bytes;
-    publish_layout(file, layout, whole);
-    if (!whole)
-        write_to_disk(file, 0, STR(""));
-    for (Range *next = layout.ranges.items, *end = next + layout.ranges.count; whole && next < end;) {
-        Stretch stretch = {next++, 1};
-        for (; next < end && stretch_bytes(stretch) < READ_BYTES_MAX; next++)
-            stretch.count++;
-        Str bytes = {tail.data + stretch.items->offset, stretch_bytes(stretch)};
-        finish_stretch(stretch, write_to_disk(file, stretch.items->offset, bytes), from_vault);
-    }
-    return OK;
-}
-
-void cache_add(FileCache *cache, FileRef ref, Str contents, uint64_t seconds)
-{
-    pthread_mutex_lock(&cache->lock);
-    CachedFile *file = file_enter(cache, ref, seconds);
-    bool is_new = !file->opening && !file->layout.segment && !file->disk.exists;
-    file->opening |= is_new;
-    pthread_mutex_unlock(&cache->lock);
-    bool failed = is_new && open_with(file, contents, false, &(Error){0}) != OK;
-    pthread_mutex_lock(&cache->lock);
-    file->opening &= !failed;
-    file_wake_waiters(file);
-    file_leave(file);
-    pthread_mutex_unlock(&cache->lock);
-}
-
-/* ---- Tasks ---- */
-
-typedef struct Read {
+/* It fills a stretch of one file, or opens one, or opens several small ones that are neighbours in an object.
+ */
+struct Read {
     Task task;
-    Status (*work)(struct Read *read, Error *err);
+    ReadWork *work;
     Visit *visit;
-    CachedFile *file;
-    FileRef ref;
-    Stretch stretch; /* none, to open the file */
     Arena arena;
-} Read;
+    Stretch stretch;
+    size_t count;
+    Visited files[];
+};
 
 static uint64_t tail_bytes(FileRef file)
 {
-    return file.bytes <= SMALL_FILE_BYTES ? file.bytes : TAIL_BYTES_MIN + file.bytes / TAIL_SHARE;
+    return TAIL_BYTES_MIN + file.bytes / TAIL_SHARE;
 }
 
+static Vaults *vaults_of(const Read *read)
+{
+    return read->visit->cache->options.vaults;
+}
+
+/* `offset` is from the start of its first file. */
 static Status fetch(Read *read, uint64_t offset, uint64_t size, Str *out, Error *err)
 {
-    Vaults *vaults = read->file->cache->options.vaults;
     Bytes into;
     TRY(interrupt_check(err));
     TRY(arena_bytes(&read->arena, size, &into, err));
     *out = (Str){into.data, size};
-    return size == read->ref.bytes ? vaults_read_files(vaults, STR(""), &read->ref, 1, into.data, err)
-                                   : vaults_read(vaults, STR(""), read->ref, offset, into, err);
+    return vaults_read(vaults_of(read), STR(""), read->files->ref, offset, into, err);
 }
 
-static Status blame_vault(const Read *read, Error *err)
+static Status open_with_tail(const Read *read, const Visited *visited, Str tail, Error *err)
 {
-    return vaults_blame(read->file->cache->options.vaults, STR(""), read->ref, err);
+    FileRef ref = visited->ref;
+    bool sound = tail.length < ref.bytes || hash_bytes(tail.data, tail.length) == ref.checksum;
+    Status status = sound ? file_open_with(visited->file, tail, true, err) : ERR_CORRUPT;
+    return status == ERR_CORRUPT ? vaults_blame(vaults_of(read), STR(""), ref, err) : status;
 }
 
-static Status open_from_vault(Read *read, Error *err)
+static Status open_large_file(Read *read, Error *err)
 {
-    uint64_t size = read->ref.bytes, guess = tail_bytes(read->ref);
+    uint64_t size = read->files->ref.bytes, guess = tail_bytes(read->files->ref);
     Str tail;
     TRY(fetch(read, size - guess, guess, &tail, err));
     uint64_t needed = MIN(footer_bytes_of(tail), size);
     if (needed > guess)
         TRY(fetch(read, size - needed, needed, &tail, err));
-    Status status = open_with(read->file, tail, true, err);
-    return status == ERR_CORRUPT ? blame_vault(read, err) : status;
+    return open_with_tail(read, read->files, tail, err);
+}
+
+static uint64_t span_of(FileRef first, FileRef last)
+{
+    return last.place.offset + last.bytes - first.place.offset;
+}
+
+static Status open_small_files(Read *read, Error *err)
+{
+    FileRef first = read->files->ref;
+    Str bytes;
+    TRY(fetch(read, 0, span_of(first, read->files[read->count - 1].ref), &bytes, err));
+    for (const Visited *visited = read->files; visited < read->files + read->count; visited++) {
+        size_t end = span_of(first, visited->ref);
+        TRY(open_with_tail(read, visited, str_slice(bytes, end - visited->ref.bytes, end), err));
+    }
+    return OK;
 }
 
 static void find_ranges_on_disk(Read *read, FileLayout *layout)
 {
     FileRanges extents = {0};
-    copy_list_extents(read->file->disk.path, read->ref.id, &read->arena, &extents);
+    copy_list_extents(read->files->file->disk.path, read->files->ref.id, &read->arena, &extents);
     Range *range = layout->ranges.items, *end = range + layout->ranges.count;
     FOR_EACH (extent, extents)
         for (; range < end && range->offset + range->bytes <= extent->offset + extent->bytes; range++)
@@ -207,16 +99,16 @@ static void find_ranges_on_disk(Read *read, FileLayout *layout)
 
 static Status open_from_disk(Read *read, Error *err)
 {
-    CachedFile *file = read->file;
+    CachedFile *file = read->files->file;
     FileLayout layout;
     Str footer;
     if (copy_open(&file->disk, &read->arena, &footer, err) != OK ||
-        file->disk.mapping.size != read->ref.bytes || layout_read(file, footer, &layout, err) != OK) {
+        file->disk.mapping.size != read->files->ref.bytes || layout_read(file, footer, &layout, err) != OK) {
         copy_delete(&file->disk);
         return fail(err, ERR_CANCELLED, "it is to be read from its vault");
     }
     find_ranges_on_disk(read, &layout);
-    publish_layout(file, layout, false);
+    file_publish_layout(file, layout, false);
     return OK;
 }
 
@@ -227,33 +119,29 @@ static Status fill_from_vault(Read *read, Error *err)
     TRY(fetch(read, offset, stretch_bytes(read->stretch), &bytes, err));
     FOR_EACH (range, read->stretch)
         if (!range_is_intact(range, bytes.data + (range->offset - offset)))
-            return blame_vault(read, err);
-    bool on_disk = write_to_disk(read->file, offset, bytes);
-    FOR_EACH (range, read->stretch)
-        if (!on_disk)
-            TRY(keep_in_memory(range, bytes.data + (range->offset - offset), err));
-    finish_stretch(read->stretch, on_disk, true);
-    return OK;
+            return vaults_blame(vaults_of(read), STR(""), read->files->ref, err);
+    return stretch_keep(read->stretch, bytes, err);
 }
 
 static Status check_on_disk(Read *read, Error *err)
 {
     (void)err;
     FOR_EACH (range, read->stretch) {
-        const char *data = place_on_disk(range);
-        finish_stretch((Stretch){range, 1},
+        const char *data = range_on_disk(range);
+        stretch_finish((Stretch){range, 1},
                        mapping_is_readable(data, range->bytes) && range_is_intact(range, data), false);
     }
     return OK;
 }
 
 /* With the lock. A read that was abandoned is no failure: whoever still waits for it starts another. */
-static void note_failure(const Read *read, const Error *error)
+static void note_failure(const Read *read, CachedFile *file, const Error *error)
 {
-    CachedFile *file = read->file;
-    file->opening &= read->stretch.count > 0;
+    if (read->stretch.count == 0 && file->layout.segment)
+        return; /* the fault was a neighbour's */
+    file->opening = false;
     FOR_EACH (range, read->stretch)
-        finish_range(range, false);
+        range_finish(range, false);
     if (error->status == ERR_CANCELLED || read->visit->ended)
         return;
     file->failure = file->failure ? file->failure : heap_new(sizeof *file->failure);
@@ -265,7 +153,7 @@ static void note_failure(const Read *read, const Error *error)
 static void run_read(Task *task)
 {
     Read *read = CONTAINER_OF(task, Read, task);
-    FileCache *cache = read->file->cache;
+    FileCache *cache = read->visit->cache;
     Error err;
     interrupt_watch(&read->visit->ended);
     Status status = read->work(read, &err);
@@ -273,11 +161,13 @@ static void run_read(Task *task)
     arena_free(&read->arena);
 
     pthread_mutex_lock(&cache->lock);
-    if (status != OK)
-        note_failure(read, &err);
-    file_settle_charge(read->file);
-    file_wake_waiters(read->file);
-    file_leave(read->file);
+    for (const Visited *visited = read->files; visited < read->files + read->count; visited++) {
+        if (status != OK)
+            note_failure(read, visited->file, &err);
+        file_settle_charge(visited->file);
+        file_wake_waiters(visited->file);
+        file_leave(visited->file);
+    }
     visit_unreference(read->visit);
     pthread_mutex_unlock(&cache->lock);
     free(read);
@@ -285,35 +175,78 @@ static void run_read(Task *task)
 
 /* ---- Starting them, with the lock ---- */
 
-static void start_read(Visit *visit, CachedFile *file, Stretch stretch, bool from_disk, int64_t age)
+static Read *read_new(Visit *visit, Visited *const *files, size_t count, int64_t age)
 {
-    const CacheOptions *options = &file->cache->options;
-    Read *read = heap_new(sizeof *read);
+    Read *read = heap_new(sizeof *read + count * sizeof(Visited));
     *read = (Read){.task = {.run = run_read, .age = age},
                    .visit = visit,
-                   .file = file,
-                   .ref = file->ref,
-                   .stretch = stretch,
-                   .arena = arena_make(options->budget)};
+                   .arena = arena_make(visit->cache->options.budget),
+                   .count = count};
     visit->references++;
-    file->users++;
-    if (from_disk) {
-        read->work = stretch.count ? check_on_disk : open_from_disk;
-        scheduler_submit(options->disk, &read->task);
-        return;
+    for (size_t i = 0; i < count; i++) {
+        read->files[i] = (Visited){.file = files[i]->file, .ref = files[i]->ref};
+        files[i]->file->users++;
     }
-    visit->bytes_read += stretch.count ? stretch_bytes(stretch) : tail_bytes(file->ref);
-    read->work = stretch.count ? fill_from_vault : open_from_vault;
-    read->task.share = vaults_share(options->vaults, file->ref.place.vault, false);
-    scheduler_submit(vaults_pool(options->vaults), &read->task);
+    return read;
 }
 
-void reads_open(Visit *visit, CachedFile *file)
+static void start_on_disk(Read *read, ReadWork *work)
 {
-    if (file->opening || file->layout.segment)
-        return;
-    file->opening = true;
-    start_read(visit, file, (Stretch){0}, file->disk.exists, visit->age);
+    read->work = work;
+    scheduler_submit(read->visit->cache->options.disk, &read->task);
+}
+
+static void start_on_vault(Read *read, ReadWork *work, uint64_t bytes)
+{
+    read->work = work;
+    read->visit->bytes_read += bytes;
+    read->task.share = vaults_share(vaults_of(read), read->files->ref.place.vault, false);
+    scheduler_submit(vaults_pool(vaults_of(read)), &read->task);
+}
+
+static bool needs_opening(const CachedFile *file)
+{
+    return !file->opening && !file->layout.segment;
+}
+
+static bool is_small_and_absent(const Visited *visited)
+{
+    return visited->ref.bytes <= SMALL_FILE_BYTES && needs_opening(visited->file) &&
+           !visited->file->disk.exists;
+}
+
+/* How many of the files can share the first one's request. */
+static size_t count_neighbours(Visited *const *files, size_t count)
+{
+    FileRef first = files[0]->ref;
+    size_t taken = 1;
+    for (; taken < count && is_small_and_absent(files[0]) && is_small_and_absent(files[taken]); taken++) {
+        FileRef last = files[taken - 1]->ref, next = files[taken]->ref;
+        if (next.place.vault != first.place.vault || next.place.object != first.place.object ||
+            next.place.offset - (last.place.offset + last.bytes) > GAP_BYTES_MAX ||
+            span_of(first, next) > STRETCH_BYTES_MAX)
+            break;
+    }
+    return taken;
+}
+
+void reads_open(Visit *visit, Visited *const *files, size_t count)
+{
+    for (size_t taken; count > 0; files += taken, count -= taken) {
+        taken = count_neighbours(files, count);
+        if (!needs_opening(files[0]->file))
+            continue;
+        for (size_t i = 0; i < taken; i++)
+            files[i]->file->opening = true;
+        Read *read = read_new(visit, files, taken, visit->age);
+        FileRef first = files[0]->ref;
+        if (files[0]->file->disk.exists)
+            start_on_disk(read, open_from_disk);
+        else if (first.bytes <= SMALL_FILE_BYTES)
+            start_on_vault(read, open_small_files, span_of(first, files[taken - 1]->ref));
+        else
+            start_on_vault(read, open_large_file, tail_bytes(first));
+    }
 }
 
 static bool is_on_disk(const Range *range)
@@ -336,7 +269,7 @@ static bool needs_read(const Range *range, int64_t now)
 static bool can_extend(Stretch stretch, const Range *wanted, int64_t now)
 {
     const Range *first = stretch.items;
-    if (wanted->file != first->file || wanted->offset + wanted->bytes - first->offset > READ_BYTES_MAX ||
+    if (wanted->file != first->file || wanted->offset + wanted->bytes - first->offset > STRETCH_BYTES_MAX ||
         wanted->offset > first->offset + stretch_bytes(stretch) + GAP_BYTES_MAX)
         return false;
     for (const Range *range = first + stretch.count; range <= wanted; range++)
@@ -351,6 +284,21 @@ static int by_address(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
+static void start_fill(Visit *visit, Stretch stretch, int64_t age)
+{
+    Visited *visited = id_map_get(&visit->by_id, stretch.items->file->ref.id);
+    Read *read = read_new(visit, &visited, 1, age);
+    read->stretch = stretch;
+    FOR_EACH (range, stretch) {
+        range_unqueue(range);
+        range->busy = true;
+    }
+    if (is_on_disk(stretch.items))
+        start_on_disk(read, check_on_disk);
+    else
+        start_on_vault(read, fill_from_vault, stretch_bytes(stretch));
+}
+
 void reads_fill(Visit *visit, Range **ranges, size_t count, int64_t age)
 {
     int64_t now = clock_monotonic();
@@ -361,10 +309,6 @@ void reads_fill(Visit *visit, Range **ranges, size_t count, int64_t age)
             continue;
         for (; i < count && can_extend(stretch, ranges[i], now); i++)
             stretch.count = (size_t)(ranges[i] - stretch.items) + 1;
-        FOR_EACH (range, stretch) {
-            range_unqueue(range);
-            range->busy = true;
-        }
-        start_read(visit, stretch.items->file, stretch, is_on_disk(stretch.items), age);
+        start_fill(visit, stretch, age);
     }
 }

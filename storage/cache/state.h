@@ -29,6 +29,20 @@ struct Range {
     TAILQ_ENTRY(Range) link;
 };
 
+/* Neighbours, in one file. */
+typedef struct {
+    Range *items;
+    size_t count;
+} Stretch;
+
+#define STRETCH_BYTES_MAX (4 * MIB) /* that is read or written at once */
+
+static inline uint64_t stretch_bytes(Stretch stretch)
+{
+    const Range *last = &stretch.items[stretch.count - 1];
+    return last->offset + last->bytes - stretch.items[0].offset;
+}
+
 /* What the footer of an open file says. */
 typedef struct {
     Arena arena;
@@ -79,6 +93,7 @@ struct FileCache {
 
 typedef struct {
     CachedFile *file;
+    FileRef ref;
     atomic_bool believed; /* its copy was untouched when its segment was handed out */
 } Visited;
 
@@ -92,6 +107,7 @@ struct Visit {
     Arena arena;
     LIST(Visited *) files;
     IdMap by_id;
+    bool sorted; /* those that are not open, by place */
     size_t open; /* how many of the first files are so */
     Waiter waiter;
 };
@@ -127,8 +143,19 @@ void range_unqueue(Range *range);
 bool room_reserve(FileCache *cache, uint64_t bytes);
 void room_sweep(FileCache *cache);
 
+/* ---- keeping.c; without the lock, for what the caller has made `busy` or `opening` ---- */
+
+/* `tail` is either the whole file, which has been verified, or only has its footer. */
+MUST_USE Status file_open_with(CachedFile *file, Str tail, bool from_vault, Error *err);
+void file_publish_layout(CachedFile *file, FileLayout layout, bool all_coming);
+
+MUST_USE Status stretch_keep(Stretch stretch, Str bytes, Error *err);
+void stretch_finish(Stretch stretch, bool on_disk, bool from_vault);
+void range_finish(Range *range, bool on_disk); /* with the lock */
+const char *range_on_disk(const Range *range);
+
 /* ---- reads.c; with the lock. Each starts a task, which wakes the file's waiters. ---- */
 
-void reads_open(Visit *visit, CachedFile *file);
+void reads_open(Visit *visit, Visited *const *files, size_t count);       /* in order of place */
 void reads_fill(Visit *visit, Range **ranges, size_t count, int64_t age); /* sorts them */
 bool range_is_usable(const Range *range, int64_t now);

@@ -43,6 +43,7 @@ static void add_file(Visit *visit, FileRef ref, uint64_t keep_seconds)
     if (id_map_get(&visit->by_id, ref.id))
         return;
     Visited *visited = arena_new(&visit->arena, Visited);
+    visited->ref = ref;
     pthread_mutex_lock(&visit->cache->lock);
     visited->file = file_enter(visit->cache, ref, keep_seconds);
     pthread_mutex_unlock(&visit->cache->lock);
@@ -86,22 +87,44 @@ void visit_finish(Visit *visit)
     pthread_mutex_unlock(&cache->lock);
 }
 
+static int by_place(const void *a, const void *b)
+{
+    ObjectPlace left = (*(Visited *const *)a)->ref.place, right = (*(Visited *const *)b)->ref.place;
+    if (left.object != right.object)
+        return left.object < right.object ? -1 : 1;
+    return (left.offset > right.offset) - (left.offset < right.offset);
+}
+
+static void pass_open_files(Visit *visit)
+{
+    while (visit->open < visit->files.count && visit->files.items[visit->open]->file->layout.segment)
+        visit->open++;
+}
+
+/* With the lock. In order of place, so that small files find their neighbours. */
+static Status open_files(Visit *visit, Waker *waker, Error *err)
+{
+    enum { OPENING_MAX = 512 };
+    if (!visit->sorted)
+        qsort(visit->files.items + visit->open, visit->files.count - visit->open, sizeof(Visited *),
+              by_place);
+    visit->sorted = true;
+    pass_open_files(visit);
+    Visited **closed = visit->files.items + visit->open;
+    TRY(wait_for(visit, closed[0]->file, &visit->waiter, waker, err));
+    reads_open(visit, closed, MIN(visit->files.count - visit->open, OPENING_MAX));
+    return OK;
+}
+
 Status visit_await(Visit *visit, Waker *waker, bool *ready, Error *err)
 {
-    enum { OPENING_MAX = 256 };
-    Visited **files = visit->files.items;
     Status status = OK;
     pthread_mutex_lock(&visit->cache->lock);
     stop_waiting(&visit->waiter);
-    while (visit->open < visit->files.count && files[visit->open]->file->layout.segment)
-        visit->open++;
+    pass_open_files(visit);
     *ready = visit->open == visit->files.count;
-    if (!*ready && waker) {
-        status = wait_for(visit, files[visit->open]->file, &visit->waiter, waker, err);
-        for (size_t i = visit->open; status == OK && i < MIN(visit->files.count, visit->open + OPENING_MAX);
-             i++)
-            reads_open(visit, files[i]->file);
-    }
+    if (!*ready && waker)
+        status = open_files(visit, waker, err);
     pthread_mutex_unlock(&visit->cache->lock);
     return status;
 }

@@ -1,11 +1,14 @@
 """Times a workload on local tables and on shared ones, in one cluster, with a SeaweedFS on the same machine.
 
 The shared tables are timed with a warm cache, with the cache cleared once before the run, and with it cleared before
-every query. Each figure is the median of some rounds, in which the four take turns. The store's own bandwidth is
-measured by reading the same objects with curl. Run it after `make`, as:  tests/bench/run shared tpch 10
+every query. Each figure is the median of some rounds, in which the four take turns. The store's own speed is
+measured with curl: for whole objects, and for as many ranges as each run asked for.
+
+Run it after `make`, as:  tests/bench/run shared tpch 10
 """
 
 import argparse
+import itertools
 import re
 import statistics
 import subprocess
@@ -23,6 +26,7 @@ from race import difference, load, timed
 from workloads import WORKLOADS, Workload
 
 ROOT = "bench"
+PARALLEL = ("--parallel", "--parallel-max", "8", "--no-progress-meter")
 FRACTION = re.compile(r"-?\d+\.\d+(e[-+]?\d+)?")
 Seconds = dict[str, float]  # by query
 
@@ -35,8 +39,22 @@ def store_bandwidth(store: ObjectStore) -> float:
     """In bytes a second, reading whole objects, eight at a time."""
     objects = store.objects(ROOT)
     urls = [word for key in objects for word in ("--output", "/dev/null", store.url(f"/{key}"))]
-    command = [*signed_curl(), "--fail", "--parallel", "--parallel-max", "8", "--no-progress-meter", *urls]
-    return sum(objects.values()) / timed(lambda: subprocess.run(command, check=True))
+    command = [*signed_curl(), "--fail", *PARALLEL, *urls]
+    return sum(objects.values()) / timed(subprocess.check_call, command)
+
+
+def store_replay_seconds(store: ObjectStore, reads: Counter[str]) -> float:
+    """For as many requests as these, of their average size, at places spread over the objects."""
+    count = reads["VaultReads"]
+    size = reads["VaultBytesRead"] // count
+    places = [(key, at) for key, length in store.objects(ROOT).items() for at in range(0, length - size + 1, size)]
+    chosen = (places[number * max(len(places) // count, 1) % len(places)] for number in range(count))
+    seconds = 0.0
+    for batch in itertools.batched(chosen, 1000):
+        requests = [["--next", *signed_curl()[1:], "--fail", "--range", f"{at}-{at + size - 1}",
+                     "--output", "/dev/null", store.url(f"/{key}")] for key, at in batch]
+        seconds += timed(subprocess.check_call, ["curl", *PARALLEL, *list(itertools.chain(*requests))[1:]])
+    return seconds
 
 
 def as_expected(rows: list[tuple]) -> list[tuple]:
@@ -56,17 +74,19 @@ def run_queries(engine: Bulkhead, workload: Workload, before_each: Callable[[], 
     return seconds
 
 
-def report(rounds: dict[str, list[Seconds]], reads: dict[str, Counter[str]], bandwidth: float) -> None:
+def report(rounds: dict[str, list[Seconds]], reads: dict[str, Counter[str]], store: ObjectStore) -> None:
     medians = {case: {name: statistics.median(run[name] for run in runs) for name in runs[0]}
                for case, runs in rounds.items()}
     print("ms    " + "".join(f"{case:>16}" for case in medians))
     for name in medians["local"]:
         print(f"{name:6}" + "".join(f"{seconds[name] * 1e3:16.1f}" for seconds in medians.values()))
-    print(f"the store gives {bandwidth / 1e6:.0f} MB/s")
+    print(f"the store gives {store_bandwidth(store) / 1e6:.0f} MB/s of whole objects")
     for case, seconds in medians.items():
-        total, read = sum(seconds.values()), reads[case]["VaultBytesRead"]
-        print(f"{case}: {total:.2f} s, {total / sum(medians['local'].values()):.2f}x local; {read / 1e6:.0f} MB in"
-              f" {reads[case]['VaultReads']} requests, for which the store alone needs {read / bandwidth:.2f} s")
+        total, read = sum(seconds.values()), reads[case]
+        print(f"{case}: {total:.2f} s, {total / sum(medians['local'].values()):.2f}x local")
+        if read["VaultBytesRead"]:
+            print(f"    it read {read['VaultBytesRead'] / 1e6:.0f} MB in {read['VaultReads']} requests,"
+                  f" which take curl {store_replay_seconds(store, read):.2f} s")
 
 
 def compare(workload: Workload, cluster: Cluster, store: ObjectStore, scratch: Path, runs: int) -> int:
@@ -94,7 +114,7 @@ def compare(workload: Workload, cluster: Cluster, store: ObjectStore, scratch: P
             before = vault_counters(cluster)
             rounds[case].append(run())
             reads[case] = vault_counters(cluster) - before
-    report(rounds, reads, store_bandwidth(store))
+    report(rounds, reads, store)
     for name in wrong:
         print(f"{name}: the answers differ")
     return len(wrong)

@@ -23,8 +23,8 @@ def create_tables(cluster, vault):
     cluster.sql(vault, "CREATE DATABASE d PROPERTIES ('storage_vault_name' = 'shelf')",
                 "CREATE TABLE d.t (k BIGINT, v BIGINT, word STRING, digest STRING) UNIQUE KEY(k) "
                 "DISTRIBUTED BY HASH(k) BUCKETS 1",
-                "INSERT INTO d.t SELECT number, number * number % 1000003, concat('a rather long word ', number div 70000), "
-                f"md5(number) FROM numbers('number' = '{ROWS}')")
+                "INSERT INTO d.t SELECT number, number * number % 1000003, "
+                f"concat('a rather long word ', number div 70000), md5(number) FROM numbers('number' = '{ROWS}')")
 
 
 def in_directory(cluster):
@@ -117,6 +117,10 @@ def test_writes_fill_the_cache_and_dropped_files_leave_it(cold):
         cold.sql("INSERT INTO d.brief SELECT number FROM numbers('number' = '100')")
         assert cold.sql("SELECT sum(k) FROM d.brief") == [(4950,)]
     assert (change["VaultWrites"], change["VaultReads"], len(copies(cold))) == (1, 0, 3)
+    clear_caches(cold)
+    with counting(cold) as change:
+        assert cold.sql("SELECT sum(k) FROM d.brief") == [(4950,)]
+    assert change["VaultReads"] == 1
     cold.sql("DROP TABLE d.brief FORCE")
     wait_for("an empty backend", lambda: not copies(cold) and not any((cold.backends[0].folder / "data").iterdir()))
 
