@@ -107,8 +107,8 @@ struct Visit {
     Arena arena;
     LIST(Visited *) files;
     IdMap by_id;
-    bool sorted; /* those that are not open, by place */
-    size_t open; /* how many of the first files are so */
+    bool sorted;        /* those that are not open, by place */
+    size_t open, asked; /* how many of the first files are open, and have been asked for */
     Waiter waiter;
 };
 

@@ -112,7 +112,9 @@ static Status open_files(Visit *visit, Waker *waker, Error *err)
     pass_open_files(visit);
     Visited **closed = visit->files.items + visit->open;
     TRY(wait_for(visit, closed[0]->file, &visit->waiter, waker, err));
-    reads_open(visit, closed, MIN(visit->files.count - visit->open, OPENING_MAX));
+    if (visit->asked < visit->open + OPENING_MAX / 2)
+        visit->asked = MIN(visit->files.count, visit->open + OPENING_MAX);
+    reads_open(visit, closed, visit->asked - visit->open);
     return OK;
 }
 
