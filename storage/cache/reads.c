@@ -1,6 +1,5 @@
 /* Brings footers and ranges within reach. What is on the disk is checked on the disk pool, so that it never
- * waits behind a vault. A task that cannot do its part leaves things so that a waiter starts the right one.
- */
+ * waits behind a vault. If that fails, a waiter finds it absent and asks the vault. */
 #include "sql/base/interrupt.h"
 #include "storage/cache/state.h"
 #include "storage/segment/writer.h"
@@ -19,8 +18,7 @@ enum { TAIL_SHARE = 512 };
 typedef struct Read Read;
 typedef Status ReadWork(Read *read, Error *err);
 
-/* It fills a stretch of one file, or opens one, or opens several small ones that are neighbours in an object.
- */
+/* It fills a stretch of one file, or opens one, or opens small ones that are neighbours in an object. */
 struct Read {
     Task task;
     ReadWork *work;
@@ -249,7 +247,7 @@ void reads_open(Visit *visit, Visited *const *files, size_t count)
     }
 }
 
-static bool is_on_disk(const Range *range)
+bool range_is_on_disk(const Range *range)
 {
     return range->on_disk && !range->file->disk.tampered;
 }
@@ -257,7 +255,7 @@ static bool is_on_disk(const Range *range)
 bool range_is_usable(const Range *range, int64_t now)
 {
     return range->in_memory.data ||
-           (is_on_disk(range) && range->checked_at && now - range->checked_at < TRUST_MICROS);
+           (range_is_on_disk(range) && range->checked_at && now - range->checked_at < TRUST_MICROS);
 }
 
 static bool needs_read(const Range *range, int64_t now)
@@ -273,7 +271,7 @@ static bool can_extend(Stretch stretch, const Range *wanted, int64_t now)
         wanted->offset > first->offset + stretch_bytes(stretch) + GAP_BYTES_MAX)
         return false;
     for (const Range *range = first + stretch.count; range <= wanted; range++)
-        if (!needs_read(range, now) || is_on_disk(range) != is_on_disk(first))
+        if (!needs_read(range, now) || range_is_on_disk(range) != range_is_on_disk(first))
             return false;
     return true;
 }
@@ -293,7 +291,7 @@ static void start_fill(Visit *visit, Stretch stretch, int64_t age)
         range_unqueue(range);
         range->busy = true;
     }
-    if (is_on_disk(stretch.items))
+    if (range_is_on_disk(stretch.items))
         start_on_disk(read, check_on_disk);
     else
         start_on_vault(read, fill_from_vault, stretch_bytes(stretch));

@@ -158,4 +158,5 @@ const char *range_on_disk(const Range *range);
 
 void reads_open(Visit *visit, Visited *const *files, size_t count);       /* in order of place */
 void reads_fill(Visit *visit, Range **ranges, size_t count, int64_t age); /* sorts them */
+bool range_is_on_disk(const Range *range);
 bool range_is_usable(const Range *range, int64_t now);

@@ -17,16 +17,19 @@ static void stop_waiting(Waiter *waiter)
     waiter->waker = NULL;
 }
 
-/* A file that has failed during a visit is not tried again by it: the vault has done its retrying. */
-static Status wait_for(const Visit *visit, CachedFile *file, Waiter *waiter, Waker *waker, Error *err)
+static void wait_for(CachedFile *file, Waiter *waiter, Waker *waker)
 {
-    if (file->failed_at >= visit->began) {
-        *err = *file->failure;
-        return err->status;
-    }
     waiter->waker = waker;
     LIST_INSERT_HEAD(&file->waiters, waiter, link);
-    return OK;
+}
+
+/* A visit does not ask again for a file that has failed during it: the vault has done its retrying. */
+static Status check_no_failure(const Visit *visit, const CachedFile *file, Error *err)
+{
+    if (file->failed_at < visit->began)
+        return OK;
+    *err = *file->failure;
+    return err->status;
 }
 
 /* ---- Visits ---- */
@@ -111,7 +114,8 @@ static Status open_files(Visit *visit, Waker *waker, Error *err)
     visit->sorted = true;
     pass_open_files(visit);
     Visited **closed = visit->files.items + visit->open;
-    TRY(wait_for(visit, closed[0]->file, &visit->waiter, waker, err));
+    TRY(check_no_failure(visit, closed[0]->file, err));
+    wait_for(closed[0]->file, &visit->waiter, waker);
     if (visit->asked < visit->open + OPENING_MAX / 2)
         visit->asked = MIN(visit->files.count, visit->open + OPENING_MAX);
     reads_open(visit, closed, visit->asked - visit->open);
@@ -249,6 +253,17 @@ static bool pin_and_look(Lease *lease)
     return lease->usable == lease->ranges.count;
 }
 
+/* With the lock. */
+static Status fill_ranges(Lease *lease, Waker *waker, Error *err)
+{
+    Range **lacking = lease->ranges.items + lease->usable;
+    if (!range_is_on_disk(*lacking))
+        TRY(check_no_failure(lease->visit, (*lacking)->file, err));
+    wait_for((*lacking)->file, &lease->waiter, waker);
+    reads_fill(lease->visit, lacking, lease->ranges.count - lease->usable, lease->visit->age);
+    return OK;
+}
+
 Status lease_await(Lease *lease, Waker *waker, bool *ready, Error *err)
 {
     *ready = lease->usable == lease->ranges.count;
@@ -259,12 +274,8 @@ Status lease_await(Lease *lease, Waker *waker, bool *ready, Error *err)
     pthread_mutex_lock(&visit->cache->lock);
     stop_waiting(&lease->waiter);
     *ready = pin_and_look(lease);
-    if (!*ready && waker) {
-        Range **lacking = lease->ranges.items + lease->usable;
-        status = wait_for(visit, (*lacking)->file, &lease->waiter, waker, err);
-        if (status == OK)
-            reads_fill(visit, lacking, lease->ranges.count - lease->usable, visit->age);
-    }
+    if (!*ready && waker)
+        status = fill_ranges(lease, waker, err);
     pthread_mutex_unlock(&visit->cache->lock);
     return status;
 }
