@@ -29,10 +29,19 @@ static void start_fetch(Post *post)
         on_fetched(ensemble, &(Error){ERR_UNAVAILABLE, "the frontend is not ready for a copy"});
 }
 
-static Status take_copy(Ensemble *ensemble, uint64_t version, Error *err)
+/* With SQLite's journals, which a crash may leave and the next copy would be taken to own. */
+static void remove_copy(const Follower *follower, Arena *arena)
+{
+    static const char *const SUFFIXES[] = {"", "-journal", "-wal", "-shm"};
+    for (size_t i = 0; i < COUNT_OF(SUFFIXES); i++)
+        unlink(str_format(arena, "%s%s", follower->copy_path, SUFFIXES[i]).data);
+}
+
+static Status take_copy(Ensemble *ensemble, uint64_t version, Arena *arena, Error *err)
 {
     Follower *follower = &ensemble->follower;
     Catalog *catalog = ensemble->frontend->catalog;
+    remove_copy(follower, arena);
     follower->follows = false;
     follower->copy_version = version;
     follower->fetch.run = start_fetch;
@@ -45,7 +54,7 @@ static Status take_copy(Ensemble *ensemble, uint64_t version, Error *err)
     if (follower->fetch_error.status != OK)
         return fail(err, ERR_IO, "%s", follower->fetch_error.message);
     Status status = catalog_install(catalog, follower->copy_path, err);
-    unlink(follower->copy_path);
+    remove_copy(follower, arena);
     if (status == OK)
         log_info("took a copy of the catalog, at version %" PRIu64, catalog_version(catalog));
     return status;
@@ -87,7 +96,7 @@ static Status advance(Ensemble *ensemble, Arena *arena, Error *err)
     LogPage page;
     TRY(log_read(ensemble, version, PAGE_ENTRIES, arena, &page, err));
     if (version < page.floor.version || (version == 0 && ensemble->follower.newcomer))
-        return take_copy(ensemble, MAX(page.floor.version, 1), err);
+        return take_copy(ensemble, MAX(page.floor.version, 1), arena, err);
     if (page.entries.count == 0 && version != page.head.version)
         return fail(err, ERR_CORRUPT, "the log has no entry for version %" PRIu64, version);
     TRY(replay(ensemble, page.entries, err));

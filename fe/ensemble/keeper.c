@@ -254,7 +254,7 @@ static void note_failure(Ensemble *ensemble, Error *err)
 {
     bool passing = err->status == ERR_UNAVAILABLE;
     bool fatal = ensemble->started ? err->status == ERR_CORRUPT : !passing;
-    if (!fatal && passing && ++ensemble->keeper.failures < FAILURES_TO_CUT_OFF)
+    if (!fatal && ++ensemble->keeper.failures < FAILURES_TO_CUT_OFF)
         return;
     pthread_mutex_lock(&ensemble->lock);
     if (fatal)

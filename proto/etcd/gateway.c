@@ -18,7 +18,8 @@ enum {
     CODE_DEADLINE = 4,
     CODE_PRECONDITION = 9,
     CODE_INTERNAL = 13,
-    CODE_UNAVAILABLE = 14
+    CODE_UNAVAILABLE = 14,
+    CODE_UNAUTHENTICATED = 16 /* a token has expired, perhaps as soon as it was given */
 };
 
 struct Etcd {
@@ -141,7 +142,7 @@ static Status read_refusal(Attempt *attempt, const json_t *answer, Error *err)
     const char *message = json_string_value(json_object_get(refusal, "message"));
     int64_t number = attempt->code = json_integer_value(code ? code : json_object_get(refusal, "code"));
     bool passing = number == CODE_CANCELLED || number == CODE_UNKNOWN || number == CODE_DEADLINE ||
-                   number == CODE_INTERNAL || number == CODE_UNAVAILABLE;
+                   number == CODE_INTERNAL || number == CODE_UNAVAILABLE || number == CODE_UNAUTHENTICATED;
     return fail(err, passing ? ERR_UNAVAILABLE : ERR_INVALID, "%s", message ? message : "it gives no reason");
 }
 
@@ -169,6 +170,7 @@ static Status post(Attempt *attempt, const char *path, Str body, Str token, json
     request.silence_micros = attempt->patience;
     HttpAnswer answer;
     Status status = http_call(attempt->etcd->client, &request, &answer, err);
+    attempt->code = 0;
     attempt->untrusted = answer.is_untrusted;
     if (status == OK)
         status = read_answer(attempt, answer.status, buffer_str(&answer.body), out, err);
@@ -219,7 +221,7 @@ static Status post_as_user(Attempt *attempt, const char *path, Str body, json_t 
         return post(attempt, path, body, token, out, err);
     if (recall_token(attempt, &token)) {
         Status status = post(attempt, path, body, token, out, err);
-        if (status == OK || (status == ERR_UNAVAILABLE && attempt->code != CODE_UNKNOWN))
+        if (status == OK || attempt->code == 0 || attempt->code == CODE_UNAVAILABLE)
             return status;
     }
     TRY(log_in(attempt, &token, err));

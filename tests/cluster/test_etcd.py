@@ -1,6 +1,7 @@
 """How frontends come by their log in etcd, keep it small, and refuse one that is not theirs."""
 
 import contextlib
+import random
 import shutil
 import sqlite3
 import subprocess
@@ -11,6 +12,9 @@ import pytest
 from harness.cluster import BINARY, free_port, wait_for
 from harness.ensemble import Ensemble
 from harness.etcd import Etcd, encoded
+from harness.faulty_disk import FaultyCluster
+
+REQUEST_BYTES_MAX = 3 << 19  # etcd's
 
 
 def refusal(node):
@@ -42,7 +46,7 @@ def log_keys(cluster):
 def test_empty_frontends_found_one_cluster_and_etcd_learns_no_secret(start_ensemble):
     cluster = start_ensemble(0)
     assert sum("founded the log" in node.log() for node in cluster.frontends) == 1
-    assert sum((node.folder / "root.cnf").exists() for node in cluster.frontends) == 1
+    assert sum("root's password is in" in node.log() for node in cluster.frontends) == 1
     cluster.followers()[0].sql("CREATE DATABASE confidential", "CREATE USER carol IDENTIFIED BY 'swordfish'")
     assert all(databases(node) == {"confidential"} for node in cluster.frontends)
     histories = [stored(node, "SELECT * FROM history") for node in cluster.frontends]
@@ -69,7 +73,8 @@ def test_a_lone_frontend_converts_in_place_and_can_leave_again(start_ensemble):
     restart(first, "--forget-etcd").wait_until_ready()
     first.stop()
     restart(first).wait_until_ready()
-    assert first.sql("INSERT INTO d.t VALUES (4)", "SELECT SUM(k) FROM d.t") == [(7,)]
+    wait_for("backend to forget its leader", lambda: first.sql("INSERT INTO d.t VALUES (4)") == [])
+    assert first.sql("SELECT SUM(k) FROM d.t") == [(7,)]
 
 
 def test_strangers_are_refused_and_change_nothing(start_ensemble):
@@ -86,8 +91,8 @@ def test_strangers_are_refused_and_change_nothing(start_ensemble):
     assert "belongs to cluster" in refusal(restart(neighbour, "--etcd-prefix", "/bulkhead"))
     assert "etcd has no log under /typo" in refusal(restart(neighbour, "--etcd-prefix", "/typo"))
 
-    charter = cluster.etcd.read("/other/")["/other/state/charter"]
-    cluster.etcd.leader().call("kv/put", {"key": encoded("/other/state/charter"), "value": encoded(b"\x09" + charter[1:])})
+    future = b"\x09" + cluster.etcd.read("/other/")["/other/state/charter"][1:]
+    cluster.etcd.leader().call("kv/put", {"key": encoded("/other/state/charter"), "value": encoded(future)})
     assert "format 9" in refusal(restart(neighbour))
     assert len(first.sql("CREATE DATABASE e", "SHOW FRONTENDS")) == 1
 
@@ -127,25 +132,27 @@ def test_an_empty_directory_waits_for_etcd_and_then_for_a_colleague(start_ensemb
 
 
 def test_the_log_stays_small_and_takes_changes_of_any_size(start_ensemble):
-    cluster = start_ensemble(0, frontend_options=("--etcd-log-versions", 5))
+    cluster = start_ensemble(1, frontend_options=("--etcd-log-versions", 5))
     leader, (follower, absent) = cluster.leader(), cluster.followers()
     absent.stop()
-    filler = "".join(f"{number:x}" for number in range(600_000))
-    leader.sql("CREATE DATABASE d", f"CREATE VIEW d.large AS SELECT LENGTH('{filler}') AS n")
-    assert any("/parts/" in key for key in log_keys(cluster))
-    assert follower.sql("SELECT n FROM d.large") == [(len(filler),)]
-    oldest = cluster.etcd.leader().call("kv/range", {"key": encoded("/bulkhead/state/head")})["header"]["revision"]
+    columns = ", ".join(f"c{number} INT COMMENT '{number:01000}'" for number in range(2500))
+    leader.sql("CREATE DATABASE d", f"CREATE TABLE d.large ({columns})")
+    assert sum(len(value) for key, value in cluster.etcd.read().items() if "/parts/" in key) > REQUEST_BYTES_MAX
+    definition = leader.sql("SHOW CREATE TABLE d.large")
+    assert follower.sql("SHOW CREATE TABLE d.large") == definition
+    member, head = cluster.etcd.leader(), {"key": encoded("/bulkhead/state/head")}
+    oldest = member.call("kv/range", head)["header"]["revision"]
 
     def is_compacted():
         leader.sql(*["CREATE DATABASE e", "DROP DATABASE e FORCE"] * 3)
         time.sleep(0.2)
-        return "compacted" in cluster.etcd.leader().call("kv/range", {"key": "AA==", "revision": oldest}).get("error", "")
+        return "compacted" in member.call("kv/range", head | {"revision": oldest}).get("error", "")
 
     wait_for("compaction", is_compacted)
     assert not any("/parts/" in key or key.endswith("/00000000000000000000") for key in log_keys(cluster))
     copies = absent.log().count("took a copy")
     restart(absent).wait_until_ready()
-    wait_for("view", lambda: absent.sql("SELECT n FROM d.large") == [(len(filler),)])
+    assert absent.sql("SHOW CREATE TABLE d.large") == definition
     assert absent.log().count("took a copy") == copies + 1
     leader.stop()
     follower.stop()
@@ -196,6 +203,36 @@ def test_an_older_etcd_is_refused_and_so_is_another_history(start_ensemble):
     assert "different histories" in refusal(restart(leader))
 
 
+def test_a_frontend_replays_many_large_changes_that_it_missed(start_ensemble):
+    cluster = start_ensemble(0, frontends=2)
+    leader, [absent] = cluster.leader(), cluster.followers()
+    absent.stop()
+    copies = absent.log().count("took a copy")
+    views = [f"CREATE VIEW d.v{number} AS SELECT LENGTH('{'x' * (200_000 + number)}') n" for number in range(30)]
+    leader.sql("CREATE DATABASE d", *views, *["CREATE DATABASE e", "DROP DATABASE e FORCE"] * 30)
+    restart(absent).wait_until_ready()
+    assert absent.sql("SELECT * FROM d.v29") == [(200_029,)]
+    assert absent.log().count("took a copy") == copies
+
+
+class Powered(Ensemble, FaultyCluster):
+    prepare_folder, environment = FaultyCluster.prepare_folder, FaultyCluster.environment
+
+
+def test_a_power_cut_loses_nothing_though_commits_wait_for_no_local_disk():
+    with Powered(0, frontends=1, frontend_options=("--etcd-log-versions", 2)) as cluster:
+        node, names = cluster.frontend, set()
+        floor = cluster.etcd.read()["/bulkhead/state/floor"]
+        while cluster.etcd.read()["/bulkhead/state/floor"] == floor:
+            names.add(name := f"d{len(names)}")
+            node.sql(f"CREATE DATABASE {name}")
+            time.sleep(0.05)
+        node.kill()
+        cluster.disk(node).cut_power(random.Random(1))
+        restart(node).wait_until_ready()
+        assert databases(node) == names
+
+
 class Secured(Ensemble):
     """Its etcd wants a client certificate and a password, and gives tokens that last for a second."""
 
@@ -210,21 +247,25 @@ class Secured(Ensemble):
 
     def etcdctl(self, etcd, command):
         options = [f"--endpoints={etcd.urls}", *self.files(("--cacert", "--cert", "--key"), "client")]
-        subprocess.run(["etcdctl", *options, *command.split()], check=True, capture_output=True, env=etcd.members[0].env)
+        subprocess.run(["etcdctl", *options, *command.split()], check=True, capture_output=True,
+                       env=etcd.members[0].env)
 
     def start_etcd(self):
         self.issue("ca", "/CN=authority")
         self.issue("stranger", "/CN=stranger")
         for name in "server", "client":
-            self.issue(name, f"/O={name}", "-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "subjectAltName=IP:127.0.0.1")
+            self.issue(name, f"/O={name}", "-CA", "ca.pem", "-CAkey", "ca.key",
+                       "-addext", "subjectAltName=IP:127.0.0.1")
         files = self.files(("--trusted-ca-file", "--cert-file", "--key-file"), "server")
         tokens = f"jwt,priv-key={self.folder}/server.key,sign-method=ES256,ttl=1s"
-        etcd = Etcd(self.folder, 1, *files, "--client-cert-auth", "--auth-token", tokens, "--bcrypt-cost", 4, scheme="https")
+        etcd = Etcd(self.folder, 1, *files, "--client-cert-auth", "--auth-token", tokens, "--bcrypt-cost", 4,
+                    scheme="https")
         for command in ("user add root:rootword", "user grant-role root root", "user add bulkhead:swordfish",
                         "role add own", "role grant-permission own --prefix readwrite /bulkhead/",
                         "user grant-role bulkhead own", "auth enable"):
             self.etcdctl(etcd, command)
-        self.frontend_options = (*self.files(("--etcd-ca", "--etcd-cert", "--etcd-key"), "client"), "--etcd-user=bulkhead")
+        files = self.files(("--etcd-ca", "--etcd-cert", "--etcd-key"), "client")
+        self.frontend_options = (*files, "--etcd-user=bulkhead")
         self.env |= {"BULKHEAD_ETCD_PASSWORD": "swordfish", "https_proxy": f"http://127.0.0.1:{free_port()}",
                      "no_proxy": "", "NO_PROXY": ""}
         return etcd

@@ -127,9 +127,9 @@ class Client:
 
     def transact(self) -> Write:
         write = self.recorder.begin("events")
-        self.commit(write, "BEGIN", f"INSERT INTO d.events VALUES ({write.id}, 0)", "UPDATE d.counter SET n = n + 1 WHERE k = 0",
-                    "INSERT INTO d.counts SELECT n FROM d.counter", f"INSERT INTO d.events VALUES ({write.id}, 1)",
-                    "COMMIT")
+        self.commit(write, "BEGIN", f"INSERT INTO d.events VALUES ({write.id}, 0)",
+                    "UPDATE d.counter SET n = n + 1 WHERE k = 0", "INSERT INTO d.counts SELECT n FROM d.counter",
+                    f"INSERT INTO d.events VALUES ({write.id}, 1)", "COMMIT")
         return write
 
     def create_table(self) -> Write:
@@ -269,8 +269,9 @@ class Nemesis:
                 is_frontend = isinstance(node, Frontend)
                 fault = self.chance.choice(FRONTEND_FAULTS if is_frontend else MEMBER_FAULTS)
                 self.recorder.counts[f"{fault.__name__.split('_')[0]} {'frontend' if is_frontend else 'member'}"] += 1
-                print(f"{time.monotonic():.3f} ({time.strftime('%X', time.gmtime())}) {fault.__name__} {node.folder.name}",
-                      file=self.cluster.fault_log, flush=True)
+                with (self.cluster.folder / "faults.log").open("a") as log:
+                    print(time.strftime("%X", time.gmtime()), time.monotonic(), fault.__name__, node.folder.name,
+                          file=log)
                 faults.enter_context(fault(self, node))
                 time.sleep(self.chance.choice(FAULT_SECONDS) / count**0.5)
 
@@ -286,12 +287,7 @@ class Battleground(Ensemble):
         super().__init__(2, members=3, partitionable=True, frontend_options=("--etcd-log-versions", 20))
         self.keep = keep
 
-    def prepare_folder(self) -> None:
-        super().prepare_folder()
-        self.fault_log = (self.folder / "faults.log").open("w")
-
     def __exit__(self, *details: object) -> None:
-        self.fault_log.close()
         for log in self.folder.glob("*.log") if self.keep else []:
             shutil.copy(log, self.keep)
         super().__exit__(*details)
@@ -315,8 +311,9 @@ def read_catalog(frontend: Frontend) -> tuple[int, dict[str, str], list[int]]:
     """Its version, a digest of each of its tables, and the first load id of each term."""
     with contextlib.closing(sqlite3.connect(f"file:{frontend.folder}/catalog.db?mode=ro", uri=True)) as catalog:
         catalog.execute("BEGIN")
-        digests = {table: hashlib.sha256(repr(catalog.execute(f"SELECT * FROM {table}").fetchall()).encode()).hexdigest()[:8]
-                   for [table] in catalog.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()}
+        tables = catalog.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        contents = {table: repr(catalog.execute(f"SELECT * FROM {table}").fetchall()) for [table] in tables}
+        digests = {table: hashlib.sha256(rows.encode()).hexdigest()[:8] for table, rows in contents.items()}
         terms = sorted(int.from_bytes(key[:8]) for [key] in catalog.execute("SELECT key FROM load_spans"))
         return catalog.execute("SELECT version FROM counters").fetchone()[0], digests, terms
 

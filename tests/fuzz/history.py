@@ -61,7 +61,8 @@ class History:
         found = [*self._two_writers(), *self._lost_updates(), *self._diverged_catalogs()]
         for read in [*self.reads, *last]:
             found += self._wrongly_seen(read)
-            found += (self._missed if read.target in ROWS_PER_WRITE else self._overwritten)(read, by_target[read.target])
+            find_absent = self._missed if read.target in ROWS_PER_WRITE else self._overwritten
+            found += find_absent(read, by_target[read.target])
         return found
 
     def _wrongly_seen(self, read: Read) -> Iterator[str]:
