@@ -3,12 +3,7 @@
 
 bool table_is_shared(const Snapshot *snapshot, const Table *table)
 {
-    if (!snapshot_group(snapshot, table->group)->vault)
-        return false;
-    FOR_EACH (partition, table->partitioning->partitions)
-        if (partition->group != table->group && !snapshot_group(snapshot, partition->group)->vault)
-            return false;
-    return true;
+    return snapshot_group(snapshot, table->group)->vault != 0;
 }
 
 const StoredObject *snapshot_object(const Snapshot *snapshot, uint64_t id)

@@ -18,7 +18,7 @@ typedef struct {
 } StoredObject;
 typedef LIST(const StoredObject *) StoredObjects;
 
-/* Whether it, and each of its partitions, is in a vault. */
+/* Its partitions are all in the vault of its own group, or all local. */
 bool table_is_shared(const Snapshot *snapshot, const Table *table);
 
 const StoredObject *snapshot_object(const Snapshot *snapshot, uint64_t id);

@@ -1,5 +1,6 @@
 #include "fe/catalog/retag.h"
 #include "fe/catalog/recycle_bin.h"
+#include "fe/catalog/state.h"
 #include "fe/catalog/workloads.h"
 #include "sql/base/words.h"
 #include <stdlib.h>
@@ -137,6 +138,31 @@ static void rename_in_workload_groups(Renaming *renaming)
     }
 }
 
+/* Or another group would adopt them, and do this one's merging. A tag that only they remember is free. */
+static void rename_in_files(Renaming *renaming)
+{
+    MapRecords files = map_list(renaming->state->maps[RECORD_FILE], NULL, renaming->arena);
+    FOR_EACH (stored, files) {
+        DataFile file = *(const DataFile *)*stored;
+        if (!str_equal(file.writer_tag, renaming->from))
+            continue;
+        file.writer_tag = renaming->to;
+        edit_put(renaming->edit, RECORD_FILE, &file);
+    }
+}
+
+static void rename_in_prepared_writes(Renaming *renaming)
+{
+    MapRecords writes = map_list(renaming->state->maps[RECORD_PREPARED], NULL, renaming->arena);
+    FOR_EACH (stored, writes) {
+        PreparedWrite write = *(const PreparedWrite *)*stored;
+        bool changed = rename_one(renaming, &write.writer_tag);
+        changed |= rename_one(renaming, &write.compute_group);
+        if (changed)
+            edit_put(renaming->edit, RECORD_PREPARED, &write);
+    }
+}
+
 Status edit_rename_tag(Edit *edit, Str from, Str to, Error *err)
 {
     Renaming renaming = {edit, edit_state(edit), edit_arena(edit), from, to, false};
@@ -150,5 +176,7 @@ Status edit_rename_tag(Edit *edit, Str from, Str to, Error *err)
             err, ERR_INVALID,
             "Compute group '%.*s' already exists: a backend, allocation, user or workload group names it",
             STR_ARG(to));
+    rename_in_files(&renaming);
+    rename_in_prepared_writes(&renaming);
     return OK;
 }

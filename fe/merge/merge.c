@@ -5,6 +5,7 @@
 #include "fe/merge/merge_plan.h"
 #include "fe/query/job.h"
 #include "sql/base/clock.h"
+#include "sql/base/hash.h"
 #include "sql/base/log.h"
 #include <stdlib.h>
 #include <sys/queue.h>
@@ -13,6 +14,7 @@
 #define BURST_MICROS (5 * MICROS_PER_SECOND) /* of writing, in which only tiny files are merged */
 #define POSTPONED_MICROS (500 * MICROS_PER_MILLI)
 #define FAILED_MICROS (10 * MICROS_PER_SECOND)
+#define CENSUS_MICROS (250 * MICROS_PER_MILLI)
 
 /* Between two looks: at least this, and so many times as long as the last one took. */
 #define REST_MICROS (20 * MICROS_PER_MILLI)
@@ -58,6 +60,9 @@ struct Merges {
     int64_t rested_at;
     size_t guards_awaited;
     bool stopping;
+
+    Timer census;
+    uint64_t groups_digest; /* of the tags that backends have */
 
     Errand errand;
     int64_t sent_at;
@@ -352,19 +357,40 @@ void merge_consider_all(Merges *merges)
     arena_free(&arena);
 }
 
+/* Files change hands when a group comes or goes, and may then be merged with others. */
+static void take_census(Timer *timer)
+{
+    Merges *merges = CONTAINER_OF(timer, Merges, census);
+    Arena arena = {0};
+    const Snapshot *snapshot = catalog_snapshot(frontend_of(merges)->catalog);
+    Tags groups = snapshot_tags(snapshot, &arena);
+    uint64_t digest = 0;
+    FOR_EACH (group, groups)
+        digest ^= hash_bytes(group->data, group->length);
+    snapshot_release(snapshot);
+    arena_free(&arena);
+    if (digest != merges->groups_digest)
+        merge_consider_all(merges);
+    merges->groups_digest = digest;
+    timer_start(frontend_of(merges)->loop, timer, CENSUS_MICROS);
+}
+
 void merges_start(Frontend *frontend)
 {
     Merges *merges = frontend->coordinator->merges = heap_new(sizeof *merges);
-    *merges = (Merges){
-        .coordinator = frontend->coordinator, .timer.fire = on_timer, .arena = arena_make(&frontend->budget)};
+    *merges = (Merges){.coordinator = frontend->coordinator,
+                       .timer.fire = on_timer,
+                       .census.fire = take_census,
+                       .arena = arena_make(&frontend->budget)};
     TAILQ_INIT(&merges->running);
-    merge_consider_all(merges);
+    take_census(&merges->census);
 }
 
 static void cancel_all(Merges *merges)
 {
     merges->stopping = true;
     timer_stop(frontend_of(merges)->loop, &merges->timer);
+    timer_stop(frontend_of(merges)->loop, &merges->census);
     for (Merge *merge = TAILQ_FIRST(&merges->running), *next; merge; merge = next) {
         next = TAILQ_NEXT(merge, link);
         job_cancel(&merge->job, &LEAD_LOST);

@@ -265,7 +265,7 @@ Status load_close(Load *load, Str summaries, Error *err)
 
 void load_announce(Load *load)
 {
-    if (load->upload.is_needed)
+    if (load->upload.vault)
         notices_warm(&load->loads->notices, &load->commit);
     if (load_is_merge(load))
         return;
@@ -281,7 +281,7 @@ void load_end(Load *load, bool kept)
         return;
     load_stop(load);
     load->loads->litter += load->littered || !kept || load_deferral(load);
-    if (kept && load->upload.is_needed)
+    if (kept && load->upload.vault)
         notices_delete_originals(&load->loads->notices, load->commit.files, load->sources);
     id_map_remove(&load->loads->open, load->options.id);
     FOR_EACH (id, load->absorbed)

@@ -5,13 +5,12 @@
 typedef LIST(uint32_t) FileNumbers; /* positions in the commit */
 
 typedef struct {
-    bool is_needed;         /* some file has been offered for a vault */
+    uint64_t vault;         /* 0 for a local table, and until a file is offered */
     uint64_t waiting_bytes; /* offered since the last order */
     ObjectWaiter waiter;
 
     /* The order. */
     RpcStream stream;
-    uint64_t vault;
     LIST(struct Parcel) parcels;
     bool is_awaited; /* it was given while settling, which fails with it */
 } Upload;

@@ -35,7 +35,10 @@ static Status change_record_deletions(Edit *edit, void *argument, Error *err)
     const Ids *ids = argument;
     edit_describe(edit, "%zu objects were deleted", ids->count);
     FOR_EACH (id, *ids) {
-        StoredObject object = *snapshot_object(edit_state(edit), *id);
+        const StoredObject *stored = snapshot_object(edit_state(edit), *id);
+        if (!stored) /* its stock gave it back meanwhile */
+            continue;
+        StoredObject object = *stored;
         object.deleted = clock_wall();
         if (object.landed || object.deleted - object.condemned > LATE_UPLOAD_MICROS)
             edit_remove(edit, RECORD_OBJECT, &object);

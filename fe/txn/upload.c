@@ -13,16 +13,9 @@ typedef struct Parcel {
     uint64_t object, bytes;
 } Parcel;
 
-static uint64_t vault_of(const Load *load, const NewFile *file)
+static bool awaits_upload(const NewFile *file)
 {
-    return snapshot_group(load->snapshot, snapshot_tablet_partition(load->snapshot, file->tablet)->group)
-        ->vault;
-}
-
-/* The vault that it has yet to be put in, or 0. */
-static uint64_t destination(const Load *load, const NewFile *file)
-{
-    return file->place.object || file->obsolete ? 0 : vault_of(load, file);
+    return !file->place.object && !file->obsolete;
 }
 
 static void add_to_parcel(Load *load, Parcel *parcel, uint32_t number)
@@ -31,18 +24,15 @@ static void add_to_parcel(Load *load, Parcel *parcel, uint32_t number)
     parcel->bytes += load->commit.files.items[number].bytes;
 }
 
-/* Takes all that are yet to go to one vault: partitions that were recovered may be in another. */
 static void make_parcels(Load *load)
 {
     Upload *upload = &load->upload;
     Parcel pack = {0};
-    upload->parcels.count = upload->vault = 0;
+    upload->parcels.count = 0;
     for (uint32_t number = 0; number < load->commit.files.count; number++) {
         const NewFile *file = &load->commit.files.items[number];
-        uint64_t vault = destination(load, file);
-        if (!vault || (upload->vault && vault != upload->vault))
+        if (!awaits_upload(file))
             continue;
-        upload->vault = vault;
         Parcel own = {0}, *parcel = file->bytes >= LARGE_BYTES ? &own : &pack;
         add_to_parcel(load, parcel, number);
         if (parcel == &own || pack.bytes >= PACK_BYTES_MAX) {
@@ -157,9 +147,8 @@ static void send_parcels(Load *load, Channel *channel)
 
 void upload_offer(Load *load, const NewFile *file)
 {
-    if (!vault_of(load, file))
-        return;
-    load->upload.is_needed = true;
+    const Partition *partition = snapshot_tablet_partition(load->snapshot, file->tablet);
+    load->upload.vault = snapshot_group(load->snapshot, partition->group)->vault;
     load->upload.waiting_bytes += file->place.object ? 0 : file->bytes;
 }
 
@@ -168,7 +157,7 @@ void upload_send(Load *load)
 {
     Upload *upload = &load->upload;
     bool is_last = load->state == LOAD_COPYING && !load->wants_marks;
-    if (!upload->is_needed || upload_is_busy(load) || !(is_last || upload->waiting_bytes >= LARGE_BYTES))
+    if (!upload->vault || upload_is_busy(load) || !(is_last || upload->waiting_bytes >= LARGE_BYTES))
         return;
     make_parcels(load);
     if (upload->parcels.count == 0)
@@ -183,9 +172,9 @@ void upload_send(Load *load)
 
 bool upload_has_stranded_vectors(const Load *load)
 {
-    if (load->upload.is_needed)
+    if (load->upload.vault)
         FOR_EACH (file, load->commit.files)
-            if (file->deletes_from && destination(load, file))
+            if (file->deletes_from && awaits_upload(file))
                 return true;
     return false;
 }

@@ -7,12 +7,13 @@
 #include <sys/queue.h>
 
 #define RETRY_MICROS (500 * MICROS_PER_MILLI)
+#define CALL_BYTES (64 * MIB) /* past which a call takes no further tablet */
 
 enum {
     JOBS_KEPT = 256, /* the oldest that has ended makes room for a new one */
     CALLS_PER_BACKEND = 2,
     ATTEMPTS_MAX = 4,
-    TABLETS_PER_TURN = 256, /* of the loop */
+    TABLETS_PER_TURN = 256, /* of the loop; and so many are searched for those that can share a call */
 };
 
 typedef struct WarmUps WarmUps;
@@ -40,10 +41,10 @@ typedef struct WarmJob {
     size_t surveys; /* of those calls */
 } WarmJob;
 
-/* For a visit; or, with no tablet, to survey one of the source's caches. */
+/* For some of its job's visits; or, with none, to survey one of the source's caches. */
 typedef struct {
     WarmJob *job;
-    Visit visit;
+    size_t first, count;
     RpcStream stream;
 } Call;
 
@@ -75,7 +76,7 @@ static void wake_first_of(WarmUps *warm_ups, Str group)
 
 static void close_call(Call *call)
 {
-    call->job->surveys -= call->visit.tablet == 0;
+    call->job->surveys -= call->count == 0;
     id_map_remove(&call->job->calls, (uintptr_t)call);
     rpc_close(&call->stream);
     free(call);
@@ -114,13 +115,18 @@ static void forget(WarmJob *job)
 /* ---- Answers ---- */
 
 /* By the next attempt, a lost owner has been replaced, and so have files that were merged away. */
-static void try_again(WarmJob *job, Visit visit, const char *why)
+static void try_again(WarmJob *job, size_t first, size_t count, const char *why)
 {
-    if (!visit.tablet || ++visit.failures == ATTEMPTS_MAX) {
+    bool hopeless = count == 0;
+    for (size_t i = first; i < first + count; i++) {
+        Visit visit = job->visits.items[i];
+        hopeless |= ++visit.failures == ATTEMPTS_MAX;
+        LIST_PUSH(&job->arena, &job->visits, visit);
+    }
+    if (hopeless) {
         end(job, WARM_CANCELLED, why);
         return;
     }
-    LIST_PUSH(&job->arena, &job->visits, visit);
     job->paused_until = clock_monotonic() + RETRY_MICROS;
     wake(job);
 }
@@ -129,9 +135,9 @@ static void on_broken(RpcStream *stream, const Error *reason)
 {
     Call *call = CONTAINER_OF(stream, Call, stream);
     WarmJob *job = call->job;
-    Visit visit = call->visit;
+    size_t first = call->first, count = call->count;
     close_call(call);
-    try_again(job, visit, reason->message);
+    try_again(job, first, count, reason->message);
 }
 
 static void note_hot(WarmJob *job, FileRanges ranges)
@@ -156,7 +162,7 @@ static void on_answer(RpcStream *stream, Message message)
         on_broken(stream, outcome.error.status != OK ? &outcome.error : &UNREAD);
     } else {
         note_hot(job, outcome.ranges);
-        job->report.tablets_done += call->visit.tablet != 0;
+        job->report.tablets_done += call->count;
         close_call(call);
         wake(job);
     }
@@ -165,11 +171,11 @@ static void on_answer(RpcStream *stream, Message message)
 
 /* ---- Orders ---- */
 
-static void open_call(WarmJob *job, Channel *channel, Visit visit, const FileSets *files)
+static void open_call(WarmJob *job, Channel *channel, size_t first, size_t count, const FileSets *files)
 {
     static const StreamEvents events = {.received = on_answer, .broken = on_broken};
     Call *call = heap_new(sizeof *call);
-    *call = (Call){.job = job, .visit = visit};
+    *call = (Call){.job = job, .first = first, .count = count};
     id_map_put(&job->calls, (uintptr_t)call, call);
     job->surveys += !files;
     if (files)
@@ -184,66 +190,93 @@ static void survey_source(WarmJob *job, const Snapshot *snapshot, Arena *arena)
     FOR_EACH (backend, backends) {
         Channel *channel = membership_channel(job->warm_ups->frontend->membership, *backend);
         if (channel)
-            open_call(job, channel, (Visit){0}, NULL);
+            open_call(job, channel, 0, 0, NULL);
     }
 }
 
-static FileSet wanted_files(const WarmJob *job, const Snapshot *snapshot, const Tablet *tablet, Arena *arena)
+/* Returns the size of those that are wanted. */
+static uint64_t add_files(const WarmJob *job, const Snapshot *snapshot, uint64_t tablet, FileSet *set,
+                          Arena *arena)
 {
-    FileSet set = {0};
-    DataFiles files = snapshot_files(snapshot, tablet, arena);
+    uint64_t bytes = 0;
+    DataFiles files = snapshot_files(snapshot, snapshot_tablet(snapshot, tablet), arena);
     FOR_EACH (file, files) {
         const FileRanges *hot =
             job->source.length > 0 ? id_map_get(&job->hot, (*file)->id) : &(FileRanges){0};
         if (!hot)
             continue;
-        LIST_PUSH(arena, &set.files, file_ref(*file));
+        LIST_PUSH(arena, &set->files, file_ref(*file));
         FOR_EACH (range, *hot)
-            LIST_PUSH(arena, &set.ranges, *range);
+            LIST_PUSH(arena, &set->ranges, *range);
+        bytes += (*file)->bytes;
+    }
+    return bytes;
+}
+
+/* Moves to the front, and takes, the next visit and those after it that have its table group, table and
+ * owner. Their small files lie side by side in objects, so one request can bring many. */
+static FileSet take_visits(WarmJob *job, const Snapshot *snapshot, const Partition *lead, Backends owners,
+                           Arena *arena)
+{
+    FileSet set = {.cache_seconds = table_cache_ttl(snapshot_table_by_id(snapshot, lead->table))};
+    Visit *visits = job->visits.items;
+    const Backend *owner = owners.items[tablet_shard(lead, visits[job->next].tablet)];
+    uint64_t bytes = 0;
+    size_t end = MIN(job->visits.count, job->next + TABLETS_PER_TURN);
+    for (size_t i = job->next; i < end && bytes < CALL_BYTES; i++) {
+        Visit visit = visits[i];
+        const Partition *partition = snapshot_tablet_partition(snapshot, visit.tablet);
+        if (!partition || partition->table != lead->table || partition->group != lead->group ||
+            owners.items[tablet_shard(partition, visit.tablet)] != owner)
+            continue;
+        bytes += add_files(job, snapshot, visit.tablet, &set, arena);
+        visits[i] = visits[job->next];
+        visits[job->next++] = visit;
     }
     return set;
 }
 
-static Channel *owner_channel(const WarmJob *job, const Snapshot *snapshot, const Partition *partition,
-                              uint64_t tablet, Arena *arena)
+static void send_call(WarmJob *job, const Snapshot *snapshot, Arena *arena)
 {
+    static const char UNSERVED[] = "No backend of the compute group is alive and enabled";
     Membership *membership = job->warm_ups->frontend->membership;
-    Routing routing = {snapshot, .group = job->report.group, .liveness = membership_liveness(membership),
-                       .arena = arena};
-    Backends owners = route_owners(&routing, snapshot_group(snapshot, partition->group), WORK_QUERY);
-    return owners.count > 0
-               ? membership_channel(membership, owners.items[tablet_shard(partition, tablet)]->id)
-               : NULL;
-}
-
-static void send_visit(WarmJob *job, Visit visit, const Snapshot *snapshot, Arena *arena)
-{
-    const Tablet *tablet = snapshot_tablet(snapshot, visit.tablet);
-    FileSet set = tablet ? wanted_files(job, snapshot, tablet, arena) : (FileSet){0};
-    if (set.files.count == 0) {
+    size_t first = job->next;
+    uint64_t tablet = job->visits.items[first].tablet;
+    const Partition *partition = snapshot_tablet_partition(snapshot, tablet);
+    if (!partition) {
+        job->next++;
         job->report.tablets_done++;
         return;
     }
-    const Partition *partition = snapshot_tablet_partition(snapshot, visit.tablet);
-    set.cache_seconds = table_cache_ttl(snapshot_table_by_id(snapshot, partition->table));
-    Channel *channel = owner_channel(job, snapshot, partition, visit.tablet, arena);
-    if (channel)
-        open_call(job, channel, visit, &(FileSets){&set, 1, 1});
+    Routing routing = {snapshot, .group = job->report.group, .liveness = membership_liveness(membership),
+                       .arena = arena};
+    Backends owners = route_owners(&routing, snapshot_group(snapshot, partition->group), WORK_QUERY);
+    if (owners.count == 0) {
+        job->next = job->visits.count;
+        try_again(job, first, job->next - first, UNSERVED);
+        return;
+    }
+    FileSet set = take_visits(job, snapshot, partition, owners, arena);
+    Channel *channel = membership_channel(membership, owners.items[tablet_shard(partition, tablet)]->id);
+    if (set.files.count == 0)
+        job->report.tablets_done += job->next - first;
+    else if (channel)
+        open_call(job, channel, first, job->next - first, &(FileSets){&set, 1, 1});
     else
-        try_again(job, visit, "No backend of the compute group is alive and enabled");
+        try_again(job, first, job->next - first, UNSERVED);
 }
 
 static void send_visits(WarmJob *job, const Snapshot *snapshot, Arena *arena)
 {
     size_t most =
         CALLS_PER_BACKEND * MAX(snapshot_tagged_backends(snapshot, job->report.group, arena).count, 1);
-    for (size_t sent = 0; !has_ended(job) && job->next < job->visits.count && job->calls.count < most;
-         sent++) {
-        if (sent == TABLETS_PER_TURN || clock_monotonic() < job->paused_until) {
+    size_t turn_end = job->next + TABLETS_PER_TURN;
+    while (!has_ended(job) && job->next < job->visits.count && job->calls.count < most) {
+        if (job->next >= turn_end || clock_monotonic() < job->paused_until) {
             wake(job);
             return;
         }
-        send_visit(job, job->visits.items[job->next++], snapshot, arena);
+        send_call(job, snapshot, arena);
     }
     if (!has_ended(job) && job->calls.count == 0)
         end(job, WARM_FINISHED, "");

@@ -1,4 +1,4 @@
-/* storage/agent/warming.c: brings files into the cache. It visits a few at a time, and leases a stretch of
+/* storage/agent/warming.c: brings files into the cache. It visits some at a time, and leases a stretch of
  * those at a time, so it holds little however much it is asked for. */
 #include "sql/base/clock.h"
 #include "storage/agent/alarm.h"
@@ -6,7 +6,7 @@
 #include "storage/cache/visit.h"
 #include <stdlib.h>
 
-enum { VISIT_FILES_MAX = 64 };
+enum { VISIT_FILES_MAX = 512 };
 #define STRETCH_BYTES_MAX (32 * MIB)
 #define WARMING_AGE_MICROS (10 * MICROS_PER_SECOND) /* so that queries' reads go first */
 

@@ -9,7 +9,7 @@ import pytest
 
 from harness.cluster import Cluster, wait_for
 from harness.object_store import FaultyProxy
-from harness.shared_tables import has_only_used_objects, recorded_objects, stored_objects
+from harness.shared_tables import clear_caches, has_only_used_objects, recorded_objects, stored_objects
 from harness.stream_load import Call, stream_load
 
 UNMERGED = "PROPERTIES ('disable_auto_compaction' = 'true')"
@@ -296,6 +296,45 @@ def test_files_are_merged_when_their_group_is_gone_and_stay_for_a_clone(own_site
     site.sql("DROP TABLE d.twin FORCE")
     wait_for("merged objects alone", lambda: len(site.objects()) <= len(site.backends))
     assert site.totals("d.t") == (1000, 1000)
+
+
+def test_two_groups_files_are_merged_together_once_one_is_gone_but_not_when_it_is_renamed(own_site):
+    site = own_site
+    other = site.backends[1].address
+    site.sql(f'ALTER SYSTEM MODIFY BACKEND "{other}" SET ("tag.location" = "a")')
+    site.create("d.t", 100)
+    for first in range(100, 1000, 100):
+        site.sql("USE @a", f"INSERT INTO d.t SELECT number + {first}, 1 FROM numbers('number' = '100')")
+    site.sql("ALTER SYSTEM RENAME COMPUTE GROUP a b", "ALTER TABLE d.t SET ('disable_auto_compaction' = 'false')")
+
+    def file_counts():
+        return {int(row["VersionCount"]) for row in site.sql("SHOW TABLETS FROM d.t", named=True)}
+
+    wait_for("a file for each group", lambda: file_counts() == {2})
+    site.sql(f'ALTER SYSTEM DROPP BACKEND "{other}"')
+    wait_for("one file", lambda: file_counts() == {1})
+    assert site.totals("d.t") == (1000, 1000)
+
+
+def test_a_packed_object_is_read_in_one_request_by_each_backend(site):
+    site.sql("CREATE TABLE d.t (k BIGINT NOT NULL, v BIGINT) PARTITION BY RANGE (k) (FROM (0) TO (1000) INTERVAL 50) "
+             f"DISTRIBUTED BY HASH (k) BUCKETS 8 {UNMERGED}")
+    site.fill("d.t", 1000)
+
+    def warm_up():
+        [(job,)] = site.sql("WARM UP COMPUTE GROUP default WITH TABLE d.t")
+        wait_for("its end", lambda: site.sql(f"SHOW WARM UP JOB WHERE id = {job}")[0][2] == "FINISHED")
+
+    def requests_of(action):
+        before = site.proxy.requests["GET"]
+        action()
+        return site.proxy.requests["GET"] - before
+
+    warm_up()  # so that what the write began has ended
+    for action in warm_up, lambda: site.totals("d.t"):
+        clear_caches(site)
+        assert len(site.backends) <= requests_of(action) <= len(site.backends) + 1  # a sweep may list uploads
+        assert requests_of(lambda: site.totals("d.t")) <= 1
 
 
 def test_a_restored_catalog_deletes_no_older_object_until_it_is_confirmed(own_site):
