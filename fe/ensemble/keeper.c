@@ -222,6 +222,8 @@ static Status play_round(Round *round, Error *err)
     if (!is_seated(round)) {
         ensemble_resign(ensemble);
         ensemble->keeper.lease = 0;
+        ensemble->keeper.leader_key = 0; /* a new log may give its revision again */
+        ensemble->keeper.has_led = false;
         round->rest = 0;
         return OK;
     }
@@ -259,8 +261,11 @@ static void note_failure(Ensemble *ensemble, Error *err)
     pthread_mutex_lock(&ensemble->lock);
     if (fatal)
         ensemble->verdict = *err;
-    error_context(err, passing ? "No write is possible while etcd has no quorum or cannot be reached"
-                               : "No write is possible while etcd cannot be used");
+    if (!ensemble->started)
+        error_context(err, "waiting for etcd");
+    else
+        error_context(err, passing ? "No write is possible while etcd has no quorum or cannot be reached"
+                                   : "No write is possible while etcd cannot be used");
     bool is_news = ensemble->trouble.status != err->status;
     ensemble->trouble = *err;
     ensemble->cut_off = true;
@@ -268,7 +273,7 @@ static void note_failure(Ensemble *ensemble, Error *err)
     pthread_mutex_unlock(&ensemble->lock);
     ensemble_resign(ensemble);
     if (is_news && !fatal)
-        log_warning("%s%s", ensemble->started ? "" : "waiting for etcd. ", err->message);
+        log_warning("%s", err->message);
 }
 
 int64_t keep_seat(Ensemble *ensemble)

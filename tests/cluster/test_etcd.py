@@ -94,6 +94,11 @@ def test_strangers_are_refused_and_change_nothing(start_ensemble):
     future = b"\x09" + cluster.etcd.read("/other/")["/other/state/charter"][1:]
     cluster.etcd.leader().call("kv/put", {"key": encoded("/other/state/charter"), "value": encoded(future)})
     assert "format 9" in refusal(restart(neighbour))
+
+    dropped = cluster.add_frontend()
+    dropped.stop()
+    wait_for("drop", lambda: first.sql(f"ALTER SYSTEM DROP FOLLOWER '127.0.0.1:{dropped.rpc_port}'") == [])
+    assert "was dropped" in refusal(restart(dropped))
     assert len(first.sql("CREATE DATABASE e", "SHOW FRONTENDS")) == 1
 
 

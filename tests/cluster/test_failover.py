@@ -43,6 +43,14 @@ def repeating(frontends, step):
             future.result()
 
 
+def test_followers_move_their_watches_off_a_frozen_member(running):
+    for number, member in enumerate(running.etcd.members):
+        with member.frozen():
+            wait_for("write", lambda name=f"frozen{number}": running.sql(f"CREATE DATABASE IF NOT EXISTS {name}") == [])
+            for frontend in running.frontends:
+                assert (f"frozen{number}",) in frontend.sql("SHOW DATABASES")
+
+
 def test_killing_the_leader_interrupts_no_read_and_writes_resume_within_five_seconds(running):
     leader, followers, commits = running.leader(), running.followers(), []
     leader.sql("CREATE TABLE d.killed (k INT)")
