@@ -87,8 +87,9 @@ Admission *admission_start(Frontend *frontend)
                              .query_stride = stride};
     claims_start(admission);
     colleagues_serve(frontend->colleagues, MESSAGE_COUNTS, census_serve, admission);
-    timer_start(frontend->loop, &admission->patrol, PATROL_MICROS);
     colleagues_serve(frontend->colleagues, MESSAGE_ACTIVE_QUERIES, serve_active_queries, frontend);
+    colleagues_serve(frontend->colleagues, MESSAGE_WORKLOADS, pools_serve_reload, frontend);
+    timer_start(frontend->loop, &admission->patrol, PATROL_MICROS);
     return admission;
 }
 
@@ -97,6 +98,7 @@ void admission_stop(Admission *admission)
     if (!admission)
         return;
     timer_stop(admission->frontend->loop, &admission->patrol);
+    colleagues_serve(admission->frontend->colleagues, MESSAGE_WORKLOADS, NULL, NULL);
     claims_stop(admission);
 }
 

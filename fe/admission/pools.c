@@ -139,6 +139,47 @@ static void on_hangup(Post *hangup)
                     reload_ended);
 }
 
+/* A reload that another frontend has asked for. */
+typedef struct {
+    Pools *pools;
+    RpcStream stream;
+    Errand errand;
+    Outcome outcome;
+} AskedReload;
+
+static void reload_as_asked(Errand *errand)
+{
+    AskedReload *asked = CONTAINER_OF(errand, AskedReload, errand);
+    asked->outcome.error.status = pools_reload(asked->pools, &asked->outcome.error);
+}
+
+static void answer_asker(Errand *errand)
+{
+    AskedReload *asked = CONTAINER_OF(errand, AskedReload, errand);
+    if (asked->outcome.error.status == OK)
+        rpc_finish(&asked->stream, MESSAGE_DATA, (Str){0});
+    else
+        message_finish(&asked->stream, &asked->outcome);
+    free(asked);
+}
+
+static void on_asker_gone(RpcStream *stream, const Error *reason)
+{
+    (void)stream, (void)reason; /* the reload goes on */
+}
+
+Status pools_serve_reload(void *owner, uint32_t from, Channel *channel, Str body, Error *err)
+{
+    static const StreamEvents EVENTS = {.broken = on_asker_gone};
+    (void)from, (void)body, (void)err;
+    Frontend *frontend = owner;
+    AskedReload *asked = heap_new(sizeof *asked);
+    *asked = (AskedReload){.pools = frontend->pools};
+    rpc_accept(&asked->stream, channel, &EVENTS);
+    errand_send(&asked->errand, frontend->loop, frontend->statements, reload_as_asked, answer_asker);
+    return OK;
+}
+
 Status pools_start(Frontend *frontend, Pools **out, Error *err)
 {
     if (frontend->options.pools.count == 0)

@@ -3,7 +3,7 @@
  * but pools_choose. */
 #pragma once
 #include "fe/admission/pool_tree.h"
-#include "fe/frontend.h"
+#include "fe/ensemble/colleagues.h"
 
 typedef struct Pools Pools;
 
@@ -14,6 +14,9 @@ void pools_free(Pools *pools); /* after loop_free */
 
 /* Blocks on disk. It logs the outcome, and if it fails, the tree stays as it was. */
 Status pools_reload(Pools *pools, Error *err);
+
+/* The same, for another frontend's WORKLOADS, which is empty. Its owner is the Frontend. */
+ColleagueHandler pools_serve_reload;
 
 bool pools_are_enabled(Pools *pools);
 MUST_USE Status pools_choose(Pools *pools, const Applicant *applicant, Arena *arena, Choice *out, Error *err);

@@ -119,10 +119,7 @@ static void wake_waiter(void *owner, Answers answers)
     waiter->answers = LIST_COPY(arena, answers);
     FOR_EACH (answer, waiter->answers) {
         answer->body = str_copy(arena, answer->body);
-        answer->from.host = str_copy(arena, answer->from.host);
-        answer->from.reserved_for = LIST_COPY(arena, answer->from.reserved_for);
-        FOR_EACH (tag, answer->from.reserved_for)
-            *tag = str_copy(arena, *tag);
+        answer->from = colleague_copy(answer->from, arena);
     }
     sem_post(&waiter->finished);
 }

@@ -58,29 +58,16 @@ static void greeting_message(Codec *codec, void *message)
     codec_u32(codec, &greeting->to);
 }
 
-static void tell_watchers(Colleagues *colleagues)
-{
-    for (EnsembleWatcher *watcher = colleagues->watchers, *next; watcher; watcher = next) {
-        next = watcher->next;
-        watcher->changed(watcher);
-    }
-}
-
 void colleagues_watch(Colleagues *colleagues, EnsembleWatcher *watcher)
 {
-    if (!colleagues)
-        return;
-    watcher->next = colleagues->watchers;
-    colleagues->watchers = watcher;
+    if (colleagues)
+        watchers_add(&colleagues->watchers, watcher);
 }
 
 void colleagues_unwatch(Colleagues *colleagues, EnsembleWatcher *watcher)
 {
-    EnsembleWatcher **at = colleagues ? &colleagues->watchers : NULL;
-    while (at && *at && *at != watcher)
-        at = &(*at)->next;
-    if (at && *at)
-        *at = watcher->next;
+    if (colleagues)
+        watchers_remove(&colleagues->watchers, watcher);
 }
 
 Channel *colleagues_channel(Colleagues *colleagues, uint32_t frontend)
@@ -125,7 +112,7 @@ static void on_greeted(RpcStream *stream, Message message)
     link->greeted = true;
     link->pause = REDIAL_MICROS_MIN;
     log_info("frontend %s:%u is alive", link->host.data, link->port);
-    tell_watchers(link->colleagues);
+    watchers_tell(link->colleagues->watchers);
 }
 
 static void on_greeting_broken(RpcStream *stream, const Error *reason)
@@ -159,7 +146,7 @@ static void on_link_closed(void *owner, Channel *channel, const Error *reason)
         timer_start(colleagues->loop, &link->redial, link->pause);
         link->pause = MIN(2 * link->pause, REDIAL_MICROS_MAX);
     }
-    tell_watchers(colleagues);
+    watchers_tell(colleagues->watchers);
 }
 
 static void dial(Timer *timer)
@@ -235,7 +222,7 @@ static void on_ensemble_changed(EnsembleWatcher *watcher)
     match_roster(colleagues, ensemble_roster(colleagues->ensemble, &arena), "it has moved or was dropped",
                  &arena);
     arena_free(&arena);
-    tell_watchers(colleagues);
+    watchers_tell(colleagues->watchers);
 }
 
 /* Serving */

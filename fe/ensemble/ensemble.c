@@ -9,20 +9,23 @@
 
 /* What is known */
 
+Colleague colleague_copy(Colleague colleague, Arena *arena)
+{
+    colleague.host = str_copy(arena, colleague.host);
+    colleague.reserved_for = LIST_COPY(arena, colleague.reserved_for);
+    FOR_EACH (tag, colleague.reserved_for)
+        *tag = str_copy(arena, *tag);
+    return colleague;
+}
+
 Roster ensemble_roster(Ensemble *ensemble, Arena *arena)
 {
     Roster roster = {0};
     if (!ensemble)
         return roster;
     pthread_mutex_lock(&ensemble->lock);
-    FOR_EACH (seat, ensemble->survey.seats) {
-        Colleague copy = seat->colleague;
-        copy.host = str_copy(arena, copy.host);
-        copy.reserved_for = LIST_COPY(arena, copy.reserved_for);
-        FOR_EACH (tag, copy.reserved_for)
-            *tag = str_copy(arena, *tag);
-        LIST_PUSH(arena, &roster, copy);
-    }
+    FOR_EACH (seat, ensemble->survey.seats)
+        LIST_PUSH(arena, &roster, colleague_copy(seat->colleague, arena));
     pthread_mutex_unlock(&ensemble->lock);
     return roster;
 }
@@ -84,19 +87,14 @@ Status ensemble_verdict(Ensemble *ensemble, Error *err)
 
 void ensemble_watch(Ensemble *ensemble, EnsembleWatcher *watcher)
 {
-    if (!ensemble)
-        return;
-    watcher->next = ensemble->watchers;
-    ensemble->watchers = watcher;
+    if (ensemble)
+        watchers_add(&ensemble->watchers, watcher);
 }
 
 void ensemble_unwatch(Ensemble *ensemble, EnsembleWatcher *watcher)
 {
-    EnsembleWatcher **at = ensemble ? &ensemble->watchers : NULL;
-    while (at && *at && *at != watcher)
-        at = &(*at)->next;
-    if (at && *at)
-        *at = watcher->next;
+    if (ensemble)
+        watchers_remove(&ensemble->watchers, watcher);
 }
 
 static void tell_watchers(Post *notice)
@@ -108,10 +106,7 @@ static void tell_watchers(Post *notice)
     Error verdict;
     if (ensemble_verdict(ensemble, &verdict) != OK)
         loop_stop(ensemble->frontend->loop);
-    for (EnsembleWatcher *watcher = ensemble->watchers, *next; watcher; watcher = next) {
-        next = watcher->next;
-        watcher->changed(watcher);
-    }
+    watchers_tell(ensemble->watchers);
 }
 
 void ensemble_notify(Ensemble *ensemble)

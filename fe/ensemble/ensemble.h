@@ -2,6 +2,7 @@
  * leads, and the log that keeps their catalogs alike. README.md argues the design. A lone frontend has a NULL
  * Ensemble, which every call here takes, and always leads. Any thread, unless it says otherwise. */
 #pragma once
+#include "fe/ensemble/watchers.h"
 #include "fe/frontend.h"
 #include "fe/placement/allocation.h"
 
@@ -31,6 +32,8 @@ typedef struct {
     bool present;    /* its lease had not run out when etcd last answered */
 } Colleague;
 typedef LIST(Colleague) Roster;
+
+Colleague colleague_copy(Colleague colleague, Arena *arena);
 
 /* All that have joined and were not dropped, this one too, in order of id. */
 Roster ensemble_roster(Ensemble *ensemble, Arena *arena);
@@ -62,14 +65,8 @@ uint64_t ensemble_log_id(const Ensemble *ensemble); /* random, and made with the
 void ensemble_campaign(Ensemble *ensemble);
 void ensemble_resign(Ensemble *ensemble);
 
-/* Its owner embeds it, and sets `changed`. That is called on the loop whenever the roster, the leader, the
- * quorum or the catalog's version may be different. */
-typedef struct EnsembleWatcher {
-    void (*changed)(struct EnsembleWatcher *watcher);
-    struct EnsembleWatcher *next;
-} EnsembleWatcher;
-
-/* On the loop, or before it runs. */
+/* On the loop, or before it runs. The watcher is told whenever the roster, the leader, the quorum or the
+ * catalog's version may be different. */
 void ensemble_watch(Ensemble *ensemble, EnsembleWatcher *watcher);
 void ensemble_unwatch(Ensemble *ensemble, EnsembleWatcher *watcher);
 

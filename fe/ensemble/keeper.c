@@ -9,7 +9,7 @@
 
 #define RENEWAL_MICROS (350 * MICROS_PER_MILLI)
 #define ROUND_MICROS MICROS_PER_SECOND
-#define LONG_ROUND_MICROS (3 * MICROS_PER_SECOND) /* with nothing to lose, for an etcd that is only slow */
+#define JOINING_MICROS (3 * MICROS_PER_SECOND) /* a round that begins by taking a seat */
 #define FAREWELL_MICROS (500 * MICROS_PER_MILLI)
 
 /* One is not enough: a process that was frozen finds its deadline past, however well etcd is. */
@@ -82,6 +82,13 @@ static bool should_give_way(const Round *round)
     return false;
 }
 
+/* Published too, since a leader reads its own catalog without asking. */
+static bool has_whole_log(const Round *round)
+{
+    return log_position_equal(round->own, round->survey.head) &&
+           catalog_version(round->ensemble->frontend->catalog) == round->own.version;
+}
+
 /* It runs only with the whole log, so a winner has nothing to catch up on. */
 static Status run_for_leader(Round *round, Error *err)
 {
@@ -145,8 +152,7 @@ static Status elect(Round *round, Error *err)
     if (round->survey.leader_lease == ensemble->keeper.lease)
         return hold_key(round, err);
     ensemble_resign(ensemble);
-    bool may_run =
-        ensemble->willing && log_position_equal(round->own, round->survey.head) && !should_give_way(round);
+    bool may_run = ensemble->willing && has_whole_log(round) && !should_give_way(round);
     return !round->survey.leader_key && may_run ? run_for_leader(round, err) : OK;
 }
 
@@ -248,7 +254,7 @@ static void note_success(Ensemble *ensemble)
     ensemble->trouble = NO_ERROR;
     ensemble->cut_off = false;
     pthread_mutex_unlock(&ensemble->lock);
-    chore_wake(ensemble, CHORE_FOLLOW);
+    chore_interrupt(ensemble, CHORE_FOLLOW); /* it may be waiting for an answer that was lost */
 }
 
 /* A running frontend outlasts any refusal, and serves reads, unless its catalog is not the cluster's. */
@@ -282,7 +288,7 @@ int64_t keep_seat(Ensemble *ensemble)
     if (ensemble_verdict(ensemble, &err) != OK)
         return TICK_MICROS;
     Round round = {.ensemble = ensemble, .began = clock_monotonic(), .rest = TICK_MICROS};
-    round.deadline = round.began + (ensemble->cut_off ? LONG_ROUND_MICROS : ROUND_MICROS);
+    round.deadline = round.began + (ensemble->keeper.lease ? ROUND_MICROS : JOINING_MICROS);
     if (play_round(&round, &err) != OK && !ensemble->stopping) {
         note_failure(ensemble, &err);
         round.rest = ensemble->cut_off ? TICK_MICROS : 0;

@@ -18,7 +18,6 @@ static Status check_hope(const LeaderSearch *search, Error *err)
                 "Nothing was changed: no leading frontend could be reached for %d seconds", PATIENCE_SECONDS);
 }
 
-/* The quorum matters only when there is no leader: one that this frontend can reach may still reach etcd. */
 static void look(Timer *poll)
 {
     LeaderSearch *search = CONTAINER_OF(poll, LeaderSearch, poll);

@@ -7,6 +7,9 @@
 
 #define STOP_POLL_MICROS (2 * MICROS_PER_MILLI)
 
+/* One that cannot take up the duties would be the first to see the lead vacant, and so win it for ever. */
+#define STAND_BACK_MICROS (500 * MICROS_PER_MILLI)
+
 /* Each is followed by the next, and a promotion may also be cut short. */
 typedef enum { ROLE_FOLLOWING, ROLE_PROMOTING, ROLE_LEADING, ROLE_DEMOTING } Role;
 
@@ -45,15 +48,13 @@ bool leadership_may_delete(const Leadership *leadership)
 
 void leadership_watch(Leadership *leadership, EnsembleWatcher *watcher)
 {
-    watcher->next = leadership->watchers;
-    leadership->watchers = watcher;
+    watchers_add(&leadership->watchers, watcher);
 }
 
 static void take_role(Leadership *leadership, Role role)
 {
     leadership->role = role;
-    for (EnsembleWatcher *watcher = leadership->watchers; watcher; watcher = watcher->next)
-        watcher->changed(watcher);
+    watchers_tell(leadership->watchers);
 }
 
 /* ---- Demotion ---- */
@@ -77,10 +78,10 @@ static void stop_duties(Timer *poll)
     ensemble_campaign(frontend->ensemble);
 }
 
-static void demote(Leadership *leadership)
+static void demote(Leadership *leadership, int64_t delay)
 {
     take_role(leadership, ROLE_DEMOTING);
-    timer_start(leadership->frontend->loop, &leadership->poll, 0);
+    timer_start(leadership->frontend->loop, &leadership->poll, delay);
 }
 
 /* ---- Promotion ---- */
@@ -104,7 +105,7 @@ static void begin_next_duty(Leadership *leadership)
 {
     Frontend *frontend = leadership->frontend;
     if (!should_lead(leadership)) {
-        demote(leadership);
+        demote(leadership, 0);
     } else if (leadership->begun < DUTY_COUNT) {
         leadership->begun++;
         errand_send(&leadership->preparation, frontend->loop, frontend->statements, prepare_duty, start_duty);
@@ -130,14 +131,14 @@ static void start_duty(Errand *errand)
         log_warning("this frontend cannot take up the leader's duties: %s", leadership->failure.message);
         ensemble_resign(frontend->ensemble);
     }
-    demote(leadership);
+    demote(leadership, frontend->ensemble ? STAND_BACK_MICROS : 0);
 }
 
 static void follow_ensemble(EnsembleWatcher *watcher)
 {
     Leadership *leadership = CONTAINER_OF(watcher, Leadership, watcher);
     if (leadership->role == ROLE_LEADING && !should_lead(leadership)) {
-        demote(leadership);
+        demote(leadership, 0);
     } else if (leadership->role == ROLE_FOLLOWING && should_lead(leadership)) {
         leadership->role = ROLE_PROMOTING;
         begin_next_duty(leadership);

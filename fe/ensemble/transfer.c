@@ -63,6 +63,7 @@ struct Transfers {
     Frontend *frontend;
     Donation donations[DONATIONS_MAX];
     Fetch fetch;
+    uint32_t last_donor;
     bool stopping;
 };
 
@@ -293,9 +294,16 @@ static void on_stalled(Timer *timer)
     on_fetch_broken(&CONTAINER_OF(timer, Fetch, timer)->stream, &stalled);
 }
 
-/* 0 if there is none. *hopeful says whether one that was not asked may yet get a channel. */
-static uint32_t choose_donor(Frontend *frontend, Ids asked, bool *hopeful)
+/* The leader is spared if it can be. The last donor comes later still: its copy may have been of no use. */
+static int reluctance(const Transfers *transfers, uint32_t donor)
 {
+    return donor == transfers->last_donor ? 2 : donor == ensemble_leader(transfers->frontend->ensemble);
+}
+
+/* 0 if there is none. *hopeful says whether one that was not asked may yet get a channel. */
+static uint32_t choose_donor(const Transfers *transfers, Ids asked, bool *hopeful)
+{
+    Frontend *frontend = transfers->frontend;
     Arena arena = {0};
     Roster roster = ensemble_roster(frontend->ensemble, &arena);
     uint32_t chosen = 0;
@@ -304,7 +312,7 @@ static uint32_t choose_donor(Frontend *frontend, Ids asked, bool *hopeful)
             continue;
         *hopeful = true;
         if (colleagues_channel(frontend->colleagues, colleague->id) &&
-            (!chosen || chosen == ensemble_leader(frontend->ensemble)))
+            (!chosen || reluctance(transfers, colleague->id) < reluctance(transfers, chosen)))
             chosen = colleague->id;
     }
     arena_free(&arena);
@@ -330,8 +338,9 @@ static void seek_donor(Timer *timer)
     Fetch *fetch = CONTAINER_OF(timer, Fetch, timer);
     Transfers *transfers = CONTAINER_OF(fetch, Transfers, fetch);
     bool hopeful = false;
-    uint32_t donor = transfers->stopping ? 0 : choose_donor(transfers->frontend, fetch->asked, &hopeful);
+    uint32_t donor = transfers->stopping ? 0 : choose_donor(transfers, fetch->asked, &hopeful);
     if (donor) {
+        transfers->last_donor = donor;
         ask_donor(transfers->frontend, fetch, donor);
     } else if (hopeful && clock_monotonic() < fetch->seek_until) {
         timer->fire = seek_donor;

@@ -1,5 +1,6 @@
 /* The handshake. A stored verifier answers either method's challenge by itself, so a password never
  * travels, and no login needs TLS or an RSA key. */
+#include "fe/auth/root.h"
 #include "fe/catalog/access.h"
 #include "fe/catalog/catalog.h"
 #include "fe/session/session.h"
@@ -83,6 +84,21 @@ Status sessions_authenticate(Sessions *sessions, Str user, Str password, Str add
     return is_right ? OK : deny(sessions, user, address, password.length > 0, err);
 }
 
+/* A frontend that lacks the cluster's accounts, or their latest state, must not say that a password is wrong:
+ * a driver would give up, where it could try its next host. This is the code that Galera's nodes give then.
+ */
+static Status deny_login(Session *session, bool gave_password, Error *err)
+{
+    if (!root_exists(session->frontend))
+        return fail(err, ERR_UNKNOWN_COMMAND, "This frontend is starting, and has no accounts yet");
+    Status status =
+        deny(session->sessions, buffer_str(&session->user), str_of(session->peer.host), gave_password, err);
+    if (gate_check(session, err) == OK)
+        return status;
+    err->status = ERR_UNKNOWN_COMMAND;
+    return error_context(err, "The login cannot be checked");
+}
+
 static Status admit(Session *session, const Snapshot *snapshot, const Account *account, Str proof, Error *err)
 {
     Str address = str_of(session->peer.host);
@@ -90,7 +106,7 @@ static Status admit(Session *session, const Snapshot *snapshot, const Account *a
     if (!password_check_proof(verifier_of(account), session->method, (const uint8_t *)session->nonce,
                               proof) ||
         !account)
-        return deny(session->sessions, buffer_str(&session->user), address, proof.length > 0, err);
+        return deny_login(session, proof.length > 0, err);
     TRY(sessions_check_limits(session->sessions, snapshot, account->name, err));
     TRY(sessions_check_reservation(session->sessions, account->name, (Str){0}, err));
     session->user_host.length = 0;

@@ -6,8 +6,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A member has this long to say something, and twice as long each time that all have failed to. */
+/* A member has this long to say something, and twice as long each time that all have failed to. An only
+ * member has longer, but it too is asked again, since its answer may have been lost. */
 #define PATIENCE_MICROS (400 * MICROS_PER_MILLI)
+#define ONLY_MEMBER_MICROS MICROS_PER_SECOND
 #define PAUSE_MICROS (50 * MICROS_PER_MILLI)
 #define ANSWER_BYTES_MAX (512 * MIB)
 
@@ -240,7 +242,7 @@ static Status post_to_any(Etcd *etcd, const char *path, Str body, int64_t deadli
         size_t turn = etcd->turn;
         Attempt attempt = attempt_at(etcd, turn);
         attempt.deadline = deadline;
-        attempt.patience = count == 1 ? 0 : PATIENCE_MICROS << MIN(tries / count, 4);
+        attempt.patience = (count == 1 ? ONLY_MEMBER_MICROS : PATIENCE_MICROS) << MIN(tries / count, 4);
         Status status = post_as_user(&attempt, path, body, out, err);
         arena_free(&attempt.arena);
         if (status == OK)

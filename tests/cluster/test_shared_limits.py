@@ -131,7 +131,7 @@ def test_a_users_connections_are_counted_on_every_frontend(cluster):
         wait_for("a free place", lambda: leader.sql("SELECT 1", user="few"))
 
 
-def test_a_pool_has_its_slots_once(start_ensemble, tmp_path):
+def test_a_pool_has_its_slots_once_and_is_reloaded_everywhere(start_ensemble, tmp_path):
     tree = tmp_path / "pools.conf"
     tree.write_text("drill.exec.rm { pool_name: root, memory: 1, child_pools: [{ pool_name: only, memory: 1, "
                     "queue { max_query_memory_per_node: 1G, max_admissible: 1, max_waiting: 0 } }] }")
@@ -144,3 +144,9 @@ def test_a_pool_has_its_slots_once(start_ensemble, tmp_path):
         for frontend in cluster.frontends:
             with refused(FULL):
                 frontend.sql(SCAN)
+
+        tree.write_text(tree.read_text().replace("max_admissible: 1", "max_admissible: 7"))
+        assert other.sql("ADMIN RELOAD RESOURCE POOLS", "SHOW WARNINGS") == []
+        for frontend in cluster.frontends:
+            assert "reloaded" in frontend.log()
+            assert frontend.sql(SCAN)

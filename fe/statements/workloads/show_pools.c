@@ -1,6 +1,7 @@
 /* The pool tree and the queues, as administrators see them. */
 #include "fe/admission/census.h"
 #include "fe/admission/pools.h"
+#include "fe/session/inquiry.h"
 #include "fe/statements/workloads/activity.h"
 #include "sql/base/clock.h"
 
@@ -54,7 +55,9 @@ Status show_resource_pools(Command *command, Error *err)
 Status reload_resource_pools(Command *command, Error *err)
 {
     TRY(parser_finish(command->parser));
-    return pools_reload(command->request->frontend->pools, err);
+    TRY(pools_reload(command->request->frontend->pools, err));
+    inquire(request_inquirer(command->request), MESSAGE_WORKLOADS, NULL, NULL);
+    return OK;
 }
 
 void list_workload_queues(Listing *listing, const Command *command)
