@@ -9,7 +9,7 @@
 #define TRUST_MICROS (600 * MICROS_PER_SECOND)
 
 /* Neighbours share a request, and so do ranges with a gap that costs less than another. */
-#define GAP_BYTES_MAX (64 * KIB)
+#define GAP_BYTES_MAX (256 * KIB)
 
 /* A guess at a large file's footer, which is nearly always enough. */
 #define TAIL_BYTES_MIN (8 * KIB)
@@ -258,7 +258,7 @@ bool range_is_usable(const Range *range, int64_t now)
            (range_is_on_disk(range) && range->checked_at && now - range->checked_at < TRUST_MICROS);
 }
 
-static bool needs_read(const Range *range, int64_t now)
+bool range_needs_read(const Range *range, int64_t now)
 {
     return !range->busy && !range_is_usable(range, now);
 }
@@ -271,7 +271,7 @@ static bool can_extend(Stretch stretch, const Range *wanted, int64_t now)
         wanted->offset > first->offset + stretch_bytes(stretch) + GAP_BYTES_MAX)
         return false;
     for (const Range *range = first + stretch.count; range <= wanted; range++)
-        if (!needs_read(range, now) || range_is_on_disk(range) != range_is_on_disk(first))
+        if (!range_needs_read(range, now) || range_is_on_disk(range) != range_is_on_disk(first))
             return false;
     return true;
 }
@@ -303,7 +303,7 @@ void reads_fill(Visit *visit, Range **ranges, size_t count, int64_t age)
     qsort(ranges, count, sizeof(Range *), by_address);
     for (size_t i = 0; i < count;) {
         Stretch stretch = {ranges[i++], 1};
-        if (!needs_read(stretch.items, now))
+        if (!range_needs_read(stretch.items, now))
             continue;
         for (; i < count && can_extend(stretch, ranges[i], now); i++)
             stretch.count = (size_t)(ranges[i] - stretch.items) + 1;

@@ -160,3 +160,4 @@ void reads_open(Visit *visit, Visited *const *files, size_t count);       /* in 
 void reads_fill(Visit *visit, Range **ranges, size_t count, int64_t age); /* sorts them */
 bool range_is_on_disk(const Range *range);
 bool range_is_usable(const Range *range, int64_t now);
+bool range_needs_read(const Range *range, int64_t now); /* neither usable nor on its way */

@@ -286,6 +286,20 @@ bool lease_try(Lease *lease)
     return lease_await(lease, NULL, &ready, NULL) == OK && ready;
 }
 
+void lease_keep_lacking(Lease *lease)
+{
+    size_t kept = 0;
+    int64_t now = clock_monotonic();
+    pthread_mutex_lock(&lease->visit->cache->lock);
+    FOR_EACH (range, lease->ranges)
+        if (range_needs_read(*range, now))
+            lease->ranges.items[kept++] = *range;
+        else
+            lease->bytes -= (*range)->bytes;
+    pthread_mutex_unlock(&lease->visit->cache->lock);
+    lease->ranges.count = kept;
+}
+
 void lease_read_ahead(Lease *lease)
 {
     Visit *visit = lease->visit;

@@ -64,6 +64,9 @@ bool lease_add_part(Lease *lease, FileRange part, uint64_t bytes, size_t *next);
 bool lease_try(Lease *lease);
 MUST_USE Status lease_await(Lease *lease, Waker *waker, bool *ready, Error *err);
 
+/* For reading ahead: it forgets what is at hand or on its way. Not once it has been tried. */
+void lease_keep_lacking(Lease *lease);
+
 /* Starts to bring in what it wants, for another lease to find, and releases it. */
 void lease_read_ahead(Lease *lease);
 

@@ -1,11 +1,12 @@
 /* Once a scan has had to wait for a vault, a scout goes ahead of its slots. It judges zones as they will, and
- * asks for a stretch of row groups at a time, so that neighbouring chunks share requests. */
+ * asks for a stretch of row groups at a time, so that neighbouring chunks share requests. Only what the cache
+ * lacks counts towards a stretch, or one missing column among many would come in small pieces. */
 #include "storage/scan/state.h"
 
 /* The lead starts small and grows with what has been used, for a query may want only a few rows. */
 #define FIRST_LEAD_BYTES (16 * MIB)
 #define LEAD_BYTES_PER_SLOT (32 * MIB)
-enum { LEAD_GROWTH = 4, STRETCHES_PER_SLOT = 2, SEGMENTS_AHEAD_MAX = 64 };
+enum { LEAD_GROWTH = 16, STRETCHES_PER_SLOT = 2, SEGMENTS_AHEAD_MAX = 64 };
 
 /* A scan that is held to a rate has no use for a lead. */
 static uint64_t lead_wanted(const Scan *scan)
@@ -24,16 +25,26 @@ static uint64_t lead_in(const ScanSegment *segment)
     return segment->scouted > claimed ? (segment->scouted - claimed) * segment->group_bytes : 0;
 }
 
+/* A short remainder is not worth requests of its own. */
+static bool is_nearly_through(const ScanSegment *segment, uint32_t first, uint32_t group)
+{
+    return segment->groups - group <= (group - first) / 2;
+}
+
 static Status ask_for_groups(Scan *scan, ScanSegment *segment, uint64_t bytes, Error *err)
 {
     ScanSlot *scout = scan->scout;
     uint32_t claimed = segment->next_group, latest = claimed - (claimed > 0); /* which may be waiting */
     uint32_t first = MAX(segment->scouted, latest), group = first;
-    for (; group < segment->groups && scout->group.bytes < bytes; group++) {
+    for (;
+         group < segment->groups && (scout->group.bytes < bytes || is_nearly_through(segment, first, group));
+         group++) {
         bool possible;
         TRY(sieve_enter_group(scout->sieve, group, &possible, err));
-        if (possible)
-            scan_want_group(scan, scout, segment, group);
+        if (!possible)
+            continue;
+        scan_want_group(scan, scout, segment, group);
+        lease_keep_lacking(&scout->group);
     }
     if (segment->scouted == 0 && scout->group.bytes > 0)
         scan_want_dictionaries(scan, scout);

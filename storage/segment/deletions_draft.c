@@ -82,7 +82,7 @@ static Status encode_group(const uint8_t *mask, ChunkHeader header, SegmentWrite
         chunk_place_block(
             &chunk, i,
             encode_block(mask ? mask + (size_t)i * BLOCK_ROWS : NULL, block_size(header.rows, i), &chunk));
-    Status status = writer_add_chunk(writer, 0, header, buffer_str(&chunk), err);
+    Status status = writer_add_chunks(writer, 0, &(NewChunk){header, buffer_str(&chunk)}, 1, err);
     buffer_free(&chunk);
     return status;
 }
@@ -97,6 +97,6 @@ Status draft_write_group(const DeletionsDraft *draft, uint32_t group, SegmentWri
     const BlockHeader *start;
     TRY(deletions_column(draft->before, &column, err));
     TRY(column_block(column, group * GROUP_BLOCKS, &start, err));
-    return writer_add_chunk(writer, 0, column->chunks[group],
-                            (Str){(const char *)start, column->chunks[group].size}, err);
+    NewChunk unchanged = {column->chunks[group], {(const char *)start, column->chunks[group].size}};
+    return writer_add_chunks(writer, 0, &unchanged, 1, err);
 }

@@ -12,6 +12,10 @@ enum { SAMPLE_PIECE = 256, SAMPLE_ROWS = 4096, PREFETCH_ROWS = 16 };
  */
 #define COMPRESS_FROM (256 * KIB)
 
+/* Chunks go to the writer this much at a time, so that other columns do not come between them: a vault
+ * charges for each request about as much as for half a megabyte. */
+#define TOGETHER_BYTES (4 * MIB)
+
 typedef enum { ENCODE_CHOOSE, ENCODE_ROWS, ENCODE_ENTRIES, ENCODE_CLOSE } EncodeStage;
 
 struct ColumnEncoder {
@@ -26,6 +30,11 @@ struct ColumnEncoder {
     ChunkHeader chunk_header;
     size_t chunk_charge;
     Arena arena, scratch;
+
+    uint32_t chunks_made;
+    LIST(NewChunk) held; /* back from the writer */
+    size_t held_bytes;
+    Arena held_arena;
 };
 
 static Coding first_coding(const ColumnSource *source)
@@ -50,7 +59,8 @@ ColumnEncoder *encoder_new(SegmentWriter *writer, ColumnSource source, Budget *b
                                           .type = (uint8_t)source.column->type.id,
                                           .coding = (uint8_t)first_coding(&source)},
                                .arena = arena_make(budget),
-                               .scratch = arena_make(budget)};
+                               .scratch = arena_make(budget),
+                               .held_arena = arena_make(budget)};
     return encoder;
 }
 
@@ -62,6 +72,7 @@ void encoder_free(ColumnEncoder *encoder)
     buffer_free(&encoder->chunk);
     arena_free(&encoder->arena);
     arena_free(&encoder->scratch);
+    arena_free(&encoder->held_arena);
     free(encoder);
 }
 
@@ -221,6 +232,24 @@ static void record_block(ColumnEncoder *encoder, BlockHeader block)
     encoder->next_row += block.rows;
 }
 
+/* The last of those that go together is not copied. */
+static Status add_chunk(ColumnEncoder *encoder, ChunkHeader header, Str data, Error *err)
+{
+    bool is_last =
+        ++encoder->chunks_made == column_chunk_count(&encoder->header, writer_rows(encoder->writer));
+    encoder->held_bytes += data.length;
+    bool waits = !is_last && encoder->held_bytes < TOGETHER_BYTES;
+    LIST_PUSH(&encoder->arena, &encoder->held,
+              (NewChunk){header, waits ? str_copy(&encoder->held_arena, data) : data});
+    if (waits)
+        return OK;
+    TRY(writer_add_chunks(encoder->writer, encoder->source.position, encoder->held.items, encoder->held.count,
+                          err));
+    encoder->held.count = encoder->held_bytes = 0;
+    arena_reset(&encoder->held_arena);
+    return OK;
+}
+
 static Status end_chunk(ColumnEncoder *encoder, Error *err)
 {
     ColumnHeader *column = &encoder->header;
@@ -230,8 +259,7 @@ static Status end_chunk(ColumnEncoder *encoder, Error *err)
         column->max = MAX(column->max, chunk.max);
         column->null_count += chunk.null_count;
     }
-    return writer_add_chunk(encoder->writer, encoder->source.position, chunk, buffer_str(&encoder->chunk),
-                            err);
+    return add_chunk(encoder, chunk, buffer_str(&encoder->chunk), err);
 }
 
 /* A turn's worth of the `total` rows or entries. */
@@ -260,7 +288,7 @@ static Status close_column(ColumnEncoder *encoder, Error *err)
     if (!encoder->symbols)
         return OK;
     Str table = {(const char *)symbols_table(encoder->symbols), sizeof(SymbolTable)};
-    return writer_add_chunk(encoder->writer, encoder->source.position, (ChunkHeader){0}, table, err);
+    return add_chunk(encoder, (ChunkHeader){0}, table, err);
 }
 
 Status encoder_step(ColumnEncoder *encoder, bool *done, Error *err)

@@ -69,37 +69,57 @@ uint32_t writer_rows(const SegmentWriter *writer)
     return writer->rows;
 }
 
-static Status flush(SegmentWriter *writer, size_t size, Error *err)
+static Status flush(SegmentWriter *writer, Error *err)
 {
+    Str bytes = buffer_str(&writer->pending);
     if (writer->fd < 0)
         writer->fd = open(writer->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (writer->fd < 0)
         return fail_errno(err, "cannot create %s", writer->path);
-    TRY(file_write_all(writer->fd, (Str){writer->pending.data, size}, writer->path, err));
-    XXH3_64bits_update(writer->checksum, writer->pending.data, size);
+    TRY(file_write_all(writer->fd, bytes, writer->path, err));
+    XXH3_64bits_update(writer->checksum, bytes.data, bytes.length);
     /* Only a head start for fsync, which reports any failure. */
     if (!writer->never_syncs)
-        (void)sync_file_range(writer->fd, (off_t)writer->written, (off_t)size, SYNC_FILE_RANGE_WRITE);
-    writer->written += size;
-    buffer_drop_front(&writer->pending, size);
+        (void)sync_file_range(writer->fd, (off_t)writer->written, (off_t)bytes.length, SYNC_FILE_RANGE_WRITE);
+    writer->written += bytes.length;
+    writer->pending.length = 0;
     return OK;
 }
 
-Status writer_add_chunk(SegmentWriter *writer, uint32_t position, ChunkHeader header, Str data, Error *err)
+static Status append(SegmentWriter *writer, Str bytes, Error *err)
+{
+    while (writer->pending.length + bytes.length >= WRITE_BYTES) {
+        size_t room = WRITE_BYTES - writer->pending.length;
+        buffer_append(&writer->pending, bytes.data, room);
+        bytes = str_slice(bytes, room, bytes.length);
+        TRY(flush(writer, err));
+    }
+    buffer_append_str(&writer->pending, bytes);
+    return OK;
+}
+
+static Status append_chunks(SegmentWriter *writer, uint32_t position, NewChunk *chunks, size_t count,
+                            Error *err)
 {
     static const char zeros[STRIPE_BYTES];
-    header.size = (uint32_t)data.length;
-    header.checksum = hash_bytes(data.data, data.length);
+    for (NewChunk *chunk = chunks; chunk < chunks + count; chunk++) {
+        chunk->header.offset = writer->written + writer->pending.length;
+        buffer_append(&writer->chunk_headers[position], &chunk->header, sizeof chunk->header);
+        TRY(append(writer, chunk->data, err));
+        TRY(append(writer, (Str){zeros, -chunk->data.length % STRIPE_BYTES}, err));
+    }
+    return OK;
+}
 
+Status writer_add_chunks(SegmentWriter *writer, uint32_t position, NewChunk *chunks, size_t count, Error *err)
+{
+    for (NewChunk *chunk = chunks; chunk < chunks + count; chunk++) {
+        chunk->header.size = (uint32_t)chunk->data.length;
+        chunk->header.checksum = hash_bytes(chunk->data.data, chunk->data.length);
+    }
     pthread_mutex_lock(&writer->lock);
-    header.offset = writer->written + writer->pending.length;
-    buffer_append_str(&writer->pending, data);
-    buffer_append(&writer->pending, zeros, -data.length % STRIPE_BYTES);
-    size_t whole = writer->pending.length / WRITE_BYTES * WRITE_BYTES;
-    Status status = whole > 0 ? flush(writer, whole, err) : OK;
+    Status status = append_chunks(writer, position, chunks, count, err);
     pthread_mutex_unlock(&writer->lock);
-
-    buffer_append(&writer->chunk_headers[position], &header, sizeof header);
     return status;
 }
 
@@ -135,7 +155,7 @@ Status writer_finish(SegmentWriter *writer, uint64_t *size, uint64_t *checksum, 
         *checksum = hash_bytes(unwritten->data, unwritten->length);
         return OK;
     }
-    TRY(flush(writer, writer->pending.length, err));
+    TRY(flush(writer, err));
     if (!writer->never_syncs && fdatasync(writer->fd) != 0)
         return fail_errno(err, "cannot sync %s", writer->path);
     writer->finished = true;

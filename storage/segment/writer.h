@@ -25,7 +25,12 @@ void writer_free(SegmentWriter *writer);
 /* For encoders. */
 uint32_t writer_rows(const SegmentWriter *writer);
 
-/* Adds a column's next chunk, and fills in where it lies. */
-MUST_USE Status writer_add_chunk(SegmentWriter *writer, uint32_t position, ChunkHeader header, Str data,
-                                 Error *err);
+typedef struct {
+    ChunkHeader header; /* the writer fills in where it lies, its size and its checksum */
+    Str data;
+} NewChunk;
+
+/* Adds a column's next chunks, side by side. */
+MUST_USE Status writer_add_chunks(SegmentWriter *writer, uint32_t position, NewChunk *chunks, size_t count,
+                                  Error *err);
 void writer_set_column(SegmentWriter *writer, uint32_t position, ColumnHeader header);

@@ -1,25 +1,27 @@
 """Times a workload on local tables and on shared ones, in one cluster, with a SeaweedFS on the same machine.
 
 The shared tables are timed with a warm cache, with the cache cleared once before the run, and with it cleared before
-every query. Each figure is the median of some rounds, in which the four take turns. The store's own speed is
-measured with curl: for whole objects, and for as many ranges as each run asked for.
+every query. Each figure is the median of some rounds, in which the four take turns. A cold run's extra time is
+then set beside what the store needs for its bytes, in three ways: at the best bandwidth that curl gets from it, as curl
+replays as many ranges, and by its own CPU time, which it takes from the cores that run the queries.
 
 Run it after `make`, as:  tests/bench/run shared tpch 10
 """
 
 import argparse
 import itertools
+import os
 import re
 import statistics
 import subprocess
 import sys
 import tempfile
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Container
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from engines import Bulkhead
-from harness.cluster import Cluster
+from harness.cluster import Cluster, cpu_seconds
 from harness.object_store import ObjectStore, signed_curl
 from harness.shared_tables import clear_caches, current_counters
 from race import difference, load, timed
@@ -28,11 +30,27 @@ from workloads import WORKLOADS, Workload
 ROOT = "bench"
 PARALLEL = ("--parallel", "--parallel-max", "8", "--no-progress-meter")
 FRACTION = re.compile(r"-?\d+\.\d+(e[-+]?\d+)?")
-Seconds = dict[str, float]  # by query
+STORE_TRIES = 3  # its best counts, so that noise does not pass for a slow store
 
 
-def vault_counters(cluster: Cluster) -> Counter[str]:
-    return Counter({name: count for name, count in current_counters(cluster).items() if name.startswith("Vault")})
+@dataclass
+class Run:
+    seconds: dict[str, float] = field(default_factory=dict)  # by query
+    store_cpu: float = 0
+    cluster_cpu: float = 0
+    requests: int = 0
+    bytes_read: int = 0
+
+    @property
+    def total(self) -> float:
+        return sum(self.seconds.values())
+
+
+def median_run(runs: list[Run]) -> Run:
+    return Run({name: statistics.median(run.seconds[name] for run in runs) for name in runs[0].seconds},
+               statistics.median(run.store_cpu for run in runs), statistics.median(run.cluster_cpu for run in runs),
+               statistics.median_low(run.requests for run in runs),
+               statistics.median_low(run.bytes_read for run in runs))
 
 
 def store_bandwidth(store: ObjectStore) -> float:
@@ -43,10 +61,9 @@ def store_bandwidth(store: ObjectStore) -> float:
     return sum(objects.values()) / timed(subprocess.check_call, command)
 
 
-def store_replay_seconds(store: ObjectStore, reads: Counter[str]) -> float:
+def store_replay_seconds(store: ObjectStore, run: Run) -> float:
     """For as many requests as these, of their average size, at places spread over the objects."""
-    count = reads["VaultReads"]
-    size = reads["VaultBytesRead"] // count
+    count, size = run.requests, run.bytes_read // run.requests
     places = [(key, at) for key, length in store.objects(ROOT).items() for at in range(0, length - size + 1, size)]
     chosen = (places[number * max(len(places) // count, 1) % len(places)] for number in range(count))
     seconds = 0.0
@@ -66,27 +83,54 @@ def as_expected(rows: list[tuple]) -> list[tuple]:
     return [tuple(map(cell, row)) for row in rows]
 
 
-def run_queries(engine: Bulkhead, workload: Workload, before_each: Callable[[], None] = lambda: None) -> Seconds:
-    seconds = {}
+def run_queries(engine: Bulkhead, workload: Workload, store: ObjectStore, clears_before: Container[str]) -> Run:
+    """Neither the time nor the CPU of clearing the cache is counted."""
+    def cluster_cpu() -> float:
+        return sum(node.cpu_seconds() for node in engine.cluster.nodes)
+
+    run, counters = Run(), current_counters(engine.cluster)
     for name, sql in workload.queries.items():
-        before_each()
-        seconds[name] = timed(engine.query, sql)
-    return seconds
+        if name in clears_before:
+            clear_caches(engine.cluster)
+        store_before, cluster_before = cpu_seconds(store.process), cluster_cpu()
+        run.seconds[name] = timed(engine.query, sql)
+        run.store_cpu += cpu_seconds(store.process) - store_before
+        run.cluster_cpu += cluster_cpu() - cluster_before
+    counters = current_counters(engine.cluster) - counters
+    run.requests, run.bytes_read = counters["VaultReads"], counters["VaultBytesRead"]
+    return run
 
 
-def report(rounds: dict[str, list[Seconds]], reads: dict[str, Counter[str]], store: ObjectStore) -> None:
-    medians = {case: {name: statistics.median(run[name] for run in runs) for name in runs[0]}
-               for case, runs in rounds.items()}
-    print("ms    " + "".join(f"{case:>16}" for case in medians))
-    for name in medians["local"]:
-        print(f"{name:6}" + "".join(f"{seconds[name] * 1e3:16.1f}" for seconds in medians.values()))
-    print(f"the store gives {store_bandwidth(store) / 1e6:.0f} MB/s of whole objects")
-    for case, seconds in medians.items():
-        total, read = sum(seconds.values()), reads[case]
-        print(f"{case}: {total:.2f} s, {total / sum(medians['local'].values()):.2f}x local")
-        if read["VaultBytesRead"]:
-            print(f"    it read {read['VaultBytesRead'] / 1e6:.0f} MB in {read['VaultReads']} requests,"
-                  f" which take curl {store_replay_seconds(store, read):.2f} s")
+def explain_extra(cold: Run, local: Run, store: ObjectStore, bandwidth: float) -> None:
+    extra, cores = cold.total - local.total, len(os.sched_getaffinity(0))
+    store_cpu, cluster_cpu = cold.store_cpu - local.store_cpu, cold.cluster_cpu - local.cluster_cpu
+    replay = min(store_replay_seconds(store, cold) for _ in range(STORE_TRIES))
+    print(f"  it read {cold.bytes_read / 1e6:.0f} MB in {cold.requests} requests, and took {extra:.2f} s more")
+    for heading, parts in {
+        "the store alone, with no query running, needs": {
+            "for those bytes at its bandwidth": cold.bytes_read / bandwidth,
+            "for as many requests from curl": replay},
+        f"with extra CPU time spread over the {cores} cores that they share, there went": {
+            f"to the store ({store_cpu:.2f} s of CPU)": store_cpu / cores,
+            f"to Bulkhead ({cluster_cpu:.2f} s of CPU)": cluster_cpu / cores,
+            "to neither: idle cores, or other programs": extra - (store_cpu + cluster_cpu) / cores},
+    }.items():
+        print(f"  {heading}")
+        for what, seconds in parts.items():
+            print(f"    {seconds:6.2f} s, {seconds / extra:4.0%} of the extra, {what}")
+    print(f"  if only the store's CPU time were added, it would take {1 + store_cpu / cores / local.total:.2f}x local")
+
+
+def report(runs: dict[str, Run], store: ObjectStore) -> None:
+    local, bandwidth = runs["local"], max(store_bandwidth(store) for _ in range(STORE_TRIES))
+    print("ms    " + "".join(f"{case:>16}" for case in runs))
+    for name in local.seconds:
+        print(f"{name:6}" + "".join(f"{run.seconds[name] * 1e3:16.1f}" for run in runs.values()))
+    print(f"the store's bandwidth is {bandwidth / 1e6:.0f} MB/s, for whole objects")
+    for case, run in runs.items():
+        print(f"{case}: {run.total:.2f} s, {run.total / local.total:.2f}x local")
+        if run.requests:
+            explain_extra(run, local, store, bandwidth)
 
 
 def compare(workload: Workload, cluster: Cluster, store: ObjectStore, scratch: Path, runs: int) -> int:
@@ -99,22 +143,12 @@ def compare(workload: Workload, cluster: Cluster, store: ObjectStore, scratch: P
         engine.query("SET sql_mode = 'ANSI_QUOTES'")
     wrong = [name for name, sql in workload.queries.items()
              if difference(as_expected(local.query(sql)), shared.query(sql))]
-
-    def cleared_once() -> Seconds:
-        clear_caches(cluster)
-        return run_queries(shared, workload)
-
-    cases = {"local": lambda: run_queries(local, workload), "warm": lambda: run_queries(shared, workload),
-             "cleared each": lambda: run_queries(shared, workload, lambda: clear_caches(cluster)),
-             "cleared once": cleared_once}
-    rounds: dict[str, list[Seconds]] = {case: [] for case in cases}
-    reads = {}
-    for _ in range(runs):
-        for case, run in cases.items():
-            before = vault_counters(cluster)
-            rounds[case].append(run())
-            reads[case] = vault_counters(cluster) - before
-    report(rounds, reads, store)
+    names = list(workload.queries)
+    cases = {"local": (local, []), "warm": (shared, []), "cleared each": (shared, names),
+             "cleared once": (shared, names[:1])}
+    rounds = [{case: run_queries(engine, workload, store, clears) for case, (engine, clears) in cases.items()}
+              for _ in range(runs)]
+    report({case: median_run([each[case] for each in rounds]) for case in cases}, store)
     for name in wrong:
         print(f"{name}: the answers differ")
     return len(wrong)

@@ -78,6 +78,13 @@ def test_only_the_columns_and_row_groups_that_are_needed_are_read(cold):
     assert one_group < 1_200_000
 
 
+def test_a_column_comes_in_one_request_whatever_else_is_cached(cold):
+    assert cold.sql("SELECT min(length(digest)) FROM d.t") == [(32,)]
+    with counting(cold) as change:
+        assert cold.sql("SELECT sum(v) FROM d.t WHERE length(digest) = 32") == TOTAL
+    assert change["VaultReads"] == 1
+
+
 def test_a_second_query_and_a_restart_read_nothing(cold):
     assert cold.sql(SUM) == TOTAL
     cold.backends[0].kill()

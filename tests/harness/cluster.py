@@ -66,6 +66,11 @@ def wait_for(what: str, condition: Callable[[], object], seconds: float = 20) ->
     raise TimeoutError(f"no {what} within {seconds} s ({last})")
 
 
+def cpu_seconds(process: subprocess.Popen) -> float:
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 class Node:
     """One daemon. A new `start` reuses its directory, ports and log."""
 
@@ -124,8 +129,7 @@ class Node:
         return (int(resident) - int(files)) * os.sysconf("SC_PAGE_SIZE")
 
     def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds(self.process)
 
     def disk_bytes(self) -> int:
         return sum(path.stat().st_size for path in self.folder.rglob("*") if path.is_file())

@@ -169,11 +169,11 @@ static Status name_file(WriteHost *host, uint32_t shard, Arena *arena, uint64_t 
 static Status file_written(WriteHost *host, const WrittenFile *file, Error *err)
 {
     MadeTable *made = CONTAINER_OF(host, Harness, host)->made;
-    LIST_PUSH(&made->arena, &made->files, *file);
     if (file->unwritten.data)
         TRY(file_replace(made_path(made, file->id), file->unwritten, err));
     Segment *segment;
     TRY(segment_open(made_path(made, file->id), &segment, err));
+    LIST_PUSH(&made->arena, &made->files, *file);
     LIST_PUSH(&made->arena, &made->segments, segment);
     return OK;
 }
@@ -234,7 +234,8 @@ static Status build(void *host, Operator *op, Stream *out, Error *err)
     case PLAN_WRITE:
         return write_build(op, &harness->host, err);
     case PLAN_SCAN:
-        return scan_build(op, made->segments.items, NULL, made->segments.count, NULL, &made->counters, out, err);
+        return scan_build(op, made->segments.items, NULL, made->segments.count, NULL, &made->counters, out,
+                          err);
     default:
         TRY(operator_build_input(op, 0, &input, err));
         stream_end(&input, op, &harness->sink);
