@@ -50,7 +50,10 @@ UseTarget session_use_target(const Session *session, Str text)
     if (!sign || check_database(session, without_catalog(text), &(Error){0}) == OK)
         return (UseTarget){.database = text};
     size_t at = (size_t)(sign - text.data);
-    return (UseTarget){str_slice(text, 0, at), str_slice(text, at + 1, text.length)};
+    Str group = str_slice(text, at + 1, text.length);
+    if (group.length > 2 && group.data[0] == '`' && group.data[group.length - 1] == '`')
+        group = str_slice(group, 1, group.length - 1); /* MariaDB's client passes these on */
+    return (UseTarget){str_slice(text, 0, at), group};
 }
 
 Status session_use(Session *session, UseTarget target, Error *err)

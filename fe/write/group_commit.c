@@ -284,7 +284,7 @@ static void give_share(const Job *whole, SmallWrite *write)
 /* A store that is in trouble would only be waited for again, by each part in turn. */
 static bool may_be_one_writes_fault(Status status)
 {
-    return status != OK && status != ERR_OUTCOME_UNKNOWN && status != ERR_IO;
+    return status != OK && status != ERR_OUTCOME_UNKNOWN && status != ERR_IO && status != ERR_VAULT;
 }
 
 /* A failed load has changed nothing, so its writes can go again. */

@@ -74,6 +74,7 @@ typedef enum {
     ERR_NOT_LEADER = 1290, /* nothing was committed; the frontend that leads may do it */
     ERR_BAD_VALUE = 1292,
     ERR_CANNOT_PREPARE = 1295,
+    ERR_VAULT = 1296, /* a storage vault cannot be read, and another backend would do no better */
     ERR_UNKNOWN_TIME_ZONE = 1298,
     ERR_NOT_UTF8 = 1300,
     ERR_RESULT_TOO_LARGE = 1301,

@@ -144,7 +144,7 @@ static void note_failure(const Read *read, CachedFile *file, const Error *error)
         return;
     file->failure = file->failure ? file->failure : heap_new(sizeof *file->failure);
     *file->failure = *error;
-    file->failure->status = error->status == ERR_MEMORY ? ERR_MEMORY : ERR_INVALID;
+    file->failure->status = error->status == ERR_MEMORY ? ERR_MEMORY : ERR_VAULT;
     file->failed_at = clock_monotonic();
 }
 

@@ -2,7 +2,7 @@
  * footers, and takes a *lease* on whichever chunks it is about to decode. Nothing here waits for a vault: a
  * call that is not `ready` has started what it needs, and is to be repeated when its waker is woken.
  *
- * A vault's fault is ERR_INVALID here, as another backend would do no better. Any thread; all but the calls
+ * Any fault of a vault is ERR_VAULT here. Any thread; all but the calls
  * that say otherwise are safe on the loop. */
 #pragma once
 #include "proto/rpc/pipe.h"

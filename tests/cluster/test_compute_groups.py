@@ -1,6 +1,7 @@
 """Compute groups: who may use one, how it is chosen, where the work then runs, and warming its caches."""
 
 import contextlib
+import itertools
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -121,9 +122,10 @@ def test_the_ways_of_choosing(guest):
             with pytest.raises(pymysql.Error, match="denied|Unknown database"):
                 connection.select_db(target)
         assert current_group(cursor) == "a" and cursor.execute("SELECT * FROM shared LIMIT 1")
-    script = "use d@b;\nSELECT database(), @@compute_group;"
-    ran = guest.cli("mysql", "--skip-column-names", script=script, user="guest")
-    assert (ran.stderr, ran.stdout) == ("", "d\tb\n")
+    for client, target in itertools.product(("mysql", "mariadb"), ("d@b", "d@`b`")):
+        script = f"use {target};\nSELECT database(), @@compute_group;"
+        ran = guest.cli(client, "--skip-column-names", script=script, user="guest")
+        assert (ran.returncode, ran.stdout) == (0, "d\tb\n"), ran.stderr
     guest.sql("CREATE DATABASE `x@b`")
     assert guest.sql("USE `x@b`", "SELECT database(), @@compute_group", user="guest") == [("x@b", "")]
 

@@ -34,12 +34,12 @@ def rows_of(cluster, database, table):
     return cluster.sql(f"SELECT * FROM {database}.{table} ORDER BY id")
 
 
-@pytest.mark.parametrize("options",
-                         ["", "useServerPrepStmts=true", "rewriteBatchedStatements=true&useCompression=true"])
-def test_mariadb_jdbc(cluster, database, options):
+@pytest.mark.parametrize("suffix", ["", "@default?useServerPrepStmts=true",
+                                    "?rewriteBatchedStatements=true&useCompression=true"])
+def test_mariadb_jdbc(cluster, database, suffix):
     text = run(cluster, "java", "-XX:TieredStopAtLevel=1", "-cp", "/usr/share/java/mariadb-java-client.jar",
                Path(__file__).with_name("drivers") / "Jdbc.java",
-               f"jdbc:mariadb://127.0.0.1:{cluster.port}/{database}?{options}")
+               f"jdbc:mariadb://127.0.0.1:{cluster.port}/{database}{suffix}")
     assert rows_of(cluster, database, "copy") == ROWS
     found = dict(line.split(": ") for line in text.splitlines())
     assert database in found.pop("catalogs").split(", ")

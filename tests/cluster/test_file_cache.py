@@ -154,7 +154,7 @@ def test_a_corrupt_or_missing_object_is_the_vaults_fault(cold):
         for harm in (overwrite, lambda path: overwrite(path, end=None), lambda path: path.unlink()):
             harm(stored)
             clear_caches(cold)
-            with pytest.raises(pymysql.MySQLError, match="1105.*Storage vault 'shelf'"):
+            with pytest.raises(pymysql.MySQLError, match="1296.*Storage vault 'shelf'"):
                 cold.sql(SUM)
     finally:
         stored.write_bytes(original)

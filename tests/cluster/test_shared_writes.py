@@ -12,6 +12,7 @@ from harness.object_store import FaultyProxy
 from harness.shared_tables import clear_caches, has_only_used_objects, recorded_objects, stored_objects
 from harness.stream_load import Call, stream_load
 
+VAULT_ERROR = 1296
 UNMERGED = "PROPERTIES ('disable_auto_compaction' = 'true')"
 
 
@@ -193,6 +194,20 @@ def test_a_store_that_stays_down_fails_writes_clearly_and_loses_nothing(site):
             assert "Storage vault 'v'" in str(write.exception()) and "503" in str(write.exception())
     assert site.totals("d.t") == (100, 100)
     site.await_collection()
+
+
+def test_upserts_that_cannot_read_the_store_fail_together(site):
+    writers = 40
+    site.create("d.t", 100)
+    site.sql("SELECT sum(v) FROM d.t")
+    clear_caches(site)
+    connections = [site.connect(ssl_disabled=True) for _ in range(writers)]
+    faults = site.proxy.faults
+    with site.proxy.failing("403"), ThreadPoolExecutor(writers) as pool:
+        writes = [pool.submit(connection.query, "INSERT INTO d.t VALUES (50, 5)") for connection in connections]
+        assert {write.exception().args[0] for write in writes} == {VAULT_ERROR}
+    assert site.proxy.faults - faults < writers  # none is tried again by itself
+    assert site.totals("d.t") == (100, 100)
 
 
 def test_a_store_that_hangs_holds_up_no_local_table(site):

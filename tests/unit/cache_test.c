@@ -302,7 +302,7 @@ static void an_id_that_returns_with_other_bytes_is_another_file(void **state)
     FileRef other = fixture.files[0];
     other.checksum++;
     other.place.offset += STRIPE_BYTES;
-    assert_fails(reader_begin(&reader, other, &err), ERR_INVALID, "Storage vault 'shelf'");
+    assert_fails(reader_begin(&reader, other, &err), ERR_VAULT, "Storage vault 'shelf'");
     reader_end(&reader);
 }
 

@@ -64,7 +64,9 @@ static Status require_value(Properties given, const char *key, Str *out, Error *
 static Status read_flag(Properties given, const char *key, bool *flag, Error *err)
 {
     const Property *property = properties_find(given, key);
-    return property ? property_bool(*property, flag, err) : OK;
+    if (property && property_bool(*property, flag, err) != OK)
+        return fail(err, ERR_INVALID, "Property '%s' must be true or false", key);
+    return OK;
 }
 
 static Status require_spelling(Str value, const char *key, const char *punctuation, Error *err)
