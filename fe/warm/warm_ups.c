@@ -152,14 +152,13 @@ static void note_hot(WarmJob *job, FileRanges ranges)
 
 static void on_answer(RpcStream *stream, Message message)
 {
-    static const Error UNREAD = {ERR_IO, "A backend could not bring some files into its cache; see its log"};
     Call *call = CONTAINER_OF(stream, Call, stream);
     WarmJob *job = call->job;
     Arena arena = arena_make(job->arena.budget);
     Outcome outcome;
     outcome_read(message, &arena, &outcome);
-    if (outcome.error.status != OK || outcome.files.count > 0) {
-        on_broken(stream, outcome.error.status != OK ? &outcome.error : &UNREAD);
+    if (outcome.error.status != OK) {
+        on_broken(stream, &outcome.error);
     } else {
         note_hot(job, outcome.ranges);
         job->report.tablets_done += call->count;
