@@ -115,7 +115,6 @@ Status frontend_start(const FrontendOptions *options, Frontend **out, Error *err
 
 void frontend_stop(Frontend *frontend)
 {
-    bool has_followers = frontend->ensemble && ensemble_leads(frontend->ensemble);
     pools_stop(frontend->pools);
     admission_stop(frontend->admission);
     console_stop(frontend->console);
@@ -124,7 +123,7 @@ void frontend_stop(Frontend *frontend)
     freshness_stop(frontend->freshness);
     leadership_stop(frontend->leadership);
     ensemble_stop(frontend->ensemble);
-    if (has_followers)
+    if (frontend->colleagues)
         leader_linger(frontend->loop);
     coordinator_free(frontend->coordinator);
     transfers_stop(frontend->transfers);

@@ -75,7 +75,9 @@ static Status recall(Ensemble *ensemble, const Error *kept, Error *err)
 
 Status ensemble_check_quorum(Ensemble *ensemble, Error *err)
 {
-    return ensemble && ensemble->cut_off ? recall(ensemble, &ensemble->trouble, err) : OK;
+    if (!ensemble || !ensemble->cut_off || recall(ensemble, &ensemble->trouble, err) == OK)
+        return OK;
+    return err->status = ERR_NOT_LEADER;
 }
 
 Status ensemble_verdict(Ensemble *ensemble, Error *err)
@@ -162,8 +164,7 @@ static Status admit_changes(void *ensemble, Error *err)
 {
     if (ensemble_leads(ensemble))
         return OK;
-    if (ensemble_check_quorum(ensemble, err) != OK)
-        return err->status = ERR_NOT_LEADER;
+    TRY(ensemble_check_quorum(ensemble, err));
     return fail(err, ERR_NOT_LEADER, "This frontend is not the leader, and the write was not committed");
 }
 

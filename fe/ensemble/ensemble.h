@@ -56,7 +56,7 @@ uint64_t ensemble_epoch(const Ensemble *ensemble);
 /* No other frontend can acknowledge a commit before this time (clock_monotonic). 0 unless it leads. */
 int64_t ensemble_sole_until(const Ensemble *ensemble);
 
-/* Fails, saying why, if etcd has lately given no answer, so that no write can succeed now. */
+/* Fails with ERR_NOT_LEADER, saying why, if etcd has lately given no answer, so that no write can succeed. */
 MUST_USE Status ensemble_check_quorum(Ensemble *ensemble, Error *err);
 
 uint64_t ensemble_log_id(const Ensemble *ensemble); /* random, and made with the log; 0 for a lone frontend */

@@ -19,6 +19,7 @@ void leader_search_start(LeaderSearch *search);  /* it may end within this call 
 void leader_search_resume(LeaderSearch *search); /* the one that it found has refused; the deadline stays */
 void leader_search_stop(LeaderSearch *search);
 
-/* For a leader that is stopping and has resigned: serves the loop for a moment, to refuse what followers have
- * sent before they heard. Were it to hang up on that, they could not know that nothing was done. */
+/* For a frontend that is stopping, and may have led until lately: serves the loop for a moment, to refuse
+ * what the others have sent before they heard. Were it to hang up on that, they could not know that nothing
+ * was done. */
 void leader_linger(Loop *loop);

@@ -35,8 +35,7 @@ Status leadership_check(const Leadership *leadership, Error *err)
 {
     if (leadership_is_ready(leadership))
         return OK;
-    if (ensemble_check_quorum(leadership->frontend->ensemble, err) != OK)
-        return err->status = ERR_NOT_LEADER;
+    TRY(ensemble_check_quorum(leadership->frontend->ensemble, err));
     return fail(err, ERR_NOT_LEADER, "This frontend is not the leader, and the write was not begun");
 }
 

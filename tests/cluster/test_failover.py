@@ -94,7 +94,7 @@ def test_without_a_quorum_writes_fail_clearly_and_then_resume_by_themselves(runn
             for frontend in running.frontends:
                 with pytest.raises(pymysql.MySQLError, match="etcd has no quorum") as refusal:
                     frontend.connect(read_timeout=4).cursor().execute("INSERT INTO d.kept VALUES (3)")
-                assert refusal.value.args[0] != 1180
+                assert refusal.value.args[0] == 1290
                 assert "etcd has no quorum" in stream_load(frontend.view(), "d.kept", "3")["Message"]
         for frontend in running.frontends:
             wait_for("write", lambda frontend=frontend: frontend.sql("INSERT INTO d.kept VALUES (4)") == [])

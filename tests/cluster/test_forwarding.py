@@ -17,6 +17,8 @@ from groups import add_group, create_table, fill, load_in_progress
 from harness.cluster import wait_for
 from harness.ensemble import Ensemble
 from harness.stream_load import Call, load_path, stream_load
+from test_backups import directory_vault
+from test_compute_groups import warm_up
 from test_console import visit
 from watching import ENDLESS, started
 from wire import Wire, counted, refusal
@@ -204,6 +206,18 @@ def test_options_change_here_or_everywhere(site, follower):
     follower.sql("ADMIN SET ALL FRONTENDS CONFIG ('slow_query_ms' = '6000')",
                  "ADMIN SET FRONTEND CONFIG ('slow_query_ms' = '7000', 'repair_moves_per_backend' = '9')")
     assert values("slow-query-ms") == ["6000", "6000", "7000"] and values("repair-moves-per-backend") == ["9"] * 3
+
+
+def test_backups_and_warm_ups_are_the_leaders_jobs(leader, follower, tmp_path):
+    follower.sql(directory_vault("safe", tmp_path), "GRANT USAGE_PRIV ON STORAGE VAULT safe TO online",
+                 "CREATE DATABASE kept",
+                 "CREATE TABLE kept.t (k INT) PROPERTIES ('storage_vault_name' = 'safe')")
+    follower.sql("INSERT INTO kept.t VALUES (7)", "BACKUP SNAPSHOT kept.once TO safe",
+                 "RESTORE SNAPSHOT again.once FROM safe", user="online")
+    assert follower.sql("SELECT k FROM again.t", user="online") == [(7,)]
+    assert warm_up(follower, "COMPUTE GROUP offline WITH TABLE kept.t")["Status"] == "FINISHED"
+    for listing in "SHOW BACKUP FROM kept", "SHOW RESTORE FROM again", "SHOW WARM UP JOB":
+        assert follower.sql(listing) == leader.sql(listing) != []
 
 
 def test_a_reserved_frontend_serves_only_its_groups(leader, follower, reserved, table):
