@@ -59,13 +59,35 @@ static Status open_vector(MarkSlot *slot, FileRef file, Segment **out, Error *er
     return open_file(slot, file, out, err);
 }
 
-static Status open_keys(MarkSlot *slot, FileRef file, Segment **out, Error *err)
+/* Widens *sought to take in its keys. */
+static Status open_source_keys(MarkSlot *slot, FileRef file, Segment **out, KeySpan *sought, Error *err)
 {
+    const MarkOrder *order = &slot->marking->order;
     TRY(open_file(slot, file, out, err));
-    FOR_EACH (column, slot->marking->order.key) {
+    FOR_EACH (column, order->key) {
         ColumnReader reader = {0};
         TRY(reader_open(&reader, *out, column, &slot->arena, err));
         lease_add_column(&slot->lease, reader.column);
+        if (column == order->key.items) {
+            KeySpan span = key_span_of(&reader);
+            *sought = (KeySpan){MIN(sought->min, span.min), MAX(sought->max, span.max)};
+        }
+    }
+    return OK;
+}
+
+static Status want_target_keys(MarkSlot *slot, Segment *segment, KeySpan sought, Error *err)
+{
+    const MarkOrder *order = &slot->marking->order;
+    uint32_t first = 0, end = 0;
+    FOR_EACH (column, order->key) {
+        ColumnReader reader = {0};
+        TRY(reader_open(&reader, segment, column, &slot->arena, err));
+        if (column == order->key.items)
+            key_span_groups(&reader, sought, &first, &end);
+        for (uint32_t group = first; group < end; group++)
+            lease_add_group(&slot->lease, reader.column, group);
+        lease_add_dictionary(&slot->lease, reader.column);
     }
     return OK;
 }
@@ -79,17 +101,19 @@ static Status begin_target(MarkSlot *slot, Error *err)
                              .deleted = target->deleted,
                              .path = file_store_path(marking->node->store, target->output, &slot->arena),
                              .budget = &marking->budget};
-    TRY(open_keys(slot, target->segment, &options.segment, err));
+    TRY(open_file(slot, target->segment, &options.segment, err));
     options.rows = (uint32_t)segment_rows(options.segment);
     TRY(open_vector(slot, target->deletions, &options.deletions, err));
     TRY(open_vector(slot, target->earlier, &options.earlier, err));
+    KeySpan sought = {I128_MAX, I128_MIN};
     FOR_EACH (source, target->sources) {
         MarkerSource opened = {.older = source->older};
-        TRY(open_keys(slot, source->segment, &opened.segment, err));
+        TRY(open_source_keys(slot, source->segment, &opened.segment, &sought, err));
         TRY(open_vector(slot, source->only, &opened.only, err));
         TRY(open_vector(slot, source->except, &opened.except, err));
         LIST_PUSH(&slot->arena, &options.sources, opened);
     }
+    TRY(want_target_keys(slot, options.segment, sought, err));
     slot->marker = marker_new(&options);
     return OK;
 }

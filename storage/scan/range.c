@@ -19,36 +19,63 @@ void range_intersect(ValueRange *range, const ValueRange *other, Type type)
     range->keeps_nulls &= other->keeps_nulls;
 }
 
-/* Raises *low to the first integer up to high + 1 whose value is above `bound`, or equal unless `strictly`.
- */
-static Status seek(ColumnReader *reader, Type type, Value bound, bool strictly, i128 *low, i128 high,
-                   Arena *scratch, Error *err)
+typedef struct {
+    const ValueRange *range;
+    Type type;
+    ColumnReader *reader;
+    Lease *lease;
+    Arena *scratch;
+    StoredRange *found;
+} Search;
+
+static bool is_at_hand(const Search *search, i128 stored)
 {
-    while (*low <= high) {
+    const SegmentColumn *column = search->reader->column;
+    if (!search->lease || !search->found->of_rows)
+        return true;
+    lease_add_group(search->lease, column, (uint32_t)(stored / GROUP_ROWS));
+    search->found->unfinished = !lease_try(search->lease);
+    return !search->found->unfinished;
+}
+
+/* `inward` is as above. */
+static bool is_beyond(Value value, RangeEnd end, int inward, Type type)
+{
+    return !end.value.null && value_compare(type, value, end.value) * inward < (end.open ? 1 : 0);
+}
+
+/* Raises *low to the first integer that is not below the range, or with `past`, that is above it. Whatever is
+ * seen to be above is cut off, so a narrow range's second search stays where its first one ended. */
+static Status bisect(const Search *search, bool past, i128 *low, Error *err)
+{
+    for (i128 high = search->found->high; *low <= high;) {
         i128 middle = *low + (high - *low) / 2;
-        ArenaMark mark = arena_mark(scratch);
+        if (!is_at_hand(search, middle))
+            return OK;
+        ArenaMark mark = arena_mark(search->scratch);
         Value value;
-        TRY(reader_value(reader, middle, scratch, &value, err));
-        if (value_compare(type, value, bound) < (strictly ? 1 : 0))
+        TRY(reader_value(search->reader, middle, search->scratch, &value, err));
+        bool below = !past && is_beyond(value, search->range->low, 1, search->type);
+        bool above = !below && is_beyond(value, search->range->high, -1, search->type);
+        arena_rewind(search->scratch, mark);
+        if (above)
+            search->found->high = middle - 1;
+        if (past ? !above : below)
             *low = middle + 1;
         else
             high = middle - 1;
-        arena_rewind(scratch, mark);
     }
     return OK;
 }
 
-static Status search_ends(const ValueRange *range, Type type, ColumnReader *reader, Arena *scratch,
-                          StoredRange *out, Error *err)
+static Status search_ends(const Search *search, Error *err)
 {
-    if (!range->low.value.null)
-        TRY(seek(reader, type, range->low.value, range->low.open, &out->low, out->high, scratch, err));
-    if (range->high.value.null || out->low > out->high)
+    StoredRange *found = search->found;
+    if (!search->range->low.value.null)
+        TRY(bisect(search, false, &found->low, err));
+    if (search->range->high.value.null || found->unfinished)
         return OK;
-    i128 beyond = out->low;
-    TRY(seek(reader, type, range->high.value, !range->high.open, &beyond, out->high, scratch, err));
-    out->high = beyond - 1;
-    return OK;
+    return bisect(search, true, &(i128){found->low}, err);
 }
 
 static void take_integer_ends(const ValueRange *range, StoredRange *out)
@@ -61,8 +88,8 @@ static void take_integer_ends(const ValueRange *range, StoredRange *out)
     }
 }
 
-Status range_translate(const ValueRange *range, Type type, bool sorted, ColumnReader *reader, Arena *scratch,
-                       StoredRange *out, Error *err)
+Status range_translate(const ValueRange *range, Type type, bool sorted, ColumnReader *reader, Lease *lease,
+                       Arena *scratch, StoredRange *out, Error *err)
 {
     const ColumnHeader *header = reader->column->header;
     *out = (StoredRange){I128_MIN, I128_MAX, .outside = range->outside, .keeps_nulls = range->keeps_nulls};
@@ -78,16 +105,17 @@ Status range_translate(const ValueRange *range, Type type, bool sorted, ColumnRe
     out->of_rows = header->coding == CODING_TEXT;
     out->low = out->of_rows ? header->null_count : header->min;
     out->high = out->of_rows ? (i128)segment_rows(reader->column->segment) - 1 : header->max;
-    return search_ends(range, type, reader, scratch, out, err);
+    return search_ends(&(Search){range, type, reader, lease, scratch, out}, err);
 }
 
-void range_want_searched(const ColumnReader *reader, bool sorted, Lease *lease)
+void range_want_searched(const ColumnReader *reader, bool sorted, bool often, Lease *lease)
 {
     Coding coding = reader->column->header->coding;
-    if (coding == CODING_DICTIONARY)
-        lease_add_dictionary(lease, reader->column);
-    else if (coding == CODING_TEXT && sorted)
+    bool of_rows = coding == CODING_TEXT && sorted;
+    if (of_rows && often)
         lease_add_column(lease, reader->column);
+    else if (of_rows || coding == CODING_DICTIONARY)
+        lease_add_dictionary(lease, reader->column);
 }
 
 static Outlook judge_values(const StoredRange *range, i128 min, i128 max)

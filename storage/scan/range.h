@@ -24,16 +24,19 @@ void range_intersect(ValueRange *range, const ValueRange *other, Type type);
 typedef struct {
     i128 low, high;
     bool outside, keeps_nulls;
-    bool of_rows; /* it holds row numbers, for plain text that leads the sort key */
-    bool loose;   /* rows that it lets through need not pass */
+    bool of_rows;    /* it holds row numbers, for plain text that leads the sort key */
+    bool loose;      /* rows that it lets through need not pass */
+    bool unfinished; /* its search needs a chunk that has yet to come, and it says nothing */
 } StoredRange;
 
-/* By binary search, except on integers. `sorted` says that the column leads the sort key. */
-MUST_USE Status range_translate(const ValueRange *range, Type type, bool sorted, ColumnReader *reader,
-                                Arena *scratch, StoredRange *out, Error *err);
+/* Adds the chunks that a search needs before it starts. If there will be searches `often`, that is all that
+ * they may read. `sorted` says that the column leads the sort key. */
+void range_want_searched(const ColumnReader *reader, bool sorted, bool often, Lease *lease);
 
-/* Adds the chunks that such a search may read. */
-void range_want_searched(const ColumnReader *reader, bool sorted, Lease *lease);
+/* By binary search, except on integers. It adds to `lease` the row groups that it looks at, and stops at one
+ * that is lacking. That may be NULL if they are all held. */
+MUST_USE Status range_translate(const ValueRange *range, Type type, bool sorted, ColumnReader *reader,
+                                Lease *lease, Arena *scratch, StoredRange *out, Error *err);
 
 /* What a header tells of a segment, a row group or a block. */
 typedef struct {

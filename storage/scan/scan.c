@@ -31,9 +31,8 @@ ScanSlot *scan_open_slot(Scan *scan, ScanSlot *slot)
 static Status judge_segment(ScanSlot *slot, ScanSegment *segment, Error *err)
 {
     bool possible;
-    slot->footer_only = !lease_try(&slot->searched);
-    TRY(sieve_enter_segment(slot->sieve, segment->segment, segment->verdicts, slot->footer_only, &possible,
-                            err));
+    TRY(sieve_enter_segment(slot->sieve, segment->segment, segment->verdicts, &slot->searched,
+                            &slot->footer_only, &possible, err));
     if (!possible)
         segment->next_group = segment->groups;
     return OK;

@@ -11,9 +11,14 @@ typedef struct {
 } Probe;
 typedef LIST(Probe) Probes;
 
+static Status not_cached(Error *err)
+{
+    return fail(err, ERR_UNAVAILABLE, "a chunk is not in the cache");
+}
+
 Status seek_hold(Seek *seek, Error *err)
 {
-    return lease_try(seek->lease) ? OK : fail(err, ERR_UNAVAILABLE, "a chunk is not in the cache");
+    return lease_try(seek->lease) ? OK : not_cached(err);
 }
 
 /* Leaves *probes empty if the segment has no such row. */
@@ -23,10 +28,13 @@ static Status enter_segment(Seek *seek, Segment *segment, Probes *probes, Error 
         Probe probe = {key, .reader.pins = seek->pins};
         ValueRange point = {.low.value = key->value, .high.value = key->value};
         TRY(reader_open(&probe.reader, segment, key->column, seek->arena, err));
-        range_want_searched(&probe.reader, key == seek->keys.items, seek->lease);
+        bool sorted = key == seek->keys.items;
+        range_want_searched(&probe.reader, sorted, false, seek->lease);
         TRY(seek_hold(seek, err));
-        TRY(range_translate(&point, key->column->type, key == seek->keys.items, &probe.reader, seek->arena,
+        TRY(range_translate(&point, key->column->type, sorted, &probe.reader, seek->lease, seek->arena,
                             &probe.range, err));
+        if (probe.range.unfinished)
+            return not_cached(err);
         const ColumnHeader *header = probe.reader.column->header;
         Zone zone = {header->min, header->max, 0, (uint32_t)segment_rows(segment), header->null_count};
         if (range_judge(&probe.range, zone) == PASS_NONE) {

@@ -111,15 +111,16 @@ static ValueRange range_of_filter(RuntimeFilter *filter, bool *exact)
 }
 
 /* Where a few texts are in a column that is sorted. With more of them than blocks, few would be skipped. */
-static Status find_places(Sieve *sieve, Trial *trial, Error *err)
+static Status find_places(Sieve *sieve, Trial *trial, Lease *lease, Error *err)
 {
     Values texts =
         check_texts(trial->check, MIN(PLACES_MAX, sieve->segment_rows / BLOCK_ROWS), &sieve->scratch);
     FOR_EACH (text, texts) {
         ValueRange only = {.low.value = *text, .high.value = *text, .keeps_nulls = trial->range.keeps_nulls};
         StoredRange place;
-        TRY(range_translate(&only, trial->check->columns.items[0].type, true, trial->reader, &sieve->scratch,
-                            &place, err));
+        TRY(range_translate(&only, trial->check->columns.items[0].type, true, trial->reader, lease,
+                            &sieve->scratch, &place, err));
+        trial->range.unfinished |= place.unfinished;
         LIST_PUSH(&sieve->lasting, &trial->places, place);
     }
     return OK;
@@ -139,16 +140,22 @@ static bool is_on_sort_key(const Sieve *sieve, const Trial *trial)
     return plan->table->key_count > 0 && plan->positions.items[trial->check->positions[0]] == 0;
 }
 
-static Status translate(Sieve *sieve, Trial *trial, Error *err)
+static Status translate(Sieve *sieve, Trial *trial, Lease *lease, Error *err)
 {
     const Check *check = trial->check;
     bool exact = check->exact, sorted = is_on_sort_key(sieve, trial);
     ValueRange range = check->filter ? range_of_filter(check->filter, &exact) : check->range;
-    TRY(range_translate(&range, check->columns.items[0].type, sorted, trial->reader, &sieve->scratch,
+    TRY(range_translate(&range, check->columns.items[0].type, sorted, trial->reader, lease, &sieve->scratch,
                         &trial->range, err));
     trial->range.loose |= !exact;
     trial->places.count = 0;
-    return sorted ? find_places(sieve, trial, err) : OK;
+    if (sorted)
+        TRY(find_places(sieve, trial, lease, err));
+    if (trial->range.unfinished) {
+        trial->has_range = false;
+        trial->places.count = 0;
+    }
+    return OK;
 }
 
 static bool has_verdicts(const Trial *trial)
@@ -177,18 +184,26 @@ static bool uses_zones(const Trial *trial)
     return trial->has_range || has_verdicts(trial);
 }
 
+/* A runtime filter's bounds may change, and each text of a list has a search of its own. */
+static bool searches_often(const Check *check)
+{
+    return check->filter || check->texts.count > 1;
+}
+
 void sieve_want_searched(const Sieve *sieve, Lease *lease)
 {
     for (const Trial *trial = sieve->trials; trial < sieve->trials + sieve->count; trial++)
         if (trial->check->has_range && trial->reader->column)
-            range_want_searched(trial->reader, is_on_sort_key(sieve, trial), lease);
+            range_want_searched(trial->reader, is_on_sort_key(sieve, trial), searches_often(trial->check),
+                                lease);
 }
 
-Status sieve_enter_segment(Sieve *sieve, const Segment *segment, Verdicts *verdicts, bool footer_only, bool *possible,
-                           Error *err)
+Status sieve_enter_segment(Sieve *sieve, const Segment *segment, Verdicts *verdicts, Lease *searched,
+                           bool *footer_only, bool *possible, Error *err)
 {
     sieve->segment_rows = (uint32_t)segment_rows(segment);
     sieve->deletions = segment_deletions(segment);
+    *footer_only = !lease_try(searched);
     *possible = true;
     for (size_t i = 0; i < sieve->count && *possible; i++) {
         Trial *trial = &sieve->trials[i];
@@ -197,10 +212,13 @@ Status sieve_enter_segment(Sieve *sieve, const Segment *segment, Verdicts *verdi
         const ColumnHeader *header = trial->reader->column->header;
         trial->verdicts =
             trial->check->per_entry && header->coding == CODING_DICTIONARY ? &verdicts[i] : NULL;
-        trial->has_range = trial->check->has_range && !(footer_only && type_is_text(trial->check->columns.items[0].type));
+        bool must_wait = *footer_only && type_is_text(trial->check->columns.items[0].type);
+        trial->has_range = trial->check->has_range && !must_wait;
         trial->places.count = 0;
-        if (trial->has_range)
-            TRY(translate(sieve, trial, err));
+        if (trial->has_range) {
+            TRY(translate(sieve, trial, searches_often(trial->check) ? NULL : searched, err));
+            *footer_only |= trial->range.unfinished;
+        }
         Zone zone = {header->min, header->max, .rows = sieve->segment_rows, .null_count = header->null_count};
         *possible = judge(trial, zone) != PASS_NONE;
     }
@@ -213,7 +231,7 @@ Status sieve_refresh(Sieve *sieve, Error *err)
     for (size_t i = 0; i < sieve->count; i++) {
         Trial *trial = &sieve->trials[i];
         if (trial->has_range && trial->check->filter && !runtime_filter_has_set(trial->check->filter)) {
-            TRY(translate(sieve, trial, err));
+            TRY(translate(sieve, trial, NULL, err));
             trial->in_group = PASS_SOME;
         }
     }

@@ -23,10 +23,11 @@ void sieve_free(Sieve *sieve); /* NULL is fine */
 /* Once the readers are on a segment: adds the chunks in which it would search for the checks' texts. */
 void sieve_want_searched(const Sieve *sieve, Lease *lease);
 
-/* `verdicts` has one for each check, shared with the other slots. With `footer_only` it searches no chunk, and
- * is good only for judging groups. These two set *possible to false if no row there can pass. */
-MUST_USE Status sieve_enter_segment(Sieve *sieve, const Segment *segment, Verdicts *verdicts, bool footer_only, bool *possible,
-                                    Error *err);
+/* `verdicts` has one for each check, shared with the other slots. Its searches may add to that lease. If it
+ * lacks something, *footer_only is set, and the sieve is good only for judging groups until this is called
+ * again. These two set *possible to false if no row there can pass. */
+MUST_USE Status sieve_enter_segment(Sieve *sieve, const Segment *segment, Verdicts *verdicts, Lease *searched,
+                                    bool *footer_only, bool *possible, Error *err);
 MUST_USE Status sieve_enter_group(Sieve *sieve, uint32_t group, bool *possible, Error *err);
 
 /* Takes in what the runtime filters have learnt since the group was entered. */

@@ -95,14 +95,45 @@ Status key_cursor_skip_to(KeyCursor *cursor, uint32_t row, Error *err)
     return OK;
 }
 
-/* Whether a whole block is below the key of `other`: by its zone if that tells, or else by its last row. */
+static bool has_plain_zones(const ColumnReader *leading)
+{
+    return reader_stores_values(leading) && leading->column->header->null_count == 0;
+}
+
+KeySpan key_span_of(const ColumnReader *leading)
+{
+    const ColumnHeader *header = leading->column->header;
+    return has_plain_zones(leading) ? (KeySpan){header->min, header->max} : (KeySpan){I128_MIN, I128_MAX};
+}
+
+void key_span_groups(const ColumnReader *leading, KeySpan sought, uint32_t *first, uint32_t *end)
+{
+    const ChunkHeader *chunks = leading->column->chunks;
+    *first = 0;
+    *end = groups_for((uint32_t)segment_rows(leading->column->segment));
+    if (!has_plain_zones(leading))
+        return;
+    while (*first < *end && chunks[*first].max < sought.min)
+        ++*first;
+    while (*end - *first > 1 && chunks[*end - 2].max > sought.max)
+        --*end;
+}
+
+/* Whether a whole block is below the key of `other`: by its group's zone or its own if they tell, or else by
+ * its last row. */
 static Status is_block_below(KeyCursor *cursor, uint32_t block, const KeyCursor *other, bool *below,
                              Error *err)
 {
     const ColumnReader *leading = &cursor->readers[0];
+    const ChunkHeader *group = &leading->column->chunks[block / GROUP_BLOCKS];
+    Value sought = vector_value(&other->keys[0], other->row % BLOCK_ROWS);
+    if (has_plain_zones(leading) && !sought.null &&
+        (sought.integer < group->min || sought.integer > group->max)) {
+        *below = group->max < sought.integer;
+        return OK;
+    }
     const BlockHeader *zone;
     TRY(column_block(leading->column, block, &zone, err));
-    Value sought = vector_value(&other->keys[0], other->row % BLOCK_ROWS);
     if (reader_stores_values(leading) && zone->null_count == 0 && !sought.null &&
         zone->max != sought.integer) {
         *below = zone->max < sought.integer;

@@ -38,6 +38,17 @@ MUST_USE Status key_cursor_skip_to(KeyCursor *cursor, uint32_t row,
 /* Moves on to the first row whose key is not below that of `other`. */
 MUST_USE Status key_cursor_seek(KeyCursor *cursor, const KeyCursor *other, Error *err);
 
+/* Bounds on the first column of some keys. They are the widest possible unless a footer gives better. */
+typedef struct {
+    i128 min, max;
+} KeySpan;
+
+KeySpan key_span_of(const ColumnReader *leading);
+
+/* The only row groups that a cursor reads if it seeks keys within `sought`, and steps past those that it
+ * finds. */
+void key_span_groups(const ColumnReader *leading, KeySpan sought, uint32_t *first, uint32_t *end);
+
 /* NULLs are equal, and come first. */
 int key_cursor_compare(const KeyCursor *a, const KeyCursor *b);
 int key_cursor_compare_sequence(const KeyCursor *a, const KeyCursor *b); /* 0 without such a column */

@@ -106,6 +106,38 @@ def test_lookups_and_upserts_read_what_is_not_cached(cold):
     cold.sql("DROP TABLE d.copy FORCE")
 
 
+def test_a_search_of_a_text_key_reads_few_of_its_row_groups(cold):
+    cold.sql("CREATE TABLE d.named (name VARCHAR(9), n INT) UNIQUE KEY(name) DISTRIBUTED BY HASH(name) BUCKETS 1",
+             "INSERT INTO d.named SELECT lpad(number, 7, '0'), number FROM numbers('number' = '1048576')")
+    answers = {"name = '0700000'": 1, "name = '07000000'": 0, "name < '0000009'": 9, "name > '1048570'": 5,
+               "name BETWEEN '0065535' AND '0065536'": 2, "name = '0700000' AND name < '01'": 0,
+               "name IN ('0000001', '0900000')": 2, "name LIKE '05%'": 100_000, "name LIKE '%999999'": 1}
+    taken = []
+    for condition, count in answers.items():
+        clear_caches(cold)
+        assert cold.sql(f"SELECT count(*) FROM d.named WHERE {condition}") == [(count,)], condition
+        taken.append(disk_taken(cold))
+    assert max(taken[:5]) < taken[-1] / 2
+    clear_caches(cold)
+    for number in (3, 3, 700_000, 700_000, 1_048_575):
+        assert cold.sql(f"SELECT n FROM d.named WHERE name = '{number:07}'") == [(number,)]
+    cold.sql("DROP TABLE d.named FORCE")
+
+
+def test_an_upsert_reads_only_the_row_groups_near_its_keys(cold):
+    cold.sql("CREATE TABLE d.spread (k BIGINT, v INT) UNIQUE KEY(k) DISTRIBUTED BY HASH(k) BUCKETS 1",
+             "INSERT INTO d.spread SELECT number * number, 0 FROM numbers('number' = '655360')")
+    keys = [[0], [65_535 ** 2], [131_071 ** 2 + 1], [196_608 ** 2], [262_143 ** 2, 262_144 ** 2], [655_359 ** 2]]
+    taken = []
+    for batch in keys:
+        clear_caches(cold)
+        cold.sql(f"INSERT INTO d.spread VALUES {', '.join(f'({key}, 1)' for key in batch)}")
+        taken.append(disk_taken(cold))
+    assert cold.sql("SELECT count(*), sum(v), count(DISTINCT k) FROM d.spread") == [(655_361, 7, 655_361)]
+    assert max(taken) < disk_taken(cold) / 2
+    cold.sql("DROP TABLE d.spread FORCE")
+
+
 def test_queries_may_read_more_than_the_cache_holds(cold):
     cold.sql("CREATE TABLE d.big (k BIGINT, a STRING, b STRING, c STRING) DISTRIBUTED BY HASH(k) BUCKETS 2",
              "INSERT INTO d.big SELECT k, digest, md5(digest), md5(v) FROM d.t UNION ALL "
