@@ -86,7 +86,7 @@ def as_expected(rows: list[tuple]) -> list[tuple]:
 def run_queries(engine: Bulkhead, workload: Workload, store: ObjectStore, clears_before: Container[str]) -> Run:
     """Neither the time nor the CPU of clearing the cache is counted."""
     def cluster_cpu() -> float:
-        return sum(node.cpu_seconds() for node in engine.cluster.nodes)
+        return sum(node.cpu_seconds() for node in engine.cluster.nodes())
 
     run, counters = Run(), current_counters(engine.cluster)
     for name, sql in workload.queries.items():
