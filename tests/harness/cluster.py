@@ -5,6 +5,7 @@ The environment variable BULKHEAD names the binary.
 
 import contextlib
 import ctypes
+import fcntl
 import os
 import random
 import re
@@ -30,6 +31,7 @@ LIBC = ctypes.CDLL(None)
 PR_SET_PDEATHSIG = 1
 
 _ports_given: set[int] = set()
+_port_claims = os.open(Path(tempfile.gettempdir()) / f"bulkhead-ports-{os.getuid()}", os.O_RDWR | os.O_CREAT, 0o600)
 
 
 def free_port(count: int = 1, twin: int = 0) -> int:
@@ -37,13 +39,15 @@ def free_port(count: int = 1, twin: int = 0) -> int:
     while True:
         first = random.SystemRandom().randrange(10000, 32000 - twin)
         ports = {*range(first, first + count), first + twin}
-        if not ports & _ports_given and all(map(_is_free, ports)):
+        if not ports & _ports_given and all(map(_claim, ports)):
             _ports_given.update(ports)
             return first
 
 
-def _is_free(port: int) -> bool:
+def _claim(port: int) -> bool:
+    """Locking its byte keeps other test processes off the port, even while its daemon is down."""
     with socket.socket() as probe, contextlib.suppress(OSError):
+        fcntl.lockf(_port_claims, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
         probe.bind(("127.0.0.1", port))
         return True
     return False
