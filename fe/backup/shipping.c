@@ -1,6 +1,7 @@
 #include "fe/backup/shipping.h"
 #include "fe/catalog/catalog.h"
 #include "fe/membership/membership.h"
+#include <stdlib.h>
 
 #define CRATE_BYTES (16 * MIB)
 enum { CRATE_FILES_MAX = 1024, CRATES_PER_ORDER = 16 };
@@ -24,34 +25,36 @@ struct Carrier {
 
 /* Planning */
 
-static bool has_room(const Crate *crate, Shipment shipment)
+static bool can_take(const Crate *crate, const Shipment *shipment)
 {
-    return crate->bytes + shipment.file.bytes <= CRATE_BYTES && crate->files.count < CRATE_FILES_MAX;
+    return crate->files.items[0].backend == shipment->backend &&
+           crate->bytes + shipment->file.bytes <= CRATE_BYTES && crate->files.count < CRATE_FILES_MAX;
 }
 
-static void pack_for(uint64_t backend, Shipments shipments, Arena *arena, Crates *crates)
+/* Files that lie together in an object are then read together. */
+static int by_backend_and_source(const void *a, const void *b)
 {
-    size_t first = crates->count;
-    FOR_EACH (shipment, shipments) {
-        if (shipment->backend != backend)
-            continue;
-        if (crates->count == first || !has_room(&crates->items[crates->count - 1], *shipment))
-            LIST_PUSH(arena, crates, (Crate){0});
-        Crate *crate = &crates->items[crates->count - 1];
-        LIST_PUSH(arena, &crate->files, *shipment);
-        crate->bytes += shipment->file.bytes;
-    }
+    const Shipment *one = a, *other = b;
+    uint64_t left[] = {one->backend, one->file.place.object, one->file.place.offset, one->file.id},
+             right[] = {other->backend, other->file.place.object, other->file.place.offset, other->file.id};
+    for (size_t i = 0; i < COUNT_OF(left); i++)
+        if (left[i] != right[i])
+            return left[i] < right[i] ? -1 : 1;
+    return 0;
 }
 
 Crates crates_pack(Shipments shipments, Arena *arena)
 {
+    if (shipments.count > 0)
+        qsort(shipments.items, shipments.count, sizeof *shipments.items, by_backend_and_source);
     Crates crates = {0};
-    Ids packed = {0};
-    FOR_EACH (shipment, shipments)
-        if (!ids_contain(packed, shipment->backend)) {
-            LIST_PUSH(arena, &packed, shipment->backend);
-            pack_for(shipment->backend, shipments, arena, &crates);
-        }
+    FOR_EACH (shipment, shipments) {
+        if (crates.count == 0 || !can_take(&crates.items[crates.count - 1], shipment))
+            LIST_PUSH(arena, &crates, (Crate){0});
+        Crate *crate = &crates.items[crates.count - 1];
+        LIST_PUSH(arena, &crate->files, *shipment);
+        crate->bytes += shipment->file.bytes;
+    }
     return crates;
 }
 

@@ -18,7 +18,7 @@ typedef struct {
 } Crate;
 typedef LIST(Crate) Crates;
 
-Crates crates_pack(Shipments shipments, Arena *arena);
+Crates crates_pack(Shipments shipments, Arena *arena); /* sorts them */
 
 typedef struct Carrier Carrier;
 

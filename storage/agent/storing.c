@@ -50,19 +50,6 @@ static Status take_local_file(StoreLane *lane, FileRef file, Str *out, Error *er
                 file.id, node->id);
 }
 
-static Status take_placed_files(StoreLane *lane, const FileRef *files, size_t count, Str *out, Error *err)
-{
-    size_t bytes = 0;
-    for (size_t i = 0; i < count; i++)
-        bytes += files[i].bytes;
-    Bytes contents;
-    TRY(arena_bytes(&lane->arena, bytes, &contents, err));
-    for (size_t i = 0, at = 0; i < count; at += files[i++].bytes)
-        out[i] = (Str){(char *)contents.data + at, files[i].bytes};
-    return vaults_read_files(lane->storing->node->vaults, lane->object->contents.folder, files, count,
-                             contents.data, err);
-}
-
 /* Neighbours that are in one vault are read together. */
 static Status take_files(StoreLane *lane, const FileRef *files, size_t count, Str *out, Error *err)
 {
@@ -70,7 +57,8 @@ static Status take_files(StoreLane *lane, const FileRef *files, size_t count, St
         uint64_t vault = files[first].place.vault;
         while (vault && end < count && files[end].place.vault == vault)
             end++;
-        TRY(vault ? take_placed_files(lane, files + first, end - first, out + first, err)
+        TRY(vault ? vaults_read_files(lane->storing->node->vaults, lane->object->contents.folder,
+                                      files + first, end - first, &lane->arena, out + first, err)
                   : take_local_file(lane, files[first], out + first, err));
     }
     return OK;

@@ -1,4 +1,5 @@
 /* The life of a cached file: in use, at rest, and retired. All with the cache's lock held. */
+#include "sql/base/hash.h"
 #include "storage/cache/state.h"
 #include <stdlib.h>
 
@@ -12,8 +13,10 @@ static int fetch_stand_in(Mapping *mapping)
     int fd = memfd_create("cached", MFD_CLOEXEC);
     void *data =
         ftruncate(fd, (off_t)size) == 0 ? mmap(NULL, size, PROT_WRITE, MAP_SHARED, fd, 0) : MAP_FAILED;
-    bool fetched = data != MAP_FAILED && vaults_read_files(file->cache->options.vaults, STR(""), &file->ref,
-                                                           1, data, &(Error){0}) == OK;
+    bool fetched = data != MAP_FAILED &&
+                   vaults_read(file->cache->options.vaults, STR(""), file->ref, 0, (Bytes){data, size},
+                               &(Error){0}) == OK &&
+                   hash_bytes(data, size) == file->ref.checksum;
     munmap(data, size);
     file->disk.tampered = true;
     if (!fetched)

@@ -6,6 +6,9 @@
 
 enum { VAULT_THREADS = 32 };
 
+/* Between files that are read whole. It is held in memory with them. */
+#define FILE_GAP_BYTES_MAX (64 * KIB)
+
 struct Vaults {
     OpenVaults *open;
     Scheduler *pool;
@@ -79,18 +82,6 @@ static void object_close(Object *object)
     arena_free(&object->arena);
 }
 
-Status vaults_read(Vaults *vaults, Str folder, FileRef file, uint64_t offset, Bytes into, Error *err)
-{
-    Object object = {0};
-    TRY(object_open(vaults, folder, file.place, &object, err));
-    Status status =
-        vault_read(object.vault, &(VaultRange){object.key, file.place.offset + offset, into}, 1, err);
-    object_close(&object);
-    vaults->work[WORK_VAULT_READS]++;
-    vaults->work[WORK_VAULT_BYTES_READ] += status == OK ? into.size : 0;
-    return status;
-}
-
 Status vaults_put(Vaults *vaults, Str folder, ObjectPlace place, const Str *pieces, size_t count, Error *err)
 {
     Object object = {0};
@@ -103,41 +94,58 @@ Status vaults_put(Vaults *vaults, Str folder, ObjectPlace place, const Str *piec
     return status;
 }
 
-static bool follows(FileRef file, FileRef previous)
+static uint64_t end_of(FileRef file)
 {
-    return file.place.object == previous.place.object &&
-           file.place.offset == previous.place.offset + previous.bytes;
+    return file.place.offset + file.bytes;
 }
 
-static Status read_together(Vaults *vaults, Str folder, const FileRef *files, size_t count, char *into,
-                            Error *err)
+static bool follows(FileRef file, FileRef previous)
 {
-    Object first = {0};
-    TRY(object_open(vaults, folder, files[0].place, &first, err));
-    LIST(VaultRange) ranges = {0};
-    size_t bytes = 0;
-    for (size_t i = 0; i < count; bytes += files[i++].bytes) {
-        if (i == 0 || !follows(files[i], files[i - 1]))
-            LIST_PUSH(&first.arena, &ranges,
-                      (VaultRange){key_of(vaults, folder, files[i].place, &first.arena),
-                                   files[i].place.offset,
-                                   {.data = into + bytes}});
-        ranges.items[ranges.count - 1].into.size += files[i].bytes;
-    }
-    Status status = vault_read(first.vault, ranges.items, ranges.count, err);
-    object_close(&first);
-    vaults->work[WORK_VAULT_READS] += ranges.count;
-    vaults->work[WORK_VAULT_BYTES_READ] += status == OK ? bytes : 0;
+    return file.place.object == previous.place.object && file.place.offset >= end_of(previous) &&
+           file.place.offset - end_of(previous) <= FILE_GAP_BYTES_MAX;
+}
+
+static Status read_ranges(Vaults *vaults, uint64_t id, const VaultRange *ranges, size_t count, Error *err)
+{
+    Vault *vault;
+    TRY(open_vaults_get(vaults->open, id, &vault, err));
+    Status status = vault_read(vault, ranges, count, err);
+    vault_release(vault);
+    vaults->work[WORK_VAULT_READS] += count;
+    for (size_t i = 0; i < count && status == OK; i++)
+        vaults->work[WORK_VAULT_BYTES_READ] += ranges[i].into.size;
     return status;
 }
 
-Status vaults_read_files(Vaults *vaults, Str folder, const FileRef *files, size_t count, char *into,
-                         Error *err)
+Status vaults_read(Vaults *vaults, Str folder, FileRef file, uint64_t offset, Bytes into, Error *err)
 {
-    TRY(read_together(vaults, folder, files, count, into, err));
-    for (const FileRef *file = files; file < files + count; into += file++->bytes)
-        if (hash_bytes(into, file->bytes) != file->checksum)
-            return vaults_blame(vaults, folder, *file, err);
+    Arena arena = {0};
+    VaultRange range = {key_of(vaults, folder, file.place, &arena), file.place.offset + offset, into};
+    Status status = read_ranges(vaults, file.place.vault, &range, 1, err);
+    arena_free(&arena);
+    return status;
+}
+
+Status vaults_read_files(Vaults *vaults, Str folder, const FileRef *files, size_t count, Arena *arena,
+                         Str *out, Error *err)
+{
+    LIST(VaultRange) ranges = {0};
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        while (end < count && follows(files[end], files[end - 1]))
+            end++;
+        VaultRange range = {.key = key_of(vaults, folder, files[first].place, arena),
+                            .offset = files[first].place.offset};
+        size_t bytes = end_of(files[end - 1]) - range.offset;
+        TRY(arena_bytes(arena, bytes, &range.into, err));
+        range.into.size = bytes;
+        for (size_t i = first; i < end; i++)
+            out[i] = (Str){(char *)range.into.data + (files[i].place.offset - range.offset), files[i].bytes};
+        LIST_PUSH(arena, &ranges, range);
+    }
+    TRY(read_ranges(vaults, files[0].place.vault, ranges.items, ranges.count, err));
+    for (size_t i = 0; i < count; i++)
+        if (hash_bytes(out[i].data, out[i].length) != files[i].checksum)
+            return vaults_blame(vaults, folder, files[i], err);
     return OK;
 }
 

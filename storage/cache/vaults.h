@@ -23,9 +23,10 @@ MUST_USE Status vaults_read(Vaults *vaults, Str folder, FileRef file, uint64_t o
 MUST_USE Status vaults_put(Vaults *vaults, Str folder, ObjectPlace place, const Str *pieces, size_t count,
                            Error *err);
 
-/* As vaults_read, of whole files of one vault, end to end. It verifies their checksums. */
-MUST_USE Status vaults_read_files(Vaults *vaults, Str folder, const FileRef *files, size_t count, char *into,
-                                  Error *err);
+/* As vaults_read, of whole files of one vault, whose checksums it verifies. Near neighbours share a request
+ * if they are listed in order. */
+MUST_USE Status vaults_read_files(Vaults *vaults, Str folder, const FileRef *files, size_t count,
+                                  Arena *arena, Str *out, Error *err);
 
 /* For bytes that arrived, but are not the file's. Returns ERR_CORRUPT. */
 Status vaults_blame(Vaults *vaults, Str folder, FileRef file, Error *err);

@@ -350,6 +350,10 @@ def test_a_packed_object_is_read_in_one_request_by_each_backend(site):
         clear_caches(site)
         assert len(site.backends) <= requests_of(action) <= len(site.backends) + 1  # a sweep may list uploads
         assert requests_of(lambda: site.totals("d.t")) <= 1
+    for statement in "BACKUP SNAPSHOT d.packed TO v", "RESTORE SNAPSHOT d.packed FROM v ON (t AS u)":
+        assert requests_of(lambda statement=statement: site.sql(statement)) < 10  # with listings and the manifest
+    assert site.totals("d.u") == (1000, 1000)
+    site.sql("DROP SNAPSHOT packed ON v")
 
 
 def test_a_restored_catalog_deletes_no_older_object_until_it_is_confirmed(own_site):
