@@ -11,7 +11,7 @@ typedef struct {
 
 static const Option OPTIONS[] = {
     {"dir", OPTION_TEXT, FIELD(agent.directory), NULL, "where it keeps its data", true},
-    {"fe", OPTION_TEXT, FIELD(agent.frontends), NULL, "the frontend, as HOST:RPC_PORT", true},
+    {"fe", OPTION_TEXT, FIELD(agent.frontends), NULL, "each frontend, as HOST:RPC_PORT, with commas", true},
     {"token-file", OPTION_TEXT, FIELD(token_file), NULL, "a copy of the frontend's cluster.token", true},
     {"host", OPTION_TEXT, FIELD(agent.host), "127.0.0.1", "the address that it listens on and is known by",
      false},
@@ -25,9 +25,12 @@ static const Option OPTIONS[] = {
      false},
     {"memory-limit", OPTION_SIZE, FIELD(agent.memory_limit), NULL,
      "such as 4G; most of the machine's if not given", false},
-    {"cache-dir", OPTION_TEXT, FIELD(agent.cache_directory), NULL, "for its cache of shared tables; DIR/cache if not given", false},
-    {"cache-size", OPTION_SIZE, FIELD(agent.cache_size), NULL, "of that cache; half of the free disk if not given", false},
-    {"cache-idle-seconds", OPTION_COUNT, FIELD(agent.cache_idle_seconds), NULL, "what is unused for this long leaves that cache", false},
+    {"cache-dir", OPTION_TEXT, FIELD(agent.cache_directory), NULL,
+     "for its cache of shared tables; DIR/cache if not given", false},
+    {"cache-size", OPTION_SIZE, FIELD(agent.cache_size), NULL,
+     "of that cache; half of the free disk if not given", false},
+    {"cache-idle-seconds", OPTION_COUNT, FIELD(agent.cache_idle_seconds), NULL,
+     "what is unused for this long leaves that cache", false},
     {0},
 };
 

@@ -11,7 +11,7 @@
      "for Stream Load, the console, metrics and health", false},                                                \
     {"http-plain-passwords", OPTION_FLAG, FIELD(frontend.http_plain_passwords), NULL,                           \
      "let other machines use the console and Stream Load without TLS", false},                                  \
-    {"rpc-port", OPTION_PORT, FIELD(frontend.rpc_port), "9020", "for backends", false},                         \
+    {"rpc-port", OPTION_PORT, FIELD(frontend.rpc_port), "9020", "for backends and other frontends", false},                         \
     {"tls-cert", OPTION_TEXT, FIELD(frontend.tls_cert), NULL, "a PEM chain, in place of the self-signed one", false}, \
     {"tls-key", OPTION_TEXT, FIELD(frontend.tls_key), NULL, "the key of --tls-cert", false},                    \
     {"pools", OPTION_TEXTS, FIELD(frontend.pools), NULL,                                                        \
@@ -92,7 +92,7 @@ static Status run_up(void *settings, Error *err)
     return up_run(settings, err);
 }
 
-const Command frontend_command = {"fe", "the frontend, which clients connect to", FE_OPTIONS,
-                                  sizeof(UpOptions), run_frontend};
+const Command frontend_command = {"fe", "a frontend, which clients connect to", FE_OPTIONS, sizeof(UpOptions),
+                                  run_frontend};
 const Command up_command = {"up", "a frontend and several backends on this machine", UP_OPTIONS,
                             sizeof(UpOptions), run_up};
