@@ -21,14 +21,12 @@ static void queries_message(Codec *codec, void *message)
     }
 }
 
-Status serve_active_queries(void *owner, uint32_t from, Channel *channel, Str body, Error *err)
+Status serve_active_queries(void *owner, const ColleagueCall *call, Error *err)
 {
-    (void)from, (void)body, (void)err;
+    (void)err;
     const Frontend *frontend = owner;
-    Arena arena = {0};
-    ActiveQueries queries = admission_active_queries(frontend->admission, &arena);
-    message_answer(channel, MESSAGE_DATA, queries_message, &queries);
-    arena_free(&arena);
+    ActiveQueries queries = admission_active_queries(frontend->admission, call->scratch);
+    message_answer(call->channel, MESSAGE_DATA, queries_message, &queries);
     return OK;
 }
 

@@ -14,13 +14,11 @@ static void queues_message(Codec *codec, void *message)
     }
 }
 
-Status census_serve(void *owner, uint32_t from, Channel *channel, Str body, Error *err)
+Status census_serve(void *owner, const ColleagueCall *call, Error *err)
 {
-    (void)from, (void)body, (void)err;
-    Arena arena = {0};
-    QueueStatuses queues = admission_queues(owner, &arena);
-    message_answer(channel, MESSAGE_DATA, queues_message, &queues);
-    arena_free(&arena);
+    (void)err;
+    QueueStatuses queues = admission_queues(owner, call->scratch);
+    message_answer(call->channel, MESSAGE_DATA, queues_message, &queues);
     return OK;
 }
 

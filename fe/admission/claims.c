@@ -49,15 +49,14 @@ static void dismiss_guest(RpcStream *stream, const Error *reason)
     free(guest);
 }
 
-static Status take_guest(void *owner, uint32_t from, Channel *channel, Str body, Error *err)
+static Status take_guest(void *owner, const ColleagueCall *call, Error *err)
 {
     static const StreamEvents events = {.broken = dismiss_guest};
-    (void)from;
     Claim claim = {0};
-    TRY(message_read(body, claim_message, NULL, &claim, err));
+    TRY(message_read(call->body, claim_message, NULL, &claim, err));
     Ticket *guest = heap_new(sizeof *guest);
     *guest = (Ticket){0};
-    rpc_accept(&guest->claim, channel, &events);
+    rpc_accept(&guest->claim, call->channel, &events);
     guest_send_verdict(guest, guest_enter(owner, guest, &claim.leaf, claim.resource_group, claim.kind));
     return OK;
 }

@@ -168,14 +168,14 @@ static void on_asker_gone(RpcStream *stream, const Error *reason)
     (void)stream, (void)reason; /* the reload goes on */
 }
 
-Status pools_serve_reload(void *owner, uint32_t from, Channel *channel, Str body, Error *err)
+Status pools_serve_reload(void *owner, const ColleagueCall *call, Error *err)
 {
     static const StreamEvents EVENTS = {.broken = on_asker_gone};
-    (void)from, (void)body, (void)err;
+    (void)err;
     Frontend *frontend = owner;
     AskedReload *asked = heap_new(sizeof *asked);
     *asked = (AskedReload){.pools = frontend->pools};
-    rpc_accept(&asked->stream, channel, &EVENTS);
+    rpc_accept(&asked->stream, call->channel, &EVENTS);
     errand_send(&asked->errand, frontend->loop, frontend->statements, reload_as_asked, answer_asker);
     return OK;
 }

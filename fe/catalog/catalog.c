@@ -1,7 +1,7 @@
 #include "fe/catalog/catalog_state.h"
 #include "sql/base/clock.h"
 #include "sql/base/log.h"
-#include <semaphore.h>
+#include "sql/base/waiting.h"
 #include <stdlib.h>
 
 struct Change {
@@ -130,7 +130,7 @@ void catalog_submit(Catalog *catalog, ChangeFunction *change, void *argument, Ch
 }
 
 typedef struct {
-    sem_t finished;
+    Latch finished;
     Status status;
     Error *err;
 } Waiter;
@@ -142,17 +142,15 @@ static void wake_waiter(void *owner, const Error *error)
         waiter->status = error->status;
         *waiter->err = *error;
     }
-    sem_post(&waiter->finished);
+    latch_open(&waiter->finished);
 }
 
 Status catalog_change(Catalog *catalog, ChangeFunction *change, void *argument, Error *err)
 {
     Waiter waiter = {.err = err};
-    sem_init(&waiter.finished, 0, 0);
+    latch_init(&waiter.finished);
     catalog_submit(catalog, change, argument, wake_waiter, &waiter);
-    while (sem_wait(&waiter.finished) != 0)
-        continue; /* a signal */
-    sem_destroy(&waiter.finished);
+    latch_await(&waiter.finished);
     return waiter.status;
 }
 

@@ -101,10 +101,10 @@ static const HttpRoute ROUTES[] = {
     {0},
 };
 
-static Status accept_referral(void *relays, uint32_t from, Channel *channel, Str body, Error *err)
+static Status accept_referral(void *relays, const ColleagueCall *call, Error *err)
 {
-    (void)from, (void)err;
-    relays_accept(relays, channel, 0, body);
+    (void)err;
+    relays_accept(relays, call->channel, 0, call->body);
     return OK;
 }
 

@@ -158,7 +158,7 @@ void barrier_add(Barrier *barrier, Reader *reader)
     reader->deadline = MAX(barrier->stuck_since + PATIENCE_MICROS, now + BRIEF_MICROS);
     TAILQ_INSERT_TAIL(&barrier->readers, reader, link);
     ask_for_version(barrier, now);
-    if (!barrier->tick.slot)
+    if (!timer_is_running(&barrier->tick))
         timer_start(barrier->frontend->loop, &barrier->tick, TICK_MICROS);
 }
 

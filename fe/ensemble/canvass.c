@@ -1,5 +1,5 @@
 #include "fe/ensemble/canvass.h"
-#include <semaphore.h>
+#include "sql/base/waiting.h"
 #include <stdlib.h>
 
 typedef struct Canvass Canvass;
@@ -109,7 +109,7 @@ typedef struct {
     Arena *arena;
     Answers answers;
     Post post;
-    sem_t finished;
+    Latch finished;
 } Waiter;
 
 static void wake_waiter(void *owner, Answers answers)
@@ -121,7 +121,7 @@ static void wake_waiter(void *owner, Answers answers)
         answer->body = str_copy(arena, answer->body);
         answer->from = colleague_copy(answer->from, arena);
     }
-    sem_post(&waiter->finished);
+    latch_open(&waiter->finished);
 }
 
 static void ask_for_waiter(Post *post)
@@ -136,10 +136,8 @@ Answers canvass_and_wait(Frontend *frontend, Question question, Arena *arena)
         return (Answers){0};
     assert(!loop_is_current(frontend->loop));
     Waiter waiter = {frontend, question, arena, .post.run = ask_for_waiter};
-    sem_init(&waiter.finished, 0, 0);
+    latch_init(&waiter.finished);
     loop_post(frontend->loop, &waiter.post);
-    while (sem_wait(&waiter.finished) != 0)
-        continue; /* a signal */
-    sem_destroy(&waiter.finished);
+    latch_await(&waiter.finished);
     return waiter.answers;
 }

@@ -35,6 +35,11 @@ typedef struct {
     Channel *channel;
 } Guest;
 
+typedef struct {
+    ColleagueHandler *handler;
+    void *owner;
+} Service;
+
 struct Colleagues {
     Loop *loop;
     Ensemble *ensemble;
@@ -44,10 +49,7 @@ struct Colleagues {
     IdMap guests;    /* by address in memory */
     size_t channels; /* that are yet to close */
     bool stopping;
-    struct {
-        ColleagueHandler *handler;
-        void *owner;
-    } services[MESSAGE_TYPE_COUNT];
+    Service services[MESSAGE_TYPE_COUNT];
 };
 
 static void greeting_message(Codec *codec, void *message)
@@ -229,19 +231,21 @@ static void on_ensemble_changed(EnsembleWatcher *watcher)
 
 void colleagues_serve(Colleagues *colleagues, MessageType type, ColleagueHandler *handler, void *owner)
 {
-    if (!colleagues)
-        return;
-    colleagues->services[type].handler = handler;
-    colleagues->services[type].owner = owner;
+    if (colleagues)
+        colleagues->services[type] = (Service){handler, owner};
 }
 
 static Status dispatch(const Guest *guest, Message message, Error *err)
 {
-    const Colleagues *colleagues = guest->colleagues;
-    if (message.type >= MESSAGE_TYPE_COUNT || !colleagues->services[message.type].handler)
+    const Service *service =
+        message.type < MESSAGE_TYPE_COUNT ? &guest->colleagues->services[message.type] : NULL;
+    if (!service || !service->handler)
         return fail(err, ERR_UNAVAILABLE, "the frontend is not ready for that");
-    return colleagues->services[message.type].handler(colleagues->services[message.type].owner, guest->id,
-                                                      guest->channel, message.body, err);
+    Arena scratch = {0};
+    Status status = service->handler(
+        service->owner, &(ColleagueCall){guest->id, guest->channel, message.body, &scratch}, err);
+    arena_free(&scratch);
+    return status;
 }
 
 static void on_guest_opened(void *owner, Channel *channel, Message message)

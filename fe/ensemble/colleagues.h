@@ -27,8 +27,16 @@ Absence colleagues_absence(Colleagues *colleagues, uint32_t frontend);
 void colleagues_watch(Colleagues *colleagues, EnsembleWatcher *watcher);
 void colleagues_unwatch(Colleagues *colleagues, EnsembleWatcher *watcher);
 
-/* The frontend `from` has opened a stream. If this fails it has accepted nothing, and the error is sent. */
-typedef Status ColleagueHandler(void *owner, uint32_t from, Channel *channel, Str body, Error *err);
+/* A stream that another frontend has opened. All but the channel lasts only while its handler runs. */
+typedef struct {
+    uint32_t from;
+    Channel *channel;
+    Str body;
+    Arena *scratch;
+} ColleagueCall;
+
+/* If it fails it has accepted nothing, and the error is sent. */
+typedef Status ColleagueHandler(void *owner, const ColleagueCall *call, Error *err);
 
 /* With no handler, such streams are refused. */
 void colleagues_serve(Colleagues *colleagues, MessageType type, ColleagueHandler *handler, void *owner);

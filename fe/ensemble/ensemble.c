@@ -1,6 +1,7 @@
 #include "fe/ensemble/ensemble_state.h"
 #include "sql/base/file.h"
 #include "sql/base/interrupt.h"
+#include "sql/base/waiting.h"
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -132,9 +133,8 @@ void chore_interrupt(Ensemble *ensemble, ChoreKind kind)
 
 static void rest(Chore *chore, int64_t micros)
 {
-    int64_t until = clock_monotonic() + micros;
-    sem_clockwait(&chore->wake, CLOCK_MONOTONIC,
-                  &(struct timespec){until / MICROS_PER_SECOND, until % MICROS_PER_SECOND * 1000});
+    struct timespec until = timespec_of(clock_monotonic() + micros);
+    sem_clockwait(&chore->wake, CLOCK_MONOTONIC, &until);
     while (sem_trywait(&chore->wake) == 0)
         continue;
 }

@@ -65,7 +65,7 @@ typedef struct {
     bool warned;
 } Trimmer;
 
-typedef struct Question Question;
+typedef struct VersionQuestion VersionQuestion;
 
 struct Ensemble {
     Frontend *frontend;
@@ -95,7 +95,7 @@ struct Ensemble {
     Error trouble; /* why */
     Error verdict; /* that stops the process */
     LogPosition durable;
-    Question *questions;
+    VersionQuestion *questions;
 };
 
 ChoreStep keep_seat, follow_log, trim_log, answer_questions;
@@ -133,4 +133,4 @@ MUST_USE Status log_open_entry(Ensemble *ensemble, Str value, Arena *arena, LogE
 MUST_USE Status log_check_history(Ensemble *ensemble, LogPosition position, Error *err);
 
 /* latest_version.c */
-void questions_free(Question *questions);
+void questions_free(VersionQuestion *questions);

@@ -4,19 +4,19 @@
 
 #define ANSWER_MICROS MICROS_PER_SECOND
 
-struct Question {
+struct VersionQuestion {
     Ensemble *ensemble;
     LatestVersionDone *done;
     void *owner;
     Post answered;
     uint64_t version;
     Error error;
-    Question *next;
+    VersionQuestion *next;
 };
 
 static void give_answer(Post *answered)
 {
-    Question *question = CONTAINER_OF(answered, Question, answered);
+    VersionQuestion *question = CONTAINER_OF(answered, VersionQuestion, answered);
     if (!question->ensemble->stopping)
         question->done(question->owner, question->version,
                        question->error.status == OK ? NULL : &question->error);
@@ -25,9 +25,10 @@ static void give_answer(Post *answered)
 
 void ensemble_ask_latest_version(Ensemble *ensemble, LatestVersionDone *done, void *owner)
 {
-    Question *question = heap_new(sizeof *question);
+    VersionQuestion *question = heap_new(sizeof *question);
     pthread_mutex_lock(&ensemble->lock);
-    *question = (Question){ensemble, done, owner, .answered.run = give_answer, .next = ensemble->questions};
+    *question =
+        (VersionQuestion){ensemble, done, owner, .answered.run = give_answer, .next = ensemble->questions};
     ensemble->questions = question;
     pthread_mutex_unlock(&ensemble->lock);
     chore_wake(ensemble, CHORE_ASK);
@@ -50,7 +51,7 @@ static Status read_head(Ensemble *ensemble, Arena *arena, LogPosition *head, Err
 int64_t answer_questions(Ensemble *ensemble)
 {
     pthread_mutex_lock(&ensemble->lock);
-    Question *questions = ensemble->questions;
+    VersionQuestion *questions = ensemble->questions;
     ensemble->questions = NULL;
     pthread_mutex_unlock(&ensemble->lock);
     Arena arena = {0};
@@ -58,7 +59,7 @@ int64_t answer_questions(Ensemble *ensemble)
     Error error = NO_ERROR;
     error.status = questions ? read_head(ensemble, &arena, &head, &error) : OK;
     arena_free(&arena);
-    for (Question *question = questions, *next; question; question = next) {
+    for (VersionQuestion *question = questions, *next; question; question = next) {
         next = question->next;
         question->version = head.version;
         question->error = error;
@@ -67,9 +68,9 @@ int64_t answer_questions(Ensemble *ensemble)
     return ANSWER_MICROS;
 }
 
-void questions_free(Question *questions)
+void questions_free(VersionQuestion *questions)
 {
-    for (Question *next; questions; questions = next) {
+    for (VersionQuestion *next; questions; questions = next) {
         next = questions->next;
         free(questions);
     }

@@ -59,7 +59,7 @@ static void do_nothing(Timer *timer)
 
 static bool has_fired(void *timer)
 {
-    return ((const Timer *)timer)->slot == 0;
+    return !timer_is_running(timer);
 }
 
 void leader_linger(Loop *loop)

@@ -2,10 +2,10 @@
 #include "fe/catalog/catalog.h"
 #include "fe/ensemble/leases.h"
 #include "sql/base/clock.h"
+#include "sql/base/waiting.h"
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/queue.h>
-#include <time.h>
 
 /* It outlasts its stream until the lease has run out: a broken connection does not mean a dead follower. */
 typedef struct Tenant {
@@ -58,8 +58,7 @@ static void await_tenants(void *context, uint64_t version)
     pthread_mutex_lock(&lessor->lock);
     lessor->committed = version;
     for (const Tenant *laggard; (laggard = find_laggard(lessor));) {
-        int64_t expires = laggard->lease.expires;
-        struct timespec deadline = {expires / MICROS_PER_SECOND, expires % MICROS_PER_SECOND * 1000};
+        struct timespec deadline = timespec_of(laggard->lease.expires);
         pthread_cond_clockwait(&lessor->reported, &lessor->lock, CLOCK_MONOTONIC, &deadline);
     }
     pthread_mutex_unlock(&lessor->lock);
@@ -110,7 +109,7 @@ static void on_received(RpcStream *stream, Message message)
     Error ignored;
     if (message.type == MESSAGE_END)
         remove_tenant(&tenant->end);
-    else if (!tenant->end.slot &&
+    else if (!timer_is_running(&tenant->end) &&
              message_read(message.body, lease_request_message, NULL, &request, &ignored) == OK)
         answer_request(tenant, request);
 }
@@ -121,16 +120,16 @@ static void on_broken(RpcStream *stream, const Error *reason)
     let_run_out(CONTAINER_OF(stream, Tenant, stream));
 }
 
-static Status take_tenant(void *owner, uint32_t from, Channel *channel, Str body, Error *err)
+static Status take_tenant(void *owner, const ColleagueCall *call, Error *err)
 {
     static const StreamEvents events = {.received = on_received, .broken = on_broken};
-    (void)from, (void)body, (void)err;
+    (void)err;
     Lessor *lessor = owner;
     Tenant *tenant = heap_new(sizeof *tenant);
     *tenant = (Tenant){.lessor = lessor,
                        .end.fire = remove_tenant,
                        .lease.owed = catalog_version(lessor->frontend->catalog)};
-    rpc_accept(&tenant->stream, channel, &events);
+    rpc_accept(&tenant->stream, call->channel, &events);
     pthread_mutex_lock(&lessor->lock);
     TAILQ_INSERT_TAIL(&lessor->tenants, tenant, link);
     pthread_mutex_unlock(&lessor->lock);

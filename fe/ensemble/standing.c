@@ -32,13 +32,11 @@ Standing standing_own(Frontend *frontend, Arena *arena)
     return standing;
 }
 
-Status standing_serve(void *owner, uint32_t from, Channel *channel, Str body, Error *err)
+Status standing_serve(void *owner, const ColleagueCall *call, Error *err)
 {
-    (void)from, (void)body, (void)err;
-    Arena arena = {0};
-    Standing standing = standing_own(owner, &arena);
-    message_answer(channel, MESSAGE_DATA, standing_message, &standing);
-    arena_free(&arena);
+    (void)err;
+    Standing standing = standing_own(owner, call->scratch);
+    message_answer(call->channel, MESSAGE_DATA, standing_message, &standing);
     return OK;
 }
 

@@ -4,6 +4,7 @@
 #include "fe/console/gate.h"
 #include "fe/ingest/caller.h"
 #include "fe/membership/membership.h"
+#include "proto/rpc/call.h"
 
 /* These live in the exchange's arena. */
 typedef struct {
@@ -14,7 +15,7 @@ typedef struct {
 
 typedef struct {
     Clearing *clearing;
-    RpcStream stream;
+    RpcCall call;
 } Order;
 
 static void answer(HttpExchange *exchange, HttpStatus status, const char *message)
@@ -35,30 +36,20 @@ static void count_answer(Clearing *clearing, const Error *outcome)
            cleared ? "OK" : clearing->error.message);
 }
 
-static void on_received(RpcStream *stream, Message message)
+static void on_cleared(RpcCall *call, const Outcome *outcome)
 {
-    Clearing *clearing = CONTAINER_OF(stream, Order, stream)->clearing;
-    Outcome outcome;
-    outcome_read(message, &clearing->exchange->arena, &outcome);
-    rpc_close(stream);
-    count_answer(clearing, &outcome.error);
-}
-
-static void on_broken(RpcStream *stream, const Error *reason)
-{
-    count_answer(CONTAINER_OF(stream, Order, stream)->clearing, reason);
+    count_answer(CONTAINER_OF(call, Order, call)->clearing, &outcome->error);
 }
 
 static void send_order(Clearing *clearing, uint64_t backend)
 {
-    static const StreamEvents EVENTS = {.received = on_received, .broken = on_broken};
     Channel *channel = membership_channel(frontend_of(clearing->exchange)->membership, backend);
     if (!channel)
         return;
     Order *order = arena_new(&clearing->exchange->arena, Order);
-    order->clearing = clearing;
+    *order = (Order){clearing, .call.ended = on_cleared};
     clearing->unanswered++;
-    message_open(&order->stream, channel, &EVENTS, MESSAGE_CLEAR, NULL, NULL);
+    call_start(&order->call, channel, MESSAGE_CLEAR, NULL, NULL);
 }
 
 static void clear_caches(HttpExchange *exchange, const Snapshot *snapshot)

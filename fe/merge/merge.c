@@ -79,7 +79,8 @@ static Frontend *frontend_of(const Merges *merges)
 static void look_by(Merges *merges, int64_t moment)
 {
     moment = MAX(moment, merges->rested_at);
-    if (!merges->stopping && !merges->errand.away && (!merges->timer.slot || moment < merges->timer.due))
+    if (!merges->stopping && !merges->errand.away &&
+        (!timer_is_running(&merges->timer) || moment < merges->timer.due))
         timer_start(frontend_of(merges)->loop, &merges->timer, moment - clock_monotonic());
 }
 

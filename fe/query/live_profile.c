@@ -5,6 +5,7 @@
 #include "fe/membership/membership.h"
 #include "fe/query/statement.h"
 #include "fe/statements/registry.h"
+#include "proto/rpc/call.h"
 #include "sql/base/clock.h"
 
 #define PATIENCE_MICROS MICROS_PER_SECOND
@@ -12,7 +13,7 @@
 typedef struct Question {
     LiveProfile *live;
     uint64_t backend;
-    RpcStream stream;
+    RpcCall call;
     Outcome answer;
 } Question;
 
@@ -61,7 +62,7 @@ static void conclude(Timer *patience)
     LiveProfile *live = CONTAINER_OF(patience, LiveProfile, patience);
     timer_stop(live->frontend->loop, patience);
     FOR_EACH (question, live->questions)
-        rpc_close(&(*question)->stream);
+        call_cancel(&(*question)->call);
     const Query *query;
     if (find_query(live, &query) == OK)
         live->plan = describe(live, query);
@@ -71,35 +72,28 @@ static void conclude(Timer *patience)
 static void conclude_if_answered(LiveProfile *live)
 {
     FOR_EACH (question, live->questions)
-        if (rpc_is_open(&(*question)->stream))
+        if (call_is_out(&(*question)->call))
             return;
     conclude(&live->patience);
 }
 
-static void on_received(RpcStream *stream, Message message)
+static void on_answered(RpcCall *call, const Outcome *outcome)
 {
-    Question *question = CONTAINER_OF(stream, Question, stream);
-    outcome_read(message, question->live->arena, &question->answer);
+    Question *question = CONTAINER_OF(call, Question, call);
+    if (call->answered)
+        question->answer = *outcome;
     conclude_if_answered(question->live);
-}
-
-static void on_broken(RpcStream *stream, const Error *reason)
-{
-    (void)reason;
-    conclude_if_answered(CONTAINER_OF(stream, Question, stream)->live);
 }
 
 static void ask(LiveProfile *live, uint64_t backend)
 {
-    static const StreamEvents EVENTS = {.received = on_received, .broken = on_broken};
     Channel *channel = membership_channel(live->frontend->membership, backend);
     if (!channel)
         return;
     Question *question = arena_new(live->arena, Question);
-    question->live = live;
-    question->backend = backend;
+    *question = (Question){.live = live, .backend = backend, .call = {on_answered, live->arena}};
     LIST_PUSH(live->arena, &live->questions, question);
-    message_open(&question->stream, channel, &EVENTS, MESSAGE_PROFILE, id_message, &live->query);
+    call_start(&question->call, channel, MESSAGE_PROFILE, id_message, &live->query);
 }
 
 void live_profile_start(LiveProfile *live)

@@ -62,15 +62,15 @@ static void on_broken(RpcStream *stream, const Error *reason)
     (void)stream, (void)reason;
 }
 
-Status serve_live_profile(void *frontend, uint32_t from, Channel *channel, Str body, Error *err)
+Status serve_live_profile(void *frontend, const ColleagueCall *call, Error *err)
 {
     static const StreamEvents EVENTS = {.broken = on_broken};
-    (void)from, (void)err;
+    (void)err;
     Caller *caller = heap_new(sizeof *caller);
     LiveProfile *live = &caller->live;
     *live = (LiveProfile){.frontend = frontend, .arena = &caller->arena, .done = answer_caller};
-    rpc_accept(&caller->stream, channel, &EVENTS);
-    if (message_read(body, question_message, live->arena, live, &live->error) == OK)
+    rpc_accept(&caller->stream, call->channel, &EVENTS);
+    if (message_read(call->body, question_message, live->arena, live, &live->error) == OK)
         live_profile_start(live);
     else
         answer_caller(live);

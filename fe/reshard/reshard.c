@@ -1,73 +1,16 @@
-/* Rounds of copying follow one another until one is short. Then the writes that were under way are waited
- * for, new ones are detained, and a last round and the switch follow. */
-#include "fe/reshard/reshard.h"
-#include "fe/catalog/history.h"
-#include "fe/catalog/shadows.h"
+/* Rounds of copying follow one another until one is short. Then switching.c takes a turn. */
 #include "fe/merge/merge.h"
-#include "fe/query/job.h"
-#include "fe/reshard/reshard_plan.h"
+#include "fe/reshard/reshard_state.h"
 #include "fe/statements/registry.h"
-#include "sql/base/clock.h"
 #include "sql/base/log.h"
 
 #define SHORT_ROUND_MICROS (100 * MICROS_PER_MILLI)
-#define DRAIN_POLL_MICROS MICROS_PER_MILLI
-#define WAIT_POLL_MICROS (20 * MICROS_PER_MILLI)
 #define RETRY_MICROS (500 * MICROS_PER_MILLI)
-
-/* How long writes are detained while others end. It doubles each time that this is not enough. */
-#define PATIENCE_MICROS (250 * MICROS_PER_MILLI)
-#define PATIENCE_MICROS_MAX (8 * MICROS_PER_SECOND)
 
 enum { FAILURES_MAX = 16 };
 
-/* Keeps the table's files from deletion, as they were when a round began. */
-typedef struct {
-    const Snapshot *snapshot;
-    Hold hold;
-    Plan scan, *listed;
-} Pin;
-
-typedef struct Reshard {
-    Request *request;
-    Coordinator *coordinator;
-    ReshardSource source;
-    Copied copied;
-    Gate gate;
-    Pin pins[2]; /* of this round and the last, in turn */
-    unsigned rounds, failures;
-    int64_t round_began, round_micros;
-    int64_t patience, deadline;
-    uint64_t awaited;  /* the last load that was open when the wait began */
-    bool has_waited;   /* since writes were last detained */
-    uint64_t reported; /* the load that the shadow says it waits for */
-    uint64_t switched_at, rows;
-
-    Job job;
-    bool job_runs, round_is_new;
-    Errand errand;
-    Timer timer;
-    Error error, cancellation;
-} Reshard;
-
-static Frontend *frontend_of(const Reshard *reshard)
-{
-    return reshard->coordinator->frontend;
-}
-
-static void off_loop(Reshard *reshard, ErrandStep *work, ErrandStep *back)
-{
-    errand_send(&reshard->errand, frontend_of(reshard)->loop, frontend_of(reshard)->statements, work, back);
-}
-
-static void after(Reshard *reshard, int64_t micros, void (*fire)(Timer *timer))
-{
-    reshard->timer.fire = fire;
-    timer_start(frontend_of(reshard)->loop, &reshard->timer, micros);
-}
-
-static Status find_table(const Reshard *reshard, const Snapshot *snapshot, const CatalogTable **out,
-                         Error *err)
+Status reshard_find_table(const Reshard *reshard, const Snapshot *snapshot, const CatalogTable **out,
+                          Error *err)
 {
     *out = snapshot_table_by_id(snapshot, reshard->source.table);
     if (!*out || table_is_dropped(*out))
@@ -78,11 +21,6 @@ static Status find_table(const Reshard *reshard, const Snapshot *snapshot, const
         return fail(err, ERR_INVALID, "Table '%.*s' was altered while it was being resharded; run this again",
                     STR_ARG((*out)->schema.name));
     return OK;
-}
-
-static const CatalogTable *shadow_in(const Reshard *reshard, Edit *edit)
-{
-    return snapshot_shadow(edit_state(edit), reshard->source.table, edit_arena(edit));
 }
 
 static void unpin(Reshard *reshard, Pin *pin)
@@ -120,7 +58,7 @@ static void answer(Errand *errand)
     request_finish(reshard->request, &reshard->error);
 }
 
-static void finish(Reshard *reshard)
+void reshard_finish(Reshard *reshard)
 {
     gate_remove(&reshard->gate);
     unpin(reshard, &reshard->pins[0]);
@@ -128,171 +66,35 @@ static void finish(Reshard *reshard)
     off_loop(reshard, clean_up, answer);
 }
 
-/* If so, it is finishing. */
-static bool has_failed(Reshard *reshard)
+bool reshard_has_failed(Reshard *reshard)
 {
     if (reshard->cancellation.status != OK && reshard->error.status != ERR_OUTCOME_UNKNOWN)
         reshard->error = reshard->cancellation;
     if (reshard->error.status == OK)
         return false;
-    finish(reshard);
+    reshard_finish(reshard);
     return true;
-}
-
-/* ---- The switch ---- */
-
-static void begin_round(Reshard *reshard);
-
-static Status change_switch(Edit *edit, void *argument, Error *err)
-{
-    Reshard *reshard = argument;
-    const CatalogTable *table, *shadow = shadow_in(reshard, edit);
-    TRY(find_table(reshard, edit_state(edit), &table, err));
-    if (!copied_is_current(&reshard->copied, edit_state(edit), table))
-        return OK;
-    if (shadow->schema.rows != table->schema.rows)
-        return fail(err, ERR_CORRUPT, "The resharded copy has %" PRIu64 " rows, and the table %" PRIu64,
-                    shadow->schema.rows, table->schema.rows);
-    edit_describe(edit, "%.*s", STR_ARG(reshard->request->text));
-    edit_switch_to_shadow(edit, shadow, table);
-    reshard->switched_at = snapshot_version(edit_state(edit));
-    reshard->rows = table->schema.rows;
-    return OK;
-}
-
-static void switch_over(Errand *errand)
-{
-    Reshard *reshard = CONTAINER_OF(errand, Reshard, errand);
-    reshard->error.status =
-        catalog_change_by(frontend_of(reshard)->catalog, request_account(reshard->request), change_switch,
-                          reshard, &reshard->error);
-    if (reshard->error.status != OK)
-        reshard->switched_at = reshard->rows = 0;
-}
-
-static void switched(Errand *errand)
-{
-    Reshard *reshard = CONTAINER_OF(errand, Reshard, errand);
-    Gates *gates = reshard->gate.gates;
-    gates->switched_at = MAX(gates->switched_at, reshard->switched_at);
-    if (reshard->switched_at)
-        finish(reshard);
-    else
-        begin_round(reshard); /* a merge or a statement on partitions came between */
-}
-
-/* ---- Waiting for writers, whose files are for the old layout ---- */
-
-/* The greatest id, up to `most`, of the table's open loads; or 0. A merge may as well fail. */
-static uint64_t last_open_load(const Reshard *reshard, uint64_t most)
-{
-    uint64_t last = 0;
-    size_t cursor = 0;
-    for (const Load *load; (load = id_map_next(&reshard->coordinator->loads.open, &cursor));)
-        if (load_table(load) == reshard->source.table && !load_is_merge(load) && load_id(load) <= most)
-            last = MAX(last, load_id(load));
-    return last;
-}
-
-static void poll_drain(Timer *timer)
-{
-    Reshard *reshard = CONTAINER_OF(timer, Reshard, timer);
-    if (has_failed(reshard))
-        return;
-    if (!gate_has_writers(&reshard->gate) && !last_open_load(reshard, UINT64_MAX)) {
-        gate_set(&reshard->gate, GATE_SHUT);
-        begin_round(reshard);
-    } else if (clock_monotonic() < reshard->deadline) {
-        after(reshard, DRAIN_POLL_MICROS, poll_drain);
-    } else {
-        gate_set(&reshard->gate, GATE_OPEN);
-        reshard->patience = MIN(2 * reshard->patience, PATIENCE_MICROS_MAX);
-        reshard->has_waited = false;
-        begin_round(reshard);
-    }
-}
-
-static Status change_report(Edit *edit, void *argument, Error *err)
-{
-    (void)err;
-    const Reshard *reshard = argument;
-    edit_describe(edit, "note what resharding table %" PRIu64 " waits for", reshard->source.table);
-    edit_note_shadow_wait(
-        edit, shadow_in(reshard, edit),
-        reshard->reported
-            ? str_format(edit_arena(edit), "transaction %" PRIu64 " has yet to end", reshard->reported)
-            : (Str){0});
-    return OK;
-}
-
-static void report(Errand *errand)
-{
-    Reshard *reshard = CONTAINER_OF(errand, Reshard, errand);
-    reshard->error.status =
-        catalog_change(frontend_of(reshard)->catalog, change_report, reshard, &reshard->error);
-}
-
-static void poll_wait(Timer *timer);
-
-static void reported(Errand *errand)
-{
-    after(CONTAINER_OF(errand, Reshard, errand), 0, poll_wait);
-}
-
-/* Nobody is detained meanwhile, so a transaction that stays open holds up only the resharding. */
-static void poll_wait(Timer *timer)
-{
-    Reshard *reshard = CONTAINER_OF(timer, Reshard, timer);
-    if (has_failed(reshard))
-        return;
-    uint64_t load = last_open_load(reshard, reshard->awaited);
-    int64_t waited = clock_monotonic() - reshard->deadline;
-    if (waited > PATIENCE_MICROS && load != reshard->reported) {
-        reshard->reported = load;
-        if (load) /* it may be long */
-            gate_set(&reshard->gate, GATE_OPEN);
-        off_loop(reshard, report, reported);
-    } else if (!load) {
-        reshard->has_waited = true;
-        reshard->round_micros = INT64_MAX;
-        begin_round(reshard);
-    } else {
-        after(reshard, WAIT_POLL_MICROS, poll_wait);
-    }
 }
 
 /* ---- Rounds ---- */
 
 static void end_round(Reshard *reshard)
 {
-    int64_t now = clock_monotonic(), last = reshard->round_micros;
-    reshard->round_micros = now - reshard->round_began;
+    int64_t last = reshard->round_micros;
+    reshard->round_micros = clock_monotonic() - reshard->round_began;
     unpin(reshard, &reshard->pins[reshard->rounds++ % 2 == 0]);
     bool shrinks = reshard->round_micros > SHORT_ROUND_MICROS && reshard->round_micros < last / 4 * 3;
-    if (reshard->gate.state == GATE_SHUT) {
-        off_loop(reshard, switch_over, switched);
-    } else if (shrinks) {
-        begin_round(reshard);
-    } else if (!reshard->has_waited) {
-        reshard->awaited = last_open_load(reshard, UINT64_MAX);
-        reshard->deadline = now;
-        after(reshard, 0, poll_wait);
-    } else if (reshard->copied.rows_deleted && reshard->gate.state == GATE_OPEN) {
-        /* So that appends need not wait for a step to be redone. */
-        gate_set(&reshard->gate, GATE_APPENDS_ONLY);
-        begin_round(reshard);
-    } else {
-        gate_set(&reshard->gate, GATE_CLOSING);
-        reshard->deadline = now + reshard->patience;
-        after(reshard, 0, poll_drain);
-    }
+    if (shrinks && reshard->gate.state != GATE_SHUT)
+        reshard_begin_round(reshard);
+    else
+        reshard_approach_switch(reshard);
 }
 
 static Status change_match(Edit *edit, void *argument, Error *err)
 {
     Reshard *reshard = argument;
     const CatalogTable *table;
-    TRY(find_table(reshard, edit_state(edit), &table, err));
+    TRY(reshard_find_table(reshard, edit_state(edit), &table, err));
     edit_describe(edit, "match the partitions of the copy of table %" PRIu64, table->schema.id);
     return copied_match(&reshard->copied, edit, table, err);
 }
@@ -303,12 +105,12 @@ static Status prepare_step(Reshard *reshard, Error *err)
     JobSpec *work = &reshard->job.work;
     const CatalogTable *table;
     work->snapshot = catalog_snapshot(catalog);
-    TRY(find_table(reshard, work->snapshot, &table, err));
+    TRY(reshard_find_table(reshard, work->snapshot, &table, err));
     if (reshard->round_is_new && copied_begin_round(&reshard->copied, table)) {
         TRY(catalog_change(catalog, change_match, reshard, err));
         snapshot_release(work->snapshot);
         work->snapshot = catalog_snapshot(catalog);
-        TRY(find_table(reshard, work->snapshot, &table, err));
+        TRY(reshard_find_table(reshard, work->snapshot, &table, err));
     }
     reshard->round_is_new = false;
     copied_plan_step(&reshard->copied, work, &reshard->job.arena);
@@ -346,7 +148,7 @@ static void step_ended(Job *job, const Error *error)
         reshard->round_is_new = true;
     }
     free_job(job);
-    if (!has_failed(reshard))
+    if (!reshard_has_failed(reshard))
         after(reshard, committed ? 0 : RETRY_MICROS, begin_step);
 }
 
@@ -364,7 +166,7 @@ static void step_planned(Errand *errand)
         return;
     }
     free_job(job);
-    if (!has_failed(reshard))
+    if (!reshard_has_failed(reshard))
         end_round(reshard);
 }
 
@@ -385,15 +187,15 @@ static void begin_step(Timer *timer)
     off_loop(reshard, plan_step, step_planned);
 }
 
-static void begin_round(Reshard *reshard)
+void reshard_begin_round(Reshard *reshard)
 {
-    if (has_failed(reshard))
+    if (reshard_has_failed(reshard))
         return;
     Pin *pin = &reshard->pins[reshard->rounds % 2];
     pin->snapshot = catalog_snapshot(frontend_of(reshard)->catalog);
     const CatalogTable *table;
-    if (find_table(reshard, pin->snapshot, &table, &reshard->error) != OK) {
-        finish(reshard);
+    if (reshard_find_table(reshard, pin->snapshot, &table, &reshard->error) != OK) {
+        reshard_finish(reshard);
         return;
     }
     pin->scan.scan.table = &table->schema;
@@ -420,7 +222,7 @@ static void take_gate(Timer *timer)
 {
     Reshard *reshard = CONTAINER_OF(timer, Reshard, timer);
     if (gate_add(&reshard->coordinator->gates, &reshard->gate, reshard->source.table))
-        begin_round(reshard);
+        reshard_begin_round(reshard);
     else
         after(reshard, DRAIN_POLL_MICROS, take_gate);
 }

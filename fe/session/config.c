@@ -122,18 +122,13 @@ static Status change_on_loop(Session *session, void *order, Error *err)
     return change_options(session->sessions, order, &session->run->arena, err);
 }
 
-Status serve_configure(void *sessions, uint32_t from, Channel *channel, Str body, Error *err)
+Status serve_configure(void *sessions, const ColleagueCall *call, Error *err)
 {
-    (void)from;
-    Arena arena = {0};
     Reconfiguration order = {0};
-    Status status = message_read(body, reconfiguration_message, &arena, &order, err);
-    if (status == OK)
-        status = change_options(sessions, &order, &arena, err);
-    if (status == OK)
-        message_answer(channel, MESSAGE_DATA, NULL, NULL);
-    arena_free(&arena);
-    return status;
+    TRY(message_read(call->body, reconfiguration_message, call->scratch, &order, err));
+    TRY(change_options(sessions, &order, call->scratch, err));
+    message_answer(call->channel, MESSAGE_DATA, NULL, NULL);
+    return OK;
 }
 
 static Status configure(Request *request, bool everywhere, Error *err)

@@ -44,11 +44,11 @@ Status sessions_check_limits(const Sessions *sessions, const Snapshot *snapshot,
     return OK;
 }
 
-Status serve_connection_count(void *sessions, uint32_t from, Channel *channel, Str user, Error *err)
+Status serve_connection_count(void *sessions, const ColleagueCall *call, Error *err)
 {
-    (void)from, (void)err;
-    uint64_t count = count_connections(sessions, &user);
-    message_answer(channel, MESSAGE_DATA, id_message, &count);
+    (void)err;
+    uint64_t count = count_connections(sessions, &call->body);
+    message_answer(call->channel, MESSAGE_DATA, id_message, &count);
     return OK;
 }
 

@@ -29,7 +29,7 @@ Str colleague_name(const Colleague *colleague, Arena *arena)
 
 Str frontend_own_name(const Frontend *frontend, Arena *arena)
 {
-    Roster roster = frontend->ensemble ? ensemble_roster(frontend->ensemble, arena) : (Roster){0};
+    Roster roster = ensemble_roster(frontend->ensemble, arena);
     FOR_EACH (colleague, roster)
         if (colleague->id == ensemble_own_id(frontend->ensemble))
             return colleague_name(colleague, arena);

@@ -55,18 +55,13 @@ static Status kill_here(Sessions *sessions, const Kill *kill, Error *err)
     return OK;
 }
 
-Status serve_kill(void *sessions, uint32_t from, Channel *channel, Str body, Error *err)
+Status serve_kill(void *sessions, const ColleagueCall *call, Error *err)
 {
-    (void)from;
-    Arena arena = {0};
     Kill kill = {0};
-    Status status = message_read(body, kill_message, &arena, &kill, err);
-    if (status == OK)
-        status = kill_here(sessions, &kill, err);
-    if (status == OK)
-        message_answer(channel, MESSAGE_DATA, NULL, NULL);
-    arena_free(&arena);
-    return status;
+    TRY(message_read(call->body, kill_message, call->scratch, &kill, err));
+    TRY(kill_here(sessions, &kill, err));
+    message_answer(call->channel, MESSAGE_DATA, NULL, NULL);
+    return OK;
 }
 
 static void take_answer(void *owner, Answers answers)

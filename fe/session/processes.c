@@ -60,18 +60,13 @@ Processes own_processes(const Sessions *sessions, const ProcessFilter *filter, A
     return processes;
 }
 
-Status serve_processes(void *sessions, uint32_t from, Channel *channel, Str body, Error *err)
+Status serve_processes(void *sessions, const ColleagueCall *call, Error *err)
 {
-    (void)from;
-    Arena arena = {0};
     ProcessFilter filter = {0};
-    Status status = message_read(body, filter_message, &arena, &filter, err);
-    if (status == OK) {
-        Processes processes = own_processes(sessions, &filter, &arena);
-        message_answer(channel, MESSAGE_DATA, processes_message, &processes);
-    }
-    arena_free(&arena);
-    return status;
+    TRY(message_read(call->body, filter_message, call->scratch, &filter, err));
+    Processes processes = own_processes(sessions, &filter, call->scratch);
+    message_answer(call->channel, MESSAGE_DATA, processes_message, &processes);
+    return OK;
 }
 
 void add_other_processes(Inquirer inquirer, const ProcessFilter *filter, Processes *processes)

@@ -1,6 +1,6 @@
 #include "fe/session/session.h"
 #include "sql/base/clock.h"
-#include <semaphore.h>
+#include "sql/base/waiting.h"
 #include <stdlib.h>
 
 /* Connections beyond max_connections are greeted, since one of them may be an administrator's. */
@@ -301,7 +301,7 @@ void sessions_hold(Sessions *sessions, bool held)
 
 typedef struct {
     Post post;
-    sem_t done;
+    Latch done;
     Session *session;
     LoopFunction *function;
     void *argument;
@@ -313,18 +313,16 @@ static void make_call(Post *post)
 {
     LoopCall *call = CONTAINER_OF(post, LoopCall, post);
     call->status = call->function(call->session, call->argument, call->err);
-    sem_post(&call->done);
+    latch_open(&call->done);
 }
 
 Status session_call_loop(Session *session, LoopFunction *function, void *argument, Error *err)
 {
     LoopCall call = {
         .post.run = make_call, .session = session, .function = function, .argument = argument, .err = err};
-    sem_init(&call.done, 0, 0);
+    latch_init(&call.done);
     loop_post(session->frontend->loop, &call.post);
-    while (sem_wait(&call.done) != 0) /* a signal */
-        ;
-    sem_destroy(&call.done);
+    latch_await(&call.done);
     return call.status;
 }
 

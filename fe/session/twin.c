@@ -44,28 +44,22 @@ static void on_tether_broken(RpcStream *tether, const Error *reason)
     session_free_when_still(twin);
 }
 
-Status accept_twin(void *owner, uint32_t from, Channel *channel, Str body, Error *err)
+Status accept_twin(void *owner, const ColleagueCall *call, Error *err)
 {
     static const StreamEvents EVENTS = {.broken = on_tether_broken};
-    (void)from;
     Sessions *sessions = owner;
-    Arena arena = {0};
     TwinOrder order = {0};
-    Status status = message_read(body, twin_message, &arena, &order, err);
-    if (status == OK) {
-        Session *stale =
-            id_map_get(&sessions->twins, order.connection); /* on a channel that has yet to break */
-        if (stale)
-            session_close(stale, &KILLED);
-        Session *twin = session_new_twin(sessions, order.connection, order.peer);
-        login_trusted(twin, order.account);
-        twin->account_id = order.account_id;
-        session_import_transaction(twin, &order.transaction);
-        rpc_accept(&twin->tether, channel, &EVENTS);
-        id_map_put(&sessions->twins, twin->id, twin);
-    }
-    arena_free(&arena);
-    return status;
+    TRY(message_read(call->body, twin_message, call->scratch, &order, err));
+    Session *stale = id_map_get(&sessions->twins, order.connection);
+    if (stale) /* on a channel that has yet to break */
+        session_close(stale, &KILLED);
+    Session *twin = session_new_twin(sessions, order.connection, order.peer);
+    login_trusted(twin, order.account);
+    twin->account_id = order.account_id;
+    session_import_transaction(twin, &order.transaction);
+    rpc_accept(&twin->tether, call->channel, &EVENTS);
+    id_map_put(&sessions->twins, twin->id, twin);
+    return OK;
 }
 
 /* ---- To the session ---- */
@@ -237,15 +231,14 @@ static Status ready_twin(Sessions *sessions, const StatementOrder *order, Sessio
     return order->has_cursor ? cursor_new(twin, &twin->run, err) : OK;
 }
 
-Status accept_statement(void *owner, uint32_t from, Channel *channel, Str body, Error *err)
+Status accept_statement(void *owner, const ColleagueCall *call, Error *err)
 {
     static const StreamEvents EVENTS = {on_received, on_credited, on_broken};
-    (void)from;
     Sessions *sessions = owner;
     Visit *visit = heap_new(sizeof *visit);
     visit->arena = arena_make(&sessions->frontend->budget);
     Session *twin = NULL;
-    Status status = message_read(body, statement_message, &visit->arena, &visit->order, err);
+    Status status = message_read(call->body, statement_message, &visit->arena, &visit->order, err);
     if (status == OK)
         status = ready_twin(sessions, &visit->order, &twin, err);
     if (status != OK) {
@@ -255,7 +248,7 @@ Status accept_statement(void *owner, uint32_t from, Channel *channel, Str body, 
     visit->joins_writes = twin->transaction.writes;
     visit->run = twin->run;
     visit->run->visit = visit;
-    rpc_accept(&visit->stream, channel, &EVENTS);
+    rpc_accept(&visit->stream, call->channel, &EVENTS);
     run_start_text(twin, visit->order.is_prepared ? COM_STMT_EXECUTE : COM_QUERY, visit->order.text);
     return OK;
 }

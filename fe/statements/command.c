@@ -152,6 +152,16 @@ Str parse_database(Command *command)
     return name;
 }
 
+bool accept_from(Parser *parser)
+{
+    return parser_accept(parser, "FROM") || parser_accept(parser, "IN");
+}
+
+Str parse_from_database(Command *command)
+{
+    return accept_from(command->parser) ? parse_database(command) : command->request->database;
+}
+
 AccountName parse_user(Command *command)
 {
     Parser *parser = command->parser;

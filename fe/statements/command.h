@@ -116,6 +116,8 @@ void check_name(Parser *parser, Str name, Status status, const char *kind);
 GrantLevel parse_table(Command *command);
 GrantLevel parse_table_in(Command *command, Str database); /* that, in place of the current one */
 Str parse_database(Command *command);
+bool accept_from(Parser *parser);          /* or IN */
+Str parse_from_database(Command *command); /* [FROM database], or else the current one, which may be empty */
 void require_database(Command *command, Str database); /* a fault if it is empty */
 void require_internal_catalog(Parser *parser, Str catalog);
 

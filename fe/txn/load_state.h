@@ -1,6 +1,7 @@
 /* fe/txn/load_state.h: the inside of a Load, for this folder. */
 #pragma once
 #include "fe/txn/supersede.h"
+#include "proto/rpc/call.h"
 
 typedef LIST(uint32_t) FileNumbers; /* positions in the commit */
 
@@ -10,7 +11,7 @@ typedef struct {
     ObjectWaiter waiter;
 
     /* The order. */
-    RpcStream stream;
+    RpcCall call;
     LIST(struct Parcel) parcels;
     bool is_awaited; /* it was given while settling, which fails with it */
 } Upload;

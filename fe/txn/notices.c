@@ -2,6 +2,7 @@
 #include "fe/membership/membership.h"
 #include "fe/router/router.h"
 #include "fe/txn/load.h"
+#include "proto/rpc/call.h"
 #include <stdlib.h>
 
 /* More pile up only behind a store or a backend that hangs, and are not sent. */
@@ -11,39 +12,32 @@ enum { EVICTIONS_AT_ONCE = 1 << 16 };
 
 typedef struct {
     Notices *notices;
-    RpcStream stream;
+    RpcCall call;
 } Notice;
 
 static void forget(Notice *notice)
 {
-    rpc_close(&notice->stream);
+    call_cancel(&notice->call);
     id_map_remove(&notice->notices->unanswered, (uintptr_t)notice);
     free(notice);
 }
 
-static void on_answer(RpcStream *stream, Message message)
+static void on_ended(RpcCall *call, const Outcome *outcome)
 {
-    (void)message;
-    forget(CONTAINER_OF(stream, Notice, stream));
-}
-
-static void on_broken(RpcStream *stream, const Error *reason)
-{
-    (void)reason;
-    forget(CONTAINER_OF(stream, Notice, stream));
+    (void)outcome;
+    forget(CONTAINER_OF(call, Notice, call));
 }
 
 static void notify(Notices *notices, uint64_t backend, MessageType type, MessageCodec *codec,
                    const void *message)
 {
-    static const StreamEvents events = {.received = on_answer, .broken = on_broken};
     Channel *channel = membership_channel(notices->frontend->membership, backend);
     if (!channel || notices->unanswered.count >= UNANSWERED_MAX)
         return;
     Notice *notice = heap_new(sizeof *notice);
-    notice->notices = notices;
+    *notice = (Notice){notices, .call.ended = on_ended};
     id_map_put(&notices->unanswered, (uintptr_t)notice, notice);
-    message_open(&notice->stream, channel, &events, type, codec, message);
+    call_start(&notice->call, channel, type, codec, message);
 }
 
 /* The FileSet that each backend is to cache, by its id. */

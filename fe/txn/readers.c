@@ -14,11 +14,11 @@ typedef struct {
     Arena arena;
     InUse in_use;
     int64_t heard_at;
-} Reader;
+} Report;
 
 struct Readers {
     Frontend *frontend;
-    IdMap heard; /* Reader, by frontend */
+    IdMap heard; /* Report, by frontend */
     Timer timer; /* runs unless they are being asked */
 };
 
@@ -33,14 +33,12 @@ static void in_use_message(Codec *codec, void *message)
     }
 }
 
-static Status answer(void *owner, uint32_t from, Channel *channel, Str body, Error *err)
+static Status answer(void *owner, const ColleagueCall *call, Error *err)
 {
-    (void)from, (void)body, (void)err;
+    (void)err;
     Frontend *frontend = owner;
-    Arena arena = {0};
-    InUse in_use = holds_in_use_here(&frontend->coordinator->holds, frontend->catalog, &arena);
-    message_answer(channel, MESSAGE_DATA, in_use_message, &in_use);
-    arena_free(&arena);
+    InUse in_use = holds_in_use_here(&frontend->coordinator->holds, frontend->catalog, call->scratch);
+    message_answer(call->channel, MESSAGE_DATA, in_use_message, &in_use);
     return OK;
 }
 
@@ -51,14 +49,14 @@ void readers_serve(Frontend *frontend)
 
 static void take_answer(Readers *readers, const Answer *answer)
 {
-    Reader *reader = id_map_get(&readers->heard, answer->from.id);
-    if (!reader)
-        id_map_put(&readers->heard, answer->from.id, reader = heap_new(sizeof *reader));
-    arena_reset(&reader->arena);
+    Report *report = id_map_get(&readers->heard, answer->from.id);
+    if (!report)
+        id_map_put(&readers->heard, answer->from.id, report = heap_new(sizeof *report));
+    arena_reset(&report->arena);
     InUse in_use = {0};
-    bool understood = message_read(answer->body, in_use_message, &reader->arena, &in_use, &(Error){0}) == OK;
-    reader->in_use = understood ? in_use : (InUse){0};
-    reader->heard_at = clock_monotonic();
+    bool understood = message_read(answer->body, in_use_message, &report->arena, &in_use, &(Error){0}) == OK;
+    report->in_use = understood ? in_use : (InUse){0};
+    report->heard_at = clock_monotonic();
 }
 
 static void take_answers(void *owner, Answers answers)
@@ -79,17 +77,17 @@ static void ask(Timer *timer)
 
 void readers_add_in_use(const Readers *readers, InUse *in_use, Arena *arena)
 {
-    static const Reader UNHEARD = {.heard_at = INT64_MIN};
+    static const Report UNHEARD = {.heard_at = INT64_MIN};
     Ensemble *ensemble = readers->frontend->ensemble;
     Roster roster = ensemble_roster(ensemble, arena);
     FOR_EACH (frontend, roster) {
-        const Reader *reader = id_map_get(&readers->heard, frontend->id);
-        reader = reader ? reader : &UNHEARD;
-        bool counts = frontend->present || clock_monotonic() < reader->heard_at + TRUST_MICROS;
+        const Report *report = id_map_get(&readers->heard, frontend->id);
+        report = report ? report : &UNHEARD;
+        bool counts = frontend->present || clock_monotonic() < report->heard_at + TRUST_MICROS;
         if (!counts || frontend->id == ensemble_own_id(ensemble))
             continue;
-        in_use->oldest_version = MIN(in_use->oldest_version, reader->in_use.oldest_version);
-        FOR_EACH (table, reader->in_use.tables)
+        in_use->oldest_version = MIN(in_use->oldest_version, report->in_use.oldest_version);
+        FOR_EACH (table, report->in_use.tables)
             LIST_PUSH(arena, &in_use->tables, *table);
     }
 }
@@ -106,13 +104,13 @@ void readers_start(Frontend *frontend)
 bool readers_stop(Frontend *frontend)
 {
     Readers *readers = frontend->coordinator->holds.readers;
-    if (!readers || !readers->timer.slot)
+    if (!readers || !timer_is_running(&readers->timer))
         return !readers;
     timer_stop(frontend->loop, &readers->timer);
     size_t cursor = 0;
-    for (Reader *reader; (reader = id_map_next(&readers->heard, &cursor));) {
-        arena_free(&reader->arena);
-        free(reader);
+    for (Report *report; (report = id_map_next(&readers->heard, &cursor));) {
+        arena_free(&report->arena);
+        free(report);
     }
     id_map_free(&readers->heard);
     free(readers);

@@ -6,7 +6,7 @@
 typedef struct Copier {
     Load *load;
     uint64_t backend;
-    RpcStream stream;
+    RpcCall call;
     FileNumbers queued, asked;
 } Copier;
 
@@ -59,37 +59,27 @@ Status replicate_check(const Load *load, Error *err)
 
 static void copy_queued(Copier *copier);
 
-static void on_copied(RpcStream *stream, Message message)
+static void on_copied(RpcCall *call, const Outcome *outcome)
 {
-    Copier *copier = CONTAINER_OF(stream, Copier, stream);
+    Copier *copier = CONTAINER_OF(call, Copier, call);
     Load *load = copier->load;
-    Outcome outcome;
-    outcome_read(message, &load->arena, &outcome);
-    rpc_close(stream);
-    if (outcome.error.status != OK)
-        load->copy_error = outcome.error;
+    if (outcome->error.status != OK)
+        load->copy_error = outcome->error;
     FOR_EACH (number, copier->asked) {
         NewFile *file = &load->commit.files.items[*number];
-        if (outcome_has_fetched(&outcome, file->id))
+        if (outcome_has_fetched(outcome, file->id))
             LIST_PUSH(&load->arena, &file->holders, copier->backend);
     }
-    copy_queued(copier);
+    if (call->answered)
+        copy_queued(copier);
     load_decide(load);
-}
-
-static void on_broken(RpcStream *stream, const Error *reason)
-{
-    Copier *copier = CONTAINER_OF(stream, Copier, stream);
-    copier->load->copy_error = *reason;
-    load_decide(copier->load);
 }
 
 static void copy_queued(Copier *copier)
 {
-    static const StreamEvents events = {.received = on_copied, .broken = on_broken};
     Load *load = copier->load;
     Channel *channel = membership_channel(load->loads->frontend->membership, copier->backend);
-    if (!channel || rpc_is_open(&copier->stream) || copier->queued.count == 0)
+    if (!channel || call_is_out(&copier->call) || copier->queued.count == 0)
         return;
     copier->asked = copier->queued;
     copier->queued = (FileNumbers){0};
@@ -102,8 +92,7 @@ static void copy_queued(Copier *copier)
         const NewFile *file = &load->commit.files.items[*number];
         LIST_PUSH(&load->arena, &set.files, new_file_ref(file));
     }
-    message_open(&copier->stream, channel, &events, MESSAGE_FETCH, file_sets_message,
-                 &(FileSets){&set, 1, 1});
+    call_start(&copier->call, channel, MESSAGE_FETCH, file_sets_message, &(FileSets){&set, 1, 1});
 }
 
 static Copier *copier_for(Load *load, uint64_t backend)
@@ -112,7 +101,7 @@ static Copier *copier_for(Load *load, uint64_t backend)
         if ((*copier)->backend == backend)
             return *copier;
     Copier *copier = arena_new(&load->arena, Copier);
-    *copier = (Copier){.load = load, .backend = backend};
+    *copier = (Copier){.load = load, .backend = backend, .call.ended = on_copied};
     LIST_PUSH(&load->arena, &load->copiers, copier);
     return copier;
 }
@@ -152,7 +141,7 @@ void replicate_send(Load *load)
 bool replicate_is_busy(const Load *load)
 {
     FOR_EACH (copier, load->copiers)
-        if (rpc_is_open(&(*copier)->stream))
+        if (call_is_out(&(*copier)->call))
             return true;
     return false;
 }
@@ -161,7 +150,7 @@ bool replicate_is_busy(const Load *load)
 void replicate_stop(Load *load)
 {
     FOR_EACH (copier, load->copiers) {
-        rpc_close(&(*copier)->stream);
+        call_cancel(&(*copier)->call);
         (*copier)->queued.count = 0;
     }
 }

@@ -4,6 +4,7 @@
 #include "fe/catalog/edit.h"
 #include "fe/membership/membership.h"
 #include "fe/query/coordinator.h"
+#include "proto/rpc/call.h"
 #include "proto/rpc/errand.h"
 #include "sql/base/clock.h"
 #include "sql/base/log.h"
@@ -27,7 +28,7 @@ typedef struct {
     ScrubProgress progress; /* as it will be once the stint is done */
     ScrubOrder order;
     uint64_t bytes;
-    RpcStream stream;
+    RpcCall call;
     Errand errand;
 } Stint;
 
@@ -102,31 +103,25 @@ static void end_stint(Errand *errand)
     free(stint);
 }
 
-static void on_answer(RpcStream *stream, Message message)
+static void on_scrubbed(RpcCall *call, const Outcome *outcome)
 {
-    Stint *stint = CONTAINER_OF(stream, Stint, stream);
+    Stint *stint = CONTAINER_OF(call, Stint, call);
     Frontend *frontend = stint->scrubs->frontend;
-    Outcome outcome;
-    outcome_read(message, &stint->arena, &outcome);
-    rpc_close(stream);
-    if (outcome.error.status != OK)
-        log_warning("scrubbing backend %" PRIu64 ": %s", stint->progress.backend, outcome.error.message);
+    if (!call->answered) {
+        end_stint(&stint->errand);
+        return;
+    }
+    if (outcome->error.status != OK)
+        log_warning("scrubbing backend %" PRIu64 ": %s", stint->progress.backend, outcome->error.message);
     errand_send(&stint->errand, frontend->loop, frontend->statements, record, end_stint);
-}
-
-static void on_broken(RpcStream *stream, const Error *reason)
-{
-    (void)reason;
-    end_stint(&CONTAINER_OF(stream, Stint, stream)->errand);
 }
 
 static void ask(Errand *errand)
 {
-    static const StreamEvents events = {.received = on_answer, .broken = on_broken};
     Stint *stint = CONTAINER_OF(errand, Stint, errand);
     Channel *channel = membership_channel(stint->scrubs->frontend->membership, stint->progress.backend);
     if (channel && !stint->scrubs->stopping)
-        message_open(&stint->stream, channel, &events, MESSAGE_SCRUB, scrub_message, &stint->order);
+        call_start(&stint->call, channel, MESSAGE_SCRUB, scrub_message, &stint->order);
     else
         end_stint(errand);
 }
@@ -147,7 +142,8 @@ static void consider(Scrubs *scrubs, ScrubProgress progress)
     *stint = (Stint){.scrubs = scrubs,
                      .arena = arena_make(&frontend->budget),
                      .progress = progress,
-                     .order.bytes_per_second = options->scrub_megabytes * MIB};
+                     .order.bytes_per_second = options->scrub_megabytes * MIB,
+                     .call.ended = on_scrubbed};
     id_map_put(&scrubs->stints, progress.backend, stint);
     errand_send(&stint->errand, frontend->loop, frontend->statements, choose_files, ask);
 }
@@ -190,7 +186,7 @@ bool scrubs_stop(Frontend *frontend)
         return false;
     size_t cursor = 0;
     for (Stint *stint; (stint = id_map_any(&scrubs->stints, &cursor));) {
-        rpc_close(&stint->stream);
+        call_cancel(&stint->call);
         end_stint(&stint->errand);
     }
     id_map_free(&scrubs->stints);

@@ -44,7 +44,7 @@ void load_decide(Load *load)
         return;
     Error error;
     bool copying = replicate_is_busy(load), is_short = replicate_check(load, &error) != OK;
-    if (copying && !is_short && !load->timer.slot && !load->waited)
+    if (copying && !is_short && !timer_is_running(&load->timer) && !load->waited)
         timer_start(load->loads->frontend->loop, &load->timer, GRACE_MICROS);
     if (copying && (is_short || !load->waited))
         return;

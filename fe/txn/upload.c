@@ -73,26 +73,18 @@ static void place_files(Load *load, const Parcel *parcel)
     }
 }
 
-static void on_stored(RpcStream *stream, Message message)
+static void on_stored(RpcCall *call, const Outcome *outcome)
 {
-    Load *load = CONTAINER_OF(stream, Load, upload.stream);
-    Outcome outcome;
-    outcome_read(message, &load->arena, &outcome);
-    rpc_close(stream);
+    Load *load = CONTAINER_OF(call, Load, upload.call);
     FOR_EACH (parcel, load->upload.parcels)
-        if (outcome_has_fetched(&outcome, parcel->object))
+        if (outcome_has_fetched(outcome, parcel->object))
             place_files(load, parcel);
-    if (outcome.error.status == OK)
+    if (!call->answered)
+        lose_writer(load, outcome->error.message);
+    else if (outcome->error.status == OK)
         upload_send(load);
     else
-        upload_failed(load, &outcome.error);
-    load_decide(load);
-}
-
-static void on_broken(RpcStream *stream, const Error *reason)
-{
-    Load *load = CONTAINER_OF(stream, Load, upload.stream);
-    lose_writer(load, reason->message);
+        upload_failed(load, &outcome->error);
     load_decide(load);
 }
 
@@ -135,12 +127,12 @@ static StoreOrder make_order(const Load *load, Arena *arena)
 
 static void send_parcels(Load *load, Channel *channel)
 {
-    static const StreamEvents events = {.received = on_stored, .broken = on_broken};
     Arena scratch = arena_make(load->arena.budget);
     if (name_parcels(load, &scratch)) {
         StoreOrder order = make_order(load, &scratch);
         load->upload.waiting_bytes = 0;
-        message_open(&load->upload.stream, channel, &events, MESSAGE_STORE, store_message, &order);
+        load->upload.call.ended = on_stored;
+        call_start(&load->upload.call, channel, MESSAGE_STORE, store_message, &order);
     }
     arena_free(&scratch);
 }
@@ -181,11 +173,11 @@ bool upload_has_stranded_vectors(const Load *load)
 
 bool upload_is_busy(const Load *load)
 {
-    return rpc_is_open(&load->upload.stream) || load->upload.waiter.shelf;
+    return call_is_out(&load->upload.call) || load->upload.waiter.shelf;
 }
 
 void upload_stop(Load *load)
 {
-    rpc_close(&load->upload.stream);
+    call_cancel(&load->upload.call);
     objects_stop_waiting(&load->upload.waiter);
 }

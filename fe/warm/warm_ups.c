@@ -2,6 +2,7 @@
 #include "fe/membership/membership.h"
 #include "fe/query/coordinator.h"
 #include "fe/router/router.h"
+#include "proto/rpc/call.h"
 #include "sql/base/clock.h"
 #include <stdlib.h>
 #include <sys/queue.h>
@@ -45,7 +46,7 @@ typedef struct WarmJob {
 typedef struct {
     WarmJob *job;
     size_t first, count;
-    RpcStream stream;
+    RpcCall rpc;
 } Call;
 
 struct WarmUps {
@@ -78,7 +79,7 @@ static void close_call(Call *call)
 {
     call->job->surveys -= call->count == 0;
     id_map_remove(&call->job->calls, (uintptr_t)call);
-    rpc_close(&call->stream);
+    call_cancel(&call->rpc);
     free(call);
 }
 
@@ -131,15 +132,6 @@ static void try_again(WarmJob *job, size_t first, size_t count, const char *why)
     wake(job);
 }
 
-static void on_broken(RpcStream *stream, const Error *reason)
-{
-    Call *call = CONTAINER_OF(stream, Call, stream);
-    WarmJob *job = call->job;
-    size_t first = call->first, count = call->count;
-    close_call(call);
-    try_again(job, first, count, reason->message);
-}
-
 static void note_hot(WarmJob *job, FileRanges ranges)
 {
     FOR_EACH (range, ranges) {
@@ -150,37 +142,33 @@ static void note_hot(WarmJob *job, FileRanges ranges)
     }
 }
 
-static void on_answer(RpcStream *stream, Message message)
+static void on_ended(RpcCall *rpc, const Outcome *outcome)
 {
-    Call *call = CONTAINER_OF(stream, Call, stream);
+    Call *call = CONTAINER_OF(rpc, Call, rpc);
     WarmJob *job = call->job;
-    Arena arena = arena_make(job->arena.budget);
-    Outcome outcome;
-    outcome_read(message, &arena, &outcome);
-    if (outcome.error.status != OK) {
-        on_broken(stream, &outcome.error);
-    } else {
-        note_hot(job, outcome.ranges);
-        job->report.tablets_done += call->count;
-        close_call(call);
-        wake(job);
+    size_t first = call->first, count = call->count;
+    close_call(call);
+    if (outcome->error.status != OK) {
+        try_again(job, first, count, outcome->error.message);
+        return;
     }
-    arena_free(&arena);
+    note_hot(job, outcome->ranges);
+    job->report.tablets_done += count;
+    wake(job);
 }
 
 /* ---- Orders ---- */
 
 static void open_call(WarmJob *job, Channel *channel, size_t first, size_t count, const FileSets *files)
 {
-    static const StreamEvents events = {.received = on_answer, .broken = on_broken};
     Call *call = heap_new(sizeof *call);
-    *call = (Call){.job = job, .first = first, .count = count};
+    *call = (Call){.job = job, .first = first, .count = count, .rpc.ended = on_ended};
     id_map_put(&job->calls, (uintptr_t)call, call);
     job->surveys += !files;
     if (files)
-        message_open(&call->stream, channel, &events, MESSAGE_WARM, file_sets_message, files);
+        call_start(&call->rpc, channel, MESSAGE_WARM, file_sets_message, files);
     else
-        rpc_open(&call->stream, channel, &events, MESSAGE_CACHED, (Str){0});
+        call_start(&call->rpc, channel, MESSAGE_CACHED, NULL, NULL);
 }
 
 static void survey_source(WarmJob *job, const Snapshot *snapshot, Arena *arena)

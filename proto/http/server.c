@@ -117,8 +117,8 @@ static void make_room(HttpServer *server)
     Client *slowest = NULL;
     size_t waiting = 0;
     for (Client *client = server->first; client; client = client->next) {
-        waiting += client->deadline.slot != 0;
-        if (client->deadline.slot && (!slowest || client->deadline.due < slowest->deadline.due))
+        waiting += timer_is_running(&client->deadline);
+        if (timer_is_running(&client->deadline) && (!slowest || client->deadline.due < slowest->deadline.due))
             slowest = client;
     }
     if (slowest && waiting >= WAITING_CLIENTS_MAX) {

@@ -60,4 +60,9 @@ bool loop_is_current(const Loop *loop); /* any thread: whether the caller is the
 void timer_start(Loop *loop, Timer *timer, int64_t micros);
 void timer_stop(Loop *loop, Timer *timer);
 
+static inline bool timer_is_running(const Timer *timer)
+{
+    return timer->slot != 0;
+}
+
 struct uv_loop_s *loop_uv(Loop *loop);

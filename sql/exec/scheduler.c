@@ -2,6 +2,7 @@
 #include "sql/base/clock.h"
 #include "sql/base/courtesy.h"
 #include "sql/base/memory.h"
+#include "sql/base/waiting.h"
 #include "sql/exec/fair_queue.h"
 #include <errno.h>
 #include <pthread.h>
@@ -80,7 +81,7 @@ static void wait_for_change(Scheduler *scheduler, int64_t wake_at)
     scheduler->idle++;
     choose_turn_length(scheduler);
     if (wake_at < INT64_MAX) {
-        struct timespec until = {wake_at / MICROS_PER_SECOND, wake_at % MICROS_PER_SECOND * 1000};
+        struct timespec until = timespec_of(wake_at);
         pthread_cond_timedwait(&scheduler->changed, &scheduler->lock, &until);
     } else {
         pthread_cond_wait(&scheduler->changed, &scheduler->lock);

@@ -11,12 +11,16 @@ typedef struct {
     uint64_t number;
 } BackendName;
 
-typedef struct {
+typedef struct BackendChange BackendChange;
+typedef Status BackendStep(Edit *edit, const BackendChange *change, BackendName name, Error *err);
+
+struct BackendChange {
     Command *command;
     LIST(BackendName) names;
+    BackendStep *step; /* for change_each */
     Properties properties;
     Str hostname;
-} BackendChange;
+};
 
 static bool is_host(Str host)
 {
@@ -153,28 +157,39 @@ static void warn_of_shortages(Edit *edit, const BackendChange *change, Sites bef
                          describe_shortage(edit, shortage).data);
 }
 
-static Status change_add(Edit *edit, void *argument, Error *err)
+static Status change_each(Edit *edit, void *argument, Error *err)
 {
     const BackendChange *change = argument;
     Sites before = sites_now(edit, change);
-    FOR_EACH (name, change->names) {
-        if (name->host.length == 0)
-            return fail(err, ERR_INVALID, "Invalid host port: '%.*s'. ADD BACKEND takes no ids",
-                        STR_ARG(name->text));
-        const Backend *known = find_backend(edit, *name);
-        if (known && known->declared)
-            return fail(err, ERR_INVALID, "Same backend already exists[%.*s]", STR_ARG(name->text));
-        Backend backend = known ? *known
-                                : (Backend){.id = edit_new_ids(edit, 1),
-                                            .host = name->host,
-                                            .port = (uint16_t)name->number,
-                                            .tag = DEFAULT_TAG};
-        backend.declared = true;
-        edit_remove(edit, RECORD_DROPPED_BACKEND, &backend);
-        TRY(put_backend(edit, &backend, change->properties, err));
-    }
+    FOR_EACH (name, change->names)
+        TRY(change->step(edit, change, *name, err));
     warn_of_shortages(edit, change, before);
     return finish_change(edit, change);
+}
+
+static Status finish_with_step(BackendChange *change, BackendStep *step, Error *err)
+{
+    TRY(parser_finish(change->command->parser));
+    change->step = step;
+    return command_change(change->command, change_each, change, err);
+}
+
+static Status add_backend(Edit *edit, const BackendChange *change, BackendName name, Error *err)
+{
+    if (name.host.length == 0)
+        return fail(err, ERR_INVALID, "Invalid host port: '%.*s'. ADD BACKEND takes no ids",
+                    STR_ARG(name.text));
+    const Backend *known = find_backend(edit, name);
+    if (known && known->declared)
+        return fail(err, ERR_INVALID, "Same backend already exists[%.*s]", STR_ARG(name.text));
+    Backend backend = known ? *known
+                            : (Backend){.id = edit_new_ids(edit, 1),
+                                        .host = name.host,
+                                        .port = (uint16_t)name.number,
+                                        .tag = DEFAULT_TAG};
+    backend.declared = true;
+    edit_remove(edit, RECORD_DROPPED_BACKEND, &backend);
+    return put_backend(edit, &backend, change->properties, err);
 }
 
 Status add_backends(Command *command, Error *err)
@@ -182,21 +197,14 @@ Status add_backends(Command *command, Error *err)
     BackendChange change = parse_backends(command);
     if (parser_accept(command->parser, "PROPERTIES"))
         change.properties = parse_properties(command->parser);
-    TRY(parser_finish(command->parser));
-    return command_change(command, change_add, &change, err);
+    return finish_with_step(&change, add_backend, err);
 }
 
-static Status change_modify(Edit *edit, void *argument, Error *err)
+static Status modify_backend(Edit *edit, const BackendChange *change, BackendName name, Error *err)
 {
-    const BackendChange *change = argument;
-    Sites before = sites_now(edit, change);
-    FOR_EACH (name, change->names) {
-        Backend backend;
-        TRY(require_backend(edit, *name, &backend, err));
-        TRY(put_backend(edit, &backend, change->properties, err));
-    }
-    warn_of_shortages(edit, change, before);
-    return finish_change(edit, change);
+    Backend backend;
+    TRY(require_backend(edit, name, &backend, err));
+    return put_backend(edit, &backend, change->properties, err);
 }
 
 static Status change_hostname(Edit *edit, void *argument, Error *err)
@@ -233,8 +241,7 @@ Status modify_backends(Command *command, Error *err)
         return modify_hostname(&change, err);
     parser_expect(command->parser, "SET");
     change.properties = parse_properties(command->parser);
-    TRY(parser_finish(command->parser));
-    return command_change(command, change_modify, &change, err);
+    return finish_with_step(&change, modify_backend, err);
 }
 
 static Status change_listed(Command *command, ChangeFunction *apply, Error *err)
@@ -297,22 +304,19 @@ Status cancel_decommission(Command *command, Error *err)
     return change_listed(command, change_cancel_decommission, err);
 }
 
-static Status change_drop(Edit *edit, void *argument, Error *err)
+static Status drop_backend(Edit *edit, const BackendChange *change, BackendName name, Error *err)
 {
-    const BackendChange *change = argument;
-    Sites before = sites_now(edit, change);
-    FOR_EACH (name, change->names) {
-        Backend backend;
-        TRY(require_backend(edit, *name, &backend, err));
-        edit_drop_backend(edit, &backend);
-    }
-    warn_of_shortages(edit, change, before);
-    return finish_change(edit, change);
+    (void)change;
+    Backend backend;
+    TRY(require_backend(edit, name, &backend, err));
+    edit_drop_backend(edit, &backend);
+    return OK;
 }
 
 Status dropp_backends(Command *command, Error *err)
 {
-    return change_listed(command, change_drop, err);
+    BackendChange change = parse_backends(command);
+    return finish_with_step(&change, drop_backend, err);
 }
 
 Status refuse_drop_backends(Command *command, Error *err)

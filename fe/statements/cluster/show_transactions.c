@@ -14,8 +14,7 @@ static const struct {
 
 static Str parse_source(Command *command)
 {
-    bool named = parser_accept(command->parser, "FROM") || parser_accept(command->parser, "IN");
-    Str database = named ? parse_database(command) : command->request->database;
+    Str database = parse_from_database(command);
     require_database(command, database);
     return database;
 }

@@ -40,11 +40,6 @@ ListingFilter parse_name_filter(Parser *parser)
     return filter;
 }
 
-bool accept_from(Parser *parser)
-{
-    return parser_accept(parser, "FROM") || parser_accept(parser, "IN");
-}
-
 Status finish_with_database(Command *command, Str *database, ListingFilter *filter, Error *err)
 {
     *database = accept_from(command->parser) ? parse_database(command) : command->request->database;

@@ -12,7 +12,6 @@ CatalogTables visible_tables(const Command *command, Str database);
 MUST_USE Status finish_with_described(Command *command, GrantLevel name, const CatalogTable **out,
                                       Error *err);
 
-bool accept_from(Parser *parser);                /* FROM or IN */
 ListingFilter parse_name_filter(Parser *parser); /* whose pattern keeps case */
 
 /* [FROM database] [LIKE ... | WHERE ...], to the end of the statement. */

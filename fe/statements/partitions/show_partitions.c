@@ -264,8 +264,7 @@ static void list_rule(Listing *listing, const Command *command, const CatalogTab
 
 Status show_dynamic_partition_tables(Command *command, Error *err)
 {
-    bool named = parser_accept(command->parser, "FROM") || parser_accept(command->parser, "IN");
-    Str database = named ? parse_database(command) : command->request->database;
+    Str database = parse_from_database(command);
     require_database(command, database);
     TRY(parser_finish(command->parser));
     TRY(access_use_database(command->snapshot, command->who, database, err));

@@ -270,8 +270,7 @@ static Status cancel(Command *command, BackupJobKind kind, Error *err)
 {
     static const RequestEvents events = {.start = cancel_on_loop};
     Parser *parser = command->parser;
-    bool is_named = parser_accept(parser, "FROM") || parser_accept(parser, "IN");
-    Str database = is_named ? parse_database(command) : command->request->database;
+    Str database = parse_from_database(command);
     require_database(command, database);
     TRY(parser_finish(parser));
     TRY(command_require(command, PRIV_LOAD, (GrantLevel){.database = database}, err));

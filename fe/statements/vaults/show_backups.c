@@ -56,8 +56,7 @@ static Status show_jobs(Command *command, BackupJobKind kind, const char *titles
 {
     Parser *parser = command->parser;
     Request *request = command->request;
-    bool is_named = parser_accept(parser, "FROM") || parser_accept(parser, "IN");
-    Str database = is_named ? parse_database(command) : request->database;
+    Str database = parse_from_database(command);
     ListingFilter filter = parse_listing_filter(parser);
     TRY(parser_finish(parser));
     TRY(command_require(command, PRIV_LOAD, (GrantLevel){.database = database}, err));
