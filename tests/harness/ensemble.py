@@ -45,7 +45,9 @@ class Frontend(Node):
 
     def is_running(self) -> bool:
         """Neither dead nor frozen."""
-        return self.process.poll() is None and ") T " not in Path(f"/proc/{self.process.pid}/stat").read_text()
+        with contextlib.suppress(OSError):  # another thread may kill it meanwhile
+            return self.process.poll() is None and ") T " not in Path(f"/proc/{self.process.pid}/stat").read_text()
+        return False
 
     def leads(self) -> bool:
         """By its own account."""
