@@ -1,4 +1,5 @@
 #include "fe/backup/backup.h"
+#include "fe/query/coordinator.h"
 #include "fe/router/router.h"
 #include "fe/txn/load.h"
 
@@ -6,7 +7,8 @@ enum { FIRST_OBJECT = 1 };
 
 typedef struct {
     BackupJob job;
-    const Snapshot *snapshot; /* holding it keeps its files from deletion */
+    const Snapshot *snapshot;
+    Hold hold; /* keeps the files of its own tables from deletion, and no others */
     bool is_unique;
 } Backup;
 
@@ -27,6 +29,19 @@ static Status prepare(BackupJob *job, Vault *vault, Error *err)
     return CONTAINER_OF(job, Backup, job)->is_unique ? require_unused_name(job, vault, err) : OK;
 }
 
+static void narrow_hold(BackupJob *job)
+{
+    Backup *backup = CONTAINER_OF(job, Backup, job);
+    Arena *arena = job->request->arena;
+    Plans scans = {0};
+    FOR_EACH (copy, job->image.tables) {
+        Plan *scan = arena_new(arena, Plan);
+        scan->scan.table = &copy->table.schema;
+        LIST_PUSH(arena, &scans, scan);
+    }
+    hold_begin(&job->request->frontend->coordinator->holds, &backup->hold, backup->snapshot, scans);
+}
+
 static Status complete(BackupJob *job, Vault *vault, Error *err)
 {
     return shelf_put_manifest(vault, &job->stored, &job->image, job->request->arena, err);
@@ -39,7 +54,9 @@ static Status undo(BackupJob *job, Vault *vault, Error *err)
 
 static void end(BackupJob *job)
 {
-    snapshot_release(CONTAINER_OF(job, Backup, job)->snapshot);
+    Backup *backup = CONTAINER_OF(job, Backup, job);
+    hold_end(&job->request->frontend->coordinator->holds, &backup->hold);
+    snapshot_release(backup->snapshot);
 }
 
 /* A file is sent by the backend that would read it for the caller's query. */
@@ -77,7 +94,7 @@ static Status list_shipments(const Command *command, const DatabaseImage *image,
 Status backup_start(Command *command, JobOrder order, bool is_unique, Error *err)
 {
     static const JobSteps steps = {"SNAPSHOTING", "UPLOADING", "UPLOAD_INFO", prepare,
-                                   NULL,          complete,    undo,          end};
+                                   narrow_hold,   complete,    undo,          end};
     Arena *arena = command->arena;
     const Database *database;
     TRY(require_known_database(command->snapshot, order.database, &database, err));
@@ -94,6 +111,7 @@ Status backup_start(Command *command, JobOrder order, bool is_unique, Error *err
     job->stored = shelf_new_backup(order.name, arena);
     job_launch(job, command, &steps, order);
     job_describe_tables(job);
+    job_choose_stand_ins(job, command, WORK_QUERY);
     Crates crates = crates_pack(shipments, arena);
     shipping_plan_stores(&job->shipping, crates,
                          (Consignment){job->vault.id, FIRST_OBJECT, .folder = job->stored.folder});

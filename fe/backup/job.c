@@ -147,6 +147,14 @@ void job_launch(BackupJob *job, Command *command, const JobSteps *steps, JobOrde
     request_continue(job->request, &events, job);
 }
 
+void job_choose_stand_ins(BackupJob *job, const Command *command, Work work)
+{
+    Routing routing = command_routing(command);
+    Backends backends = route_backends(&routing, work);
+    FOR_EACH (backend, backends)
+        LIST_PUSH(job->request->arena, &job->shipping.stand_ins, (*backend)->id);
+}
+
 void job_describe_tables(BackupJob *job)
 {
     Arena *arena = job->request->arena;

@@ -4,6 +4,7 @@
 #include "fe/backup/roster.h"
 #include "fe/backup/shelf.h"
 #include "fe/backup/shipping.h"
+#include "fe/router/router.h"
 #include "fe/statements/command.h"
 #include "fe/vault/vault_jobs.h"
 
@@ -44,6 +45,9 @@ typedef struct {
 
 /* The job starts once the handler has returned OK. */
 void job_launch(BackupJob *job, Command *command, const JobSteps *steps, JobOrder order);
+
+/* Before the shipping is planned: any backend that may do the caller's work can take over from another. */
+void job_choose_stand_ins(BackupJob *job, const Command *command, Work work);
 
 /* Sets what SHOW says of the image's tables. */
 void job_describe_tables(BackupJob *job);

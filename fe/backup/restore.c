@@ -203,6 +203,7 @@ static Status prepare(BackupJob *job, Vault *vault, Error *err)
     TRY(catalog_change(job->request->frontend->catalog, change_stage_restore, restoration, err));
     restore->is_staged = true;
     take_snapshot(restore);
+    job_choose_stand_ins(job, &restoration->command, WORK_LOAD);
     return plan_files(restore, err);
 }
 
@@ -217,10 +218,24 @@ static void open_load(BackupJob *job)
     restore->snapshot = NULL;
 }
 
+/* The commit then judges, as a load's does, whether enough replicas are left. */
+static void strike_holders(LoadCommit *commit, Ids lost)
+{
+    FOR_EACH (file, commit->files) {
+        size_t kept = 0;
+        FOR_EACH (holder, file->holders)
+            if (!ids_contain(lost, *holder))
+                file->holders.items[kept++] = *holder;
+        file->holders.count = kept;
+    }
+}
+
 static Status complete(BackupJob *job, Vault *vault, Error *err)
 {
     (void)vault;
     Restore *restore = restore_of(job);
+    for (size_t i = 0; i < restore->restoration.tables.count; i++)
+        strike_holders(&restore->restoration.commits[i], job->shipping.lost);
     take_snapshot(restore);
     return catalog_change_by(job->request->frontend->catalog, restore->restoration.command.who,
                              change_commit_restore, &restore->restoration, err);

@@ -1,5 +1,6 @@
 #include "fe/backup/restore_tables.h"
 #include "fe/catalog/recycle_bin.h"
+#include "fe/catalog/shadows.h"
 #include "fe/catalog/tables.h"
 #include "fe/catalog/vaults.h"
 #include "fe/statements/schema/properties.h"
@@ -52,6 +53,7 @@ static Properties database_properties(const Restoration *restoration, const Snap
         if (!str_is(property->key, VAULT_PROPERTY) || property->value.length == 0 ||
             snapshot_vault_named(state, property->value))
             LIST_PUSH(arena, &kept, *property);
+    kept = with_property(kept, UNFINISHED_PROPERTY, STR("true"), arena);
     const RestoreOptions *options = &restoration->options;
     return options->has_vault ? with_property(kept, VAULT_PROPERTY, options->vault, arena) : kept;
 }
@@ -66,7 +68,6 @@ static Status make_database(Restoration *restoration, Edit *edit, Error *err)
     if (former.count > 0)
         TRY(choose_allocation(restoration, former, &database.allocation, err));
     edit_put(edit, RECORD_DATABASE, &database);
-    restoration->made_database = database.id;
     return OK;
 }
 
@@ -243,6 +244,7 @@ Status change_commit_restore(Edit *edit, void *argument, Error *err)
     const Database *database;
     TRY(require_known_database(edit_state(edit), restoration->database, &database, err));
     TRY(found_empty_groups(restoration, edit, database, err));
+    edit_settle_database(edit, database, true);
     command_describe(&restoration->command, edit);
     return OK;
 }
@@ -257,9 +259,8 @@ Status change_abandon_restore(Edit *edit, void *argument, Error *err)
             TRY(change_abandon_table(edit, (void *)table, err));
     }
     const Database *database = snapshot_database(state, restoration->database);
-    if (database && database->id == restoration->made_database &&
-        snapshot_tables(state, database->name, edit_arena(edit)).count == 0)
-        edit_remove_database(edit, database, true);
+    if (database)
+        edit_settle_database(edit, database, false);
     edit_describe(edit, "abandon the restore of %.*s", STR_ARG(restoration->database));
     return OK;
 }

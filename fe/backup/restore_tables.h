@@ -13,9 +13,8 @@ typedef struct {
     uint64_t source_vault;
 
     /* Set by change_stage_restore. */
-    uint64_t made_database; /* its id, if it had to be made */
-    Ids made_groups;        /* for each of the image's; 0 where it has not been needed */
-    Ids tables;             /* for each of the image's; 0 for a view */
+    Ids made_groups; /* for each of the image's; 0 where it has not been needed */
+    Ids tables;      /* for each of the image's; 0 for a view */
 
     LoadCommit *commits; /* for change_commit_restore: one for each of the image's tables */
 } Restoration;

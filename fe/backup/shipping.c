@@ -14,12 +14,12 @@ typedef struct {
     uint64_t bytes;
 } Order;
 
-/* One backend's orders. */
+/* One backend's orders, which pass to another if it dies. */
 struct Carrier {
     Shipping *shipping;
     uint64_t backend;
     LIST(Order) orders;
-    size_t sent;
+    size_t done;
     RpcStream stream;
 };
 
@@ -84,11 +84,11 @@ static Order *order_for(Shipping *shipping, const Crate *crate, Order blank)
     return order;
 }
 
-static FileSet contents_of(const Crate *crate, Str folder, Arena *arena)
+static FileSet contents_of(const Shipping *shipping, const Crate *crate, Str folder)
 {
-    FileSet set = {.folder = folder};
+    FileSet set = {.folder = folder, .holders = shipping->stand_ins};
     FOR_EACH (shipment, crate->files)
-        LIST_PUSH(arena, &set.files, shipment->file);
+        LIST_PUSH(shipping->arena, &set.files, shipment->file);
     return set;
 }
 
@@ -100,7 +100,7 @@ void shipping_plan_stores(Shipping *shipping, Crates crates, Consignment to)
         Order *order = order_for(shipping, crate,
                                  (Order){MESSAGE_STORE, .store = {.vault = to.vault, .folder = to.folder}});
         LIST_PUSH(arena, &order->store.objects,
-                  (NewObject){place.object, contents_of(crate, to.source_folder, arena)});
+                  (NewObject){place.object, contents_of(shipping, crate, to.source_folder)});
         FOR_EACH (shipment, crate->files) {
             *shipment->destination = place;
             place.offset += shipment->file.bytes;
@@ -113,7 +113,7 @@ void shipping_plan_fetches(Shipping *shipping, Crates crates, Str source_folder)
 {
     FOR_EACH (crate, crates) {
         Order *order = order_for(shipping, crate, (Order){.type = MESSAGE_FETCH});
-        LIST_PUSH(shipping->arena, &order->fetch, contents_of(crate, source_folder, shipping->arena));
+        LIST_PUSH(shipping->arena, &order->fetch, contents_of(shipping, crate, source_folder));
     }
 }
 
@@ -142,14 +142,10 @@ static void end_if_still(Shipping *shipping)
     shipping->done(shipping, &shipping->error);
 }
 
-static void order_ended(Carrier *carrier, const Error *error)
+static void order_ended(Carrier *carrier)
 {
     Shipping *shipping = carrier->shipping;
     shipping->orders_out--;
-    if (error->status == OK)
-        shipping->bytes_shipped += carrier->orders.items[carrier->sent - 1].bytes;
-    else
-        note_failure(carrier, error);
     send_next(carrier);
     end_if_still(shipping);
 }
@@ -160,26 +156,54 @@ static void on_answered(RpcStream *stream, Message message)
     Outcome outcome;
     outcome_read(message, carrier->shipping->arena, &outcome);
     rpc_close(stream);
-    order_ended(carrier, &outcome.error);
+    if (outcome.error.status == OK)
+        carrier->shipping->bytes_shipped += carrier->orders.items[carrier->done++].bytes;
+    else
+        note_failure(carrier, &outcome.error);
+    order_ended(carrier);
+}
+
+/* An object has the same bytes whoever stores it. A stand-in gets the local files that it lacks from its
+ * peers. */
+static void replace_backend(Carrier *carrier, const Error *cause)
+{
+    Shipping *shipping = carrier->shipping;
+    LIST_PUSH(shipping->arena, &shipping->lost, carrier->backend);
+    size_t kept = carrier->done;
+    for (size_t i = carrier->done; i < carrier->orders.count; i++)
+        if (carrier->orders.items[i].type == MESSAGE_STORE)
+            carrier->orders.items[kept++] = carrier->orders.items[i];
+    carrier->orders.count = kept;
+    if (carrier->done == kept)
+        return;
+    FOR_EACH (backend, shipping->stand_ins)
+        if (!ids_contain(shipping->lost, *backend)) {
+            carrier->backend = *backend;
+            return;
+        }
+    note_failure(carrier, cause);
 }
 
 static void on_broken(RpcStream *stream, const Error *reason)
 {
-    order_ended(CONTAINER_OF(stream, Carrier, stream), reason);
+    Carrier *carrier = CONTAINER_OF(stream, Carrier, stream);
+    replace_backend(carrier, reason);
+    order_ended(carrier);
 }
 
 static void send_next(Carrier *carrier)
 {
     static const StreamEvents events = {.received = on_answered, .broken = on_broken};
     Shipping *shipping = carrier->shipping;
-    if (shipping->error.status != OK || carrier->sent == carrier->orders.count)
-        return;
-    Channel *channel = membership_channel(shipping->frontend->membership, carrier->backend);
-    if (!channel) {
-        note_failure(carrier, &(Error){ERR_UNAVAILABLE, "it is not alive"});
-        return;
+    Channel *channel = NULL;
+    while (!channel) {
+        if (shipping->error.status != OK || carrier->done == carrier->orders.count)
+            return;
+        channel = membership_channel(shipping->frontend->membership, carrier->backend);
+        if (!channel)
+            replace_backend(carrier, &(Error){ERR_UNAVAILABLE, "it is not alive"});
     }
-    const Order *order = &carrier->orders.items[carrier->sent++];
+    const Order *order = &carrier->orders.items[carrier->done];
     shipping->orders_out++;
     if (order->type == MESSAGE_STORE)
         message_open(&carrier->stream, channel, &events, MESSAGE_STORE, store_message, &order->store);

@@ -1,5 +1,5 @@
 /* fe/backup/shipping.h: has backends copy files to or from a vault. A plan is made on any one thread, and
- * then carried out on the loop, with one order out at each backend at a time. */
+ * then carried out on the loop, with one order out at a time for each backend of the plan. */
 #pragma once
 #include "fe/frontend.h"
 #include "proto/rpc/sharing.h"
@@ -22,12 +22,14 @@ Crates crates_pack(Shipments shipments, Arena *arena); /* sorts them */
 
 typedef struct Carrier Carrier;
 
-/* Its owner embeds it, and sets the first three. */
+/* Its owner embeds it, and sets the first four. */
 typedef struct Shipping {
     Frontend *frontend;
     Arena *arena;
     void (*done)(struct Shipping *shipping, const Error *error); /* after shipping_start, once */
+    Ids stand_ins; /* the backends that may store what a lost one was to */
 
+    Ids lost; /* backends that died with orders left; what they were to fetch is passed over */
     LIST(Carrier *) carriers;
     uint64_t bytes, bytes_shipped;
     size_t orders_out;

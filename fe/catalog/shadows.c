@@ -1,6 +1,7 @@
 #include "fe/catalog/shadows.h"
 #include "fe/catalog/groups.h"
 #include "fe/catalog/partitions.h"
+#include "fe/catalog/recycle_bin.h"
 #include "fe/catalog/tables.h"
 #include "sql/types/convert.h"
 
@@ -136,6 +137,23 @@ Status edit_assume_switches(Edit *edit, Error *err)
     return OK;
 }
 
+void edit_settle_database(Edit *edit, const Database *database, bool succeeded)
+{
+    const Property *mark = properties_find(database->properties, UNFINISHED_PROPERTY);
+    if (!mark)
+        return;
+    if (!succeeded && snapshot_tables(edit_state(edit), database->name, edit_arena(edit)).count == 0) {
+        edit_remove_database(edit, database, true);
+        return;
+    }
+    Database settled = *database;
+    settled.properties = (Properties){0};
+    FOR_EACH (property, database->properties)
+        if (property != mark)
+            LIST_PUSH(edit_arena(edit), &settled.properties, *property);
+    edit_put(edit, RECORD_DATABASE, &settled);
+}
+
 Status change_drop_half_made_tables(Edit *edit, void *unused, Error *err)
 {
     (void)unused, (void)err;
@@ -147,5 +165,8 @@ Status change_drop_half_made_tables(Edit *edit, void *unused, Error *err)
     CatalogTables shadows = snapshot_tables(edit_state(edit), SHADOWS, edit_arena(edit));
     FOR_EACH (shadow, shadows)
         edit_drop_shadow(edit, *shadow);
+    Databases databases = snapshot_databases(edit_state(edit), edit_arena(edit));
+    FOR_EACH (database, databases)
+        edit_settle_database(edit, *database, false);
     return OK;
 }

@@ -25,7 +25,14 @@ void edit_switch_to_shadow(Edit *edit, const CatalogTable *shadow, const Catalog
 
 void edit_drop_shadow(Edit *edit, const CatalogTable *shadow);
 
-/* Drops every shadow, and the tables that CREATE TABLE AS has yet to fill. Takes no argument. */
+/* Marks a database that a restore has made, until the restore ends. */
+#define UNFINISHED_PROPERTY "is_being_restored"
+
+/* Takes that mark off, if it has it. After a failure it goes itself, unless somebody has put a table in it.
+ */
+void edit_settle_database(Edit *edit, const Database *database, bool succeeded);
+
+/* Drops every shadow, and what CREATE TABLE AS and RESTORE have yet to fill. Takes no argument. */
 ChangeFunction change_drop_half_made_tables;
 
 /* Only for a preview: switches every table to its shadow, with no rows. */

@@ -1,5 +1,6 @@
 #include "fe/vault/vault_jobs.h"
 #include "proto/vault/open_vaults.h"
+#include "sql/base/clock.h"
 #include "sql/base/interrupt.h"
 #include <stdlib.h>
 
@@ -35,6 +36,7 @@ static void run_job(Task *task)
 {
     VaultJob *job = CONTAINER_OF(task, VaultJob, task);
     interrupt_watch(&job->cancelled);
+    vault_note_queued(job->queued_at);
     if (interrupt_check(&job->error) == OK)
         job->error.status = job->run(job, job->vault, &job->error);
     interrupt_watch(NULL);
@@ -59,5 +61,6 @@ void vault_job_start(VaultJobs *jobs, const VaultSettings *settings, VaultJob *j
     /* With a share for each vault, one that hangs leaves threads for the others. */
     job->task = (Task){.run = run_job, .share = scheduler_share(jobs->threads, settings->id)};
     job->loop = jobs->loop;
+    job->queued_at = clock_monotonic();
     scheduler_submit(jobs->threads, &job->task);
 }

@@ -19,6 +19,7 @@ typedef struct VaultJob {
     Task task;
     Loop *loop;
     Vault *vault;
+    int64_t queued_at;
 } VaultJob;
 
 MUST_USE Status vault_jobs_start(Loop *loop, Str token, VaultJobs **out, Error *err);

@@ -25,6 +25,7 @@ static Str url_of_bucket(const VaultSettings *settings, Arena *arena)
 static void *open_bucket(const VaultSettings *settings, VaultKeys keys, Arena *arena)
 {
     Bucket *bucket = arena_new(arena, Bucket);
+    bucket->outage = outage_new(arena);
     bucket->url = url_of_bucket(settings, arena);
     bucket->prefix = str_format(arena, "%s%s", settings->root.data, settings->root.length > 0 ? "/" : "");
     bucket->client = http_client_open(&(HttpClientOptions){

@@ -8,6 +8,7 @@
 #define LONGEST_PAUSE_MICROS MICROS_PER_SECOND
 #define PATIENCE_MICROS (6 * MICROS_PER_SECOND) /* the sum of one request's pauses */
 #define SILENCE_MICROS (4 * MICROS_PER_SECOND)  /* of a first attempt; later ones are given twice that */
+#define LOOKOUT_MICROS (100 * MICROS_PER_MILLI) /* how often a retry looks for an outage */
 #define TIMEOUT_MICROS (30 * MICROS_PER_SECOND)
 enum {
     TIMEOUT_MICROS_PER_BYTE = 10,
@@ -33,7 +34,7 @@ typedef struct {
     const char *headers[3];
     size_t received; /* of request->into: a later attempt asks only for the rest */
     unsigned failures, slow_failures;
-    int64_t began, paused;
+    int64_t first_began, began, paused;
     int64_t due; /* of the next attempt; INT64_MAX while one runs */
 } Lane;
 
@@ -43,6 +44,7 @@ typedef struct {
     HttpCalls *calls;
     Lane lanes[LANES];
     uint64_t random;
+    int64_t wanted_since;
 } Run;
 
 /* libcurl signs the URL as it is written, so this must be the canonical form: everything escaped but the
@@ -118,6 +120,7 @@ static void attempt(Run *run, Lane *lane)
         .silence_micros = allowed_silence(lane, bytes - request->into.size),
     };
     lane->began = clock_monotonic();
+    lane->first_began = lane->failures ? lane->first_began : lane->began;
     lane->due = INT64_MAX;
     http_calls_add(run->calls, &lane->call);
 }
@@ -186,6 +189,8 @@ static bool schedule_retry(Run *run, Lane *lane)
 static Status conclude(Run *run, Lane *lane, Error *err)
 {
     Status status = judge(lane, run->arena, err);
+    if (status != ERR_UNAVAILABLE)
+        outage_note_answer(run->bucket->outage);
     if (status == OK) {
         *lane = (Lane){0};
         return OK;
@@ -196,8 +201,11 @@ static Status conclude(Run *run, Lane *lane, Error *err)
         return status;
     err->status = ERR_IO;
     const char *method = lane->request->method, *url = lane->call.request.url;
-    return lane->failures > 1 ? error_context(err, "%s %s failed %u times", method, url, lane->failures)
-                              : error_context(err, "%s %s failed", method, url);
+    if (lane->failures <= 1)
+        return error_context(err, "%s %s failed", method, url);
+    error_context(err, "%s %s failed %u times", method, url, lane->failures);
+    outage_note_failure(run->bucket->outage, lane->first_began, lane->began, err);
+    return ERR_IO;
 }
 
 static Status drive(Run *run, S3Request *next, const S3Request *end, Error *err)
@@ -210,9 +218,11 @@ static Status drive(Run *run, S3Request *next, const S3Request *end, Error *err)
                 lane->request = next++;
             if (!lane->request)
                 continue;
+            if (lane->due <= now || lane->failures) /* a first attempt that is under way may yet succeed */
+                TRY(outage_check(run->bucket->outage, run->wanted_since, err));
             if (lane->due <= now)
                 attempt(run, lane);
-            wake = MIN(wake, lane->due);
+            wake = MIN(wake, lane->failures ? MIN(lane->due, now + LOOKOUT_MICROS) : lane->due);
             is_busy = true;
         }
         if (!is_busy)
@@ -231,7 +241,8 @@ Status s3_run(const Bucket *bucket, S3Request *requests, size_t count, Arena *ar
     Run run = {.bucket = bucket,
                .arena = arena,
                .calls = http_calls_begin(bucket->client),
-               .random = (uint64_t)clock_wall()};
+               .random = (uint64_t)clock_wall(),
+               .wanted_since = outage_take_queued_at()};
     Status status = drive(&run, requests, requests + count, err);
     http_calls_end(run.calls);
     for (Lane *lane = run.lanes; lane < run.lanes + LANES; lane++)

@@ -2,10 +2,12 @@
  * number of threads may use a Bucket. */
 #pragma once
 #include "proto/http/client.h"
+#include "proto/vault/outage.h"
 #include "proto/vault/xml.h"
 
 typedef struct {
     HttpClient *client;
+    Outage *outage;
     Str url;    /* of the bucket itself, with no slash at its end */
     Str prefix; /* of every key: empty, or ending in a slash */
 } Bucket;

@@ -23,6 +23,10 @@ VaultSettings vault_settings_copy(const VaultSettings *settings, Arena *arena);
 /* Makes a new vault ready for use, and tries it: puts an object, reads it back and deletes it. */
 MUST_USE Status vault_check(Vault *vault, Error *err);
 
+/* For a task that has waited for its thread since `at` (clock_monotonic): its next call fails at once if
+ * another has meanwhile found the store down, and run out of retries. */
+void vault_note_queued(int64_t at);
+
 /* What a key must be: names between single slashes, none of them "." or "..", and no control characters. */
 bool is_vault_path(Str path);
 

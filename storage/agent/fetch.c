@@ -2,6 +2,7 @@
 #include "sql/base/clock.h"
 #include "sql/base/interrupt.h"
 #include "storage/agent/peers.h"
+#include "storage/agent/unpacking.h"
 #include "storage/segment/writer.h"
 #include "storage/store/incoming.h"
 #include <stdlib.h>
@@ -10,6 +11,7 @@
 #define EXTRA_CREDIT (3 * MIB)
 
 #define DOWNLOAD_BYTES (16 * MIB) /* at a time, from a vault */
+#define PACKED_FILE_BYTES_MAX (4 * MIB)
 
 /* Small files that are asked for together, to save a round trip for each. */
 enum { FILES_AHEAD = 32 };
@@ -22,7 +24,8 @@ struct Transfer {
     FileRef file;
     bool foreign; /* this and `folder` are as in FileSet */
     Str folder;
-    Ids sources;  /* the holders, then everyone else: the catalog does not know where all copies are */
+    int64_t queued_at; /* for a vault */
+    Ids sources;       /* the holders, then everyone else: the catalog does not know where all copies are */
     size_t holders, tried;
     Error failure; /* the last that says anything: it is no news that a backend which is no holder lacks it */
     Fetch *waiters;
@@ -116,7 +119,8 @@ static void resume(Timer *timer)
         rpc_close(&transfer->stream);
         if (transfer->tried <= transfer->holders || transfer->source_error.status == OK)
             transfer->failure = transfer->error;
-        if (transfer->error.status == ERR_CORRUPT || transfer->source_error.status == ERR_IO)
+        if (transfer->tried > 0 &&
+            (transfer->error.status == ERR_CORRUPT || transfer->source_error.status == ERR_IO))
             warn_source(transfer);
         else
             node_note_write(transfer->node, &transfer->error);
@@ -232,6 +236,7 @@ static void download_errand(Errand *errand)
 {
     Transfer *transfer = CONTAINER_OF(errand, Transfer, errand);
     interrupt_watch(&transfer->node->stopping);
+    vault_note_queued(transfer->queued_at);
     if (download(transfer, &transfer->error) != OK)
         transfer->failure = transfer->error;
     interrupt_watch(NULL);
@@ -247,8 +252,59 @@ static void start_download(Transfer *transfer, Str folder)
 {
     Node *node = transfer->node;
     transfer->folder = str_copy(&transfer->arena, folder);
+    transfer->queued_at = clock_monotonic();
     transfer->errand.task.share = vaults_share(node->vaults, transfer->file.place.vault, false);
     errand_send(&transfer->errand, node->loop, vaults_pool(node->vaults), download_errand, downloaded);
+}
+
+static Transfer *transfer_new(Node *node, FileRef file, const FileSet *set)
+{
+    Transfer *transfer = heap_new(sizeof *transfer);
+    *transfer = (Transfer){.node = node,
+                           .file = file,
+                           .foreign = set->foreign,
+                           .paced = set->bytes_per_second > 0 && !file.place.vault,
+                           .failure = NO_HOLDER,
+                           .pause.fire = resume};
+    id_map_put(&node->transfers, file.id, transfer);
+    return transfer;
+}
+
+static bool needs_transfer(const Node *node, FileRef file)
+{
+    return !id_map_get(&node->transfers, file.id) && !file_store_has(node->store, file);
+}
+
+static void on_unpacked(void *owner, Str contents, const Error *error)
+{
+    Transfer *transfer = owner;
+    if (error->status != OK) {
+        transfer->error = transfer->failure = *error;
+        transfer_end(transfer);
+        return;
+    }
+    buffer_append_str(&transfer->arrived, contents);
+    write_soon(transfer);
+}
+
+static bool is_packed_with(FileRef file, FileRef first)
+{
+    return file.bytes <= PACKED_FILE_BYTES_MAX && file.place.vault == first.place.vault &&
+           file.place.object == first.place.object &&
+           file.place.offset + file.bytes - first.place.offset <= DOWNLOAD_BYTES;
+}
+
+/* The files that follow it in its set and in its object come with it. */
+static void start_unpacking(Transfer *transfer, const FileRef *first, const FileSet *set)
+{
+    Node *node = transfer->node;
+    Unpacking *unpacking = unpacking_new(node, set->folder, on_unpacked);
+    unpacking_add(unpacking, *first, transfer);
+    const FileRef *end = set->files.items + set->files.count;
+    for (const FileRef *file = first + 1; file < end && is_packed_with(*file, *first); file++)
+        if (needs_transfer(node, *file))
+            unpacking_add(unpacking, *file, transfer_new(node, *file, set));
+    unpacking_start(unpacking);
 }
 
 static void add_source(Transfer *transfer, uint64_t backend)
@@ -260,29 +316,30 @@ static void add_source(Transfer *transfer, uint64_t backend)
         LIST_PUSH(&transfer->arena, &transfer->sources, backend);
 }
 
-/* NULL if there is nobody to ask. */
-static Transfer *transfer_start(Node *node, FileRef file, const FileSet *set)
+static bool try_first_source(Transfer *transfer, Ids holders)
 {
-    Transfer *transfer = heap_new(sizeof *transfer);
-    *transfer = (Transfer){.node = node,
-                           .file = file,
-                           .foreign = set->foreign,
-                           .paced = set->bytes_per_second > 0,
-                           .failure = NO_HOLDER,
-                           .pause.fire = resume};
-    FOR_EACH (holder, set->holders)
+    FOR_EACH (holder, holders)
         add_source(transfer, *holder);
     transfer->holders = transfer->sources.count;
-    PeerAddresses alive = peers_list(node->peers);
+    PeerAddresses alive = peers_list(transfer->node->peers);
     FOR_EACH (peer, alive)
         add_source(transfer, peer->backend);
-    if (file.place.vault) {
+    return try_next_source(transfer);
+}
+
+/* `file` is one of the set's. NULL if there is nobody to ask. */
+static Transfer *transfer_start(Node *node, const FileRef *file, const FileSet *set)
+{
+    Transfer *transfer = transfer_new(node, *file, set);
+    if (file->place.vault && file->bytes <= PACKED_FILE_BYTES_MAX) {
+        start_unpacking(transfer, file, set);
+    } else if (file->place.vault) {
         start_download(transfer, set->folder);
-    } else if (!try_next_source(transfer)) {
+    } else if (!try_first_source(transfer, set->holders)) {
+        id_map_remove(&node->transfers, file->id);
         transfer_free(transfer);
         return NULL;
     }
-    id_map_put(&node->transfers, file.id, transfer);
     return transfer;
 }
 
@@ -299,13 +356,13 @@ static void follow_rate(Transfer *transfer, uint64_t bytes_per_second)
     }
 }
 
-static bool await_file(Fetch *fetch, FileRef file, const FileSet *set)
+static bool await_file(Fetch *fetch, const FileRef *file, const FileSet *set)
 {
-    Transfer *transfer = id_map_get(&fetch->node->transfers, file.id);
+    Transfer *transfer = id_map_get(&fetch->node->transfers, file->id);
     if (!transfer)
         transfer = transfer_start(fetch->node, file, set);
     if (!transfer) {
-        note_failure(fetch, file.id, &NO_HOLDER);
+        note_failure(fetch, file->id, &NO_HOLDER);
         return false;
     }
     follow_rate(transfer, set->bytes_per_second);
@@ -327,7 +384,7 @@ static void fetch_ahead(const Fetch *fetch, const FileSet *set)
         FileRef file = set->files.items[i];
         if (file.bytes <= SMALL_FILE_BYTES && !id_map_get(&node->transfers, file.id) &&
             is_lacking(fetch, file))
-            transfer_start(node, file, set);
+            transfer_start(node, &set->files.items[i], set);
     }
 }
 
@@ -336,8 +393,8 @@ bool fetch_start(Fetch *fetch)
     for (; fetch->set < fetch->sets.count; fetch->set++, fetch->file = 0) {
         const FileSet *set = &fetch->sets.items[fetch->set];
         while (fetch->file < set->files.count) {
-            FileRef file = set->files.items[fetch->file++];
-            if (!is_lacking(fetch, file) || !await_file(fetch, file, set))
+            const FileRef *file = &set->files.items[fetch->file++];
+            if (!is_lacking(fetch, *file) || !await_file(fetch, file, set))
                 continue;
             if (fetch->error.status == OK)
                 fetch_ahead(fetch, set);

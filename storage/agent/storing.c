@@ -1,4 +1,5 @@
 /* storage/agent/storing.c: puts files in a vault. A few lanes share out an order's objects. */
+#include "sql/base/clock.h"
 #include "sql/base/interrupt.h"
 #include "storage/agent/fetch.h"
 #include "storage/segment/mapping.h"
@@ -14,6 +15,7 @@ typedef struct {
     Storing *storing;
     Errand errand;
     const NewObject *object;
+    int64_t queued_at;
     Error error;
 
     Arena arena;
@@ -87,6 +89,7 @@ static void store_errand(Errand *errand)
 {
     StoreLane *lane = CONTAINER_OF(errand, StoreLane, errand);
     interrupt_watch(&lane->storing->cancelled);
+    vault_note_queued(lane->queued_at);
     lane->error.status = store_object(lane, &lane->error);
     interrupt_watch(NULL);
     FOR_EACH (segment, lane->opened)
@@ -123,6 +126,7 @@ static void take_next_object(StoreLane *lane)
         storing->next_object == storing->order.objects.count)
         return;
     lane->object = &storing->order.objects.items[storing->next_object++];
+    lane->queued_at = clock_monotonic();
     storing->lanes_busy++;
     errand_send(&lane->errand, storing->node->loop, vaults_pool(storing->node->vaults), store_errand,
                 object_stored);

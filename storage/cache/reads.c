@@ -24,6 +24,7 @@ struct Read {
     ReadWork *work;
     Visit *visit;
     Arena arena;
+    int64_t queued_at; /* for a vault; otherwise 0 */
     Stretch stretch;
     size_t count;
     Visited files[];
@@ -154,6 +155,7 @@ static void run_read(Task *task)
     FileCache *cache = read->visit->cache;
     Error err;
     interrupt_watch(&read->visit->ended);
+    vault_note_queued(read->queued_at);
     Status status = read->work(read, &err);
     interrupt_watch(NULL);
     arena_free(&read->arena);
@@ -197,6 +199,7 @@ static void start_on_disk(Read *read, ReadWork *work)
 static void start_on_vault(Read *read, ReadWork *work, uint64_t bytes)
 {
     read->work = work;
+    read->queued_at = clock_monotonic();
     read->visit->bytes_read += bytes;
     read->task.share = vaults_share(vaults_of(read), read->files->ref.place.vault, false);
     scheduler_submit(vaults_pool(vaults_of(read)), &read->task);

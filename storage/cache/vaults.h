@@ -2,6 +2,7 @@
  * them. Any thread. An empty `folder` is the cluster's own. */
 #pragma once
 #include "proto/rpc/sharing.h"
+#include "proto/vault/vault.h"
 
 typedef struct Vaults Vaults;
 
@@ -13,7 +14,7 @@ void vaults_stop(Vaults *vaults); /* runs what is queued; NULL is fine */
 MUST_USE Status vaults_take_message(Vaults *vaults, uint64_t cluster, Str body, Arena *arena, Error *err);
 
 /* The calls below block, and belong on this pool. Each vault has a share for reading and one for writing, and
- * no share can take all the threads. */
+ * no share can take all the threads. A task begins with vault_note_queued. */
 Scheduler *vaults_pool(const Vaults *vaults);
 CpuShare *vaults_share(const Vaults *vaults, uint64_t vault, bool writes);
 

@@ -251,7 +251,7 @@ def test_a_frontend_that_ends_in_a_restore_leaves_no_table_or_file(source, start
         return segment_files(target.backends[0])
 
     reads = itertools.count()
-    stuck = store_proxy.failing("hang", when=lambda _, path: "/0000" in path and next(reads) == 5)
+    stuck = store_proxy.failing("hang", when=lambda _, path: "/0000" in path and next(reads) == 1)
     with concurrent.futures.ThreadPoolExecutor() as pool, stuck:
         job = pool.submit(refusal, target, restore)
         wait_for("some files", lambda: store_proxy.faults and files())
@@ -259,10 +259,39 @@ def test_a_frontend_that_ends_in_a_restore_leaves_no_table_or_file(source, start
         job.result()
     target.frontend.start()
     target.wait_until_ready()
-    assert target.sql("SELECT * FROM information_schema.tables WHERE TABLE_SCHEMA = 'shop'") == []
+    assert not has_database(target, "shop")
     wait_for("deletion of the files", lambda: not files())
     target.sql(restore)
     assert contents(target, "shop") == contents(source, "shop")
+
+
+def test_jobs_outlive_a_backend_and_hold_only_their_own_tables(start_cluster, object_store, store_proxy):
+    cluster = start_cluster(3)
+    cluster.sql(object_store.create_vault("v", object_store.new_root(), store_proxy.port), "CREATE DATABASE d",
+                "CREATE DATABASE other", "CREATE TABLE other.t AS SELECT 1 AS k")
+    others = {path for backend in cluster.backends for path in segment_files(backend)}
+    for name, storage in ("near", "'replication_num' = '3'"), ("far", "'storage_vault_name' = 'v'"):
+        cluster.sql(f"CREATE TABLE d.{name} (k INT) DISTRIBUTED BY HASH (k) BUCKETS 6 PROPERTIES ({storage})",
+                    f"INSERT INTO d.{name} SELECT number FROM numbers('number' = '1000')")
+    victim = cluster.backends[0]
+
+    def drop_another_table():
+        cluster.sql("DROP TABLE other.t FORCE")
+        wait_for("its files to go", lambda: not any(others & segment_files(backend) for backend in cluster.backends))
+
+    for statement, meanwhile in ("BACKUP DATABASE d TO v", drop_another_table), ("RESTORE DATABASE d AS e FROM v", int):
+        faults = store_proxy.faults
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            with store_proxy.failing("hang", when=lambda _, path: re.search("/backups/.*/0000", path)):
+                job = pool.submit(cluster.sql, statement)
+                wait_for("hanging requests", lambda faults=faults: store_proxy.faults >= faults + 3)
+                meanwhile()
+                victim.kill()
+            job.result()
+        victim.start()
+        cluster.wait_until_ready()
+    assert contents(cluster, "e") == contents(cluster, "d")
+    assert "restored" not in str(cluster.sql("SHOW CREATE DATABASE e"))
 
 
 def test_only_the_callers_group_does_the_copying(source, fresh):

@@ -188,11 +188,18 @@ def test_a_write_outlasts_a_passing_fault(site, fault):
 def test_a_store_that_stays_down_fails_writes_clearly_and_loses_nothing(site):
     site.create("d.t", 100)
     site.create("d.dropped", 100)
-    with site.proxy.failing("503"), ThreadPoolExecutor(20) as pool:
+    tried = set()
+    with site.proxy.failing("503", when=lambda *request: not tried.add(request)), ThreadPoolExecutor(100) as pool:
         site.sql("DROP TABLE d.dropped FORCE")
-        for write in [pool.submit(site.sql, f"INSERT INTO d.t VALUES ({k}, 5)") for k in range(20)]:
-            assert "Storage vault 'v'" in str(write.exception()) and "503" in str(write.exception())
+        waiting = [pool.submit(site.sql, f"INSERT INTO d.t VALUES ({k}, 5)") for k in range(20)]
+        waiting += [pool.submit(site.fill, "d.t", 1, 100 + k) for k in range(60)]
+        waiting += [pool.submit(site.sql, "SHOW SNAPSHOT ON v") for _ in range(20)]
+        for statement in waiting:
+            assert "Storage vault 'v'" in str(statement.exception()) and "503" in str(statement.exception())
+    assert sum(is_put(*request) for request in tried) < 60  # those that were queued fail without trying
     assert site.totals("d.t") == (100, 100)
+    site.fill("d.t", 1, 100)
+    site.sql("SHOW SNAPSHOT ON v")
     site.await_collection()
 
 
@@ -350,9 +357,11 @@ def test_a_packed_object_is_read_in_one_request_by_each_backend(site):
         clear_caches(site)
         assert len(site.backends) <= requests_of(action) <= len(site.backends) + 1  # a sweep may list uploads
         assert requests_of(lambda: site.totals("d.t")) <= 1
-    for statement in "BACKUP SNAPSHOT d.packed TO v", "RESTORE SNAPSHOT d.packed FROM v ON (t AS u)":
+    restore = "RESTORE SNAPSHOT d.packed FROM v ON"
+    for statement in ("BACKUP SNAPSHOT d.packed TO v", f"{restore} (t AS u)",
+                      f"{restore} (t AS near) PROPERTIES ('storage_vault_name' = '')"):
         assert requests_of(lambda statement=statement: site.sql(statement)) < 10  # with listings and the manifest
-    assert site.totals("d.u") == (1000, 1000)
+    assert site.totals("d.u") == site.totals("d.near") == (1000, 1000)
     site.sql("DROP SNAPSHOT packed ON v")
 
 

@@ -59,6 +59,12 @@ def test_bad_properties_are_named(cluster, object_store, properties, words):
     assert words in refusal(cluster, object_store.create_vault("bad", "root", **properties))
 
 
+@pytest.mark.parametrize("slip", ['"hush" = "s3.secret_key"', '"s3.secret_key=hush" = "x"', '"hush+9Z" = "x"'])
+def test_a_misplaced_secret_is_not_echoed(cluster, slip):
+    message = refusal(cluster, f'CREATE STORAGE VAULT bad PROPERTIES ("type" = "dir", "path" = "/x", {slip})')
+    assert "Unknown property at position 3" in message and "hush" not in message
+
+
 def test_a_directory_by_any_of_its_spellings(cluster, tmp_path):
     cluster.sql(in_directory("plain", tmp_path / "a/b"), f"""CREATE STORAGE VAULT as_hdfs PROPERTIES (
         "type" = "hdfs", "fs.defaultFS" = "file://{tmp_path}", "path_prefix" = "c")""")

@@ -204,13 +204,35 @@ static Status find_type(Properties given, const struct VaultType **out, Error *e
     return fail(err, ERR_INVALID, "Unsupported Storage Vault type: it must be S3 or directory");
 }
 
-static Status find_role(const struct VaultType *type, Str key, Role *out, Error *err)
+/* A slip of the quotes or of the order can put a secret where its name belongs. */
+static bool may_hold_secret(Property property)
 {
+    for (const struct Rule *rule = RULES; rule < RULES + COUNT_OF(RULES); rule++)
+        if (str_is(property.value, rule->key) ||
+            (rule->role == SECRET && str_starts_with(property.key, str_of(rule->key))))
+            return true;
+    Str name = property.key;
+    take_prefix(&name, STR("s3."));
+    for (size_t i = 0; i < name.length; i++)
+        if (!islower((uint8_t)name.data[i]) && name.data[i] != '.' && name.data[i] != '_')
+            return true;
+    return property.value.length == 0;
+}
+
+static Status find_role(const struct VaultType *type, Properties given, const Property *property, Role *out,
+                        Error *err)
+{
+    Str key = property->key;
     for (const struct Rule *rule = RULES; rule < RULES + COUNT_OF(RULES); rule++)
         if (str_is(key, rule->key) && (rule->types & type->bit)) {
             *out = rule->role;
             return OK;
         }
+    if (may_hold_secret(*property))
+        return fail(err, ERR_INVALID,
+                    "Unknown property at position %td for a storage vault of type %s; its name is not shown, "
+                    "as it may hold a secret",
+                    property - given.items + 1, type->name);
     return fail(err, ERR_INVALID, "Unknown property '%.*s' for a storage vault of type %s", STR_ARG(key),
                 type->name);
 }
@@ -222,7 +244,7 @@ static Status sift(Command *command, const struct VaultType *type, Properties gi
     FOR_EACH (property, given) {
         Role role;
         TRY(property_check(given, property, err));
-        TRY(find_role(type, property->key, &role, err));
+        TRY(find_role(type, given, property, &role, err));
         Str key = str_copy(command->arena, property->key), before = old ? value_of(*old, key.data) : STR("");
         bool stays = str_is(key, "type") ? str_equal_fold(property->value, before)
                                          : str_equal(property->value, before);

@@ -1,0 +1,49 @@
+#include "proto/vault/outage.h"
+#include "proto/vault/vault.h"
+#include "sql/base/clock.h"
+
+static _Thread_local int64_t queued_at;
+
+void vault_note_queued(int64_t at)
+{
+    queued_at = at;
+}
+
+int64_t outage_take_queued_at(void)
+{
+    int64_t at = queued_at ? queued_at : clock_monotonic();
+    queued_at = 0;
+    return at;
+}
+
+Outage *outage_new(Arena *arena)
+{
+    Outage *outage = arena_new(arena, Outage);
+    *outage = (Outage){.lock = PTHREAD_MUTEX_INITIALIZER};
+    return outage;
+}
+
+void outage_note_answer(Outage *outage)
+{
+    outage->answered_at = clock_monotonic();
+}
+
+void outage_note_failure(Outage *outage, int64_t first_attempt, int64_t last_attempt, const Error *error)
+{
+    pthread_mutex_lock(&outage->lock);
+    if (outage->answered_at < first_attempt && outage->seen_at < last_attempt) {
+        outage->error = *error;
+        outage->seen_at = last_attempt;
+    }
+    pthread_mutex_unlock(&outage->lock);
+}
+
+Status outage_check(Outage *outage, int64_t since, Error *err)
+{
+    if (outage->seen_at <= MAX(since, outage->answered_at))
+        return OK;
+    pthread_mutex_lock(&outage->lock);
+    *err = outage->error;
+    pthread_mutex_unlock(&outage->lock);
+    return err->status;
+}
