@@ -33,10 +33,38 @@ Status root_prepare_file(const Frontend *frontend, Error *err)
     const FrontendOptions *options = &frontend->options;
     char path[PATH_MAX];
     file_path(frontend, path);
-    if (given_password().length > 0 && !root_exists(frontend))
-        return client_file_write(path, STR("root"), given_password(), options->host, options->mysql_port,
-                                 err);
     return client_file_update(path, options->host, options->mysql_port, err);
+}
+
+static bool is_roots(const Frontend *frontend, Str password)
+{
+    const Snapshot *snapshot = catalog_snapshot(frontend->catalog);
+    const Account *root = snapshot_account(snapshot, ROOT_ACCOUNT);
+    bool matches = root && password_check(&root->password, password);
+    snapshot_release(snapshot);
+    return matches;
+}
+
+static Status write_file(const Frontend *frontend, Str password, Error *err)
+{
+    char path[PATH_MAX];
+    file_path(frontend, path);
+    TRY(client_file_write(path, STR("root"), password, frontend->options.host, frontend->options.mysql_port,
+                          err));
+    log_info("root's password is in %s", path);
+    return OK;
+}
+
+void root_write_given_password(const Frontend *frontend)
+{
+    Error err;
+    if (given_password().length == 0)
+        return;
+    if (!is_roots(frontend, given_password()))
+        log_warning(
+            "BULKHEAD_ROOT_PASSWORD is not root's password in this cluster, so no root.cnf is written");
+    else if (write_file(frontend, given_password(), &err) != OK)
+        log_warning("%s", err.message);
 }
 
 /* The file comes first: after a crash between the two steps, the next start takes both again. */
@@ -44,13 +72,10 @@ Status root_ensure(Frontend *frontend, Error *err)
 {
     if (root_exists(frontend))
         return OK;
-    const FrontendOptions *options = &frontend->options;
-    char path[PATH_MAX], generated[PASSWORD_LENGTH];
-    file_path(frontend, path);
+    char generated[PASSWORD_LENGTH];
     secret_generate(generated, sizeof generated);
     Str password = given_password().length > 0 ? given_password() : (Str){generated, sizeof generated};
-    TRY(client_file_write(path, STR("root"), password, options->host, options->mysql_port, err));
-    log_info("root's password is in %s", path);
+    TRY(write_file(frontend, password, err));
     PasswordVerifier verifier = password_verifier(password);
     return catalog_change(frontend->catalog, change_create_root, &verifier, err);
 }

@@ -62,6 +62,11 @@ LogPosition catalog_position(Catalog *catalog)
     return position;
 }
 
+int64_t catalog_stalled_micros(const Catalog *catalog)
+{
+    return store_stalled_micros(catalog->store);
+}
+
 static Status commit_at(Catalog *catalog, Counters counters, LogPosition position, Error *err)
 {
     TRY(store_write_position(catalog->store, position, err));

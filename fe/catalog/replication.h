@@ -39,6 +39,9 @@ MUST_USE Status catalog_replicate(Catalog *catalog, CatalogLog log, Error *err);
 /* Of what is stored, which may not be published yet. */
 LogPosition catalog_position(Catalog *catalog);
 
+/* How long its disk has kept the present write or sync waiting, or 0. */
+int64_t catalog_stalled_micros(const Catalog *catalog);
+
 /* Makes all up to *durable outlast a power cut. */
 MUST_USE Status catalog_sync(Catalog *catalog, LogPosition *durable, Error *err);
 

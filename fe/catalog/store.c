@@ -18,6 +18,7 @@ typedef struct {
 struct Store {
     sqlite3 *db;
     bool writing;
+    _Atomic int64_t busy_since; /* or 0 */
     RowStatements rows[RECORD_KIND_COUNT];
     sqlite3_stmt *append_log, *trim_log, *append_history, *trim_history, *put_counters, *put_position;
 };
@@ -32,7 +33,10 @@ static Status check(Store *store, int code, Error *err)
 
 static Status execute(Store *store, const char *sql, Error *err)
 {
-    return check(store, sqlite3_exec(store->db, sql, NULL, NULL, NULL), err);
+    store->busy_since = clock_monotonic();
+    int code = sqlite3_exec(store->db, sql, NULL, NULL, NULL);
+    store->busy_since = 0;
+    return check(store, code, err);
 }
 
 /* The statement lasts until store_close. */
@@ -43,7 +47,9 @@ static Status prepare(Store *store, const char *sql, sqlite3_stmt **out, Error *
 
 static Status run(Store *store, sqlite3_stmt *statement, Error *err)
 {
+    store->busy_since = clock_monotonic();
     sqlite3_step(statement);
+    store->busy_since = 0;
     return check(store, sqlite3_reset(statement), err);
 }
 
@@ -351,8 +357,16 @@ Status store_sync(Store *store, Error *err)
 {
     sqlite3_file *log = NULL;
     TRY(check(store, sqlite3_file_control(store->db, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log), err));
+    store->busy_since = clock_monotonic();
     int code = log->pMethods->xSync(log, SQLITE_SYNC_NORMAL);
+    store->busy_since = 0;
     return code == SQLITE_OK ? OK : fail(err, ERR_IO, "cannot sync the catalog: %s", sqlite3_errstr(code));
+}
+
+int64_t store_stalled_micros(const Store *store)
+{
+    int64_t since = store->busy_since;
+    return since ? clock_monotonic() - since : 0;
 }
 
 Status store_overwrite(Store *store, Store *source, Error *err)

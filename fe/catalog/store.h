@@ -1,4 +1,5 @@
-/* fe/catalog/store.h: the catalog's SQLite file. Every call blocks; one thread at a time. */
+/* fe/catalog/store.h: the catalog's SQLite file. Every call blocks; one thread at a time, unless it says
+ * otherwise. */
 #pragma once
 #include "fe/catalog/history.h"
 #include "fe/catalog/replication.h"
@@ -34,6 +35,9 @@ MUST_USE Status store_set_cluster_id(Store *store, uint64_t cluster_id, Error *e
 /* From now on a power cut may undo the last commits, but for those before a store_sync. */
 MUST_USE Status store_sync_on_demand(Store *store, Error *err);
 MUST_USE Status store_sync(Store *store, Error *err);
+
+/* How long the write or sync that is under way has taken, or 0. Any thread; it does not block. */
+int64_t store_stalled_micros(const Store *store);
 
 /* With all that `source` holds, in one transaction. */
 MUST_USE Status store_overwrite(Store *store, Store *source, Error *err);

@@ -1,3 +1,4 @@
+#include "fe/auth/root.h"
 #include "fe/ensemble/ensemble_state.h"
 #include "sql/base/file.h"
 #include "sql/base/interrupt.h"
@@ -173,8 +174,12 @@ static void on_fell_behind(void *ensemble)
     ensemble_resign(ensemble);
 }
 
-static void on_published(void *ensemble)
+static void on_published(void *context)
 {
+    Ensemble *ensemble = context;
+    if (ensemble->awaits_root && root_exists(ensemble->frontend) &&
+        atomic_exchange(&ensemble->awaits_root, false))
+        root_write_given_password(ensemble->frontend);
     ensemble_notify(ensemble);
 }
 
@@ -249,7 +254,7 @@ static Ensemble *ensemble_new(Frontend *frontend)
 static bool has_settled(void *context)
 {
     const Ensemble *ensemble = context;
-    return ensemble->started || loop_is_stopping(ensemble->frontend->loop);
+    return ensemble->serves || loop_is_stopping(ensemble->frontend->loop);
 }
 
 Status ensemble_start(Frontend *frontend, Error *err)
@@ -261,6 +266,7 @@ Status ensemble_start(Frontend *frontend, Error *err)
         return OK;
     Ensemble *ensemble = frontend->ensemble = ensemble_new(frontend);
     ensemble->keeper.credentials = credentials;
+    ensemble->awaits_root = !root_exists(frontend);
     TRY(describe_self(ensemble, options, err));
     TRY(open_etcd(ensemble, &options->etcd, err));
     CatalogLog log = {admit_changes, log_append, on_fell_behind, on_published, ensemble};
@@ -271,7 +277,7 @@ Status ensemble_start(Frontend *frontend, Error *err)
     TRY(start_chore(ensemble, CHORE_KEEP, err));
     loop_run_until(frontend->loop, has_settled, ensemble);
     TRY(ensemble_verdict(ensemble, err));
-    if (!ensemble->started)
+    if (!ensemble->serves)
         return fail(err, ERR_SHUTDOWN, "stopped while waiting for etcd");
     for (ChoreKind kind = CHORE_KEEP + 1; kind < CHORE_COUNT; kind++)
         TRY(start_chore(ensemble, kind, err));

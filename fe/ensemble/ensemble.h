@@ -11,8 +11,8 @@ typedef struct Ensemble Ensemble;
 enum { FRONTENDS_MAX = 63 };
 
 /* Once the catalog is open. With --etcd it sets frontend->ensemble, and runs the loop until this frontend is
- * in the roster; its catalog may still be behind. Fails with ERR_SHUTDOWN if the loop is stopped first. The
- * next two follow even then. */
+ * in the roster, or was in it before and finds etcd down; its catalog may still be behind. Fails with
+ * ERR_SHUTDOWN if the loop is stopped first. The next two follow even then. */
 MUST_USE Status ensemble_start(Frontend *frontend, Error *err);
 
 /* On the loop, once no read lease of its giving is left. Nobody is called back afterwards. */

@@ -41,6 +41,7 @@ typedef struct {
     int64_t leader_key;        /* that it last held */
     int64_t may_lead_at;
     bool has_led;             /* under that key */
+    bool disk_hung;           /* in the last round */
     uint64_t stalled_version; /* one past that at which the last survey found it behind, or 0 */
 } Keeper;
 
@@ -71,10 +72,12 @@ struct Ensemble {
     Frontend *frontend;
     Etcd *etcd;
     Arena arena;
-    Colleague self; /* constant once it has started */
+    Colleague self; /* constant once it serves */
     uint64_t cluster_id;
     _Atomic uint64_t log_id;
-    atomic_bool started, stopping;
+    atomic_bool started; /* it has had a seat, so its catalog is known to be the log's */
+    atomic_bool serves, stopping;
+    atomic_bool awaits_root; /* its directory is new */
 
     Chore chores[CHORE_COUNT];
     Keeper keeper;

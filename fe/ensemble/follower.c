@@ -106,7 +106,7 @@ static Status advance(Ensemble *ensemble, Arena *arena, Error *err)
 int64_t follow_log(Ensemble *ensemble)
 {
     Follower *follower = &ensemble->follower;
-    if (ensemble_leads(ensemble) || ensemble->cut_off)
+    if (ensemble_leads(ensemble) || ensemble->cut_off || !ensemble->started)
         return TICK_MICROS;
     Arena arena = {0};
     Error err;

@@ -186,7 +186,7 @@ static Status choose_id(const Ensemble *ensemble, const Survey *survey, const Se
     if (id > FRONTENDS_MAX)
         return fail(err, ERR_INVALID, "a cluster has at most %d frontends; drop one that is gone",
                     FRONTENDS_MAX);
-    if (ensemble->started && id != ensemble->self.id)
+    if (ensemble->serves && id != ensemble->self.id)
         return fail(err, ERR_CORRUPT,
                     "another frontend has taken this one's id in a new log; start it again");
     *out = id;
@@ -230,7 +230,7 @@ static Status join(Ensemble *ensemble, Survey *survey, int64_t deadline, Error *
     TRY(claim_seat(ensemble, old, seat, deadline, &survey->arena, err));
     if (!keeper->lease)
         return OK; /* another frontend was quicker */
-    if (!ensemble->started) {
+    if (!ensemble->serves) {
         ensemble->self.id = seat.colleague.id;
         ensemble->cluster_id = charter->cluster;
         ensemble->follower.newcomer = survey->head.version > 0;

@@ -10,6 +10,7 @@
 #define RENEWAL_MICROS (350 * MICROS_PER_MILLI)
 #define ROUND_MICROS MICROS_PER_SECOND
 #define JOINING_MICROS (3 * MICROS_PER_SECOND) /* a round that begins by taking a seat */
+#define STALL_MICROS (5 * MICROS_PER_SECOND)   /* of one call to the catalog's disk */
 #define FAREWELL_MICROS (500 * MICROS_PER_MILLI)
 
 /* One is not enough: a process that was frozen finds its deadline past, however well etcd is. */
@@ -63,6 +64,7 @@ typedef struct {
     Ensemble *ensemble;
     int64_t began, deadline;
     LogPosition own; /* before the survey, and so never past an honest head */
+    bool disk_hangs;
     Survey survey;
     int64_t rest; /* until the next */
 } Round;
@@ -73,12 +75,16 @@ static Status transact(Round *round, const EtcdTransaction *transaction, EtcdRes
                          err);
 }
 
-/* A reserved frontend keeps the leader's work out of its process if it can. */
+/* A reserved frontend keeps the leader's work out of its process if it can. One whose disk hangs yields to
+ * any. */
 static bool should_give_way(const Round *round)
 {
-    FOR_EACH (seat, round->survey.seats)
-        if (seat->presence.follows && seat->colleague.reserved_for.count == 0)
-            return round->ensemble->self.reserved_for.count > 0;
+    const Colleague *self = &round->ensemble->self;
+    FOR_EACH (seat, round->survey.seats) {
+        bool is_freer = self->reserved_for.count > 0 && seat->colleague.reserved_for.count == 0;
+        if (seat->presence.follows && seat->colleague.id != self->id && (is_freer || round->disk_hangs))
+            return true;
+    }
     return false;
 }
 
@@ -185,7 +191,7 @@ static Status report_presence(Round *round, Error *err)
     Ensemble *ensemble = round->ensemble;
     Arena *arena = &round->survey.arena;
     pthread_mutex_lock(&ensemble->lock);
-    Presence now = {ensemble->durable, ensemble->follower.follows};
+    Presence now = {ensemble->durable, ensemble->follower.follows && !round->disk_hangs};
     pthread_mutex_unlock(&ensemble->lock);
     const Presence *said = &survey_seat(&round->survey, ensemble->self.id)->presence;
     if (log_position_equal(said->durable, now.durable) && said->follows == now.follows)
@@ -204,6 +210,15 @@ static void notice_stall(const Round *round)
     if (behind && ensemble->keeper.stalled_version == round->own.version + 1 && ensemble->follower.listening)
         chore_interrupt(ensemble, CHORE_FOLLOW);
     ensemble->keeper.stalled_version = behind ? round->own.version + 1 : 0;
+}
+
+static void notice_disk(Round *round)
+{
+    Keeper *keeper = &round->ensemble->keeper;
+    round->disk_hangs = catalog_stalled_micros(round->ensemble->frontend->catalog) > STALL_MICROS;
+    if (round->disk_hangs && !keeper->disk_hung)
+        log_warning("the catalog's disk hangs, so this frontend leaves the lead to any other");
+    keeper->disk_hung = round->disk_hangs;
 }
 
 /* Leaves the round with the survey before, to free. */
@@ -234,6 +249,7 @@ static Status play_round(Round *round, Error *err)
         return OK;
     }
     notice_stall(round);
+    notice_disk(round);
     TRY(elect(round, err));
     TRY(renew_lease(round, err));
     TRY(report_presence(round, err));
@@ -246,7 +262,7 @@ static Status play_round(Round *round, Error *err)
 static void note_success(Ensemble *ensemble)
 {
     ensemble->keeper.failures = 0;
-    ensemble->started = true;
+    ensemble->started = ensemble->serves = true;
     if (!ensemble->cut_off)
         return;
     log_info("etcd answers");
@@ -255,6 +271,21 @@ static void note_success(Ensemble *ensemble)
     ensemble->cut_off = false;
     pthread_mutex_unlock(&ensemble->lock);
     chore_interrupt(ensemble, CHORE_FOLLOW); /* it may be waiting for an answer that was lost */
+}
+
+/* One that has joined before knows who it is, so it can open its ports and say what is wrong. The read gate
+ * keeps its catalog from being believed. */
+static void serve_unseated(Ensemble *ensemble)
+{
+    const Credentials *credentials = &ensemble->keeper.credentials;
+    const Frontend *frontend = ensemble->frontend;
+    if (ensemble->serves || !credentials->id || ensemble->keeper.contested_at ||
+        frontend->options.etcd.forget || catalog_version(frontend->catalog) == 0)
+        return;
+    ensemble->self.id = credentials->id;
+    ensemble->cluster_id = credentials->cluster;
+    ensemble->log_id = credentials->log;
+    ensemble->serves = true;
 }
 
 /* A running frontend outlasts any refusal, and serves reads, unless its catalog is not the cluster's. */
@@ -267,7 +298,9 @@ static void note_failure(Ensemble *ensemble, Error *err)
     pthread_mutex_lock(&ensemble->lock);
     if (fatal)
         ensemble->verdict = *err;
-    if (!ensemble->started)
+    else
+        serve_unseated(ensemble);
+    if (!ensemble->serves)
         error_context(err, "waiting for etcd");
     else
         error_context(err, passing ? "No write is possible while etcd has no quorum or cannot be reached"

@@ -6,7 +6,10 @@ import shutil
 import sqlite3
 import subprocess
 import time
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 
+import pymysql
 import pytest
 
 from harness.cluster import BINARY, free_port, wait_for
@@ -136,6 +139,32 @@ def test_an_empty_directory_waits_for_etcd_and_then_for_a_colleague(start_ensemb
     assert databases(second) == {"d"}
 
 
+def test_one_that_has_joined_before_opens_its_ports_without_etcd(start_ensemble):
+    cluster = start_ensemble(1, frontends=1)
+    node, [member] = cluster.frontend, cluster.etcd.members
+    node.sql("CREATE DATABASE d")
+    node.stop()
+    member.kill()
+    node.start()
+    wait_for("its port", lambda: "etcd" in node.sql("SHOW FRONTENDS", named=True)[0]["ErrMsg"])
+    for statement in "SHOW DATABASES", "CREATE DATABASE e":
+        with pytest.raises(pymysql.MySQLError, match="quorum"):
+            node.sql(statement)
+    with pytest.raises(OSError, match="503"):
+        urllib.request.urlopen(f"http://127.0.0.1:{node.http_port}/ready")
+    member.start()
+    cluster.leader().wait_until_ready()
+    node.sql("CREATE TABLE d.t AS SELECT 1 AS k")
+
+
+def test_a_newcomer_writes_no_wrong_password_into_root_cnf(start_ensemble):
+    cluster = start_ensemble(0, frontends=1)
+    cluster.env = cluster.env | {"BULKHEAD_ROOT_PASSWORD": "another"}
+    newcomer = cluster.add_frontend()
+    wait_for("a warning", lambda: "is not root's password" in newcomer.log())
+    assert not (newcomer.folder / "root.cnf").exists()
+
+
 def test_the_log_stays_small_and_takes_changes_of_any_size(start_ensemble):
     cluster = start_ensemble(1, frontend_options=("--etcd-log-versions", 5))
     leader, (follower, absent) = cluster.leader(), cluster.followers()
@@ -236,6 +265,18 @@ def test_a_power_cut_loses_nothing_though_commits_wait_for_no_local_disk():
         cluster.disk(node).cut_power(random.Random(1))
         restart(node).wait_until_ready()
         assert databases(node) == names
+
+
+def test_a_leader_whose_disk_hangs_gives_way():
+    with Powered(0, frontends=2) as cluster, ThreadPoolExecutor() as pool:
+        leader, [follower] = cluster.leader(), cluster.followers()
+        with cluster.disk(leader).hanging():
+            stuck = pool.submit(leader.sql, "CREATE DATABASE a")
+            assert cluster.leader(besides=leader) is follower
+            follower.sql("CREATE DATABASE b")
+        stuck.exception()
+        wait_for("it to catch up", lambda: databases(leader) == databases(follower) >= {"b"})
+        leader.sql("CREATE DATABASE c")
 
 
 class Secured(Ensemble):

@@ -189,6 +189,7 @@ def test_files_outlive_a_query_on_a_follower_and_a_change_of_leader(ensemble):
 def test_a_backend_finds_every_frontend_once_and_needs_no_leader_to_return():
     with Ensemble(0, frontends=2) as cluster:
         [follower], leader = cluster.followers(), cluster.leader()
+        wait_for("root.cnf", (follower.folder / "root.cnf").exists)
         assert f"port={follower.port}" in (follower.folder / "root.cnf").read_text()
         port, names = free_port(), f"localhost:{follower.rpc_port},127.0.0.1:{follower.rpc_port}"
         port_options = ["--port", port, "--http-port", http_port := free_port()]

@@ -1,6 +1,6 @@
 /* Preloaded into a daemon by faulty_disk.py. It copies what each sync makes durable to $FAULTY_DISK/synced,
  * named by inode: a file's bytes, or a directory's entries. It can also kill the process just before or after
- * a change to the disk, and pretend that the disk is full. */
+ * a change to the disk, and pretend that the disk is full or hangs. */
 #undef _FILE_OFFSET_BITS
 #undef _FORTIFY_SOURCE
 #include <dirent.h>
@@ -27,6 +27,7 @@ typedef struct {
     _Atomic int64_t steps_left; /* of those in `counted`; the process dies when it reaches 0 */
     _Atomic int64_t counted;
     _Atomic int64_t bytes_left; /* negative for no limit */
+    _Atomic int64_t hangs;
 } Control;
 
 static Control *control;
@@ -45,6 +46,8 @@ __attribute__((constructor)) static void start(void)
 
 static void step(int kind)
 {
+    while (control->hangs)
+        usleep(10000);
     if ((control->counted & kind) && --control->steps_left == 0)
         kill(getpid(), SIGKILL);
 }

@@ -1,5 +1,6 @@
 """A cluster whose daemons can crash at any change to their disks, run out of room, or lose power."""
 
+import contextlib
 import enum
 import mmap
 import os
@@ -7,6 +8,7 @@ import random
 import shutil
 import struct
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 
 from harness.cluster import Cluster, Node
@@ -30,7 +32,7 @@ class FaultyDisk:
         self.synced.mkdir(parents=True)
         self.kept.mkdir()
         with open(self.shadow / "control", "w+b", buffering=0) as control:
-            control.write(struct.pack("qqq", 0, 0, -1))
+            control.write(struct.pack("qqqq", 0, 0, -1, 0))
             self.control = mmap.mmap(control.fileno(), 0)
 
     def crash_after(self, count: int, steps: Step) -> None:
@@ -39,6 +41,14 @@ class FaultyDisk:
 
     def leave_room(self, size: int | None) -> None:
         struct.pack_into("q", self.control, 16, -1 if size is None else size)
+
+    @contextlib.contextmanager
+    def hanging(self) -> Iterator[None]:
+        struct.pack_into("q", self.control, 24, 1)
+        try:
+            yield
+        finally:
+            struct.pack_into("q", self.control, 24, 0)
 
     def cut_power(self, chance: random.Random) -> None:
         """Once the daemon is dead. What was not synced is lost: all of it, or some directories and pages."""
