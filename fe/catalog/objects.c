@@ -64,6 +64,12 @@ void edit_release_object(Edit *edit, uint64_t object)
         count_reference(edit, *snapshot_object(&edit->state, object), -1);
 }
 
+void edit_presume_object(Edit *edit, ObjectPlace place)
+{
+    if (place.object && !snapshot_object(&edit->state, place.object))
+        edit_put(edit, RECORD_OBJECT, &(StoredObject){.id = place.object, .vault = place.vault});
+}
+
 Status edit_add_prepared(Edit *edit, const PreparedWrite *record, Error *err)
 {
     FOR_EACH (file, record->files)

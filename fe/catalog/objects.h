@@ -32,6 +32,9 @@ MUST_USE Status edit_refer_to_object(Edit *edit, ObjectPlace place, uint64_t byt
 void edit_share_object(Edit *edit, ObjectPlace place); /* for a clone of a file that is listed */
 void edit_release_object(Edit *edit, uint64_t object);
 
+/* For a preview of a snapshot that may be older than the object's record. */
+void edit_presume_object(Edit *edit, ObjectPlace place);
+
 /* A prepared write holds references until it is removed. Removing one that is not there does nothing. */
 MUST_USE Status edit_add_prepared(Edit *edit, const PreparedWrite *record, Error *err);
 void edit_remove_prepared(Edit *edit, uint64_t id);

@@ -8,16 +8,12 @@ import pymysql
 import pytest
 
 from harness.cluster import Cluster, wait_for
-from harness.object_store import FaultyProxy
+from harness.object_store import FaultyProxy, is_put
 from harness.shared_tables import clear_caches, has_only_used_objects, recorded_objects, stored_objects
 from harness.stream_load import Call, stream_load
 
 VAULT_ERROR = 1296
 UNMERGED = "PROPERTIES ('disable_auto_compaction' = 'true')"
-
-
-def is_put(method, _path):
-    return method == "PUT"
 
 
 class Site(Cluster):
@@ -116,6 +112,14 @@ def test_concurrent_small_loads_make_few_objects(site, way):
         list(pool.map(write, range(writers)))
     assert site.totals("d.t") == (writers * each * rows, sum(range(writers)) * each * rows)
     assert site.proxy.requests["PUT"] - before <= writers * each / 10
+
+
+def test_a_transaction_reads_its_writes_though_that_takes_more_objects_than_are_in_stock(site):
+    tables = [f"d.t{number}" for number in range(24)]
+    for table in tables:
+        site.create(table, 20)
+    upserts = [f"INSERT INTO {table} VALUES (1, 5)" for table in tables]
+    assert site.sql("BEGIN", *upserts, "SELECT COUNT(*), SUM(v) FROM d.t0") == [(20, 24)]
 
 
 def test_a_rollback_leaves_no_object_and_an_open_transaction_loses_none(site):

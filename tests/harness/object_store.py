@@ -31,6 +31,16 @@ def signed_curl() -> list[str]:
             "--user", f"{ACCESS_KEY}:{SECRET_KEY}", "--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
 
 
+def directory_vault(name: str, path: Path | str) -> str:
+    """The statement that makes one."""
+    return f'CREATE STORAGE VAULT {name} PROPERTIES ("type" = "directory", "path" = "{path}")'
+
+
+def is_put(method: str, _path: str) -> bool:
+    """For FaultyProxy.failing."""
+    return method == "PUT"
+
+
 class ObjectStore:
     """A context manager. There is one bucket, in which each vault has a root of its own.
 
