@@ -5,8 +5,8 @@ import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import pymysql
-import pytest
 
+from harness.clients import ask, refused
 from harness.cluster import wait_for
 
 SCAN = "SELECT count(*) FROM d.t WHERE v >= 0"
@@ -45,20 +45,15 @@ class Group:
 
     def start(self, statement, connection=None):
         """Returns once it runs or waits. The future has its `connection`."""
-        def run():
-            with connection.cursor() as cursor:
-                cursor.execute(statement)
-                return list(cursor.fetchall())
-
         connection, before = connection or self.connect(), sum(self.counts())
-        future = self.pool.submit(run)
+        future = self.pool.submit(ask, connection, statement)
         future.connection = connection
         wait_for("its place", lambda: future.done() or sum(self.counts()) > before)
         return future
 
     def kill(self, future):
         self.cluster.sql(f"KILL QUERY {future.connection.thread_id()}")
-        with pytest.raises(pymysql.MySQLError, match="1317"):
+        with refused("1317"):
             future.result()
 
     def close(self):
@@ -66,7 +61,3 @@ class Group:
             with contextlib.suppress(pymysql.MySQLError):
                 self.cluster.sql(f"KILL {connection.thread_id()}")
         self.pool.shutdown()
-
-
-def refused(words):
-    return pytest.raises(pymysql.MySQLError, match=words)

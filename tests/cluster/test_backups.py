@@ -5,11 +5,12 @@ import itertools
 import re
 import threading
 
-import pymysql
 import pytest
 
 from groups import segment_files
+from harness.clients import refusal
 from harness.cluster import Cluster, wait_for
+from harness.object_store import directory_vault
 
 SHOP = [
     "CREATE TABLE GROUP pair PROPERTIES ('shard_count' = '4', 'replication_num' = '2')",
@@ -40,10 +41,6 @@ TABLES = ["items", "nothing", "orders", "sold", "tickets", "totals", "visits"]
 NUMBERS = itertools.count(1)
 
 
-def directory_vault(name, path):
-    return f'CREATE STORAGE VAULT {name} PROPERTIES ("type" = "directory", "path" = "{path}")'
-
-
 @pytest.fixture(scope="module")
 def safe(tmp_path_factory):
     return tmp_path_factory.mktemp("safe")
@@ -70,12 +67,6 @@ def contents(cluster, database):
 
 def definition(cluster, table):
     return cluster.sql(f"SHOW CREATE TABLE {table}")[0][1]
-
-
-def refusal(cluster, *statements, user="root"):
-    with pytest.raises(pymysql.MySQLError) as caught:
-        cluster.sql(*statements, user=user)
-    return caught.value.args[1]
 
 
 def has_database(cluster, name):

@@ -5,8 +5,8 @@ import itertools
 import sqlite3
 import time
 
+from harness.clients import refused
 from harness.cluster import wait_for
-from queueing import refused
 from test_etcd import databases, log_keys
 
 

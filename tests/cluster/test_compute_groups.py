@@ -12,6 +12,7 @@ import pytest
 from groups import add_group, create_table, fill, holds_exactly, work_counters
 from harness.cluster import Cluster, wait_for
 from harness.ensemble import Ensemble
+from harness.object_store import directory_vault
 from harness.stream_load import stream_load
 
 TAGS = "abcde"
@@ -250,8 +251,7 @@ def test_warmed_groups_read_without_the_store(five, object_store, store_proxy):
 
 def test_no_query_fails_while_backends_die_join_and_leave(tmp_path):
     with Cluster(3, "--tag", "g", "--threads", "2") as cluster:
-        cluster.sql(f"CREATE STORAGE VAULT v PROPERTIES ('type' = 'directory', 'path' = '{tmp_path}')",
-                    "CREATE DATABASE d")
+        cluster.sql(directory_vault("v", tmp_path), "CREATE DATABASE d")
         create_shared(cluster, "t", buckets=12)
         fill(cluster, "t", 0, ROWS)
         stop = threading.Event()
@@ -289,8 +289,7 @@ def test_no_query_fails_while_backends_die_join_and_leave(tmp_path):
 def test_a_choice_goes_to_the_leader_with_its_statement(tmp_path):
     with Ensemble(0, frontends=2) as cluster:
         cluster.tags = {add_group(cluster, tag, 1)[0]: tag for tag in "ab"}
-        cluster.sql(f"CREATE STORAGE VAULT v PROPERTIES ('type' = 'directory', 'path' = '{tmp_path}')",
-                    "CREATE DATABASE d")
+        cluster.sql(directory_vault("v", tmp_path), "CREATE DATABASE d")
         create_shared(cluster, "shared")
         [follower] = [frontend.view() for frontend in cluster.frontends if not frontend.leads()]
         with running_only_in(cluster, "b"):

@@ -4,13 +4,14 @@ import contextlib
 import copy
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pymysql
 import pytest
 
 from fuzz import failover
 from fuzz.history import Outcome, Read, Write
+from harness.clients import alongside
 from harness.cluster import wait_for
 from harness.ensemble import Ensemble
 from harness.stream_load import stream_load
@@ -33,14 +34,8 @@ def repeating(frontends, step):
             while not stop.wait(0.01):
                 step(connection.cursor())
 
-    with ThreadPoolExecutor(len(frontends)) as pool:
-        futures = [pool.submit(repeat, frontend) for frontend in frontends]
-        try:
-            yield
-        finally:
-            stop.set()
-        for future in futures:
-            future.result()
+    with alongside(stop, [partial(repeat, frontend) for frontend in frontends]):
+        yield
 
 
 def test_followers_move_their_watches_off_a_frozen_member(running):

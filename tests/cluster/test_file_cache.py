@@ -11,6 +11,7 @@ import pytest
 
 from harness.cluster import Cluster, wait_for
 from harness.faulty_disk import FaultyCluster
+from harness.object_store import directory_vault
 from harness.shared_tables import clear_caches, current_counters
 from harness.stream_load import Call
 
@@ -27,14 +28,10 @@ def create_tables(cluster, vault):
                 f"concat('a rather long word ', number div 70000), md5(number) FROM numbers('number' = '{ROWS}')")
 
 
-def in_directory(cluster):
-    return f"CREATE STORAGE VAULT shelf PROPERTIES ('type' = 'directory', 'path' = '{cluster.folder}/vault')"
-
-
 @pytest.fixture(scope="module")
 def running():
     with Cluster(1, "--cache-size", LIMIT) as cluster:
-        create_tables(cluster, in_directory(cluster))
+        create_tables(cluster, directory_vault("shelf", cluster.folder / "vault"))
         yield cluster
 
 
@@ -221,7 +218,7 @@ def test_only_an_administrator_clears_it(cold):
 
 def test_a_full_disk_leaves_queries_to_read_through_memory():
     with FaultyCluster(1) as cluster:
-        create_tables(cluster, in_directory(cluster))
+        create_tables(cluster, directory_vault("shelf", cluster.folder / "vault"))
         clear_caches(cluster)
         cluster.disk(cluster.backends[0]).leave_room(0)
         assert cluster.sql(SUM) == TOTAL

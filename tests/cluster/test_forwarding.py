@@ -14,10 +14,11 @@ import pytest
 
 import wire
 from groups import add_group, create_table, fill, load_in_progress
+from harness.clients import ask
 from harness.cluster import wait_for
 from harness.ensemble import Ensemble
+from harness.object_store import directory_vault
 from harness.stream_load import Call, load_path, stream_load
-from test_backups import directory_vault
 from test_compute_groups import warm_up
 from test_console import visit
 from watching import ENDLESS, started
@@ -68,13 +69,6 @@ def table(site):
              "CREATE TABLE d.u (k BIGINT, v STRING) UNIQUE KEY (k) DISTRIBUTED BY HASH (k) BUCKETS 1 "
              "PROPERTIES ('replication_allocation' = 'tag.location.online:1,tag.location.offline:1')")
     return "d.u"
-
-
-def ask(connection, *statements):
-    with connection.cursor() as cursor:
-        for statement in statements:
-            cursor.execute(statement)
-        return list(cursor.fetchall())
 
 
 @contextlib.contextmanager

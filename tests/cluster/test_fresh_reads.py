@@ -11,10 +11,10 @@ import pymysql
 import pytest
 
 from groups import revive
+from harness.clients import ask, refused
 from harness.cluster import wait_for
 from harness.ensemble import Ensemble
 from harness.stream_load import Call
-from queueing import refused
 
 DOUBT = "cannot be sure that its catalog is current"
 LOOKUP = "SELECT v FROM d.t WHERE k = 1"
@@ -60,26 +60,20 @@ def write(frontend):
     return value
 
 
-def rows(connection, statement):
-    with connection.cursor() as cursor:
-        cursor.execute(statement)
-        return list(cursor.fetchall())
-
-
 def check_every_way_in(cluster, writer, reader):
     name = f"n{next(NUMBERS)}"
     with reader.connect() as connection:
         for _ in range(5):
             value = write(writer)
-            assert rows(connection, LOOKUP) == rows(connection, LOOKUP) == [(value,)]
+            assert ask(connection, LOOKUP) == ask(connection, LOOKUP) == [(value,)]
         writer.sql(f"CREATE DATABASE {name}")
         connection.select_db(name)
     writer.sql(f"CREATE USER {name} IDENTIFIED BY '{cluster.password}'", f"GRANT SELECT ON d.* TO {name}")
     with reader.connect(name, "d") as connection:
-        assert rows(connection, LOOKUP) == [(value,)]
+        assert ask(connection, LOOKUP) == [(value,)]
         writer.sql(f"REVOKE SELECT ON d.* FROM {name}")
         with refused("denied"):
-            rows(connection, LOOKUP)
+            ask(connection, LOOKUP)
     writer.sql(f"DROP USER {name}")
     body = f'{{"user": "{name}", "password": "{cluster.password}"}}'.encode()
     call = Call(reader.view(), "/console/login", len(body), {"Content-Type": "application/json"}, method="POST")
@@ -106,7 +100,7 @@ def test_a_follower_that_cannot_reach_the_leader_asks_etcd(cluster):
 def test_a_follower_that_thaws_does_not_answer_from_what_it_had(cluster):
     leader, follower = cluster.leader(), cluster.followers()[0]
     with follower.connect() as connection:
-        rows(connection, LOOKUP)
+        ask(connection, LOOKUP)
         with follower.frozen():
             value = [write(leader) for _ in range(20)][-1]
             connection._execute_command(pymysql.constants.COMMAND.COM_QUERY, LOOKUP)
@@ -122,7 +116,7 @@ def test_no_read_fails_or_goes_back_when_the_leader_dies(cluster):
         with frontend.connect() as connection:
             while not done.wait(0.005):
                 least = acknowledged
-                assert rows(connection, LOOKUP)[0][0] >= least
+                assert ask(connection, LOOKUP)[0][0] >= least
 
     with ThreadPoolExecutor() as pool:
         readers = [pool.submit(read, frontend) for frontend in followers]
@@ -168,17 +162,17 @@ def test_a_frontend_in_doubt_shows_nothing_stored_but_can_be_looked_at(cluster):
         for statement in (LOOKUP, "SELECT (SELECT max(v) /*! FROM d.t */)", "SHOW DATABASES", "SHOW PROCESSLIST",
                           "INSERT INTO d.t VALUES (2, 2)", "SET GLOBAL query_timeout = 5", "USE d"):
             with refused(DOUBT):
-                rows(root, statement)
+                ask(root, statement)
         with refused(DOUBT):
             leaves.select_db("d")
-        assert rows(leaves, "SET @a = 1") == [] and rows(leaves, "SELECT @a FROM DUAL") == [(1,)]
-        assert [row[11] for row in rows(root, "SHOW FRONTENDS")].count("true") == 1
+        assert ask(leaves, "SET @a = 1") == [] and ask(leaves, "SELECT @a FROM DUAL") == [(1,)]
+        assert [row[11] for row in ask(root, "SHOW FRONTENDS")].count("true") == 1
         assert (get(follower, "/health")[0], get(follower, "/ready")[0]) == (200, 503)
         assert DOUBT in Call(follower.view(), "/api/d/t/_stream_load", 4).send(b"3\t3\n").reply()["Message"]
     await_lease(follower, held=True)
-    assert rows(stays, LOOKUP) == [(value,)]
+    assert ask(stays, LOOKUP) == [(value,)]
     with pytest.raises(pymysql.OperationalError, match="Lost connection"):
-        rows(leaves, LOOKUP)
+        ask(leaves, LOOKUP)
 
 
 def listed(frontend):

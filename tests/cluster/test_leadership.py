@@ -5,12 +5,13 @@ import contextlib
 import itertools
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pymysql
 import pytest
 
 from groups import create_table, fill, fill_with_noise, holds_exactly, load_in_progress, segment_files, statuses
+from harness.clients import alongside
 from harness.cluster import Node, free_port, wait_for
 from harness.ensemble import Ensemble
 from harness.stream_load import Call, stream_load
@@ -85,20 +86,16 @@ def test_one_frontend_leads_term_after_term_while_it_is_written_to():
 
     at_once = ["INSERT INTO t (k) VALUES ({0}), ({0})"]
     in_halves = ["BEGIN", "INSERT INTO t (k) VALUES ({0})", "INSERT INTO t (k) VALUES ({0})", "COMMIT"]
-    with Ensemble(1, frontends=1) as cluster, ThreadPoolExecutor(5) as pool:
+    with Ensemble(1, frontends=1) as cluster:
         cluster.sql("CREATE DATABASE d", "CREATE TABLE d.t (k BIGINT, id BIGINT NOT NULL AUTO_INCREMENT)",
                     "CREATE TABLE d.late (k BIGINT)")
         prepared = stream_load(cluster, "d.late", "1\n2\n", {"two_phase_commit": "true"})["TxnId"]
-        writers = [pool.submit(write, cluster, statements) for statements in [at_once] * 3 + [in_halves] * 2]
-        try:
+        writers = [partial(write, cluster, statements) for statements in [at_once] * 3 + [in_halves] * 2]
+        with alongside(done, writers):
             for _ in range(4):
                 depose(cluster)
                 least = len(acknowledged) + 10
                 wait_for("writes to resume", lambda least=least: len(acknowledged) > least)
-        finally:
-            done.set()
-        for writer in writers:
-            writer.result()
 
         stored = dict(cluster.sql("SELECT k, count(*) FROM d.t GROUP BY k"))
         assert set(stored.values()) == {2} and acknowledged <= set(stored) <= acknowledged | doubtful

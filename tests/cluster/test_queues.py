@@ -8,9 +8,10 @@ import time
 import pytest
 
 from groups import online_and_offline
+from harness.clients import refused
 from harness.cluster import wait_for
 from harness.stream_load import Call, load_path, stream_load
-from queueing import ENDLESS, FULL, NUMBERS, SCAN, Group, refused
+from queueing import ENDLESS, FULL, NUMBERS, SCAN, Group
 from wire import Wire
 
 DIGITS = " UNION ALL ".join(f"SELECT {n} AS n" for n in range(100))

@@ -4,12 +4,15 @@ import itertools
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pymysql
 import pytest
 
 from groups import add_group, create_table, fill, holds_exactly, load_in_progress, revive, segment_files, work_counters
+from harness.clients import alongside
 from harness.cluster import Cluster, wait_for
+from harness.object_store import directory_vault
 from harness.stream_load import Call, stream_load
 
 ROWS = 20_000
@@ -28,8 +31,7 @@ SHAPES = {
 def started(tmp_path_factory):
     with Cluster(3) as cluster:
         cluster.vaults = {name: tmp_path_factory.mktemp(name) for name in ("v", "w")}
-        cluster.sql(*(f"CREATE STORAGE VAULT {name} PROPERTIES ('type' = 'directory', 'path' = '{path}')"
-                      for name, path in cluster.vaults.items()))
+        cluster.sql(*(directory_vault(name, path) for name, path in cluster.vaults.items()))
         yield cluster
 
 
@@ -105,9 +107,11 @@ class Writer:
         assert list(self.cursor.fetchall()) == ([(self.rows[k],)] if k in self.rows else [])
 
     def run(self, stop):
-        while not stop.is_set():
-            self.random.choice([self.insert, self.update, self.delete, self.transaction, self.stream, self.read])()
-        self.read()
+        actions = [self.insert, self.update, self.delete, self.transaction, self.stream, self.read]
+        with self.cursor.connection:  # so that one that fails leaves the others no locks to wait for
+            while not stop.is_set():
+                self.random.choice(actions)()
+            self.read()
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -118,19 +122,13 @@ def test_no_read_or_write_fails_or_goes_wrong_while_a_table_is_resharded_or_move
               f"INSERT INTO d.t SELECT number, number DIV 10000, 1 FROM numbers('number' = '{ROWS}')",
               "CREATE TABLE GROUP d.g PROPERTIES ('shard_count' = '3', 'replication_num' = '1')")
     stop = threading.Event()
-    with ThreadPoolExecutor() as pool:
-        writers = [pool.submit(Writer(three, shape, number).run, stop) for number in range(WRITERS)]
-        try:
-            for change, count in [("DISTRIBUTED BY HASH (j, k) BUCKETS 5", 5), ("SET ('table_group' = 'g')", 3),
-                                  ("DISTRIBUTED BY HASH (k) BUCKETS 4 PROPERTIES ('table_group' = '')", 4),
-                                  ("SET ('storage_vault_name' = 'v')", 4), ("DISTRIBUTED BY HASH (k) BUCKETS 2", 2),
-                                  ("SET ('storage_vault_name' = 'w')", 2), ("SET ('storage_vault_name' = '')", 2)]:
-                three.sql(f"ALTER TABLE d.t {change}")
-                assert shard_count(three) == count
-        finally:
-            stop.set()
-        for writer in writers:
-            writer.result()
+    with alongside(stop, [partial(Writer(three, shape, number).run, stop) for number in range(WRITERS)]):
+        for change, count in [("DISTRIBUTED BY HASH (j, k) BUCKETS 5", 5), ("SET ('table_group' = 'g')", 3),
+                              ("DISTRIBUTED BY HASH (k) BUCKETS 4 PROPERTIES ('table_group' = '')", 4),
+                              ("SET ('storage_vault_name' = 'v')", 4), ("DISTRIBUTED BY HASH (k) BUCKETS 2", 2),
+                              ("SET ('storage_vault_name' = 'w')", 2), ("SET ('storage_vault_name' = '')", 2)]:
+            three.sql(f"ALTER TABLE d.t {change}")
+            assert shard_count(three) == count
     assert not moves(three)
 
 

@@ -8,16 +8,11 @@ import pymysql
 import pytest
 
 from groups import create_table, fill, holds_exactly, revive, segment_files
+from harness.clients import refusal
 from harness.cluster import Cluster, wait_for
 
 TAGS = ["group_a", "group_a", "group_b", "group_b", "group_c", "group_c"]
 COLUMNS = "(k1 int, k2 int) distributed by hash(k1) buckets 1"
-
-
-def refused(cluster, *statements, user="root"):
-    with pytest.raises(pymysql.MySQLError) as caught:
-        cluster.sql(*statements, user=user)
-    return caught.value.args[1]
 
 
 def add_user(cluster, name, tags=None):
@@ -117,7 +112,7 @@ def test_one_replica_in_each_group_and_each_user_reads_their_own(six):
         assert ports_used(six, query, user) == set(port.values())
         assert six.sql(query, user=user) == [(1, 2)]
 
-    message = refused(six, query, user="untagged")
+    message = refusal(six, query, user="untagged")
     for part in "no queryable replicas", "d.UserTable", '"default"', "group_c", "which is not in user's resource tags":
         assert part in message
 
@@ -134,7 +129,7 @@ def test_tables_inherit_their_databases_allocation_when_they_are_made(six):
     shards = int(six.sql("SHOW PARTITIONS FROM db1.table3", named=True)[0]["Buckets"])
     assert tag_counts(six, "db1.table3") == {"group_c": shards, "group_b": 2 * shards}
     assert tag_counts(six, "db1.table4") == {"group_a": 2 * shards}
-    assert "no queryable replicas" in refused(six, "SELECT * FROM db1.table2", user="user1")
+    assert "no queryable replicas" in refusal(six, "SELECT * FROM db1.table2", user="user1")
     six.sql("INSERT INTO db1.table2 VALUES (3, 4)", user="user1")  # tags do not restrict where writes land
     assert six.sql("SELECT * FROM db1.table2", user="user2") == [(3, 4)]
 
@@ -200,7 +195,7 @@ def test_bad_input_changes_nothing(six):
              "SHOW ALL PROPERTIES"]
     before = [six.sql(view) for view in views]
     for statement, message in cases.items():
-        assert message in refused(six, statement), statement
+        assert message in refusal(six, statement), statement
     assert [six.sql(view) for view in views] == before
 
 
@@ -220,7 +215,7 @@ def test_replicas_follow_a_retag_and_a_changed_allocation(start_cluster):
     wait_for("the move", lambda: is_only_on(second) and not segment_files(first))
     cluster.sql("ALTER TABLE d.t SET ('replication_allocation' = 'tag.location.b:1')")
     wait_for("the move back", lambda: is_only_on(first) and not segment_files(second))
-    assert "no queryable replicas" in refused(cluster, "SELECT * FROM d.t", user="reader")
+    assert "no queryable replicas" in refusal(cluster, "SELECT * FROM d.t", user="reader")
 
     for node in cluster.nodes():
         node.kill()
@@ -235,7 +230,7 @@ def test_backends_are_declared_disabled_dropped_and_added_again(start_cluster):
     create_table(cluster, "t", {"default": 2})
     fill(cluster, "t", 0, 100)
     cluster.sql(f"ALTER SYSTEM ADD BACKEND '{first.address}' PROPERTIES ('disable_query' = 'true')")
-    assert "Same backend already exists" in refused(cluster, f"ALTER SYSTEM ADD BACKEND '{first.address}'")
+    assert "Same backend already exists" in refusal(cluster, f"ALTER SYSTEM ADD BACKEND '{first.address}'")
     assert ports_used(cluster, "SELECT * FROM d.t", "root") == {second.port}
     [(first_id,)] = cluster.sql(f"SELECT BackendId FROM backends() WHERE HeartbeatPort = {first.port}")
     assert json.loads(backends(cluster)[first_id]["Status"])["isQueryDisabled"]
@@ -255,4 +250,4 @@ def test_backends_are_declared_disabled_dropped_and_added_again(start_cluster):
     cluster.sql(f"ALTER SYSTEM DROPP BACKEND '{second.address}'")
     assert holds_exactly(cluster, "t", 100)
     cluster.sql(f"ALTER SYSTEM DROPP BACKEND '{first.address}'")
-    assert "no queryable replicas" in refused(cluster, "SELECT * FROM d.t")
+    assert "no queryable replicas" in refusal(cluster, "SELECT * FROM d.t")

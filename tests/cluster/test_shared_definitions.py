@@ -4,6 +4,7 @@ import pymysql
 import pytest
 
 from harness.cluster import Cluster
+from harness.object_store import directory_vault
 
 PLAIN = "(k INT NOT NULL)"
 
@@ -13,7 +14,7 @@ def started(tmp_path_factory):
     with Cluster(0) as cluster:
         for name in "vw":
             path = tmp_path_factory.mktemp(name)
-            cluster.sql(f"CREATE STORAGE VAULT {name} PROPERTIES ('type' = 'directory', 'path' = '{path}')")
+            cluster.sql(directory_vault(name, path))
         cluster.sql("CREATE DATABASE early", f"CREATE TABLE early.t {PLAIN} PROPERTIES ('storage_vault_name' = 'v')")
         cluster.tablets_without_backends = cluster.sql("SHOW REPLICA STATUS FROM early.t", named=True)
         for _ in range(2):

@@ -3,22 +3,20 @@
 import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pymysql
 import pytest
 
 from groups import fill, holds_exactly
+from harness.clients import alongside
 from harness.cluster import wait_for
 from harness.ensemble import Ensemble
-from harness.object_store import FaultyProxy
+from harness.object_store import FaultyProxy, is_put
 from harness.shared_tables import clear_caches, has_only_used_objects, stored_objects
 from harness.stream_load import Call, stream_load
 
 OUTCOME_UNKNOWN = 1180
-
-
-def is_put(method, _path):
-    return method == "PUT"
 
 
 @pytest.fixture(scope="module")
@@ -65,17 +63,12 @@ def test_leaders_change_under_writes_and_a_prepared_load(site):
                     doubtful.add(key)
 
     site.proxy.delay = 0.05
-    with ThreadPoolExecutor() as pool, site.proxy.failing("slow", when=is_put):
-        writers = [pool.submit(write, frontend) for frontend in site.frontends * 2]
-        try:
-            for _ in range(2):
-                restart_leader(site)
-                wanted = len(acknowledged) + 10
-                wait_for("writes", lambda wanted=wanted: len(acknowledged) > wanted)
-        finally:
-            done.set()
-        for writer in writers:
-            writer.result()
+    writers = [partial(write, frontend) for frontend in site.frontends * 2]
+    with site.proxy.failing("slow", when=is_put), alongside(done, writers):
+        for _ in range(2):
+            restart_leader(site)
+            wanted = len(acknowledged) + 10
+            wait_for("writes", lambda wanted=wanted: len(acknowledged) > wanted)
     verdict = Call(site.leader().view(), "/api/d/_stream_load_2pc", 0, {"label": "later", "txn_operation": "commit"})
     assert verdict.reply()["status"] == "Success"
     wait_for("a tidy bucket", site.is_tidy)

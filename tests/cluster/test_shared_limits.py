@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from groups import add_group, revive
+from harness.clients import refused
 from harness.cluster import wait_for
 from harness.ensemble import Ensemble
-from queueing import ENDLESS, FULL, SCAN, Group, refused
+from queueing import ENDLESS, FULL, SCAN, Group
 from watching import started
 
 

@@ -4,11 +4,13 @@ import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pymysql
 import pytest
 
 from groups import add_group, revive, segment_files, work_counters
+from harness.clients import alongside
 from harness.cluster import wait_for
 
 TAGS = ("a", "b", "c")
@@ -100,20 +102,14 @@ def test_concurrent_upserts_survive_merges_and_kills(groups, seed, key_type, spe
     everything = {spell(key) for key in range(12000)}
     model.run(everything, lambda number: cluster.sql(
         "INSERT INTO d.t VALUES " + ",".join(f"({key!r},{number})" for key in everything)))
-    with ThreadPoolExecutor(6) as pool:
-        clients = [pool.submit(repeat, action, number) for number, action in enumerate([write] * 5 + [read])]
-        try:
-            for node in random.Random(seed).sample(cluster.nodes(), 4):
-                progress()
-                node.kill()
-                revive(cluster)
+    with alongside(stop, [partial(repeat, action, number) for number, action in enumerate([write] * 5 + [read])]):
+        for node in random.Random(seed).sample(cluster.nodes(), 4):
             progress()
-            wait_for("more than 125 commits, though writers share some", lambda: max(
-                int(row["Version"]) for row in cluster.sql("SHOW TABLETS FROM d.t", named=True)) > 125)
-        finally:
-            stop.set()
-        for client in clients:
-            client.result()
+            node.kill()
+            revive(cluster)
+        progress()
+        wait_for("more than 125 commits, though writers share some", lambda: max(
+            int(row["Version"]) for row in cluster.sql("SHOW TABLETS FROM d.t", named=True)) > 125)
 
     assert read(None, "a") == read(None, "b") == read(None, "c")
 

@@ -4,11 +4,11 @@ import concurrent.futures
 import ssl
 import subprocess
 
-import pymysql
 import pytest
 
+from harness.clients import refusal
 from harness.cluster import Cluster, wait_for
-from harness.object_store import ACCESS_KEY, SECRET_KEY
+from harness.object_store import ACCESS_KEY, SECRET_KEY, directory_vault
 
 
 @pytest.fixture(scope="module")
@@ -17,18 +17,8 @@ def cluster():
         yield running
 
 
-def refusal(cluster, statement, user="root"):
-    with pytest.raises(pymysql.MySQLError) as caught:
-        cluster.sql(statement, user=user)
-    return caught.value.args[1]
-
-
 def vaults(cluster, user="root"):
     return {row["StorageVaultName"]: row for row in cluster.sql("SHOW STORAGE VAULTS", user=user, named=True)}
-
-
-def in_directory(name, path):
-    return f'CREATE STORAGE VAULT {name} PROPERTIES ("type" = "directory", "path" = "{path}")'
 
 
 def test_a_vault_is_tried_before_it_is_made(cluster, object_store):
@@ -66,10 +56,10 @@ def test_a_misplaced_secret_is_not_echoed(cluster, slip):
 
 
 def test_a_directory_by_any_of_its_spellings(cluster, tmp_path):
-    cluster.sql(in_directory("plain", tmp_path / "a/b"), f"""CREATE STORAGE VAULT as_hdfs PROPERTIES (
+    cluster.sql(directory_vault("plain", tmp_path / "a/b"), f"""CREATE STORAGE VAULT as_hdfs PROPERTIES (
         "type" = "hdfs", "fs.defaultFS" = "file://{tmp_path}", "path_prefix" = "c")""")
     assert (tmp_path / "a/b").is_dir() and (tmp_path / "c").is_dir()
-    assert "absolute" in refusal(cluster, in_directory("bad", "here"))
+    assert "absolute" in refusal(cluster, directory_vault("bad", "here"))
     assert "HDFS is not supported" in refusal(
         cluster, 'CREATE STORAGE VAULT bad PROPERTIES ("type" = "hdfs", "fs.defaultFS" = "hdfs://127.0.0.1:1")')
     (_, text), = cluster.sql("SHOW CREATE STORAGE VAULT plain")
@@ -82,7 +72,7 @@ def test_there_is_one_default(cluster, tmp_path):
     def defaults():
         return [name for name, row in vaults(cluster).items() if row["IsDefault"] == "true"]
 
-    cluster.sql(in_directory("one", tmp_path / "1"), in_directory("two", tmp_path / "2"))
+    cluster.sql(directory_vault("one", tmp_path / "1"), directory_vault("two", tmp_path / "2"))
     cluster.sql("SET one AS DEFAULT STORAGE VAULT", "SET two AS DEFAULT STORAGE VAULT")
     assert defaults() == ["two"]
     assert "does not exist" in refusal(cluster, "SET three AS DEFAULT STORAGE VAULT")
@@ -98,9 +88,9 @@ def test_users_and_databases_follow_a_new_name_and_backends_new_keys(cluster, ob
     assert "403" in refusal(cluster, "INSERT INTO follower.t VALUES (1)")
     assert "old" not in vaults(cluster, "ann")
     cluster.sql("GRANT USAGE_PRIV ON STORAGE VAULT old TO ann")
-    for statement in (in_directory("hers", "/nowhere"), "DROP STORAGE VAULT old", "SET old AS DEFAULT STORAGE VAULT",
+    for statement in (directory_vault("hers", "/nowhere"), "DROP STORAGE VAULT old", "SET old AS DEFAULT STORAGE VAULT",
                       "UNSET DEFAULT STORAGE VAULT", 'ALTER STORAGE VAULT old PROPERTIES ("VAULT_NAME" = "hers")'):
-        assert "Access denied" in refusal(cluster, statement, "ann")
+        assert "Access denied" in refusal(cluster, statement, user="ann")
 
     assert "not allowed" in refusal(cluster, 'ALTER STORAGE VAULT old PROPERTIES ("s3.root.path" = "elsewhere")')
     cluster.sql(f"""ALTER STORAGE VAULT old PROPERTIES ("type" = "s3", "VAULT_NAME" = "new",

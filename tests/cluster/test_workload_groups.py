@@ -1,9 +1,9 @@
 """The statements of workload groups and policies, and how a statement's group is chosen."""
 
-import pymysql
 import pytest
 
 from groups import online_and_offline
+from harness.clients import refused
 from harness.stream_load import stream_load
 
 COLUMNS = ["Id", "Name", "cpu_share", "memory_limit", "enable_memory_overcommit", "max_concurrency", "max_queue_size",
@@ -42,10 +42,6 @@ def shown(cluster, name):
 
 def chosen(cluster, *statements, user="online"):
     return cluster.sql(*statements, user=user)[-1][0]
-
-
-def refused(words):
-    return pytest.raises(pymysql.MySQLError, match=words)
 
 
 def test_defaults_and_columns(cluster):

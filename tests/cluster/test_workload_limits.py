@@ -8,6 +8,7 @@ import pymysql
 import pytest
 
 from groups import add_group, create_table
+from harness.clients import alongside
 from harness.cluster import Cluster, wait_for
 from watching import await_memory
 
@@ -50,14 +51,8 @@ def neighbours(cluster):
             if stop.wait(0.01):
                 return
 
-    with ThreadPoolExecutor() as pool:
-        futures = [pool.submit(work) for _ in range(2)]
-        try:
-            yield
-        finally:
-            stop.set()
-        for future in futures:
-            future.result()
+    with alongside(stop, [work] * 2):
+        yield
 
 
 def holding(megabytes):

@@ -157,9 +157,7 @@ class Cluster:
             raise SystemExit(f"{BINARY} is not built")
         self.folder = Path(tempfile.mkdtemp(prefix="bulkhead-"))
         self.prepare_folder()
-        ports = ["--mysql-port", self.port, "--http-port", self.http_port, "--rpc-port", self.rpc_port]
-        folder = self.folder / "fe"
-        self.frontend = Node(folder, self.port, ["fe", *ports, *self.frontend_options], self.environment(folder))
+        self.start_frontends()
         try:
             self.wait_until_ready()
             self.set_default_vault()
@@ -176,7 +174,15 @@ class Cluster:
                 node.stop()
             self.check()
         finally:
-            shutil.rmtree(self.folder)
+            self.clean_up()
+
+    def clean_up(self) -> None:
+        shutil.rmtree(self.folder)
+
+    def start_frontends(self) -> None:
+        ports = ["--mysql-port", self.port, "--http-port", self.http_port, "--rpc-port", self.rpc_port]
+        folder = self.folder / "fe"
+        self.frontend = Node(folder, self.port, ["fe", *ports, *self.frontend_options], self.environment(folder))
 
     def set_default_vault(self) -> None:
         if self.default_store:

@@ -5,7 +5,6 @@ import copy
 import re
 import secrets
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -63,32 +62,16 @@ class Ensemble(Cluster):
         self.frontend_count, self.member_count, self.partitionable = frontends, members, partitionable
         self.frontends: list[Frontend] = []
 
-    def __enter__(self) -> "Ensemble":
-        self.folder = Path(tempfile.mkdtemp(prefix="bulkhead-"))
+    def start_frontends(self) -> None:
         self.token_file = self.folder / "cluster.token"
         self.token_file.write_text(secrets.token_urlsafe(32))
-        self.prepare_folder()
         self.etcd = self.start_etcd()
-        try:
-            for _ in range(self.frontend_count):
-                self.add_frontend(wait=False)
-            self.wait_until_ready()
-            self.set_default_vault()
-            for _ in range(self.size):
-                self.add_backend(*self.backend_options)
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
+        for _ in range(self.frontend_count):
+            self.add_frontend(wait=False)
 
-    def __exit__(self, *_: object) -> None:
-        try:
-            for node in self.nodes():
-                node.stop()
-            self.check()
-        finally:
-            self.etcd.close()
-            shutil.rmtree(self.folder)
+    def clean_up(self) -> None:
+        self.etcd.close()
+        super().clean_up()
 
     def prepare_folder(self) -> None:
         if self.partitionable:
