@@ -66,3 +66,6 @@ bool matches_at_most_once(Planner *p, const Plan *plan);
 /* If the condition equates an expression on one set of columns with one that reads none of them but
  * some other, gives the two. <=> counts. */
 bool split_equality(Expr *condition, ColumnSet columns, Expr **inside, Expr **outside);
+
+/* The same for <, <=, > and >=. */
+bool split_inequality(Planner *p, const Expr *condition, ColumnSet columns, Expr **inside, Expr **outside);

@@ -15,15 +15,20 @@ static void add_key(Planner *p, Plan *plan, Expr *left, Expr *right, KeyNulls nu
     LIST_PUSH(p->arena, &plan->join.keys, (JoinKey){.left = left_id, .right = right_id, .nulls = nulls});
 }
 
-/* A join whose keys have many rows each can search those by an inequality between two columns. */
-static Expr *compare_columns(Planner *p, Plan *plan, Expr *condition, ColumnSet right_columns)
+bool split_inequality(Planner *p, const Expr *condition, ColumnSet columns, Expr **inside, Expr **outside)
 {
     if (condition->kind != EXPR_COMPARE || condition->comparison < COMPARE_LT ||
         condition->comparison > COMPARE_GE)
-        return condition;
+        return false;
     Expr *equality = expr_compare(p->arena, COMPARE_EQ, arg_of(condition, 0), arg_of(condition, 1));
+    return split_equality(equality, columns, inside, outside);
+}
+
+/* A join whose keys have many rows each can search those by an inequality between two columns. */
+static Expr *compare_columns(Planner *p, Plan *plan, Expr *condition, ColumnSet right_columns)
+{
     Expr *left, *right;
-    if (!split_equality(equality, right_columns, &right, &left))
+    if (!split_inequality(p, condition, right_columns, &right, &left))
         return condition;
     Comparison comparison = condition->comparison;
     return expr_compare(p->arena, left == arg_of(condition, 0) ? comparison : comparison_flip(comparison),

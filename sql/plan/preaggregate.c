@@ -232,13 +232,63 @@ static void drop_duplicates_early(Planner *p, Plan *join)
         aggregate_early(p, make_aggregate(p, right, distinct));
 }
 
+/* A join's conditions, if they are equalities of right columns and one inequality. */
+typedef struct {
+    ColumnIds keys;
+    Expr *inequality;
+    size_t right_arg;
+} KeyedInequality;
+
+static bool match_keyed_inequality(Planner *p, const Plan *join, KeyedInequality *out)
+{
+    ColumnSet right = column_set_of(p->arena, input_of(join, 1)->columns);
+    FOR_EACH (item, join->join.conditions) {
+        Expr *condition = *item, *inside, *outside;
+        if (split_equality(condition, right, &inside, &outside) && inside->kind == EXPR_COLUMN)
+            column_ids_add(p->arena, &out->keys, inside->column);
+        else if (!out->inequality && split_inequality(p, condition, right, &inside, &outside))
+            *out = (KeyedInequality){out->keys, condition, inside == arg_of(condition, 1)};
+        else
+            return false;
+    }
+    return out->inequality != NULL;
+}
+
+/* Some right row of a key exceeds a value just if the greatest does, so the others can go. */
+static bool keep_extremes(Planner *p, Plan *join)
+{
+    KeyedInequality found = {0};
+    if (join->join.test || node_is_volatile(join) || !match_keyed_inequality(p, join, &found))
+        return false;
+    Plan *right = input_of(join, 1);
+    double groups = found.keys.count ? most_groups(p, found.keys, right->rows) : 1;
+    if (groups * REDUCTION_WANTED > right->rows)
+        return false;
+    Expr *sides[] = {arg_of(found.inequality, 0), arg_of(found.inequality, 1)};
+    Comparison comparison = found.inequality->comparison;
+    bool right_is_greater = (comparison <= COMPARE_LE) == (found.right_arg == 1);
+    Column compared = ensure_column(p, &right, sides[found.right_arg]);
+    AggregatePlan extremes = {.keys = found.keys};
+    AggregateCall call = aggregate_call(right_is_greater ? AGGREGATE_MAX : AGGREGATE_MIN, &compared,
+                                        ++p->last_column, p->arena);
+    sides[found.right_arg] = expr_column(p->arena, add_aggregate_call(p, &extremes, call));
+    join->inputs.items[1] = make_aggregate(p, right, extremes);
+    input_of(join, 1)->rows = groups;
+    join->join.conditions = LIST_COPY(p->arena, join->join.conditions);
+    FOR_EACH (condition, join->join.conditions)
+        if (*condition == found.inequality)
+            *condition = expr_compare(p->arena, comparison, sides[0], sides[1]);
+    return true;
+}
+
 Plan *preaggregate(Planner *p, Plan *plan)
 {
     if (plan->kind == PLAN_AGGREGATE) {
         group_by_conditions(p, plan);
         aggregate_early(p, plan);
     } else if (plan->kind == PLAN_JOIN && !join_traits[plan->join.kind].right_columns) {
-        drop_duplicates_early(p, plan);
+        if (!keep_extremes(p, plan))
+            drop_duplicates_early(p, plan);
     }
     return rewrite_inputs(p, plan, preaggregate);
 }

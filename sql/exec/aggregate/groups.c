@@ -315,7 +315,7 @@ Status groups_find(Groups *groups, const Batch *keys, const uint64_t *hashes, Ar
     uint32_t *ids = arena_alloc(scratch, keys->rows * sizeof *ids);
     *out = ids;
     bool by_map = !hashes && prepare_map(groups, keys, scratch);
-    if (hashes || (by_map && groups->map.size <= CACHED_CELLS) || !keys_have_runs(keys, scratch))
+    if ((by_map && groups->map.size <= CACHED_CELLS) || !keys_have_runs(keys, scratch))
         return find(groups, keys, hashes, by_map, ids, scratch, err);
 
     Batch heads = batch_select(keys, number_runs(keys, ids, scratch), scratch);

@@ -32,7 +32,7 @@ void groups_reset(Groups *groups); /* as groups_clear, but keeps memory for the 
 size_t groups_bytes(const Groups *groups);
 
 /* *out holds each row's group and lives in `scratch`. `hashes` may be absent; if present they are from
- * keys_hash, and the rows are taken to be scattered. Fails with ERR_MEMORY. */
+ * keys_hash. Fails with ERR_MEMORY. */
 MUST_USE Status groups_find(Groups *groups, const Batch *keys, const uint64_t *hashes, Arena *scratch,
                             const uint32_t **out, Error *err);
 

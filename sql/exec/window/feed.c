@@ -55,25 +55,23 @@ static Status hide_repeats(Feed *feed, const Partitions *set, const uint32_t *pa
 Status feed_next(Feed *feed, const Partitions *set, Arena *arena, Batch *partial, const uint32_t **partitions,
                  Error *err)
 {
-    Stretch stretch = partitions_stretch(set, feed->place, arena);
-    uint32_t *numbers = arena_alloc(arena, stretch.count * sizeof *numbers);
-    for (size_t i = 0; i < stretch.count; i++)
-        numbers[i] = stretch.places[i].partition;
+    uint32_t count = MIN(partitions_rows(set) - feed->place, (uint32_t)BATCH_ROWS);
+    const uint32_t *numbers = partitions_numbers(set, feed->place, count, arena);
 
     const RowBuffer *buffer = &set->rows.buffer;
     Vector *columns = arena_array(arena, Vector, buffer->column_count);
     FOR_EACH (accumulator, feed->recipe.accumulators)
         FOR_EACH (position, accumulator->args)
             if (!columns[*position].values)
-                columns[*position] = vector_gather(&buffer->columns[*position].vector,
-                                                   set->order + stretch.from, stretch.count, arena);
+                columns[*position] =
+                    vector_gather(&buffer->columns[*position].vector, set->order + feed->place, count, arena);
     if (feed->distinct_keys.count > 0)
-        TRY(hide_repeats(feed, set, numbers, columns, stretch.count, arena, err));
+        TRY(hide_repeats(feed, set, numbers, columns, count, arena, err));
 
     Vector *lifted = arena_array(arena, Vector, feed->recipe.width);
-    recipe_lift(&feed->recipe, &(Batch){columns, buffer->column_count, stretch.count}, lifted, arena);
-    *partial = (Batch){lifted, feed->recipe.width, stretch.count};
+    recipe_lift(&feed->recipe, &(Batch){columns, buffer->column_count, count}, lifted, arena);
+    *partial = (Batch){lifted, feed->recipe.width, count};
     *partitions = numbers;
-    feed->place += stretch.count;
+    feed->place += count;
     return OK;
 }

@@ -9,6 +9,7 @@ typedef struct {
     Evaluator evaluator;
     Feed feed;
     Tally tally;
+    bool has_tally;
     Arena arena;
     RowBuffer *levels[LEVELS_MAX]; /* a node sums up FANOUT of the level below; the first is the rows */
     unsigned height;
@@ -65,6 +66,15 @@ static Status add_totals(FrameAggregate *self, bool *done, Arena *scratch, Error
     return OK;
 }
 
+static Tally *empty_tally(FrameAggregate *self)
+{
+    if (!self->has_tally)
+        self->tally = tally_make(&self->feed.recipe, self->feed.budget);
+    self->has_tally = true;
+    tally_reset(&self->tally);
+    return &self->tally;
+}
+
 static Status add_parents(FrameAggregate *self, unsigned level, size_t made, Arena *scratch, Error *err)
 {
     Batch children = row_buffer_batch(self->levels[level - 1], made * FANOUT / BATCH_ROWS, scratch);
@@ -72,10 +82,9 @@ static Status add_parents(FrameAggregate *self, unsigned level, size_t made, Are
     for (uint32_t child = 0; child < children.rows; child++)
         parents[child] = child / FANOUT;
     Vector *partial = arena_array(scratch, Vector, children.column_count);
-    tally_reset(&self->tally);
-    TRY(tally_absorb(&self->tally, children.columns, (Assignment){parents, count * FANOUT, count}, scratch,
-                     err));
-    TRY(tally_read(&self->tally, (GroupRange){0, count}, partial, scratch, err));
+    Tally *tally = empty_tally(self);
+    TRY(tally_absorb(tally, children.columns, (Assignment){parents, count * FANOUT, count}, scratch, err));
+    TRY(tally_read(tally, (GroupRange){0, count}, partial, scratch, err));
     return append_nodes(self, level, &(Batch){partial, children.column_count, count}, err);
 }
 
@@ -83,8 +92,6 @@ static Status prepare(Evaluator *evaluator, const Partitions *set, bool *done, A
 {
     FrameAggregate *self = CONTAINER_OF(evaluator, FrameAggregate, evaluator);
     *done = false;
-    if (self->feed.place == 0)
-        self->tally = tally_make(&self->feed.recipe, self->feed.budget);
     if (self->feed.place < partitions_rows(set)) {
         Batch rows;
         const uint32_t *partitions;
@@ -149,10 +156,11 @@ static inline Status take_nodes(Pending *pending, uint32_t frame, uint32_t from,
 
 /* Takes the nodes at each frame's two ends that no whole parent covers, and leaves the rest to the parents.
  */
-static Status absorb_frames(FrameAggregate *self, Frame *frames, uint32_t count, Arena *arena, Error *err)
+static Status absorb_frames(const FrameAggregate *self, Tally *tally, Frame *frames, uint32_t count,
+                            Arena *arena, Error *err)
 {
     Pending *pending = arena_alloc(arena, sizeof *pending);
-    *pending = (Pending){.tally = &self->tally, .frame_count = count, .arena = arena};
+    *pending = (Pending){.tally = tally, .frame_count = count, .arena = arena};
     bool more = true;
     for (unsigned level = 0; more; level++) {
         pending->level = self->levels[level];
@@ -173,7 +181,7 @@ static Status absorb_frames(FrameAggregate *self, Frame *frames, uint32_t count,
 
 static Status evaluate(Evaluator *evaluator, const Evaluation *at, Vector *out, Error *err)
 {
-    FrameAggregate *self = CONTAINER_OF(evaluator, FrameAggregate, evaluator);
+    const FrameAggregate *self = CONTAINER_OF(evaluator, FrameAggregate, evaluator);
     if (self->totals.data)
         return evaluate_by_totals(self, at, out, err);
 
@@ -186,12 +194,12 @@ static Status evaluate(Evaluator *evaluator, const Evaluation *at, Vector *out, 
             frames[count++] = at->frames[i];
         frame_of[i] = count - 1;
     }
-    tally_reset(&self->tally);
-    TRY(absorb_frames(self, frames, count, at->arena, err));
+    Tally *tally = empty_tally(CONTAINER_OF(at->own, FrameAggregate, evaluator));
+    TRY(absorb_frames(self, tally, frames, count, at->arena, err));
     for (bool sealed = false; !sealed;)
-        TRY(tally_seal(&self->tally, &sealed, err));
+        TRY(tally_seal(tally, &sealed, err));
     Vector results;
-    TRY(tally_results(&self->tally, &self->feed.recipe, (GroupRange){0, count}, &results, at->arena, err));
+    TRY(tally_results(tally, &self->feed.recipe, (GroupRange){0, count}, &results, at->arena, err));
     *out = vector_gather(&results, frame_of, at->stretch.count, at->arena);
     return OK;
 }
@@ -201,6 +209,7 @@ static void clear(Evaluator *evaluator)
     FrameAggregate *self = CONTAINER_OF(evaluator, FrameAggregate, evaluator);
     feed_clear(&self->feed);
     tally_free(&self->tally);
+    self->has_tally = false;
     while (self->height > 0)
         row_buffer_free(self->levels[--self->height]);
     arena_free(&self->arena);

@@ -110,8 +110,12 @@ static void clear(Evaluator *evaluator)
 Status frame_percentile_evaluator(const WindowCall *call, Operator *op, Evaluator **out, Error *err)
 {
     FramePercentile *self = arena_new(op->arena, FramePercentile);
-    self->evaluator = (Evaluator){
-        .call = call, .uses_frames = true, .prepare = prepare, .evaluate = evaluate, .clear = clear};
+    self->evaluator = (Evaluator){.call = call,
+                                  .uses_frames = true,
+                                  .slides = true,
+                                  .prepare = prepare,
+                                  .evaluate = evaluate,
+                                  .clear = clear};
     column_buffer_init(&self->values, call->call.args.items[0].type, &op->budget);
     *out = &self->evaluator;
     return feed_init(&self->feed, call, op, err);

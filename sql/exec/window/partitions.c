@@ -49,11 +49,17 @@ static Status survey(Partitions *set, Arena *scratch, Error *err)
     return OK;
 }
 
-Status partitions_arrange(Partitions *set, bool *done, Arena *scratch, Error *err)
+Status partitions_divide(Partitions *set, bool *done, Arena *scratch, Error *err)
 {
     if (!set->rows.order)
         TRY(sorted_rows_start(&set->rows, set->keys, scratch, err));
-    if (!set->order && order_step(set->rows.order))
+    *done = order_divide(set->rows.order);
+    return OK;
+}
+
+Status partitions_arrange(Partitions *set, bool *done, Arena *scratch, Error *err)
+{
+    if (!set->order && order_finish(set->rows.order))
         set->order = order_rows(set->rows.order);
     if (set->order)
         TRY(survey(set, scratch, err));
@@ -74,9 +80,19 @@ uint32_t places_before(const uint32_t *places, uint32_t count, uint32_t place)
     return low;
 }
 
-Stretch partitions_stretch(const Partitions *set, uint32_t from, Arena *arena)
+uint32_t *partitions_numbers(const Partitions *set, uint32_t from, uint32_t count, Arena *arena)
 {
-    uint32_t count = MIN(partitions_rows(set) - from, (uint32_t)BATCH_ROWS);
+    const uint32_t *starts = set->partitions.places.data;
+    uint32_t partition = places_before(starts, set->partitions.count, from + 1) - 1;
+    uint32_t *numbers = arena_alloc(arena, count * sizeof *numbers);
+    bool alone = starts[partition + 1] >= from + count;
+    for (uint32_t i = 0; i < count; i++)
+        numbers[i] = partition += !alone && from + i == starts[partition + 1];
+    return numbers;
+}
+
+Stretch partitions_stretch(const Partitions *set, uint32_t from, uint32_t count, Arena *arena)
+{
     const uint32_t *partitions = set->partitions.places.data, *peers = set->peers.places.data;
     uint32_t partition = places_before(partitions, set->partitions.count, from + 1) - 1;
     uint32_t peer = places_before(peers, set->peers.count, from + 1) - 1;

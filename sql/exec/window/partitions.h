@@ -1,5 +1,6 @@
 /* sql/exec/window/partitions.h: some whole partitions in window order, and where each partition and each
- * run of peers (rows that sort equal) starts. A row's place is its position in that order. One thread. */
+ * run of peers (rows that sort equal) starts. A row's place is its position in that order. One thread
+ * arranges them, and then any may read. */
 #pragma once
 #include "sql/exec/sort/sorted_rows.h"
 
@@ -19,7 +20,9 @@ typedef struct {
 
 void partitions_free(Partitions *set); /* leaves it ready for use; a zeroed one is fine */
 
-/* After the last row is added to set->rows, in turns until *done. Fails with ERR_MEMORY. */
+/* After the last row is added to set->rows, each in turns until *done. Between the two, other threads may
+ * help with order_finish. They fail with ERR_MEMORY. */
+MUST_USE Status partitions_divide(Partitions *set, bool *done, Arena *scratch, Error *err);
 MUST_USE Status partitions_arrange(Partitions *set, bool *done, Arena *scratch, Error *err);
 
 static inline uint32_t partitions_rows(const Partitions *set)
@@ -45,7 +48,10 @@ typedef struct {
     uint32_t from, count;
 } Stretch;
 
-Stretch partitions_stretch(const Partitions *set, uint32_t from, Arena *arena);
+Stretch partitions_stretch(const Partitions *set, uint32_t from, uint32_t count, Arena *arena);
+
+/* The partition of each of `count` places. */
+uint32_t *partitions_numbers(const Partitions *set, uint32_t from, uint32_t count, Arena *arena);
 
 /* How many of the ascending `places` are less than `place`. */
 uint32_t places_before(const uint32_t *places, uint32_t count, uint32_t place);

@@ -6,10 +6,10 @@
 #include "sql/exec/window/evaluator.h"
 #include "sql/exec/window/sieve.h"
 
-enum { FRAME_ROWS_PER_TURN = 128 * 1024, PARALLEL_ROWS_MIN = 4 * BATCH_ROWS };
+enum { FRAME_ROWS_PER_TURN = 128 * 1024, PARALLEL_ROWS_MIN = 4 * BATCH_ROWS, SHARED_ROWS_MIN = 64 * 1024 };
 #define PARTITION_NUMBER UINT32_MAX /* the id of a column that is added to the input's */
 
-typedef enum { PHASE_CLAIM, PHASE_LOAD, PHASE_ARRANGE, PHASE_PREPARE, PHASE_EMIT } Phase;
+typedef enum { PHASE_CLAIM, PHASE_LOAD, PHASE_DIVIDE, PHASE_ARRANGE, PHASE_PREPARE, PHASE_EMIT } Phase;
 
 typedef struct {
     Partitions set;
@@ -21,13 +21,13 @@ typedef struct {
     LIST(Evaluator *) evaluators;
     Phase phase;
     BucketReader reader;
-    size_t prepared; /* evaluators */
-    uint32_t emitted;
+    size_t prepared;       /* evaluators */
+    uint32_t emitted, end; /* the places that it has yet to give out */
 } Worker;
 
 typedef struct {
     Sink sink;
-    Step settle;
+    Step settle, divide, sort, prepare;
     Source source;
     Operator *op;
     const WindowPlan *plan;
@@ -36,6 +36,9 @@ typedef struct {
     FrameRule *rules;
     Buckets *buckets;
     Worker *workers;
+    bool shared; /* all slots work on the first worker's set */
+    _Atomic uint64_t places_taken;
+    atomic_uint emitters; /* slots that may still read that set */
 } Window;
 
 static Batch partition_keys(const Window *self, const Batch *batch, Arena *arena)
@@ -125,7 +128,13 @@ static void clear_worker(Worker *worker)
             (*evaluator)->clear(*evaluator);
     partitions_free(&worker->set);
     forget_partitions(worker);
-    worker->prepared = worker->emitted = 0;
+    worker->prepared = worker->emitted = worker->end = 0;
+}
+
+static void clear_workers(Window *self)
+{
+    for (unsigned slot = 0; slot < self->op->slots; slot++)
+        clear_worker(&self->workers[slot]);
 }
 
 /* The phases. Each does one turn, and says whether it is *done. */
@@ -134,8 +143,9 @@ static Status load(Window *self, Worker *worker, bool *done, Error *err)
 {
     Batch batch;
     TRY(buckets_read(self->buckets, &worker->reader, &worker->scratch, &batch, err));
-    *done = batch.rows == 0;
-    if (*done)
+    /* The other buckets of a shared set are empty, but the last claim gives back their memory. */
+    *done = batch.rows == 0 && !(self->shared && buckets_claim(self->buckets, &worker->reader));
+    if (batch.rows == 0)
         return OK;
     TRY(number_and_sieve(self, worker, &batch, &batch, err));
     return row_buffer_append(&worker->set.rows.buffer, &batch, err);
@@ -163,12 +173,15 @@ static uint32_t rows_per_turn(const Frame *frames, uint32_t count)
     return rows;
 }
 
-static Status emit(Window *self, Worker *worker, Batch *out, Error *err)
+/* `holder` has arranged the set and prepared its evaluators. */
+static Status emit(Window *self, const Worker *holder, Worker *worker, Batch *out, Error *err)
 {
     Arena *arena = &worker->scratch;
-    const Partitions *set = &worker->set;
+    arena_reset(arena);
+    const Partitions *set = &holder->set;
     size_t call_count = worker->evaluators.count;
-    Stretch stretch = partitions_stretch(set, worker->emitted, arena);
+    Stretch stretch = partitions_stretch(set, worker->emitted,
+                                         MIN(worker->end - worker->emitted, (uint32_t)BATCH_ROWS), arena);
     const Frame **frames = arena_array(arena, const Frame *, call_count);
     for (size_t i = 0; i < call_count; i++) {
         if (worker->evaluators.items[i]->uses_frames)
@@ -185,30 +198,26 @@ static Status emit(Window *self, Worker *worker, Batch *out, Error *err)
                                        stretch.count, arena);
             continue;
         }
-        Evaluator *evaluator = worker->evaluators.items[call];
-        TRY(evaluator->evaluate(evaluator, &(Evaluation){set, stretch, frames[call], arena}, &columns[c],
-                                err));
+        Evaluator *evaluator = holder->evaluators.items[call];
+        Evaluation at = {set, stretch, frames[call], arena, worker->evaluators.items[call]};
+        TRY(evaluator->evaluate(evaluator, &at, &columns[c], err));
     }
     worker->emitted += stretch.count;
     *out = (Batch){columns, (uint32_t)output.count, stretch.count};
     return OK;
 }
 
-static Status next(Source *source, unsigned slot, Batch *out, Flow *flow, Error *err)
+/* One turn of any phase before PHASE_EMIT. *flow is FLOW_DONE when no bucket is left. */
+static Status advance(Window *self, Worker *worker, Flow *flow, Error *err)
 {
-    Window *self = CONTAINER_OF(source, Window, source);
-    Worker *worker = &self->workers[slot];
     bool done = true;
     arena_reset(&worker->scratch);
-    if (worker->phase > PHASE_LOAD && worker->emitted == partitions_rows(&worker->set))
-        worker->phase = PHASE_CLAIM;
     switch (worker->phase) {
-    case PHASE_CLAIM:
-        clear_worker(worker);
-        *flow = buckets_claim(self->buckets, &worker->reader) ? FLOW_MORE : FLOW_DONE;
-        break;
     case PHASE_LOAD:
         TRY(load(self, worker, &done, err));
+        break;
+    case PHASE_DIVIDE:
+        TRY(partitions_divide(&worker->set, &done, &worker->scratch, err));
         break;
     case PHASE_ARRANGE:
         TRY(partitions_arrange(&worker->set, &done, &worker->scratch, err));
@@ -216,26 +225,116 @@ static Status next(Source *source, unsigned slot, Batch *out, Flow *flow, Error 
     case PHASE_PREPARE:
         TRY(prepare(worker, &done, err));
         break;
-    case PHASE_EMIT:
-        return emit(self, worker, out, err);
+    default:
+        clear_worker(worker);
+        *flow = buckets_claim(self->buckets, &worker->reader) ? FLOW_MORE : FLOW_DONE;
     }
     worker->phase += done;
+    if (worker->phase > PHASE_LOAD && partitions_rows(&worker->set) == 0)
+        worker->phase = PHASE_CLAIM;
+    return OK;
+}
+
+/* Without PARTITION BY, a large input is one set, which the first worker holds and all work on. */
+
+static bool shares_set(const Window *self)
+{
+    return self->plan->partition.count == 0 && self->op->slots > 1 &&
+           buckets_rows(self->buckets) >= SHARED_ROWS_MIN;
+}
+
+static Status advance_first(Window *self, Phase goal, Flow *flow, Error *err)
+{
+    TRY(advance(self, self->workers, flow, err));
+    if (self->workers->phase == goal)
+        *flow = FLOW_DONE;
+    return OK;
+}
+
+static unsigned divide_slots(Step *step)
+{
+    Window *self = CONTAINER_OF(step, Window, divide);
+    return self->shared = shares_set(self);
+}
+
+static Status divide_shared(Step *step, unsigned slot, Flow *flow, Error *err)
+{
+    (void)slot;
+    return advance_first(CONTAINER_OF(step, Window, divide), PHASE_ARRANGE, flow, err);
+}
+
+static unsigned sort_slots(Step *step)
+{
+    Window *self = CONTAINER_OF(step, Window, sort);
+    return self->shared ? self->op->slots : 0;
+}
+
+static Status sort_shared(Step *step, unsigned slot, Flow *flow, Error *err)
+{
+    (void)slot, (void)err;
+    *flow = order_finish(CONTAINER_OF(step, Window, sort)->workers->set.rows.order) ? FLOW_DONE : FLOW_MORE;
+    return OK;
+}
+
+static unsigned prepare_slots(Step *step)
+{
+    return CONTAINER_OF(step, Window, prepare)->shared;
+}
+
+static Status prepare_shared(Step *step, unsigned slot, Flow *flow, Error *err)
+{
+    (void)slot;
+    return advance_first(CONTAINER_OF(step, Window, prepare), PHASE_EMIT, flow, err);
+}
+
+static Status next_shared(Window *self, Worker *worker, Batch *out, Flow *flow, Error *err)
+{
+    uint32_t rows = partitions_rows(&self->workers->set);
+    if (worker->emitted == worker->end) {
+        uint64_t from = atomic_fetch_add(&self->places_taken, BATCH_ROWS);
+        worker->emitted = (uint32_t)MIN(from, rows);
+        worker->end = (uint32_t)MIN(from + BATCH_ROWS, rows);
+    }
+    if (worker->emitted < worker->end)
+        return emit(self, self->workers, worker, out, err);
+    *flow = FLOW_DONE;
+    if (atomic_fetch_sub(&self->emitters, 1) == 1)
+        clear_workers(self);
+    return OK;
+}
+
+/* Output. */
+
+static Status next(Source *source, unsigned slot, Batch *out, Flow *flow, Error *err)
+{
+    Window *self = CONTAINER_OF(source, Window, source);
+    Worker *worker = &self->workers[slot];
+    if (self->shared)
+        return next_shared(self, worker, out, flow, err);
+    if (worker->phase != PHASE_EMIT)
+        return advance(self, worker, flow, err);
+    worker->end = partitions_rows(&worker->set);
+    TRY(emit(self, worker, worker, out, err));
+    if (worker->emitted == worker->end)
+        worker->phase = PHASE_CLAIM;
     return OK;
 }
 
 static unsigned source_slots(Source *source)
 {
     Window *self = CONTAINER_OF(source, Window, source);
-    return self->plan->partition.count == 0 || buckets_rows(self->buckets) < PARALLEL_ROWS_MIN
-               ? 1
-               : self->op->slots;
+    bool parallel =
+        self->shared || (self->plan->partition.count > 0 && buckets_rows(self->buckets) >= PARALLEL_ROWS_MIN);
+    FOR_EACH (evaluator, self->workers->evaluators)
+        parallel &= !(self->shared && (*evaluator)->slides);
+    return self->emitters = parallel ? self->op->slots : 1;
 }
 
 static void close_window(void *state)
 {
     Window *self = state;
+    clear_workers(self);
     for (Worker *worker = self->workers; worker < self->workers + self->op->slots; worker++) {
-        clear_worker(worker);
         groups_free(&worker->numbers);
         key_hasher_free(worker->hasher);
         arena_free(&worker->scratch);
@@ -323,6 +422,9 @@ Status window_build(Operator *op, Stream *out, Error *err)
     Window *self = arena_new(op->arena, Window);
     *self = (Window){.sink = {consume, ready},
                      .settle = {.run = settle},
+                     .divide = {divide_shared, divide_slots},
+                     .sort = {sort_shared, sort_slots},
+                     .prepare = {prepare_shared, prepare_slots},
                      .source = {next, source_slots},
                      .op = op,
                      .plan = plan,
@@ -343,6 +445,9 @@ Status window_build(Operator *op, Stream *out, Error *err)
     TRY(operator_build_input(op, 0, &input, err));
     stream_end(&input, op, &self->sink);
     operator_add_step(op, &self->settle);
+    operator_add_step(op, &self->divide);
+    operator_add_step(op, &self->sort);
+    operator_add_step(op, &self->prepare);
     stream_add_source(out, op, &self->source);
     return OK;
 }

@@ -1,11 +1,13 @@
 /* MySQL's format strings, in both directions. */
 #include "sql/functions/scalar/row.h"
+#include "sql/types/number_text.h"
 #include "sql/types/scanner.h"
 #include <ctype.h>
 
-enum { ABBREVIATION = 3, SUNDAY_WEEKS = 0, MONDAY_WEEKS = WEEK_FROM_MONDAY };
+enum { ABBREVIATION = 3, STENCIL_BYTES = 32, SUNDAY_WEEKS = 0, MONDAY_WEEKS = WEEK_FROM_MONDAY };
 
 #define CLOCK_SPECIFIERS "fHhIiklprSsT"
+#define FIXED_SPECIFIERS "dfHhIimSsYy"
 #define DATE_SPECIFIERS "abcDdejMmUuVvWwXxYy"
 
 static bool is_one_of(char byte, const char *set)
@@ -54,7 +56,7 @@ static void put_name(Row *row, const char *name, bool abbreviated)
 }
 
 /* The value of a specifier that is a number, or -1. */
-static int numeric_field(const Moment *moment, char specifier, unsigned *width)
+static ALWAYS_INLINE int numeric_field(const Moment *moment, char specifier, unsigned *width)
 {
     *width = 2;
     /* clang-format off */
@@ -133,11 +135,88 @@ static Status resolve_date_format(Expr *call, Arena *arena, Error *err)
     return OK;
 }
 
+static inline Moment moment_at(int64_t micros)
+{
+    int32_t days = datetime_days(micros);
+    return (Moment){days, civil_from_days(days), clock_from_micros(datetime_time(micros))};
+}
+
 static void date_format(Row *row)
 {
-    int32_t days = days_arg(row, 0);
-    Moment moment = {days, civil_from_days(days), clock_from_micros(datetime_time(micros_arg(row, 0)))};
+    Moment moment = moment_at(micros_arg(row, 0));
     put_formatted(row, &moment, native_format(text_arg(row, 1)));
+}
+
+typedef struct {
+    char specifier;
+    uint8_t at;
+} Hole;
+
+/* A short format whose fields are all numbers of an even, fixed width: each result is `text` with digits
+ * filled in. */
+typedef struct {
+    char text[STENCIL_BYTES];
+    size_t length, hole_count;
+    Hole holes[STENCIL_BYTES];
+} Stencil;
+
+static bool cut_stencil(Str format, Stencil *stencil)
+{
+    for (size_t i = 0; i < format.length; i++) {
+        if (stencil->length + FRACTION_DIGITS > STENCIL_BYTES)
+            return false;
+        if (format.data[i] != '%' || i + 1 == format.length) {
+            stencil->text[stencil->length++] = format.data[i];
+            continue;
+        }
+        char specifier = format.data[++i];
+        unsigned width;
+        if (is_one_of(specifier, FIXED_SPECIFIERS)) {
+            numeric_field(&(Moment){0}, specifier, &width);
+            stencil->holes[stencil->hole_count++] = (Hole){specifier, (uint8_t)stencil->length};
+            stencil->length += width;
+        } else if (specifier != 'T' || !cut_stencil(expansion_of(specifier), stencil)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void fill_hole(const Moment *moments, size_t count, Hole hole, char *texts, size_t stride)
+{
+    for (size_t i = 0; i < count; i++) {
+        unsigned width, number = (unsigned)numeric_field(&moments[i], hole.specifier, &width);
+        for (char *digits = texts + i * stride + hole.at; width > 0; width -= 2, number /= 100)
+            put_two_digits(digits + width - 2, number % 100);
+    }
+}
+
+static void apply_stencil(const Stencil *stencil, Call *call)
+{
+    size_t rows = call->rows, length = stencil->length;
+    const int64_t *times = call->args[0].values;
+    int64_t unit = call->expr->args.items[0]->type.id == TYPE_DATE ? MICROS_PER_DAY : 1;
+    Moment *moments = arena_alloc(call->scratch, rows * sizeof *moments);
+    char *texts = arena_alloc(call->scratch, rows * length + STENCIL_BYTES);
+    for (size_t i = 0; i < rows; i++) {
+        moments[i] = moment_at(call->nulls[i] ? 0 : times[i] * unit);
+        memcpy(texts + i * length, stencil->text, STENCIL_BYTES);
+    }
+    for (size_t i = 0; i < stencil->hole_count; i++)
+        fill_hole(moments, rows, stencil->holes[i], texts, length);
+    for (size_t i = 0; i < rows; i++)
+        ((Text *)call->values)[i] = text_of(texts + i * length, call->nulls[i] ? 0 : length);
+}
+
+static Status eval_date_format(Call *call, Error *err)
+{
+    const Expr *format = call->expr->args.items[1];
+    Stencil stencil = {0};
+    if (format->kind != EXPR_CONSTANT || format->value.null ||
+        !cut_stencil(native_format(format->value.text), &stencil))
+        return each_row(call, date_format, err);
+    apply_stencil(&stencil, call);
+    return OK;
 }
 
 static void time_format(Row *row)
@@ -291,7 +370,7 @@ static Status resolve_str_to_date(Expr *call, Arena *arena, Error *err)
 
 /* clang-format off */
 static const Function functions[] = {
-    {"date_format", NULL, 2, 2, {TYPE_DATETIME, TYPE_STRING}, TYPE_STRING, BY_ROW(date_format),
+    {"date_format", NULL, 2, 2, {TYPE_DATETIME, TYPE_STRING}, TYPE_STRING, .eval = eval_date_format,
      .resolve = resolve_date_format, .usage = "date_format(x, format)",
      "As text, with MySQL's specifiers: `%Y-%m-%d %H:%i:%s.%f` and the rest."},
     {"time_format", NULL, 2, 2, {TYPE_TIME, TYPE_STRING}, TYPE_STRING, FN_MAKES_NULLS, BY_ROW(time_format),

@@ -19,6 +19,7 @@ typedef struct {
     Compiled ascii, unicode; /* the first is faster, and agrees with the second on ASCII text */
 
     pcre2_match_data *match;
+    const PCRE2_SIZE *bounds; /* of the groups of `match` */
     pcre2_match_context *limits;
     pcre2_jit_stack *stack; /* once the default has proved too small */
 } Matcher;
@@ -48,6 +49,7 @@ static Matcher *matcher_of(Call *call)
         return call->state;
     Matcher *matcher = call->state = arena_new(call->arena, Matcher);
     matcher->match = pcre2_match_data_create(GROUPS_MAX, NULL);
+    matcher->bounds = matcher->match ? pcre2_get_ovector_pointer(matcher->match) : NULL;
     matcher->limits = pcre2_match_context_create(NULL);
     if (matcher->limits) {
         pcre2_set_match_limit(matcher->limits, MATCH_STEPS_MAX);
@@ -125,7 +127,7 @@ typedef struct {
 } Search;
 
 /* Arguments 0 and 1 are the text and the pattern. The others named here may be absent. */
-static Search search_start(Row *row, size_t position_arg, size_t type_arg)
+static ALWAYS_INLINE Search search_start(Row *row, size_t position_arg, size_t type_arg)
 {
     Matcher *matcher = matcher_of(row->call);
     Search search = {.row = row, .matcher = matcher, .text = text_arg(row, 0)};
@@ -151,14 +153,14 @@ static Search search_start(Row *row, size_t position_arg, size_t type_arg)
     return search;
 }
 
-static int match_once(const Search *search)
+static inline int match_once(const Search *search)
 {
     return (search->compiled->jitted ? pcre2_jit_match : pcre2_match)(
         search->compiled->code, (PCRE2_SPTR)search->text.data, search->text.length, search->next, 0,
         search->matcher->match, search->matcher->limits);
 }
 
-static bool search_next(Search *search)
+static ALWAYS_INLINE bool search_next(Search *search)
 {
     Matcher *matcher = search->matcher;
     if (!search->compiled || search->row->status != OK || search->next > search->text.length)
@@ -177,23 +179,23 @@ static bool search_next(Search *search)
         return false;
     }
     search->groups = result == 0 ? GROUPS_MAX : (size_t)result;
-    search->bounds = pcre2_get_ovector_pointer(matcher->match);
+    search->bounds = matcher->bounds;
     size_t end = search->next = search->bounds[1];
     if (search->bounds[0] == end) /* an empty match must not be found again */
         search->next += MAX(utf8_skip(str_from(search->text, end), 1), (size_t)1);
     return true;
 }
 
-static bool search_nth(Search *search, int64_t occurrence)
+static ALWAYS_INLINE bool search_nth(Search *search, int64_t occurrence)
 {
-    bool found = search_next(search);
-    for (; found && occurrence > 1; occurrence--)
-        found = search_next(search);
-    return found;
+    for (int64_t found = 0; search_next(search);)
+        if (++found >= occurrence)
+            return true;
+    return false;
 }
 
 /* Has no data if the group took no part in the match. */
-static Str search_group(const Search *search, size_t group)
+static inline Str search_group(const Search *search, size_t group)
 {
     if (group >= search->groups || search->bounds[2 * group] == PCRE2_UNSET)
         return (Str){0};
@@ -246,7 +248,7 @@ static void regexp_extract(Row *row)
 }
 
 /* Both \1 (Doris) and $1 (MySQL) name a group. A backslash makes any other character plain. */
-static void put_replacement(Row *row, const Search *search, Str replacement)
+static inline void put_replacement(Row *row, const Search *search, Str replacement)
 {
     for (size_t i = 0; i < replacement.length; i++) {
         char byte = replacement.data[i];

@@ -4,6 +4,7 @@
 #include <utf8proc.h>
 
 enum { UTF8_BYTES_MAX = 4, TRANSLATED_BYTES_MAX = 4096 };
+#define HIGH_BITS UINT64_C(0x8080808080808080)
 
 static ALWAYS_INLINE void byte_length(Row *row)
 {
@@ -33,7 +34,7 @@ static ALWAYS_INLINE bool cut_first_word(Row *row, Str text, uint64_t skipped, u
         return false;
     memcpy(&word, text.data, sizeof word);
     word &= UINT64_MAX >> 8 * (sizeof word - skipped - count);
-    if (word & UINT64_C(0x8080808080808080))
+    if (word & HIGH_BITS)
         return false;
     word >>= 8 * skipped;
     ((Text *)row->call->values)[row->index] = (Text){.head = count | word << 32, .tail = word >> 32};
@@ -72,15 +73,28 @@ static void right(Row *row)
 
 enum { TRIM_FRONT = 1, TRIM_BACK = 2 };
 
-static void trim(Row *row)
+static ALWAYS_INLINE void trim_part(Row *row, Str part)
 {
-    Str text = text_arg(row, 0), part = arg_count(row) > 1 ? text_arg(row, 1) : STR(" ");
+    Str text = text_arg(row, 0);
     int ends = part.length > 0 ? row_variant(row) : 0;
     while (ends & TRIM_FRONT && str_starts_with(text, part))
         text = str_from(text, part.length);
     while (ends & TRIM_BACK && str_ends_with(text, part))
         text.length -= part.length;
     give_text(row, text);
+}
+
+static ALWAYS_INLINE void trim(Row *row)
+{
+    if (arg_count(row) > 1)
+        trim_part(row, text_arg(row, 1));
+    else
+        trim_part(row, STR(" "));
+}
+
+static Status eval_trim(Call *call, Error *err)
+{
+    return each_row(call, trim, err);
 }
 
 static ALWAYS_INLINE void concat(Row *row)
@@ -126,7 +140,7 @@ static void put_code(Row *row, int32_t code)
         row->at += utf8proc_encode_char(code, (uint8_t *)row->at);
 }
 
-enum { CASE_LOWER, CASE_UPPER, CASE_INITIAL };
+enum { CASE_LOWER, CASE_UPPER };
 
 /* Adding to each byte sets its high bit if it has reached a bound. */
 static uint64_t word_in_case(uint64_t ascii, bool upper)
@@ -153,33 +167,75 @@ static ALWAYS_INLINE void put_ascii_case(Row *row, Str text, bool upper)
     row->at += text.length;
 }
 
-static void change_case(Row *row)
+/* Moves one character from *text to the result, and returns its code. */
+static int32_t put_character_case(Row *row, Str *text, bool upper)
 {
     enum { SHARP_S = 0xDF }; /* whose capital is not in common use */
+    int32_t code;
+    Str character = take_character(text, &code);
+    if (code < 0 || code == SHARP_S)
+        put_text(row, character);
+    else if (character.length == 1)
+        put_ascii_case(row, character, upper);
+    else
+        put_code(row, upper ? utf8proc_toupper(code) : utf8proc_tolower(code));
+    return code;
+}
+
+static void initcap(Row *row)
+{
     Str text = text_arg(row, 0);
-    int wanted = row_variant(row);
     for (bool in_word = false; text.length > 0;) {
-        int32_t code;
-        Str character = take_character(&text, &code);
-        bool upper = wanted == CASE_UPPER || (wanted == CASE_INITIAL && !in_word);
-        if (code < 0 || code == SHARP_S)
-            put_text(row, character);
-        else if (character.length == 1)
-            put_ascii_case(row, character, upper);
-        else
-            put_code(row, upper ? utf8proc_toupper(code) : utf8proc_tolower(code));
-        utf8proc_category_t category =
-            wanted == CASE_INITIAL ? utf8proc_category(code) : UTF8PROC_CATEGORY_CN;
+        utf8proc_category_t category = utf8proc_category(put_character_case(row, &text, !in_word));
         in_word = category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NO;
     }
 }
 
+static size_t leading_ascii(Str text)
+{
+    size_t at = 0;
+    for (uint64_t word; at + sizeof word <= text.length; at += sizeof word) {
+        memcpy(&word, text.data + at, sizeof word);
+        if (word & HIGH_BITS)
+            return at + (size_t)__builtin_ctzll(word & HIGH_BITS) / 8;
+    }
+    while (at < text.length && (uint8_t)text.data[at] < 0x80)
+        at++;
+    return at;
+}
+
+/* Much text that is not ASCII is nearly so. */
+static void put_mixed_case(Row *row, Str text, bool upper)
+{
+    while (text.length > 0) {
+        Str ascii = {text.data, leading_ascii(text)};
+        put_ascii_case(row, ascii, upper);
+        text = str_from(text, ascii.length);
+        if (text.length > 0)
+            put_character_case(row, &text, upper);
+    }
+}
+
+/* Short ASCII is changed within its view. */
+static ALWAYS_INLINE bool give_short_case(Row *row, bool upper)
+{
+    Text text = ((const Text *)row->call->args[0].values)[row->index];
+    if (text.length > TEXT_INLINE || (text.head | text.tail) & HIGH_BITS)
+        return false;
+    ((Text *)row->call->values)[row->index] =
+        (Text){.head = word_in_case(text.head, upper), .tail = word_in_case(text.tail, upper)};
+    return true;
+}
+
 static ALWAYS_INLINE void lower_or_upper(Row *row)
 {
+    bool upper = row_variant(row) == CASE_UPPER;
+    if (give_short_case(row, upper))
+        return;
     if (utf8_is_ascii(text_arg(row, 0)))
-        put_ascii_case(row, text_arg(row, 0), row_variant(row) == CASE_UPPER);
+        put_ascii_case(row, text_arg(row, 0), upper);
     else
-        change_case(row);
+        put_mixed_case(row, text_arg(row, 0), upper);
 }
 
 static Status eval_case(Call *call, Error *err)
@@ -217,11 +273,26 @@ static void space(Row *row)
 
 static void reverse(Row *row)
 {
-    for (Str text = text_arg(row, 0); text.length > 0;) {
-        size_t last = utf8_skip_back(text, 1);
-        put_text(row, str_from(text, last));
-        text.length = last;
+    Str text = text_arg(row, 0);
+    if (!row_reserve(row, text.length))
+        return;
+    char *out = row->at;
+    while (text.length > 0) {
+        uint64_t word = HIGH_BITS;
+        if (text.length >= sizeof word)
+            memcpy(&word, text.data + text.length - sizeof word, sizeof word);
+        if (!(word & HIGH_BITS)) {
+            out = mempcpy(out, &(uint64_t){__builtin_bswap64(word)}, sizeof word);
+            text.length -= sizeof word;
+            continue;
+        }
+        size_t end = text.length--;
+        while (text.length > 0 && utf8_is_continuation(text.data[text.length]))
+            text.length--;
+        for (size_t at = text.length; at < end; at++)
+            *out++ = text.data[at];
     }
+    row->at = out;
 }
 
 static void insert(Row *row)
@@ -316,11 +387,11 @@ static const Function functions[] = {
      .usage = "left(text, n)", "The first n characters."},
     {"right", "strright", 2, 2, {TYPE_STRING, TYPE_BIGINT}, TYPE_STRING, BY_ROW(right),
      .usage = "right(text, n)", "The last n characters."},
-    {"trim", NULL, 1, 2, {TYPE_STRING}, TYPE_STRING, BY_ROW(trim), .variant = TRIM_FRONT | TRIM_BACK,
+    {"trim", NULL, 1, 2, {TYPE_STRING}, TYPE_STRING, .eval = eval_trim, .variant = TRIM_FRONT | TRIM_BACK,
      .usage = "trim(text[, part])", "Without spaces, or repeats of part, at either end."},
-    {"ltrim", NULL, 1, 2, {TYPE_STRING}, TYPE_STRING, BY_ROW(trim), .variant = TRIM_FRONT,
+    {"ltrim", NULL, 1, 2, {TYPE_STRING}, TYPE_STRING, .eval = eval_trim, .variant = TRIM_FRONT,
      .usage = "ltrim(text[, part])", "As trim, at the start only."},
-    {"rtrim", NULL, 1, 2, {TYPE_STRING}, TYPE_STRING, BY_ROW(trim), .variant = TRIM_BACK,
+    {"rtrim", NULL, 1, 2, {TYPE_STRING}, TYPE_STRING, .eval = eval_trim, .variant = TRIM_BACK,
      .usage = "rtrim(text[, part])", "As trim, at the end only."},
     {"concat", NULL, 1, ANY_COUNT, {TYPE_STRING}, TYPE_STRING, .eval = eval_concat,
      .usage = "concat(text, ...)", "The texts joined."},
@@ -331,7 +402,7 @@ static const Function functions[] = {
      .usage = "lower(text)", "In lower case."},
     {"upper", "ucase", 1, 1, {TYPE_STRING}, TYPE_STRING, .eval = eval_case, .variant = CASE_UPPER,
      .usage = "upper(text)", "In upper case."},
-    {"initcap", NULL, 1, 1, {TYPE_STRING}, TYPE_STRING, BY_ROW(change_case), .variant = CASE_INITIAL,
+    {"initcap", NULL, 1, 1, {TYPE_STRING}, TYPE_STRING, BY_ROW(initcap),
      .usage = "initcap(text)", "In lower case, but for the first letter of each word."},
     {"lpad", NULL, 2, 3, {TYPE_STRING, TYPE_BIGINT, TYPE_STRING}, TYPE_STRING, FN_MAKES_NULLS,
      BY_ROW(pad), .variant = PAD_LEFT,
