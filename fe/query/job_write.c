@@ -29,6 +29,7 @@ void job_begin_write(Job *job)
         .reached = job->dispatch.reached,
         .workload = marking_workload(job),
         .copying = work->copying,
+        .asked_at = work->settings.context.now,
         .deferral = {work->deferred, work->settings.context.time_zone, work->settings.workload.id}};
     job->first_numbers = (NumberRange){0};
     job->load = load_begin(&work->coordinator->loads, options);

@@ -66,6 +66,7 @@ typedef struct {
     uint64_t workload;        /* as in MarkOrder */
     const Copying *copying;   /* or NULL */
     Deferral deferral;        /* this is copied */
+    int64_t asked_at;         /* clock_wall, when its statement began; or 0 */
 } LoadOptions;
 
 /* Any thread. Fails if some tablet has too few live replicas for a commit to succeed. Where partitions are in

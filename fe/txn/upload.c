@@ -2,6 +2,7 @@
 #include "fe/membership/membership.h"
 #include "fe/txn/load_state.h"
 #include "proto/rpc/sharing.h"
+#include "sql/base/clock.h"
 
 /* A file of this size is an object of its own, whose space is freed with it. Less is not worth a request
  * while more may come. */
@@ -116,6 +117,8 @@ static bool name_parcels(Load *load, Arena *scratch)
 static StoreOrder make_order(const Load *load, Arena *arena)
 {
     StoreOrder order = {.vault = load->upload.vault};
+    if (load->options.asked_at)
+        order.waited_micros = (uint64_t)MAX(clock_wall() - load->options.asked_at, 0);
     FOR_EACH (parcel, load->upload.parcels) {
         NewObject object = {.object = parcel->object, .contents.cache_seconds = table_cache_ttl(load->table)};
         FOR_EACH (number, parcel->files)

@@ -13,6 +13,8 @@ void store_message(Codec *codec, void *message)
     StoreOrder *order = message;
     codec_u64(codec, &order->vault);
     codec_str(codec, &order->folder);
+    codec_u64(codec, &order->waited_micros);
+    codec_require(codec, order->waited_micros <= INT64_MAX);
     CODEC_LIST(codec, &order->objects);
     FOR_EACH (object, order->objects) {
         codec_u64(codec, &object->object);

@@ -16,6 +16,7 @@ typedef struct {
     uint64_t vault;
     Str folder; /* empty for the cluster's own: the files then also enter this backend's cache */
     LIST(NewObject) objects;
+    uint64_t waited_micros; /* since its statement began, perhaps behind others that waited for the vault */
 } StoreOrder;
 
 MessageCodec vaults_message, store_message;

@@ -2,6 +2,9 @@
 #include "proto/vault/vault.h"
 #include "sql/base/clock.h"
 
+/* Long enough for queues to drain. A long load that comes to the store later must try for itself. */
+#define OUTAGE_MICROS (2 * MICROS_PER_SECOND)
+
 static _Thread_local int64_t queued_at;
 
 void vault_note_queued(int64_t at)
@@ -33,6 +36,7 @@ void outage_note_failure(Outage *outage, int64_t first_attempt, int64_t last_att
     pthread_mutex_lock(&outage->lock);
     if (outage->answered_at < first_attempt && outage->seen_at < last_attempt) {
         outage->error = *error;
+        outage->lapses_at = clock_monotonic() + OUTAGE_MICROS;
         outage->seen_at = last_attempt;
     }
     pthread_mutex_unlock(&outage->lock);
@@ -40,7 +44,7 @@ void outage_note_failure(Outage *outage, int64_t first_attempt, int64_t last_att
 
 Status outage_check(Outage *outage, int64_t since, Error *err)
 {
-    if (outage->seen_at <= MAX(since, outage->answered_at))
+    if (outage->seen_at <= MAX(since, outage->answered_at) || clock_monotonic() >= outage->lapses_at)
         return OK;
     pthread_mutex_lock(&outage->lock);
     *err = outage->error;

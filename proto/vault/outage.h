@@ -8,7 +8,8 @@
 typedef struct {
     _Atomic int64_t answered_at;
     _Atomic int64_t seen_at; /* when the last attempt that failed began */
-    pthread_mutex_t lock;    /* for writing that, and for `error` */
+    _Atomic int64_t lapses_at;
+    pthread_mutex_t lock; /* for writing those two, and for `error` */
     Error error;
 } Outage;
 
@@ -18,7 +19,8 @@ void outage_note_answer(Outage *outage);
 /* A request has run out of retries. It is no outage if another was answered since its first attempt. */
 void outage_note_failure(Outage *outage, int64_t first_attempt, int64_t last_attempt, const Error *error);
 
-/* Fails as that request did, if the store has been down at a time after `since` and has not answered again.
+/* Fails as that request did, if it has only just failed, was last tried after `since`, and the store has not
+ * answered again.
  */
 MUST_USE Status outage_check(Outage *outage, int64_t since, Error *err);
 

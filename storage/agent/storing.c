@@ -126,7 +126,7 @@ static void take_next_object(StoreLane *lane)
         storing->next_object == storing->order.objects.count)
         return;
     lane->object = &storing->order.objects.items[storing->next_object++];
-    lane->queued_at = clock_monotonic();
+    lane->queued_at = clock_monotonic() - (int64_t)storing->order.waited_micros;
     storing->lanes_busy++;
     errand_send(&lane->errand, storing->node->loop, vaults_pool(storing->node->vaults), store_errand,
                 object_stored);
