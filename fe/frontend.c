@@ -4,14 +4,14 @@
 #include "fe/auth/client_file.h"
 #include "fe/auth/password.h"
 #include "fe/auth/root.h"
-#include "fe/backup/roster.h"
+#include "fe/backup/job_list.h"
 #include "fe/catalog/catalog.h"
 #include "fe/console/console.h"
-#include "fe/ensemble/colleagues.h"
-#include "fe/ensemble/freshness.h"
+#include "fe/ensemble/colleagues/colleagues.h"
+#include "fe/ensemble/freshness/freshness.h"
 #include "fe/ensemble/leader_search.h"
 #include "fe/ensemble/leadership.h"
-#include "fe/ensemble/transfer.h"
+#include "fe/ensemble/transfer/transfer.h"
 #include "fe/membership/membership.h"
 #include "fe/query/query.h"
 #include "fe/repair/reconciler.h"
@@ -85,7 +85,7 @@ static Status start_parts(Frontend *frontend, Error *err)
                                     .colleagues = frontend->colleagues};
     TRY(membership_start(&membership, &frontend->membership, err));
     catalog_set_liveness(frontend->catalog, membership_liveness(frontend->membership));
-    frontend->backups = roster_new();
+    frontend->backups = backups_new();
     frontend->admission = admission_start(frontend);
     frontend->coordinator = coordinator_new(frontend);
     frontend->reconciler = reconciler_new(frontend);
@@ -141,7 +141,7 @@ void frontend_stop(Frontend *frontend)
         catalog_close(frontend->catalog);
     admission_free(frontend->admission);
     pools_free(frontend->pools);
-    roster_free(frontend->backups);
+    backups_free(frontend->backups);
     leadership_free(frontend->leadership);
     reconciler_free(frontend->reconciler);
     membership_free(frontend->membership);

@@ -1,5 +1,5 @@
 #include "fe/admission/census.h"
-#include "fe/ensemble/canvass.h"
+#include "fe/ensemble/colleagues/canvass.h"
 #include "sql/base/clock.h"
 
 static void queues_message(Codec *codec, void *message)

@@ -1,5 +1,5 @@
 #include "fe/admission/state.h"
-#include "fe/ensemble/freshness.h"
+#include "fe/ensemble/freshness/freshness.h"
 #include "sql/base/clock.h"
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
  * argues the design. For this folder; on the loop. */
 #pragma once
 #include "fe/admission/ticket.h"
-#include "fe/ensemble/colleagues.h"
+#include "fe/ensemble/colleagues/colleagues.h"
 
 typedef enum {
     CLAIM_NEW,

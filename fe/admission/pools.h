@@ -3,7 +3,7 @@
  * but pools_choose. */
 #pragma once
 #include "fe/admission/pool_tree.h"
-#include "fe/ensemble/colleagues.h"
+#include "fe/ensemble/colleagues/colleagues.h"
 
 typedef struct Pools Pools;
 

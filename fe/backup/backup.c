@@ -91,10 +91,10 @@ static Status list_shipments(const Command *command, const DatabaseImage *image,
     return OK;
 }
 
-Status backup_start(Command *command, JobOrder order, bool is_unique, Error *err)
+Status backup_start(Command *command, BackupOrder order, bool is_unique, Error *err)
 {
-    static const JobSteps steps = {"SNAPSHOTING", "UPLOADING", "UPLOAD_INFO", prepare,
-                                   narrow_hold,   complete,    undo,          end};
+    static const BackupSteps steps = {"SNAPSHOTING", "UPLOADING", "UPLOAD_INFO", prepare,
+                                      narrow_hold,   complete,    undo,          end};
     Arena *arena = command->arena;
     const Database *database;
     TRY(require_known_database(command->snapshot, order.database, &database, err));
@@ -109,8 +109,8 @@ Status backup_start(Command *command, JobOrder order, bool is_unique, Error *err
     backup->is_unique = is_unique;
     job->status.kind = JOB_BACKUP;
     job->stored = shelf_new_backup(order.name, arena);
-    job_launch(job, command, &steps, order);
-    job_describe_tables(job);
+    backup_job_launch(job, command, &steps, order);
+    backup_job_describe_tables(job);
     job_choose_stand_ins(job, command, WORK_QUERY);
     Crates crates = crates_pack(shipments, arena);
     shipping_plan_stores(&job->shipping, crates,

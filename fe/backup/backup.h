@@ -4,7 +4,7 @@
 #include "fe/backup/job.h"
 
 /* With `is_unique`, it fails if the vault has a complete backup of that name. */
-MUST_USE Status backup_start(Command *command, JobOrder order, bool is_unique, Error *err);
+MUST_USE Status backup_start(Command *command, BackupOrder order, bool is_unique, Error *err);
 
 typedef struct {
     Str timestamp;          /* empty for the latest */
@@ -15,4 +15,4 @@ typedef struct {
     Str vault; /* for all tables; empty for local disks */
 } RestoreOptions;
 
-void restore_start(Command *command, JobOrder order, RestoreOptions options);
+void restore_start(Command *command, BackupOrder order, RestoreOptions options);

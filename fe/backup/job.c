@@ -12,7 +12,7 @@ static void publish(BackupJob *job, const char *state)
     job->status.timestamp = job->stored.timestamp;
     job->status.bytes = job->shipping.bytes;
     job->status.bytes_copied = job->shipping.bytes_shipped;
-    roster_update(job->request->frontend->backups, &job->status);
+    backups_update(job->request->frontend->backups, &job->status);
 }
 
 static void end(BackupJob *job)
@@ -30,7 +30,7 @@ static Status run_step(VaultJob *visit, Vault *vault, Error *err)
     return job->step(job, vault, err);
 }
 
-static void start_step(BackupJob *job, JobStep *step, void (*then)(Post *post))
+static void start_step(BackupJob *job, BackupStep *step, void (*then)(Post *post))
 {
     job->step = step;
     job->visit.run = run_step;
@@ -115,7 +115,7 @@ static void on_prepared(Post *post)
 static void on_start(void *owner)
 {
     BackupJob *job = owner;
-    if (roster_enter(job->request->frontend->backups, job->request, &job->status, &job->status.error) == OK)
+    if (backups_enter(job->request->frontend->backups, job->request, &job->status, &job->status.error) == OK)
         start_step(job, job->steps->prepare, on_prepared);
     else
         end(job);
@@ -130,7 +130,7 @@ static void on_cancel(void *owner, const Error *reason)
     shipping_cancel(&job->shipping, reason);
 }
 
-void job_launch(BackupJob *job, Command *command, const JobSteps *steps, JobOrder order)
+void backup_job_launch(BackupJob *job, Command *command, const BackupSteps *steps, BackupOrder order)
 {
     static const RequestEvents events = {.start = on_start, .cancel = on_cancel};
     job->request = command->request;
@@ -155,7 +155,7 @@ void job_choose_stand_ins(BackupJob *job, const Command *command, Work work)
         LIST_PUSH(job->request->arena, &job->shipping.stand_ins, (*backend)->id);
 }
 
-void job_describe_tables(BackupJob *job)
+void backup_job_describe_tables(BackupJob *job)
 {
     Arena *arena = job->request->arena;
     Names names = {0};

@@ -44,7 +44,7 @@ static Status name_tables(Restore *restore, Error *err)
     return OK;
 }
 
-/* Files */
+/* ---- Files ---- */
 
 static Shipments *bound_for(Destinations *destinations, uint64_t vault, Arena *arena)
 {
@@ -179,7 +179,7 @@ static Status plan_files(Restore *restore, Error *err)
     return OK;
 }
 
-/* Steps */
+/* ---- Steps ---- */
 
 static void take_snapshot(Restore *restore)
 {
@@ -199,7 +199,7 @@ static Status prepare(BackupJob *job, Vault *vault, Error *err)
     take_snapshot(restore);
     TRY(image_choose(&job->image, restore->choice, arena, err));
     TRY(name_tables(restore, err));
-    job_describe_tables(job);
+    backup_job_describe_tables(job);
     TRY(catalog_change(job->request->frontend->catalog, change_stage_restore, restoration, err));
     restore->is_staged = true;
     take_snapshot(restore);
@@ -260,10 +260,10 @@ static void end(BackupJob *job)
     snapshot_release(restore->snapshot);
 }
 
-void restore_start(Command *command, JobOrder order, RestoreOptions options)
+void restore_start(Command *command, BackupOrder order, RestoreOptions options)
 {
-    static const JobSteps steps = {"PENDING", "DOWNLOADING", "COMMITTING", prepare,
-                                   open_load, complete,      undo,         end};
+    static const BackupSteps steps = {"PENDING", "DOWNLOADING", "COMMITTING", prepare,
+                                      open_load, complete,      undo,         end};
     Restore *restore = arena_new(command->arena, Restore);
     BackupJob *job = &restore->job;
     restore->choice = order.choice;
@@ -276,5 +276,5 @@ void restore_start(Command *command, JobOrder order, RestoreOptions options)
                                  .replicas = allocation_total(options.allocation),
                                  .reserves_replicas = options.reserves_replicas,
                                  .reserves_dynamic_rules = options.reserves_dynamic_rules};
-    job_launch(job, command, &steps, order);
+    backup_job_launch(job, command, &steps, order);
 }

@@ -8,7 +8,7 @@
 
 #define DYNAMIC_SWITCH "dynamic_partition.enable"
 
-/* Where things go */
+/* ---- Where things go ---- */
 
 /* This cluster may lack the backends that the other had. */
 static Status choose_allocation(Restoration *restoration, Allocation former, Allocation *out, Error *err)
@@ -71,7 +71,7 @@ static Status make_database(Restoration *restoration, Edit *edit, Error *err)
     return OK;
 }
 
-/* Groups */
+/* ---- Groups ---- */
 
 static Status wish_for(Restoration *restoration, const Snapshot *state, const Database *database,
                        const GroupImage *former, GroupWish *wish, Error *err)
@@ -149,7 +149,7 @@ static Status found_empty_groups(Restoration *restoration, Edit *edit, const Dat
     return OK;
 }
 
-/* Tables */
+/* ---- Tables ---- */
 
 /* A dynamic rule is switched off, as in Doris: it would drop the old partitions that were just brought back.
  */

@@ -1,6 +1,7 @@
 #include "fe/backup/shipping.h"
 #include "fe/catalog/catalog.h"
 #include "fe/membership/membership.h"
+#include "proto/rpc/call.h"
 #include <stdlib.h>
 
 #define CRATE_BYTES (16 * MIB)
@@ -20,10 +21,10 @@ struct Carrier {
     uint64_t backend;
     LIST(Order) orders;
     size_t done;
-    RpcStream stream;
+    RpcCall call;
 };
 
-/* Planning */
+/* ---- Planning ---- */
 
 static bool can_take(const Crate *crate, const Shipment *shipment)
 {
@@ -117,7 +118,7 @@ void shipping_plan_fetches(Shipping *shipping, Crates crates, Str source_folder)
     }
 }
 
-/* Carrying out */
+/* ---- Carrying out ---- */
 
 static void note_failure(Carrier *carrier, const Error *cause)
 {
@@ -132,35 +133,12 @@ static void note_failure(Carrier *carrier, const Error *cause)
     snapshot_release(snapshot);
 }
 
-static void send_next(Carrier *carrier);
-
 static void end_if_still(Shipping *shipping)
 {
     if (shipping->orders_out > 0)
         return;
     shipping->carriers.count = 0;
     shipping->done(shipping, &shipping->error);
-}
-
-static void order_ended(Carrier *carrier)
-{
-    Shipping *shipping = carrier->shipping;
-    shipping->orders_out--;
-    send_next(carrier);
-    end_if_still(shipping);
-}
-
-static void on_answered(RpcStream *stream, Message message)
-{
-    Carrier *carrier = CONTAINER_OF(stream, Carrier, stream);
-    Outcome outcome;
-    outcome_read(message, carrier->shipping->arena, &outcome);
-    rpc_close(stream);
-    if (outcome.error.status == OK)
-        carrier->shipping->bytes_shipped += carrier->orders.items[carrier->done++].bytes;
-    else
-        note_failure(carrier, &outcome.error);
-    order_ended(carrier);
 }
 
 /* An object has the same bytes whoever stores it. A stand-in gets the local files that it lacks from its
@@ -184,16 +162,10 @@ static void replace_backend(Carrier *carrier, const Error *cause)
     note_failure(carrier, cause);
 }
 
-static void on_broken(RpcStream *stream, const Error *reason)
-{
-    Carrier *carrier = CONTAINER_OF(stream, Carrier, stream);
-    replace_backend(carrier, reason);
-    order_ended(carrier);
-}
+static void on_order_ended(RpcCall *call, const Outcome *outcome);
 
 static void send_next(Carrier *carrier)
 {
-    static const StreamEvents events = {.received = on_answered, .broken = on_broken};
     Shipping *shipping = carrier->shipping;
     Channel *channel = NULL;
     while (!channel) {
@@ -205,10 +177,26 @@ static void send_next(Carrier *carrier)
     }
     const Order *order = &carrier->orders.items[carrier->done];
     shipping->orders_out++;
+    carrier->call.ended = on_order_ended;
     if (order->type == MESSAGE_STORE)
-        message_open(&carrier->stream, channel, &events, MESSAGE_STORE, store_message, &order->store);
+        call_start(&carrier->call, channel, MESSAGE_STORE, store_message, &order->store);
     else
-        message_open(&carrier->stream, channel, &events, MESSAGE_FETCH, file_sets_message, &order->fetch);
+        call_start(&carrier->call, channel, MESSAGE_FETCH, file_sets_message, &order->fetch);
+}
+
+static void on_order_ended(RpcCall *call, const Outcome *outcome)
+{
+    Carrier *carrier = CONTAINER_OF(call, Carrier, call);
+    Shipping *shipping = carrier->shipping;
+    if (!call->answered)
+        replace_backend(carrier, &outcome->error);
+    else if (outcome->error.status == OK)
+        shipping->bytes_shipped += carrier->orders.items[carrier->done++].bytes;
+    else
+        note_failure(carrier, &outcome->error);
+    shipping->orders_out--;
+    send_next(carrier);
+    end_if_still(shipping);
 }
 
 void shipping_start(Shipping *shipping)
@@ -223,7 +211,7 @@ void shipping_cancel(Shipping *shipping, const Error *reason)
     if (shipping->orders_out == 0)
         return;
     FOR_EACH (carrier, shipping->carriers)
-        rpc_close(&(*carrier)->stream);
+        call_cancel(&(*carrier)->call);
     shipping->orders_out = 0;
     shipping->error = *reason;
     end_if_still(shipping);

@@ -3,7 +3,7 @@
 #include "fe/catalog/tables.h"
 #include "sql/base/clock.h"
 
-/* Statistics */
+/* ---- Statistics ---- */
 
 static bool has_had_field(const TableColumn *column, uint32_t field)
 {
@@ -77,7 +77,7 @@ Status edit_summaries(Edit *edit, const Table *table, const ColumnSummary **out,
     return codec_finish(&codec, "a table's statistics", err);
 }
 
-/* Keys */
+/* ---- Keys ---- */
 
 bool keys_are_unchanged(const Table *then, const Table *now)
 {

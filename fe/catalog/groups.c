@@ -3,7 +3,7 @@
 #include "fe/catalog/tables.h"
 #include "fe/catalog/vaults.h"
 
-/* Names */
+/* ---- Names ---- */
 
 bool group_name_is_global(Str name)
 {
@@ -40,7 +40,7 @@ Str group_vault_name(const Snapshot *snapshot, const TableGroup *group)
     return group->vault ? snapshot_vault(snapshot, group->vault)->settings.name : STR("");
 }
 
-/* Lives */
+/* ---- Lives ---- */
 
 CatalogTables group_live_tables(const Snapshot *snapshot, uint64_t group, Arena *arena)
 {
@@ -104,7 +104,7 @@ void edit_drop_group(Edit *edit, const TableGroup *group)
         edit_remove(edit, RECORD_GROUP, group);
 }
 
-/* Moves */
+/* ---- Moves ---- */
 
 /* Widening a column gives it a new field, and leaves its hashes as they are. */
 static bool is_same_column(const TableColumn *then, const TableColumn *now)

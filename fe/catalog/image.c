@@ -61,7 +61,7 @@ DatabaseImage image_capture(const Snapshot *snapshot, const Database *database, 
     return image;
 }
 
-/* Summaries */
+/* ---- Summaries ---- */
 
 typedef struct {
     DatabaseImage *image;
@@ -101,7 +101,7 @@ Status image_add_summaries(DatabaseImage *image, Catalog *catalog, Arena *arena,
     return catalog_change(catalog, change_read_summaries, &(Summarising){image, arena}, err);
 }
 
-/* Choosing */
+/* ---- Choosing ---- */
 
 static Status keep_partitions(TableImage *copy, Names names, Arena *arena, Error *err)
 {

@@ -68,7 +68,7 @@ void partitioning_remove(Partitioning *partitioning, TablePartition *partition)
     memmove(partition, partition + 1, (size_t)(end - partition) * sizeof *partition);
 }
 
-/* Checking */
+/* ---- Checking ---- */
 
 static Status check_names(const Partitioning *partitioning, Arena *arena, Error *err)
 {
@@ -137,7 +137,7 @@ Status edit_renew_catch_all(Edit *edit, Partitioning *partitioning, Error *err)
     return OK;
 }
 
-/* Groups */
+/* ---- Groups ---- */
 
 static bool fits(const TableGroup *group, PartitionWish wish)
 {
@@ -183,7 +183,7 @@ Status edit_partition_group(Edit *edit, const Table *table, PartitionWish wish, 
     return found_group(edit, own, wish, out, err);
 }
 
-/* Automatic partitions */
+/* ---- Automatic partitions ---- */
 
 /* As in Doris: letters and digits as they are, other bytes in hexadecimal, and then the length. */
 static Str name_of_key(const Partitioning *partitioning, Values key, Arena *arena)

@@ -21,7 +21,7 @@ DroppedDatabases bin_databases(const Snapshot *snapshot, Arena *arena)
     return RETYPED(DroppedDatabases, records);
 }
 
-/* Dropping */
+/* ---- Dropping ---- */
 
 /* Names in the bin sort by age. */
 static GrantLevel next_name(Edit *edit)
@@ -175,7 +175,7 @@ void edit_erase_partition(Edit *edit, const CatalogTable *holder, uint64_t parti
     take_from_holder(edit, holder, &(Partitioning){.partitions = {&(TablePartition){.id = partition}, 1, 1}});
 }
 
-/* Recovering */
+/* ---- Recovering ---- */
 
 void edit_recover_table(Edit *edit, const CatalogTable *binned, GrantLevel name)
 {
@@ -238,7 +238,7 @@ Status edit_recover_partitions(Edit *edit, const CatalogTable *holder, const Cat
     return OK;
 }
 
-/* Expiry */
+/* ---- Expiry ---- */
 
 static bool has_expired(const Snapshot *snapshot, int64_t before, Arena *arena)
 {

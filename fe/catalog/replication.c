@@ -4,7 +4,7 @@
 #include "sql/base/hash.h"
 #include <stdlib.h>
 
-/* Edits in the log */
+/* ---- Edits in the log ---- */
 
 /* A kind goes by its table's name, since its number may change between releases. */
 static void kind_codec(Codec *codec, RecordKind *kind)
@@ -45,7 +45,7 @@ void edit_encode(const Edit *edit, int64_t time, Buffer *edits)
     edit_codec(&codec, (Edit *)edit, &time);
 }
 
-/* Committing */
+/* ---- Committing ---- */
 
 static void set_position(Catalog *catalog, LogPosition position)
 {
@@ -153,7 +153,7 @@ Status catalog_sync(Catalog *catalog, LogPosition *durable, Error *err)
     return status;
 }
 
-/* Following */
+/* ---- Following ---- */
 
 /* Takes *state from the stored one to one that was made elsewhere, and commits it; or leaves it alone. */
 typedef Status Advance(Catalog *catalog, const void *argument, Snapshot *state, Error *err);

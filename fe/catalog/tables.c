@@ -32,7 +32,7 @@ Ids table_groups(const Table *table, Arena *arena)
     return groups;
 }
 
-/* Files */
+/* ---- Files ---- */
 
 static void add_garbage(Edit *edit, DataFiles files, uint64_t backend, bool evicted)
 {
@@ -67,7 +67,7 @@ void edit_discard_files(Edit *edit, const Tablet *tablet, DataFiles files)
         edit_remove(edit, RECORD_FILE, *file);
 }
 
-/* Groups */
+/* ---- Groups ---- */
 
 static void count_member(Edit *edit, uint64_t id, const Table *member, int change)
 {
@@ -106,7 +106,7 @@ const TableGroup *edit_clone_group(Edit *edit, const TableGroup *group)
     return snapshot_group(&edit->state, own.id);
 }
 
-/* Partitions */
+/* ---- Partitions ---- */
 
 static void make_partition(Edit *edit, const Table *schema, TablePartition *defined)
 {
@@ -180,7 +180,7 @@ static void change_partitions(Edit *edit, CatalogTable *table, TablePartitions b
              &(Layout){table->schema.id, table->schema.database, table->schema.name, *partitioning});
 }
 
-/* Tables */
+/* ---- Tables ---- */
 
 void edit_forget_statistics(Edit *edit, Table *schema)
 {

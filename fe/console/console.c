@@ -2,7 +2,7 @@
 #include "fe/console/api.h"
 #include "fe/console/gate.h"
 #include "fe/console/metrics.h"
-#include "fe/ensemble/colleagues.h"
+#include "fe/ensemble/colleagues/colleagues.h"
 #include "fe/membership/membership.h"
 #include "fe/session/activity.h"
 #include "proto/http/load_routes.h"

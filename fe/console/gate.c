@@ -1,7 +1,7 @@
 #include "fe/console/gate.h"
 #include "fe/console/api.h"
 #include "fe/console/json.h"
-#include "fe/ensemble/freshness.h"
+#include "fe/ensemble/freshness/freshness.h"
 #include "proto/http/forwarder.h"
 
 typedef struct {

@@ -1,5 +1,5 @@
 /* fe/console/gate.h: HTTP requests that read the catalog wait until it is known to be current
- * (fe/ensemble/freshness.h). On the loop. */
+ * (fe/ensemble/freshness/freshness.h). On the loop. */
 #pragma once
 #include "proto/http/exchange.h"
 

@@ -2,7 +2,7 @@
 #include "fe/admission/active_queries.h"
 #include "fe/catalog/access.h"
 #include "fe/console/workloads.h"
-#include "fe/ensemble/standing.h"
+#include "fe/ensemble/colleagues/standing.h"
 #include "fe/membership/membership.h"
 #include "fe/repair/report.h"
 #include "fe/repair/table_move.h"

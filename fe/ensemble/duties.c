@@ -8,9 +8,9 @@
 #include "fe/repair/reconciler.h"
 #include "fe/session/sessions.h"
 #include "fe/statements/partitions/dynamic_partitions.h"
-#include "fe/txn/collector.h"
 #include "fe/txn/prepared.h"
-#include "fe/txn/readers.h"
+#include "fe/upkeep/collector.h"
+#include "fe/upkeep/readers.h"
 #include "fe/warm/warm_ups.h"
 #include "sql/base/clock.h"
 

@@ -9,7 +9,7 @@
 
 #define PASSWORD_VARIABLE "BULKHEAD_ETCD_PASSWORD"
 
-/* What is known */
+/* ---- What is known ---- */
 
 Colleague colleague_copy(Colleague colleague, Arena *arena)
 {
@@ -87,7 +87,7 @@ Status ensemble_verdict(Ensemble *ensemble, Error *err)
     return ensemble ? recall(ensemble, &ensemble->verdict, err) : OK;
 }
 
-/* Watchers */
+/* ---- Watchers ---- */
 
 void ensemble_watch(Ensemble *ensemble, EnsembleWatcher *watcher)
 {
@@ -119,7 +119,7 @@ void ensemble_notify(Ensemble *ensemble)
         loop_post(ensemble->frontend->loop, &ensemble->notice);
 }
 
-/* Threads */
+/* ---- Threads ---- */
 
 void chore_wake(Ensemble *ensemble, ChoreKind kind)
 {
@@ -159,7 +159,7 @@ static Status start_chore(Ensemble *ensemble, ChoreKind kind, Error *err)
     return chore->running ? OK : fail(err, ERR_MEMORY, "cannot start a thread for etcd");
 }
 
-/* The catalog's side */
+/* ---- The catalog's side ---- */
 
 static Status admit_changes(void *ensemble, Error *err)
 {
@@ -183,7 +183,7 @@ static void on_published(void *context)
     ensemble_notify(ensemble);
 }
 
-/* Its life */
+/* ---- Its life ---- */
 
 static Status read_password(const EtcdOptions *options, Arena *arena, const char **out, Error *err)
 {

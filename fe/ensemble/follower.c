@@ -1,6 +1,6 @@
 /* Keeps the catalog of a frontend that does not lead at the head of the log. */
 #include "fe/ensemble/ensemble_state.h"
-#include "fe/ensemble/transfer.h"
+#include "fe/ensemble/transfer/transfer.h"
 #include "sql/base/interrupt.h"
 #include "sql/base/log.h"
 #include <unistd.h>
@@ -9,7 +9,7 @@ enum { PAGE_ENTRIES = 64 };
 #define RETRY_MICROS (20 * MICROS_PER_MILLI)
 #define COMPLAINT_MICROS MICROS_PER_SECOND
 
-/* Copies */
+/* ---- Copies ---- */
 
 static void on_fetched(void *owner, const Error *error)
 {
@@ -60,7 +60,7 @@ static Status take_copy(Ensemble *ensemble, uint64_t version, Arena *arena, Erro
     return status;
 }
 
-/* The log */
+/* ---- The log ---- */
 
 static Status replay(void *context, EtcdEntries puts, Error *err)
 {

@@ -12,7 +12,7 @@
 #define CONTEST_MICROS (3 * MICROS_PER_SECOND * LEASE_SECONDS)
 #define JOIN_AFRESH "To join, start with an empty --dir"
 
-/* Credentials */
+/* ---- Credentials ---- */
 
 static void credentials_codec(Codec *codec, void *value)
 {
@@ -76,7 +76,7 @@ static Status credentials_save(Ensemble *ensemble, Credentials credentials, Aren
     return OK;
 }
 
-/* The log */
+/* ---- The log ---- */
 
 static uint64_t own_cluster(Catalog *catalog)
 {
@@ -140,7 +140,7 @@ static Status check_charter(Ensemble *ensemble, const Charter *charter, Error *e
     return log_check_history(ensemble, position, err);
 }
 
-/* The seat */
+/* ---- The seat ---- */
 
 static bool same_address(const Colleague *a, const Colleague *b)
 {

@@ -16,7 +16,7 @@
 /* One is not enough: a process that was frozen finds its deadline past, however well etcd is. */
 enum { FAILURES_TO_CUT_OFF = 2 };
 
-/* Terms */
+/* ---- Terms ---- */
 
 void ensemble_campaign(Ensemble *ensemble)
 {
@@ -162,7 +162,7 @@ static Status elect(Round *round, Error *err)
     return !round->survey.leader_key && may_run ? run_for_leader(round, err) : OK;
 }
 
-/* The seat */
+/* ---- The seat ---- */
 
 static bool is_seated(const Round *round)
 {
@@ -257,7 +257,7 @@ static Status play_round(Round *round, Error *err)
     return OK;
 }
 
-/* Trouble */
+/* ---- Trouble ---- */
 
 static void note_success(Ensemble *ensemble)
 {

@@ -1,7 +1,7 @@
 /* fe/ensemble/leader_search.h: finding the frontend that leads, and waiting a few seconds for one if none
  * does. On the loop. */
 #pragma once
-#include "fe/ensemble/colleagues.h"
+#include "fe/ensemble/colleagues/colleagues.h"
 
 /* Its owner embeds it, zeroed but for the first two fields. */
 typedef struct LeaderSearch {

@@ -40,7 +40,7 @@ static Str sole_value(EtcdEntries found)
     return found.count > 0 ? found.items[0].value : (Str){0};
 }
 
-/* Appending */
+/* ---- Appending ---- */
 
 static Status deposed(Ensemble *ensemble, Error *err)
 {
@@ -118,7 +118,7 @@ Status log_append(void *context, const LogEntry *entry, Error *err)
     return status;
 }
 
-/* Reading */
+/* ---- Reading ---- */
 
 Status log_read(Ensemble *ensemble, uint64_t version, int64_t limit, Arena *arena, LogPage *out, Error *err)
 {

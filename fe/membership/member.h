@@ -2,7 +2,7 @@
  * which admits them. */
 #pragma once
 #include "fe/catalog/changes.h"
-#include "fe/ensemble/colleagues.h"
+#include "fe/ensemble/colleagues/colleagues.h"
 #include "fe/membership/membership.h"
 #include "fe/membership/vault_news.h"
 #include "sql/base/id_map.h"

@@ -1,8 +1,8 @@
 #include "fe/auth/password.h"
 #include "fe/merge/merge.h"
-#include "fe/write/group_commit.h"
 #include "fe/query/live_profile.h"
-#include "fe/txn/readers.h"
+#include "fe/upkeep/readers.h"
+#include "fe/write/group_commit.h"
 #include <stdlib.h>
 
 static void note_commit(Loads *loads, Ids tablets)

@@ -4,8 +4,8 @@
 #include "fe/query/profiles.h"
 #include "fe/query/query.h"
 #include "fe/reshard/gates.h"
-#include "fe/txn/scrub.h"
-#include "fe/txn/upkeep.h"
+#include "fe/upkeep/scrub.h"
+#include "fe/upkeep/upkeep.h"
 
 typedef struct Merges Merges;
 

@@ -2,7 +2,7 @@
  * own, so the query neither waits for it nor has to outlast it. On the loop. */
 #pragma once
 #include "fe/catalog/snapshot.h"
-#include "fe/ensemble/colleagues.h"
+#include "fe/ensemble/colleagues/colleagues.h"
 
 /* Its owner embeds it, zeroed but for the first few fields. */
 typedef struct LiveProfile {

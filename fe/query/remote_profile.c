@@ -1,7 +1,7 @@
 /* The profile of a query that another frontend runs: asking for it, and answering. */
 #include "fe/admission/admission.h"
 #include "fe/catalog/codecs.h"
-#include "fe/ensemble/canvass.h"
+#include "fe/ensemble/colleagues/canvass.h"
 #include "fe/query/live_profile.h"
 #include "sql/base/clock.h"
 #include <stdlib.h>

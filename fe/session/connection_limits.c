@@ -1,7 +1,7 @@
 /* max_connections, which is each frontend's own, and max_user_connections, which is the cluster's. */
 #include "fe/catalog/access.h"
 #include "fe/catalog/catalog.h"
-#include "fe/ensemble/canvass.h"
+#include "fe/ensemble/colleagues/canvass.h"
 #include "fe/session/session.h"
 #include "sql/base/clock.h"
 

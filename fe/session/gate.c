@@ -1,5 +1,6 @@
-/* Where a session waits until this frontend's catalog is known to be current (fe/ensemble/freshness.h), and
- * what it may still do when that cannot be known: nothing that shows or changes what is stored. */
+/* Where a session waits until this frontend's catalog is known to be current
+ * (fe/ensemble/freshness/freshness.h), and what it may still do when that cannot be known: nothing that shows
+ * or changes what is stored. */
 #include "fe/catalog/access.h"
 #include "fe/catalog/catalog.h"
 #include "fe/session/session.h"

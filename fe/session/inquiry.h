@@ -2,7 +2,7 @@
  * waits.
  */
 #pragma once
-#include "fe/ensemble/canvass.h"
+#include "fe/ensemble/colleagues/canvass.h"
 #include "fe/session/request.h"
 #include "sql/base/clock.h"
 

@@ -71,7 +71,7 @@ static void set_up_request(Session *session)
         .settings = &run->settings,
         .context = {.now = clock_wall(), .time_zone = run->settings.time_zone},
         .preparing = run->command == COM_STMT_PREPARE,
-        .parameters = run->visit ? visit_parameters(run->visit) : (Exprs){0},
+        .parameters = run->delegation ? delegation_parameters(run->delegation) : (Exprs){0},
         .format = run->command == COM_QUERY ? ROWS_TEXT : ROWS_BINARY,
     };
 }

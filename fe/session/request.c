@@ -126,9 +126,9 @@ bool request_send_rows(Request *request, Str packets)
         progress->dropped_rows = true;
         return true;
     }
-    bool wants_more = run->visit    ? visit_send_rows(run->visit, packets)
-                      : run->cursor ? cursor_add_rows(run->cursor, packets)
-                                    : relay_rows(request, packets);
+    bool wants_more = run->delegation ? delegation_send_rows(run->delegation, packets)
+                      : run->cursor   ? cursor_add_rows(run->cursor, packets)
+                                      : relay_rows(request, packets);
     progress->told_to_wait |= !wants_more;
     return !progress->told_to_wait;
 }
@@ -144,8 +144,8 @@ Status request_read_file(Request *request, Str name, Error *err)
     if (!(session->capabilities & CLIENT_LOCAL_FILES))
         return fail(err, ERR_LOCAL_INFILE_OFF,
                     "Loading local data is disabled in the client: enable it, as with mysql --local-infile");
-    if (session->run->visit) {
-        visit_read_file(session->run->visit, name);
+    if (session->run->delegation) {
+        delegation_read_file(session->run->delegation, name);
         return OK;
     }
     Reply reply = reply_begin(session);
@@ -160,8 +160,8 @@ void request_pause_file(Request *request, bool paused)
     Session *session = request->session;
     if (session->http)
         session->http->events->flow(session->http, !paused);
-    if (run_of(request)->visit)
-        visit_pause_file(run_of(request)->visit, paused);
+    if (run_of(request)->delegation)
+        delegation_pause_file(run_of(request)->delegation, paused);
     if (!session->connection)
         return;
     if (!paused)

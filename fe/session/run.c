@@ -340,9 +340,9 @@ static void audit_if_wanted(const Run *run)
         audit_record(session->sessions->audit, &run->request, micros);
 }
 
-static void end_visit(Run *run)
+static void end_delegation(Run *run)
 {
-    visit_end(run->visit);
+    delegation_end(run->delegation);
     forget_statement(run);
     if (run == run->session->run)
         session_await_command(run->session);
@@ -363,8 +363,8 @@ static void conclude(Run *run)
         session_statement_ended(session, &run->outcome);
     if (session->http)
         session->http->events->ended(session->http, &run->outcome);
-    if (run->visit)
-        end_visit(run);
+    if (run->delegation)
+        end_delegation(run);
     if (!session->connection) {
         session_free_when_still(session);
         return;

@@ -40,13 +40,13 @@ typedef struct {
 } Progress;
 
 typedef struct Cursor Cursor;
-typedef struct Visit Visit;
+typedef struct Delegation Delegation;
 
 /* A COM_QUERY, COM_STMT_PREPARE or COM_STMT_EXECUTE, and its current statement. */
 typedef struct {
     Session *session;
-    Cursor *cursor; /* that holds this, if its rows are to be fetched */
-    Visit *visit;   /* in a twin: where the statement came from, and its answer goes */
+    Cursor *cursor;         /* that holds this, if its rows are to be fetched */
+    Delegation *delegation; /* in a twin: where the statement came from, and its answer goes */
     CommandCode command;
     Bytes block; /* holds the command's packet */
     Str text;    /* all of its SQL */

@@ -4,8 +4,8 @@
 #include "fe/auth/guesses.h"
 #include "fe/auth/password.h"
 #include "fe/catalog/snapshot.h"
-#include "fe/ensemble/colleagues.h"
-#include "fe/ensemble/freshness.h"
+#include "fe/ensemble/colleagues/colleagues.h"
+#include "fe/ensemble/freshness/freshness.h"
 #include "fe/session/audit.h"
 #include "fe/session/http_statement.h"
 #include "fe/session/run.h"
@@ -257,11 +257,11 @@ ColleagueHandler accept_twin, accept_statement;
 void twin_dismiss(Session *twin); /* it is freed once it is still */
 
 /* The first three are as the functions of request.h. */
-bool visit_send_rows(Visit *visit, Str packets);
-void visit_read_file(Visit *visit, Str name);
-void visit_pause_file(Visit *visit, bool paused);
-Exprs visit_parameters(const Visit *visit);
-void visit_end(Visit *visit); /* answers, and frees it */
+bool delegation_send_rows(Delegation *delegation, Str packets);
+void delegation_read_file(Delegation *delegation, Str name);
+void delegation_pause_file(Delegation *delegation, bool paused);
+Exprs delegation_parameters(const Delegation *delegation);
+void delegation_end(Delegation *delegation); /* answers, and frees it */
 
 /* ---- reading.c ---- */
 

@@ -6,7 +6,7 @@
 
 #define SHORT_WRITE_MICROS MICROS_PER_SECOND
 
-struct Visit {
+struct Delegation {
     Run *run;
     Arena arena;
     StatementOrder order;
@@ -64,16 +64,17 @@ Status accept_twin(void *owner, const ColleagueCall *call, Error *err)
 
 /* ---- To the session ---- */
 
-static void send_columns(Visit *visit)
+static void send_columns(Delegation *delegation)
 {
-    if (!visit->sent_columns)
-        message_send(&visit->stream, MESSAGE_COLUMNS, columns_message, &visit->run->progress.columns);
-    visit->sent_columns = true;
+    if (!delegation->sent_columns)
+        message_send(&delegation->stream, MESSAGE_COLUMNS, columns_message,
+                     &delegation->run->progress.columns);
+    delegation->sent_columns = true;
 }
 
-static void send_changes(Visit *visit)
+static void send_changes(Delegation *delegation)
 {
-    Session *twin = visit->run->session;
+    Session *twin = delegation->run->session;
     SessionChanges changes = {
         .keeps_transaction = twin->transaction.writes || twin->transaction.timed_out,
         .changed_variables = twin->variables.changed,
@@ -82,138 +83,138 @@ static void send_changes(Visit *visit)
         .warning_count = twin->warnings.count,
     };
     if (!changes.keeps_transaction)
-        changes.transaction = session_export_transaction(twin, &visit->arena);
+        changes.transaction = session_export_transaction(twin, &delegation->arena);
     if (changes.changed_variables)
-        changes.variables = variables_export(&twin->variables, &visit->arena);
-    message_send(&visit->stream, MESSAGE_SESSION_CHANGES, session_changes_message, &changes);
-    visit->sent_changes = true;
+        changes.variables = variables_export(&twin->variables, &delegation->arena);
+    message_send(&delegation->stream, MESSAGE_SESSION_CHANGES, session_changes_message, &changes);
+    delegation->sent_changes = true;
 }
 
 /* With its first rows a cursor is open at the other end, and the session goes on without it. */
-bool visit_send_rows(Visit *visit, Str packets)
+bool delegation_send_rows(Delegation *delegation, Str packets)
 {
-    if (visit->run->cursor && !visit->sent_changes) {
-        send_changes(visit);
-        cursor_set_aside(visit->run->cursor);
+    if (delegation->run->cursor && !delegation->sent_changes) {
+        send_changes(delegation);
+        cursor_set_aside(delegation->run->cursor);
     }
-    send_columns(visit);
-    if (visit->rows.length == 0 && rpc_credit(&visit->stream) > 0)
-        rpc_send_data(&visit->stream, MESSAGE_DATA, packets);
+    send_columns(delegation);
+    if (delegation->rows.length == 0 && rpc_credit(&delegation->stream) > 0)
+        rpc_send_data(&delegation->stream, MESSAGE_DATA, packets);
     else
-        buffer_append_str(&visit->rows, packets);
-    return rpc_credit(&visit->stream) > 0;
+        buffer_append_str(&delegation->rows, packets);
+    return rpc_credit(&delegation->stream) > 0;
 }
 
-void visit_read_file(Visit *visit, Str name)
+void delegation_read_file(Delegation *delegation, Str name)
 {
-    visit->asked_for_file = visit->reads_file = true;
-    rpc_send(&visit->stream, MESSAGE_SEND_FILE, name);
+    delegation->asked_for_file = delegation->reads_file = true;
+    rpc_send(&delegation->stream, MESSAGE_SEND_FILE, name);
 }
 
-void visit_pause_file(Visit *visit, bool paused)
+void delegation_pause_file(Delegation *delegation, bool paused)
 {
-    visit->file_paused = paused;
+    delegation->file_paused = paused;
     if (paused)
         return;
-    rpc_grant(&visit->stream, visit->owed);
-    visit->owed = 0;
+    rpc_grant(&delegation->stream, delegation->owed);
+    delegation->owed = 0;
 }
 
 /* They are in memory already, so they need not wait for credit. */
-static void send_last_rows(Visit *visit)
+static void send_last_rows(Delegation *delegation)
 {
     enum { PACKETS_A_MESSAGE = 1024 };
-    send_columns(visit);
-    Str parts[] = {buffer_str(&visit->rows), buffer_str(&visit->run->progress.rows)};
+    send_columns(delegation);
+    Str parts[] = {buffer_str(&delegation->rows), buffer_str(&delegation->run->progress.rows)};
     for (Str *rest = parts; rest < parts + COUNT_OF(parts); rest++)
         while (rest->length > 0) {
             Str rows = packets_head(*rest, &(uint32_t){PACKETS_A_MESSAGE});
-            rpc_send(&visit->stream, MESSAGE_DATA, rows);
+            rpc_send(&delegation->stream, MESSAGE_DATA, rows);
             *rest = str_slice(*rest, rows.length, rest->length);
         }
 }
 
-static void send_answer(Visit *visit)
+static void send_answer(Delegation *delegation)
 {
-    const Run *run = visit->run;
+    const Run *run = delegation->run;
     const Progress *progress = &run->progress;
-    if (!visit->sent_changes)
-        send_changes(visit);
+    if (!delegation->sent_changes)
+        send_changes(delegation);
     if (run->outcome.status == OK && progress->columns.count > 0)
-        send_last_rows(visit);
+        send_last_rows(delegation);
     Buffer answer = message_write(answer_message, &(StatementAnswer){run->outcome, progress->affected_rows,
                                                                      progress->insert_id, progress->info});
-    rpc_finish(&visit->stream, MESSAGE_ANSWER, buffer_str(&answer));
+    rpc_finish(&delegation->stream, MESSAGE_ANSWER, buffer_str(&answer));
     buffer_free(&answer);
 }
 
-static void visit_free(Visit *visit)
+static void delegation_free(Delegation *delegation)
 {
-    buffer_free(&visit->rows);
-    arena_free(&visit->arena);
-    free(visit);
+    buffer_free(&delegation->rows);
+    arena_free(&delegation->arena);
+    free(delegation);
 }
 
 /* A write of rows that fails leaves nothing behind, so a short one that a change of leader has cancelled is
  * as good as never begun. */
-static bool is_for_next_leader(const Visit *visit)
+static bool is_for_next_leader(const Delegation *delegation)
 {
-    const Run *run = visit->run;
+    const Run *run = delegation->run;
     bool interrupted = run->outcome.status == ERR_NOT_LEADER || run->outcome.status == ERR_SHUTDOWN;
     return run->progress.needs_leader ||
-           (interrupted && run->progress.loads && !visit->joins_writes && !visit->asked_for_file &&
+           (interrupted && run->progress.loads && !delegation->joins_writes && !delegation->asked_for_file &&
             clock_monotonic() - run->started < SHORT_WRITE_MICROS);
 }
 
-void visit_end(Visit *visit)
+void delegation_end(Delegation *delegation)
 {
-    Run *run = visit->run;
-    if (is_for_next_leader(visit))
-        message_finish(&visit->stream, &(Outcome){.error = run->outcome});
+    Run *run = delegation->run;
+    if (is_for_next_leader(delegation))
+        message_finish(&delegation->stream, &(Outcome){.error = run->outcome});
     else
-        send_answer(visit);
-    run->visit = NULL;
-    visit_free(visit);
+        send_answer(delegation);
+    run->delegation = NULL;
+    delegation_free(delegation);
 }
 
-Exprs visit_parameters(const Visit *visit)
+Exprs delegation_parameters(const Delegation *delegation)
 {
-    return visit->order.parameters;
+    return delegation->order.parameters;
 }
 
 /* ---- From the session ---- */
 
 static void on_received(RpcStream *stream, Message message)
 {
-    Visit *visit = CONTAINER_OF(stream, Visit, stream);
+    Delegation *delegation = CONTAINER_OF(stream, Delegation, stream);
     if (message.type == MESSAGE_CANCEL) {
         Error reason = {0}, fault;
-        Status status = message_read(message.body, cancel_message, &visit->arena, &reason, &fault);
-        run_cancel(visit->run, status == OK ? &reason : &fault);
-    } else if (visit->reads_file) {
-        visit->owed += message.body.length;
-        visit->reads_file = message.type == MESSAGE_DATA;
-        run_receive_file(visit->run->session, message.body);
-        visit_pause_file(visit, visit->file_paused);
+        Status status = message_read(message.body, cancel_message, &delegation->arena, &reason, &fault);
+        run_cancel(delegation->run, status == OK ? &reason : &fault);
+    } else if (delegation->reads_file) {
+        delegation->owed += message.body.length;
+        delegation->reads_file = message.type == MESSAGE_DATA;
+        run_receive_file(delegation->run->session, message.body);
+        delegation_pause_file(delegation, delegation->file_paused);
     }
 }
 
 static void on_credited(RpcStream *stream)
 {
-    Visit *visit = CONTAINER_OF(stream, Visit, stream);
-    if (visit->rows.length > 0 && rpc_credit(stream) > 0) {
-        rpc_send_data(stream, MESSAGE_DATA, buffer_str(&visit->rows));
-        buffer_free(&visit->rows);
+    Delegation *delegation = CONTAINER_OF(stream, Delegation, stream);
+    if (delegation->rows.length > 0 && rpc_credit(stream) > 0) {
+        rpc_send_data(stream, MESSAGE_DATA, buffer_str(&delegation->rows));
+        buffer_free(&delegation->rows);
     }
     if (rpc_credit(stream) > 0)
-        run_resume(visit->run);
+        run_resume(delegation->run);
 }
 
 static void on_broken(RpcStream *stream, const Error *reason)
 {
     static const Error GONE = {ERR_CANCELLED, "The frontend that the client is connected to was lost"};
     (void)reason;
-    run_cancel(CONTAINER_OF(stream, Visit, stream)->run, &GONE);
+    run_cancel(CONTAINER_OF(stream, Delegation, stream)->run, &GONE);
 }
 
 /* Finds the twin, and makes it like its session. */
@@ -235,20 +236,21 @@ Status accept_statement(void *owner, const ColleagueCall *call, Error *err)
 {
     static const StreamEvents EVENTS = {on_received, on_credited, on_broken};
     Sessions *sessions = owner;
-    Visit *visit = heap_new(sizeof *visit);
-    visit->arena = arena_make(&sessions->frontend->budget);
+    Delegation *delegation = heap_new(sizeof *delegation);
+    delegation->arena = arena_make(&sessions->frontend->budget);
     Session *twin = NULL;
-    Status status = message_read(call->body, statement_message, &visit->arena, &visit->order, err);
+    Status status = message_read(call->body, statement_message, &delegation->arena, &delegation->order, err);
     if (status == OK)
-        status = ready_twin(sessions, &visit->order, &twin, err);
+        status = ready_twin(sessions, &delegation->order, &twin, err);
     if (status != OK) {
-        visit_free(visit);
+        delegation_free(delegation);
         return status;
     }
-    visit->joins_writes = twin->transaction.writes;
-    visit->run = twin->run;
-    visit->run->visit = visit;
-    rpc_accept(&visit->stream, call->channel, &EVENTS);
-    run_start_text(twin, visit->order.is_prepared ? COM_STMT_EXECUTE : COM_QUERY, visit->order.text);
+    delegation->joins_writes = twin->transaction.writes;
+    delegation->run = twin->run;
+    delegation->run->delegation = delegation;
+    rpc_accept(&delegation->stream, call->channel, &EVENTS);
+    run_start_text(twin, delegation->order.is_prepared ? COM_STMT_EXECUTE : COM_QUERY,
+                   delegation->order.text);
     return OK;
 }

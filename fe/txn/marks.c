@@ -137,7 +137,7 @@ void marks_free(Marks *marks)
     arena_free(&marks->round);
 }
 
-/* Ordering */
+/* ---- Ordering ---- */
 
 typedef struct {
     Marks *marks;
@@ -323,7 +323,7 @@ Status marks_order(Marks *marks, const Snapshot *snapshot, const CatalogTable *t
     return OK;
 }
 
-/* Answers */
+/* ---- Answers ---- */
 
 Status marks_take(Marks *marks, Marked marked, Error *err)
 {

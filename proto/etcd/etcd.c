@@ -58,7 +58,7 @@ Str etcd_end_of(Str start, Arena *arena)
     return (Str){end, start.length};
 }
 
-/* Transactions */
+/* ---- Transactions ---- */
 
 static json_t *from_condition(const Etcd *etcd, const EtcdCondition *condition, Arena *arena)
 {
@@ -122,7 +122,7 @@ Status etcd_transact(Etcd *etcd, const EtcdTransaction *transaction, int64_t dea
     return out->revision > 0 ? OK : fail(err, ERR_INVALID, "the server does not answer as etcd does");
 }
 
-/* Leases */
+/* ---- Leases ---- */
 
 Status etcd_grant(Etcd *etcd, unsigned seconds, int64_t deadline, int64_t *lease, Error *err)
 {
@@ -156,7 +156,7 @@ Status etcd_compact(Etcd *etcd, int64_t revision, int64_t deadline, Error *err)
                         NULL, err);
 }
 
-/* Watches */
+/* ---- Watches ---- */
 
 typedef struct {
     Etcd *etcd;

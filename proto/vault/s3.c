@@ -53,7 +53,7 @@ static Str without_prefix(const Bucket *bucket, Str key)
                                                 : (Str){0};
 }
 
-/* Putting */
+/* ---- Putting ---- */
 
 static void fill_body(S3Request *request, PieceCursor *cursor, size_t bytes, Arena *arena)
 {
@@ -152,7 +152,7 @@ static Status put_object(void *store, Str key, const Str *pieces, size_t count, 
     return status;
 }
 
-/* Reading */
+/* ---- Reading ---- */
 
 static Status read_objects(void *store, const VaultRange *ranges, size_t count, Error *err)
 {
@@ -170,7 +170,7 @@ static Status read_objects(void *store, const VaultRange *ranges, size_t count, 
     return status;
 }
 
-/* Listing */
+/* ---- Listing ---- */
 
 /* A listing comes in pages. */
 typedef struct {
@@ -244,7 +244,7 @@ static Status list_objects(void *store, Str folder, Arena *arena, VaultObjects *
     return OK;
 }
 
-/* Deleting */
+/* ---- Deleting ---- */
 
 static Str common_start(const Str *keys, size_t count)
 {

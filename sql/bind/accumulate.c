@@ -41,7 +41,7 @@ bool write_keeps_order(const Table *table)
     return table->model == MODEL_UNIQUE;
 }
 
-/* Grouping the new rows */
+/* ---- Grouping the new rows ---- */
 
 static Column add_argument(Accumulation *self, Expr *value)
 {

@@ -11,7 +11,7 @@ typedef struct {
     Column address;
 } Change;
 
-/* Finding the rows */
+/* ---- Finding the rows ---- */
 
 static bool names_column(const Environment *environment, const AstFrom *from, Str name)
 {
@@ -142,7 +142,7 @@ static Status find_rows(const Environment *environment, Change *change)
     return take_first_rows(&change->scope, query);
 }
 
-/* Writing them */
+/* ---- Writing them ---- */
 
 static void write_actions(Change *change, WritePlan write, Exprs row, Expr *action, Bound *out)
 {

@@ -75,7 +75,7 @@ Status scope_complete_row(Scope *scope, const Table *table, Targets targets, Exp
     return OK;
 }
 
-/* Numbers for constant rows */
+/* ---- Numbers for constant rows ---- */
 
 /* Gives every row of a VALUES node one more cell, a NULL. */
 static Status add_null_column(Binder *binder, Plan *rows, const TableColumn *column)

@@ -80,7 +80,7 @@ static Status write_row(Upsert *upsert, Expr *action, Bound *out)
     return OK;
 }
 
-/* Joining with the stored rows */
+/* ---- Joining with the stored rows ---- */
 
 static Columns columns_of(const Scope *scope, Exprs exprs, size_t count)
 {
@@ -108,7 +108,7 @@ static void join_stored(Upsert *upsert, Exprs keys)
     upsert->is_new = expr_is_null(upsert->scope->arena, old->items[--old->count]);
 }
 
-/* Partial updates and delete signs */
+/* ---- Partial updates and delete signs ---- */
 
 static Status find_keys(const Upsert *upsert, Exprs *out)
 {

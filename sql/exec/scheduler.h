@@ -30,7 +30,7 @@ void scheduler_submit(Scheduler *scheduler, Task *task);
 void scheduler_submit_at(Scheduler *scheduler, Task *task, int64_t due);
 void scheduler_hasten(Scheduler *scheduler, Task *task); /* does nothing unless it is waiting so */
 
-/* Shares */
+/* ---- Shares ---- */
 
 enum { USUAL_CPU_WEIGHT = 1024 };
 
@@ -51,7 +51,7 @@ void scheduler_keep_reserve(Scheduler *scheduler);
 /* For such a pool, several times a second: tasks that have computed for long finish at a lower priority. */
 void scheduler_demote_slow(Scheduler *scheduler);
 
-/* For a running task */
+/* ---- For a running task ---- */
 
 /* Whether it should now yield, having run for `micros`. */
 bool scheduler_turn_is_over(const Scheduler *scheduler, const Task *task, int64_t micros);

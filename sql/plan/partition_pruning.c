@@ -27,7 +27,7 @@ typedef struct {
     size_t tests;
 } Boxes;
 
-/* Making boxes */
+/* ---- Making boxes ---- */
 
 static Extent point(Value value)
 {
@@ -111,7 +111,7 @@ static void make_boxes(Boxes *boxes, TablePartitions partitions)
     }
 }
 
-/* What never falls */
+/* ---- What never falls ---- */
 
 static bool ends_with(const char *name, const char *suffix)
 {
@@ -165,7 +165,7 @@ static bool is_rising(const Expr *expr)
     return expr->kind == EXPR_COLUMN;
 }
 
-/* Testing boxes */
+/* ---- Testing boxes ---- */
 
 /* The expression at each box's least or greatest corner, or NULL if it fails at some. */
 static Value *evaluate_at(Boxes *boxes, Expr *expr, bool greatest)

@@ -150,7 +150,7 @@ static void pay_and_resume(Transfer *transfer, size_t bytes)
 
 static void cut_pause_short(Transfer *transfer)
 {
-    if (transfer->pause.slot)
+    if (timer_is_running(&transfer->pause))
         timer_start(transfer->node->loop, &transfer->pause, 0);
 }
 
@@ -163,7 +163,8 @@ static void written(Errand *errand)
 static void write_soon(Transfer *transfer)
 {
     bool last = !rpc_is_open(&transfer->stream);
-    if (transfer->errand.away || transfer->pause.slot || (!last && transfer->arrived.length < RPC_WINDOW / 2))
+    if (transfer->errand.away || timer_is_running(&transfer->pause) ||
+        (!last && transfer->arrived.length < RPC_WINDOW / 2))
         return;
     Buffer spare = transfer->writing;
     transfer->writing = transfer->arrived;

@@ -1,7 +1,8 @@
 #include "storage/cache/disk_copy.h"
 #include "sql/base/file.h"
-#include "storage/store/file_time.h"
+#include "sql/base/waiting.h"
 #include "storage/segment/sparse.h"
+#include "storage/store/file_time.h"
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -14,8 +15,8 @@ void copy_init(DiskCopy *copy, const char *directory, FileRef file, uint64_t ser
 {
     *copy = (DiskCopy){.size = file.bytes, .changing = PTHREAD_MUTEX_INITIALIZER};
     Buffer path = {0};
-    buffer_printf(&path, "%s/%016" PRIx64 "-%016" PRIx64 "-%" PRIx64 SUFFIX, directory, file.id, file.checksum,
-                  serial);
+    buffer_printf(&path, "%s/%016" PRIx64 "-%016" PRIx64 "-%" PRIx64 SUFFIX, directory, file.id,
+                  file.checksum, serial);
     copy->path = memcpy(heap_new(path.length + 1), path.data, path.length);
     buffer_free(&path);
 }
@@ -132,7 +133,7 @@ static Status begin_file(DiskCopy *copy, int fd, Str footer, Error *err)
 
 void copy_set_time(const DiskCopy *copy, int64_t time)
 {
-    struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {time / MICROS_PER_SECOND, time % MICROS_PER_SECOND * NANOS_PER_MICRO}};
+    struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, timespec_of(time)};
     utimensat(AT_FDCWD, copy->path, times, 0);
 }
 
@@ -165,8 +166,8 @@ bool copy_punch(DiskCopy *copy, uint64_t offset, uint64_t bytes)
 {
     pthread_mutex_lock(&copy->changing);
     int fd = look(copy) ? open(copy->path, O_WRONLY | O_CLOEXEC) : -1;
-    bool punched =
-        fd >= 0 && fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)bytes) == 0;
+    bool punched = fd >= 0 && fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
+                                        (off_t)bytes) == 0;
     if (fd >= 0) {
         take_stock(copy, fd);
         close(fd);

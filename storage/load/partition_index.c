@@ -115,7 +115,7 @@ Partitioning partition_index_made(const PartitionIndex *index)
     return index->made;
 }
 
-/* Finding */
+/* ---- Finding ---- */
 
 static Values read_key(const PartitionIndex *index, const Batch *batch, size_t row, Value *values)
 {
@@ -173,7 +173,7 @@ static void find_known(const PartitionIndex *index, const Batch *batch, uint32_t
                            : find_key(index, read_key(index, batch, row, values));
 }
 
-/* Making */
+/* ---- Making ---- */
 
 /* The period around `key`, less what its neighbours, the entries before and at `at`, already hold. */
 static TablePartition range_around(PartitionIndex *index, Value key, size_t at)

@@ -62,7 +62,7 @@ Status removal_take(Removal *removal, const i128 *addresses, Selection rows, Err
     return status;
 }
 
-/* Writing */
+/* ---- Writing ---- */
 
 static Status begin_next(Removal *removal, Target **out, Error *err)
 {

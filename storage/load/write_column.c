@@ -125,7 +125,7 @@ Vector write_column_values(const WriteColumn *column)
     return values;
 }
 
-/* Settling */
+/* ---- Settling ---- */
 
 static void enter(WriteColumn *column, SettleStage stage)
 {

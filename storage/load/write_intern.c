@@ -46,7 +46,7 @@ Status interner_expect(Interner *interner, size_t count, Error *err)
                        count * sizeof(Text), err);
 }
 
-/* Buckets */
+/* ---- Buckets ---- */
 
 static ALWAYS_INLINE Bucket *home_of(const Interner *interner, uint32_t hash)
 {
@@ -125,7 +125,7 @@ static ALWAYS_INLINE int32_t find_or_add(Interner *interner, const Text *text, u
     return (int32_t)interner->count - 1;
 }
 
-/* Passes */
+/* ---- Passes ---- */
 
 static void hash_texts(const Text *texts, size_t count, uint32_t *hashes)
 {

@@ -93,7 +93,7 @@ bool write_run_is_full(const Run *run)
     return run->file.rows >= RUN_ROWS;
 }
 
-/* Phases */
+/* ---- Phases ---- */
 
 typedef struct {
     Run *run;

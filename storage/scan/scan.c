@@ -26,7 +26,7 @@ ScanSlot *scan_open_slot(Scan *scan, ScanSlot *slot)
     return slot;
 }
 
-/* Morsels */
+/* ---- Morsels ---- */
 
 static Status judge_segment(ScanSlot *slot, ScanSegment *segment, Error *err)
 {
@@ -180,7 +180,7 @@ static unsigned slots_wanted(Source *source)
     return rows >= ROWS_WORTH_THREADS ? groups : 1;
 }
 
-/* Batches */
+/* ---- Batches ---- */
 
 /* Sifts blocks until one is a batch by itself, enough rows are gathered, or the group or the turn ends. */
 static Status sift_blocks(ScanSlot *slot, Error *err)

@@ -91,7 +91,7 @@ void sieve_free(Sieve *sieve)
     arena_free(&sieve->lasting);
 }
 
-/* Zones */
+/* ---- Zones ---- */
 
 static ValueRange range_of_filter(RuntimeFilter *filter, bool *exact)
 {
@@ -272,7 +272,7 @@ static Status judge_block(Sieve *sieve, uint32_t number, bool *possible, Error *
     return OK;
 }
 
-/* Testing rows */
+/* ---- Testing rows ---- */
 
 static const StoredRange *range_of_trial(const Trial *trial)
 {
@@ -396,7 +396,7 @@ static Status apply(Sieve *sieve, Trial *trial, bool strictly, Survivors *surviv
     return OK;
 }
 
-/* Adapting */
+/* ---- Adapting ---- */
 
 /* Time spent for each row removed. One imagined row stands in until there are measurements. */
 static double rank_of(const Trial *trial)

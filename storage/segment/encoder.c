@@ -81,7 +81,7 @@ static Vector entries_of(const ColumnEncoder *encoder)
     return (Vector){.values = encoder->source.values.dictionary->entries, .lane = LANE_TEXT};
 }
 
-/* Choosing */
+/* ---- Choosing ---- */
 
 static void train_symbols(ColumnEncoder *encoder, const Vector *texts, uint32_t count)
 {
@@ -141,7 +141,7 @@ static bool choose(ColumnEncoder *encoder)
     return true;
 }
 
-/* Blocks */
+/* ---- Blocks ---- */
 
 static BlockHeader encode_reals(ColumnEncoder *encoder, const Vector *vector, uint32_t rows)
 {
@@ -207,7 +207,7 @@ static Status encode_block(ColumnEncoder *encoder, uint32_t rows, BlockHeader *o
     return OK;
 }
 
-/* Chunks */
+/* ---- Chunks ---- */
 
 static void begin_chunk(ColumnEncoder *encoder, uint32_t rows)
 {

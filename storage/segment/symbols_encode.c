@@ -88,7 +88,7 @@ static size_t match_within(const SymbolEncoder *encoder, Str text, size_t at)
     return (uint8_t)word == encoder->end_mark ? match_of(SYMBOL_ESCAPE, 2, 1) : longest_match(encoder, word);
 }
 
-/* Training */
+/* ---- Training ---- */
 
 /* Fills the table with the best candidates that do not collide. */
 static void adopt(SymbolEncoder *encoder, Candidates candidates)
@@ -248,7 +248,7 @@ const SymbolEncoder *symbols_train(const char *sample, const uint32_t *ends, siz
     return count > 0 && size < (size_t)ends[count - 1] / 5 * 4 ? encoder : NULL;
 }
 
-/* Encoding */
+/* ---- Encoding ---- */
 
 /* Writes the byte after the code in any case, where it stays only after an escape. */
 static ALWAYS_INLINE uint8_t *emit(uint8_t *out, size_t match, char byte)

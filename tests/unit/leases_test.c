@@ -1,6 +1,6 @@
 /* A seeded simulation of read leases: slow links, stalled logs, frozen processes, drifting clocks and changes
  * of leader, a millisecond at a time. */
-#include "fe/ensemble/leases.h"
+#include "fe/ensemble/freshness/leases.h"
 #include "sql/base/hash.h"
 #include "tests/unit/test.h"
 

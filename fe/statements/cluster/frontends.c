@@ -1,7 +1,7 @@
 /* SHOW FRONTENDS, and ALTER SYSTEM ADD and DROP FOLLOWER. Every frontend may lead, so to Doris each is a
  * FOLLOWER, and its cluster port is the edit log's. */
 #include "fe/catalog/load_ids.h"
-#include "fe/ensemble/standing.h"
+#include "fe/ensemble/colleagues/standing.h"
 #include "fe/statements/command.h"
 
 static void list_frontend(Listing *listing, const Command *command, const FrontendStatus *status)

@@ -2,7 +2,7 @@
 #include "fe/catalog/segments.h"
 #include "fe/catalog/tables.h"
 #include "fe/statements/command.h"
-#include "fe/txn/scrub.h"
+#include "fe/upkeep/scrub.h"
 
 typedef void TableLister(Listing *listing, const Command *command, const CatalogTable *table,
                          Partitions partitions);

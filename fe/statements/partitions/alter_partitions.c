@@ -25,7 +25,7 @@ typedef struct {
     LIST(Clause) clauses;
 } Clauses;
 
-/* Checks */
+/* ---- Checks ---- */
 
 static Status require_partitioned(const CatalogTable *table, Error *err)
 {
@@ -65,7 +65,7 @@ static TablePartition *in_copy(Partitioning *copy, const CatalogTable *old, cons
     return &copy->partitions.items[partition - old->schema.partitioning->partitions.items];
 }
 
-/* Clauses */
+/* ---- Clauses ---- */
 
 static Status apply_add(const Clause *clause, Edit *edit, const CatalogTable *old, Error *err)
 {
@@ -192,7 +192,7 @@ static Status apply_distribution(const Clause *clause, Edit *edit, const Catalog
     return set_partition_defaults(edit, old, clause->spec.wish, err);
 }
 
-/* Grammar */
+/* ---- Grammar ---- */
 
 static void accept_distribution(Parser *parser, Clause *clause)
 {

@@ -6,7 +6,7 @@
 #include "sql/plan/periods.h"
 #include "sql/types/convert.h"
 
-/* Columns */
+/* ---- Columns ---- */
 
 static Status add_column(const Table *schema, Partitioning *partitioning, Str name, Arena *arena, Error *err)
 {
@@ -87,7 +87,7 @@ Status specs_read_properties(Command *command, PartitionSpecs specs, Error *err)
     return OK;
 }
 
-/* Keys */
+/* ---- Keys ---- */
 
 typedef struct {
     Command *command;
@@ -160,7 +160,7 @@ static void start_after_previous(const Partitioning *partitioning, TablePartitio
         range->lower = ranges[before - 1].upper;
 }
 
-/* Partitions */
+/* ---- Partitions ---- */
 
 static Status add(Adding *adding, TablePartition partition, PartitionWish wish, Error *err)
 {

@@ -27,7 +27,7 @@ struct Alteration {
     Reshaping columns;
 };
 
-/* Effects */
+/* ---- Effects ---- */
 
 static Status add_column(Alteration *alteration, const Clause *clause, TableColumn *column, Error *err)
 {
@@ -95,7 +95,7 @@ static Status ignore_index(Alteration *alteration, const Clause *clause, TableCo
     return accept_index_on(alteration->command, &alteration->table.schema, clause->names, err);
 }
 
-/* Grammar */
+/* ---- Grammar ---- */
 
 static void add_clause(Alteration *alteration, Clause clause)
 {
@@ -263,7 +263,7 @@ static void parse_clause(Alteration *alteration, Parser *parser)
         parser_expected(parser, "ADD, DROP, MODIFY, RENAME, ORDER BY or SET");
 }
 
-/* The statement */
+/* ---- The statement ---- */
 
 static Status apply_clause(Alteration *alteration, const Clause *clause, Error *err)
 {

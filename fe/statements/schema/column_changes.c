@@ -38,7 +38,7 @@ static PartitionColumn *as_partition_column(const Reshaping *table, const TableC
     return NULL;
 }
 
-/* Order */
+/* ---- Order ---- */
 
 static void shift(Table *schema, uint32_t from, uint32_t to)
 {
@@ -114,7 +114,7 @@ Status columns_reorder(Reshaping *table, Names order, Error *err)
     return OK;
 }
 
-/* Adding, dropping and renaming */
+/* ---- Adding, dropping and renaming ---- */
 
 static Status check_addable(const Table *schema, const ColumnDefinition *given, Error *err)
 {
@@ -190,7 +190,7 @@ Status columns_rename(Reshaping *table, TableColumn *column, Str name, Error *er
     return OK;
 }
 
-/* Modifying */
+/* ---- Modifying ---- */
 
 static Status check_widening(const Reshaping *table, const TableColumn *column, Type type, Error *err)
 {

@@ -4,7 +4,7 @@
 
 enum { EXPRESSION_BYTES_MAX = 65535, GENERATED_COLUMNS_MAX = 64 };
 
-/* Grammar */
+/* ---- Grammar ---- */
 
 /* What was taken since `start`, quoted afresh so that it does not depend on sql_mode. */
 static Str sql_since(Parser *parser, ParserMark start)
@@ -125,7 +125,7 @@ ColumnDefinition parse_column_definition(Parser *parser, Str name)
     return definition;
 }
 
-/* Checks */
+/* ---- Checks ---- */
 
 Status column_check_name(Str name, Error *err)
 {

@@ -55,7 +55,7 @@ static Status run(Recovery *recovery, GrantLevel new_name, ChangeFunction *chang
     return OK;
 }
 
-/* Databases */
+/* ---- Databases ---- */
 
 static Status check_contents(const Recovery *recovery, const Edit *edit, uint64_t database, Error *err)
 {
@@ -96,7 +96,7 @@ Status recover_database(Command *command, Error *err)
     return run(&recovery, (GrantLevel){.database = recovery.new_name}, change_recover_database, err);
 }
 
-/* Partitions */
+/* ---- Partitions ---- */
 
 /* It takes the place of one with its name that has no rows, as TRUNCATE leaves. */
 static Status relist(const Edit *edit, const Table *table, Partitioning *partitioning,
@@ -192,7 +192,7 @@ Status recover_partition(Command *command, Error *err)
     return run(&recovery, recovery.name, change_recover_partition, err);
 }
 
-/* Tables */
+/* ---- Tables ---- */
 
 static const CatalogTable *find_table(const Recovery *recovery, const Edit *edit, uint64_t database)
 {
@@ -237,7 +237,7 @@ Status recover_table(Command *command, Error *err)
     return run(&recovery, (GrantLevel){recovery.name.database, recovery.new_name}, change_recover_table, err);
 }
 
-/* The bin */
+/* ---- The bin ---- */
 
 typedef struct {
     const char *type;

@@ -34,7 +34,7 @@ Status require_vault_usage(const Command *command, const Snapshot *state, uint64
     return access_require_usage(state, command->who, USAGE_STORAGE_VAULT, found->settings.name, err);
 }
 
-/* Shard counts */
+/* ---- Shard counts ---- */
 
 /* The first tag whose backends would not all get the same number of replicas, or NULL. */
 static const TagCount *uneven_tag(Sites sites, Allocation allocation, uint32_t shards)
@@ -93,7 +93,7 @@ static void warn_if_uneven(const Command *command, Sites sites, Allocation alloc
                  better == shards ? "" : str_format(command->arena, "; %u could", better).data);
 }
 
-/* Choosing */
+/* ---- Choosing ---- */
 
 static bool is_on_live_sites(const TableGroup *group, Sites sites)
 {

@@ -8,13 +8,13 @@ enum { USUAL_TIMEOUT_SECONDS = 86400, TIMEOUT_SECONDS_MOST = 30 * USUAL_TIMEOUT_
 
 typedef struct {
     Command *command;
-    JobOrder order;
+    BackupOrder order;
     RestoreOptions options;
 } Reading;
 
 typedef enum { OF_BACKUP = 1, OF_RESTORE = 2, OF_DROP = 4 } Statements;
 
-/* Properties */
+/* ---- Properties ---- */
 
 static Status read_timeout(Reading *reading, Property property, Error *err)
 {
@@ -107,7 +107,7 @@ static Status read_property(Reading *reading, Statements statement, Property pro
     return fail(err, ERR_INVALID, "Unknown property '%.*s'", STR_ARG(property.key));
 }
 
-/* Grammar */
+/* ---- Grammar ---- */
 
 static TableChoice parse_table_choice(Parser *parser, bool takes_partitions, bool takes_alias)
 {
@@ -168,7 +168,7 @@ static Status finish_reading(Reading *reading, const char *preposition, Statemen
     return OK;
 }
 
-/* Statements */
+/* ---- Statements ---- */
 
 static Status back_up(Reading *reading, bool is_unique, Error *err)
 {
@@ -256,7 +256,7 @@ static void cancel_on_loop(void *owner)
 {
     static const Error cancelled = {ERR_CANCELLED, "The job was cancelled by a user"};
     const Cancellation *wanted = owner;
-    Request *job = roster_find_running(wanted->request->frontend->backups, wanted->kind, wanted->database);
+    Request *job = backups_find_running(wanted->request->frontend->backups, wanted->kind, wanted->database);
     Error outcome = NO_ERROR;
     if (job)
         request_cancel(job, &cancelled);

@@ -1,5 +1,5 @@
 /* SHOW BACKUP, SHOW RESTORE and SHOW SNAPSHOT. */
-#include "fe/backup/roster.h"
+#include "fe/backup/job_list.h"
 #include "fe/backup/shelf.h"
 #include "fe/statements/vaults/vaults.h"
 
@@ -61,7 +61,7 @@ static Status show_jobs(Command *command, BackupJobKind kind, const char *titles
     TRY(parser_finish(parser));
     TRY(command_require(command, PRIV_LOAD, (GrantLevel){.database = database}, err));
     Listing listing = listing_make(command->arena, titles);
-    BackupStatuses jobs = roster_list(request->frontend->backups, kind, command->arena);
+    BackupStatuses jobs = backups_list(request->frontend->backups, kind, command->arena);
     FOR_EACH (job, jobs)
         if (database.length == 0 || str_equal(database, job->database))
             row(&listing, job, request->settings->time_zone);

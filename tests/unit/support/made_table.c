@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Cells */
+/* ---- Cells ---- */
 
 static uint64_t draw(Cells cells, uint64_t row, uint64_t noise)
 {
@@ -127,7 +127,7 @@ void made_table_free(MadeTable *made)
     free(made);
 }
 
-/* Running */
+/* ---- Running ---- */
 
 enum { THREADS = 3 };
 
