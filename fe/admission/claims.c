@@ -75,11 +75,6 @@ static void on_verdict(RpcStream *stream, Message message)
     ticket_take_verdict(ticket, verdict);
 }
 
-static void on_claim_broken(RpcStream *stream, const Error *reason)
-{
-    (void)stream, (void)reason; /* the next review lodges it again, or does without */
-}
-
 static ClaimKind kind_of_claim(const Ticket *ticket)
 {
     if (ticket->state == TICKET_RUNNING)
@@ -95,7 +90,8 @@ static void withdraw(Ticket *ticket)
 
 void claim_update(Ticket *ticket)
 {
-    static const StreamEvents events = {.received = on_verdict, .broken = on_claim_broken};
+    /* If it breaks, the next review lodges it again, or does without. */
+    static const StreamEvents events = {.received = on_verdict};
     const Queue *queue = ticket->queue;
     if (!queue || !queue_asks_leader(queue) || !(ticket->state == TICKET_RUNNING || ticket->parked)) {
         withdraw(ticket);

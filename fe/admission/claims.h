@@ -34,8 +34,8 @@ void claims_start(Admission *admission);
 void claims_stop(Admission *admission);
 void claims_review(Admission *admission); /* several times a second */
 
-/* With the lock held: lodges or withdraws the claim of a ticket of this frontend's, as its state calls for.
- */
+/* With the lock held: lodges or withdraws the claim of a ticket of this frontend's, as its state calls
+ * for. */
 void claim_update(Ticket *ticket);
 
 void guest_send_verdict(Ticket *guest, Verdict verdict);

@@ -5,8 +5,8 @@
 #include "sql/base/buffer.h"
 #include <stdlib.h>
 
-/* Substitutions can double a value at each line, so work is counted: a step for each term or 64 bytes made.
- */
+/* Substitutions can double a value at each line, so work is counted: a step for each term or 64 bytes
+ * made. */
 enum { STEPS_MAX = 400000, STEP_BYTES = 64, KEYS_MAX = 1000, CHAIN_MAX = 400 };
 
 typedef struct {

@@ -29,8 +29,8 @@ typedef struct {
  * ERR_INVALID, naming the file and line. */
 MUST_USE Status pool_tree_read(HoconFiles files, uint64_t version, Arena *arena, PoolTree *out, Error *err);
 
-/* `chance` is a random number. *out lives in `arena`. Fails with ERR_INVALID if no leaf takes the statement.
- */
+/* `chance` is a random number. *out lives in `arena`. Fails with ERR_INVALID if no leaf takes the
+ * statement. */
 MUST_USE Status pool_tree_choose(const PoolTree *tree, const Applicant *applicant, uint64_t chance,
                                  Arena *arena, Choice *out, Error *err);
 

@@ -1,5 +1,6 @@
 #include "fe/admission/pools.h"
 #include "fe/admission/admission.h"
+#include "fe/ensemble/colleagues/canvass.h"
 #include "proto/rpc/errand.h"
 #include "sql/base/clock.h"
 #include "sql/base/file.h"
@@ -144,33 +145,26 @@ typedef struct {
     Pools *pools;
     RpcStream stream;
     Errand errand;
-    Outcome outcome;
+    Error error;
 } AskedReload;
 
 static void reload_as_asked(Errand *errand)
 {
     AskedReload *asked = CONTAINER_OF(errand, AskedReload, errand);
-    asked->outcome.error.status = pools_reload(asked->pools, &asked->outcome.error);
+    asked->error.status = pools_reload(asked->pools, &asked->error);
 }
 
 static void answer_asker(Errand *errand)
 {
     AskedReload *asked = CONTAINER_OF(errand, AskedReload, errand);
-    if (asked->outcome.error.status == OK)
-        rpc_finish(&asked->stream, MESSAGE_DATA, (Str){0});
-    else
-        message_finish(&asked->stream, &asked->outcome);
+    canvass_answer(&asked->stream, &asked->error, (Str){0});
     free(asked);
-}
-
-static void on_asker_gone(RpcStream *stream, const Error *reason)
-{
-    (void)stream, (void)reason; /* the reload goes on */
 }
 
 Status pools_serve_reload(void *owner, const ColleagueCall *call, Error *err)
 {
-    static const StreamEvents EVENTS = {.broken = on_asker_gone};
+    /* The reload goes on if its asker has gone. */
+    static const StreamEvents EVENTS = {0};
     (void)err;
     Frontend *frontend = owner;
     AskedReload *asked = heap_new(sizeof *asked);

@@ -187,8 +187,8 @@ static void print_negation(const Selector *selector, Buffer *out)
     print_members(selector, out);
 }
 
-/* Of several keys, Drill reads the first in this order. Layered files rely on it, since their objects merge.
- */
+/* Of several keys, Drill reads the first in this order. Layered files rely on it, since their objects
+ * merge. */
 static const SelectorKind KINDS[] = {
     {"tag", read_tag, has_tag, print_tag},
     {"acl", read_acl, acl_allows, print_acl},

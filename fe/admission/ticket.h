@@ -44,15 +44,15 @@ MUST_USE Status ticket_enter(Ticket *ticket, bool *waits, Error *err);
 /* The same, if there is a place now or only the leader can tell. Otherwise nothing changes. */
 bool ticket_try_enter(Ticket *ticket, bool *waits);
 
-/* Whether it is in no queue, as when its leaf has gone while it waited. On the thread that has the request.
- */
+/* Whether it is in no queue, as when its leaf has gone while it waited. On the thread that has the
+ * request. */
 static inline bool ticket_is_outside(const Ticket *ticket)
 {
     return !ticket || !ticket->queue;
 }
 
-/* These two are on the loop, and take NULL too. The first is for as long as it waits for a lock or at a gate.
- */
+/* These two are on the loop, and take NULL too. The first is for as long as it waits for a lock or at a
+ * gate. */
 void ticket_step_aside(Ticket *ticket);
 void ticket_leave(Ticket *ticket);
 

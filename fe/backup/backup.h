@@ -1,5 +1,6 @@
 /* fe/backup/backup.h: copying a database to a vault, and back. README.md argues the design. Both calls are a
- * handler's last: once it has returned OK, the statement lasts until the job has ended. */
+ * handler's last: once it has returned OK, the statement lasts until the job has ended. On a statement
+ * thread. */
 #pragma once
 #include "fe/backup/job.h"
 

@@ -23,8 +23,8 @@ static Status choose_allocation(Restoration *restoration, Allocation former, All
     return OK;
 }
 
-/* A shared table stays shared: in the vault of the same name, or else the database's, or else the backup's.
- */
+/* A shared table stays shared: in the vault of the same name, or else the database's, or else the
+ * backup's. */
 static Status choose_vault(const Restoration *restoration, const Snapshot *state, const Database *database,
                            Str former, uint64_t *out, Error *err)
 {
@@ -151,8 +151,8 @@ static Status found_empty_groups(Restoration *restoration, Edit *edit, const Dat
 
 /* ---- Tables ---- */
 
-/* A dynamic rule is switched off, as in Doris: it would drop the old partitions that were just brought back.
- */
+/* A dynamic rule is switched off, as in Doris: it would drop the old partitions that were just brought
+ * back. */
 static CatalogTable blank_of(const Restoration *restoration, const CatalogTable *former, Arena *arena)
 {
     CatalogTable blank = table_truncated(former, arena);

@@ -1,6 +1,5 @@
 /* fe/backup/restore_tables.h: the three changes that a restore makes to the catalog. Each takes a
- * Restoration.
- */
+ * Restoration. They run on the catalog's writer thread. */
 #pragma once
 #include "fe/backup/backup.h"
 #include "fe/catalog/changes.h"

@@ -47,8 +47,8 @@ void snapshot_drop_records(const Snapshot *snapshot);
 typedef Status ChangeFunction(Edit *edit, void *argument, Error *err);
 
 /* What the change would make of `base`, for the caller alone, who releases it. It runs on this thread, and
- * cannot read what is only on disk. The result has the version of `base`, and keeps its files from deletion.
- */
+ * cannot read what is only on disk. The result has the version of `base`, and keeps its files from
+ * deletion. */
 MUST_USE Status snapshot_preview(const Snapshot *base, ChangeFunction *change, void *argument,
                                  const Snapshot **out, Error *err);
 bool snapshot_is_preview(const Snapshot *snapshot);

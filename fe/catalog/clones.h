@@ -1,4 +1,4 @@
-/* fe/catalog/clones.h: a second table made of the same files. */
+/* fe/catalog/clones.h: a second table made of the same files. Within a change, as in edit.h. */
 #pragma once
 #include "fe/catalog/edit.h"
 

@@ -70,8 +70,8 @@ static bool write_witness(const LoadIds *ids)
     return pwrite(ids->witness_file, &witness, sizeof witness, 0) == sizeof witness;
 }
 
-/* Each start and stop makes a new file, so that a backup is known for one even if it is copied over the old.
- */
+/* Each start and stop makes a new file, so that a backup is known for one even if it is copied over the
+ * old. */
 static Status renew_witness(LoadIds *ids, Error *err)
 {
     char path[PATH_MAX], partial[PATH_MAX];

@@ -6,8 +6,8 @@
     "catalog.db has been restored, copied or moved, so no older file is deleted until ADMIN CONFIRM " \
     "RESTORED CATALOG"
 
-/* Kept beside the catalog, to tell the next run whether that is the one which this run left or an older copy.
- */
+/* Kept beside the catalog, to tell the next run whether that is the one which this run left or an older
+ * copy. */
 typedef struct {
     uint64_t made;    /* when this file was: a copy of it vouches for nothing */
     uint64_t first;   /* of the run's span */

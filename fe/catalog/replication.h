@@ -1,6 +1,6 @@
 /* fe/catalog/replication.h: a catalog that is one of several copies, kept alike by a log. The log is then
- * what makes a commit durable, so the copy is synced only on demand. Any thread; a call that can fail blocks.
- */
+ * what makes a commit durable, so the copy is synced only on demand. Any thread; a call that can fail
+ * blocks. */
 #pragma once
 #include "fe/catalog/catalog.h"
 

@@ -1,4 +1,5 @@
-/* fe/catalog/retag.h: renaming a resource group wherever the catalog names it. */
+/* fe/catalog/retag.h: renaming a resource group wherever the catalog names it. Within a change, as in
+ * edit.h. */
 #pragma once
 #include "fe/catalog/edit.h"
 

@@ -28,8 +28,8 @@ void edit_drop_shadow(Edit *edit, const CatalogTable *shadow);
 /* Marks a database that a restore has made, until the restore ends. */
 #define UNFINISHED_PROPERTY "is_being_restored"
 
-/* Takes that mark off, if it has it. After a failure it goes itself, unless somebody has put a table in it.
- */
+/* Takes that mark off, if it has it. After a failure it goes itself, unless somebody has put a table in
+ * it. */
 void edit_settle_database(Edit *edit, const Database *database, bool succeeded);
 
 /* Drops every shadow, and what CREATE TABLE AS and RESTORE have yet to fill. Takes no argument. */

@@ -1,4 +1,5 @@
-/* fe/catalog/vaults.h: the storage vaults that the catalog knows. Their records last as in records.h. */
+/* fe/catalog/vaults.h: the storage vaults that the catalog knows. Their records last as in records.h. Any
+ * thread. */
 #pragma once
 #include "fe/catalog/edit.h"
 

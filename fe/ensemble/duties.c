@@ -58,8 +58,8 @@ static bool stop_timers(Frontend *frontend)
     return true;
 }
 
-/* Whatever deletes files comes after the prepared transactions, whose files are in no table, and the readers.
- */
+/* Whatever deletes files comes after the prepared transactions, whose files are in no table, and the
+ * readers. */
 const Duty DUTIES[] = {
     {.start = state_epoch},
     {.prepare = drop_half_made_tables},

@@ -55,8 +55,8 @@ typedef struct {
     LIST(Seat) seats;                 /* in order of id */
 } Survey;
 
-/* Linearizable. The caller frees the arena either way. Fails with ERR_INVALID under another token or format.
- */
+/* Linearizable. The caller frees the arena either way. Fails with ERR_INVALID under another token or
+ * format. */
 MUST_USE Status survey_take(Etcd *etcd, Str token, int64_t deadline, Survey *out, Error *err);
 const Seat *survey_seat(const Survey *survey, uint32_t id); /* or NULL */
 

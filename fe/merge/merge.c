@@ -1,5 +1,5 @@
-/* A partition is watched from a write until it has settled. One errand at a time looks at all that are due.
- */
+/* A partition is watched from a write until it has settled. One errand at a time looks at all that are
+ * due. */
 #include "fe/merge/merge.h"
 #include "fe/ensemble/leadership.h"
 #include "fe/merge/merge_plan.h"

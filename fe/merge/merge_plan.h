@@ -29,6 +29,6 @@ typedef struct {
 MergeOutlook merge_plan(uint64_t partition, MergeMood mood, const MergeClaims *claims, JobSpec *work,
                         Arena *arena);
 
-/* A plan that writes every column of what `scan`, which has only its shards so far, reads of one partition.
- */
+/* A plan that writes every column of what `scan`, which has only its shards so far, reads of one
+ * partition. */
 OptimisedPlan plan_rewrite(const Table *table, uint64_t partition, Plan *scan, Arena *arena);

@@ -1,5 +1,5 @@
-/* fe/placement/census.h: how loaded each site is while replicas are being spread. For spread.c; any thread.
- */
+/* fe/placement/census.h: how loaded each site is while replicas are being spread. For spread.c; any
+ * thread. */
 #pragma once
 #include "fe/placement/placement.h"
 

@@ -71,8 +71,8 @@ void job_start_bound(Job *job);
 
 void job_resume(Job *job);
 
-/* Before job_start: whether the client's file is to be given to it. If not, it waits where the job will run.
- */
+/* Before job_start: whether the client's file is to be given to it. If not, it waits where the job will
+ * run. */
 bool job_asks_for_text(Job *job);
 
 /* The next piece of the client's file, and last an empty one. False asks for no more until `wants_text`. */

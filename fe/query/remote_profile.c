@@ -29,9 +29,8 @@ static void take_answer(void *owner, Answers answers)
 
 bool live_profile_ask_elsewhere(LiveProfile *live)
 {
-    const Ensemble *ensemble = live->frontend->ensemble;
     uint32_t holder = frontend_of_query(live->query);
-    if (!ensemble || holder == EVERY_COLLEAGUE || holder == ensemble_own_id(ensemble))
+    if (!is_other_frontend(live->frontend, holder))
         return false;
     Buffer body = message_write(question_message, live);
     canvass(live->frontend, (Question){MESSAGE_PROFILE, buffer_str(&body), PATIENCE_MICROS, holder},
@@ -49,22 +48,14 @@ typedef struct {
 static void answer_caller(LiveProfile *live)
 {
     Caller *caller = CONTAINER_OF(live, Caller, live);
-    if (live->error.status == OK)
-        rpc_finish(&caller->stream, MESSAGE_DATA, live->plan);
-    else
-        message_finish(&caller->stream, &(Outcome){.error = live->error});
+    canvass_answer(&caller->stream, &live->error, live->plan);
     arena_free(&caller->arena);
     free(caller);
 }
 
-static void on_broken(RpcStream *stream, const Error *reason)
-{
-    (void)stream, (void)reason;
-}
-
 Status serve_live_profile(void *frontend, const ColleagueCall *call, Error *err)
 {
-    static const StreamEvents EVENTS = {.broken = on_broken};
+    static const StreamEvents EVENTS = {0};
     (void)err;
     Caller *caller = heap_new(sizeof *caller);
     LiveProfile *live = &caller->live;

@@ -12,7 +12,7 @@ typedef struct {
 /* `accuser` is the backend that says so, or 0. A `culprit` of 0 is nobody. */
 void suspects_add(Suspects *suspects, uint64_t culprit, uint64_t accuser, Arena *arena);
 
-/* As dispatch_place, keeping off as many as it can of these and of the backends that say they are impaired.
- */
+/* As dispatch_place, keeping off as many as it can of these and of the backends that say they are
+ * impaired. */
 MUST_USE Status suspects_place(const Suspects *suspects, const JobSpec *work, Arena *arena, Dispatch *out,
                                Error *err);

@@ -1,4 +1,5 @@
-/* fe/router/reach.h: within the router, which backends a piece of work may use. */
+/* fe/router/reach.h: within the router, which backends a piece of work may use. Any thread; results live in
+ * the routing's arena. */
 #pragma once
 #include "fe/router/router.h"
 

@@ -19,8 +19,8 @@ static void count_shard(Dealing *dealing, size_t backend)
     dealing->extras -= dealing->held[backend]++ == dealing->share;
 }
 
-/* Rendezvous hashing: a shard ranks the backends in an order that does not depend on which others there are.
- */
+/* Rendezvous hashing: a shard ranks the backends in an order that does not depend on which others there
+ * are. */
 static size_t favourite(const Dealing *dealing, size_t shard, bool needs_room)
 {
     size_t best = 0;

@@ -1,6 +1,6 @@
 /* fe/router/shard_map.h: which backend of a compute group reads each shard of a shared table group. It is a
  * pure function, so every frontend agrees, and a change of backends takes effect at once. README.md argues
- * it. */
+ * it. Any thread. */
 #pragma once
 #include "sql/base/ids.h"
 

@@ -1,5 +1,5 @@
-/* fe/session/activity.h: what the clients are doing, for those who watch from outside a session. On the loop.
- */
+/* fe/session/activity.h: what the clients are doing, for those who watch from outside a session. On the
+ * loop. */
 #pragma once
 #include "fe/session/sessions.h"
 

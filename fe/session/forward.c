@@ -183,12 +183,6 @@ static void on_broken(RpcStream *stream, const Error *reason)
 
 /* ---- Sending it ---- */
 
-/* The session may be on a thread now, so it is the next statement for the twin that notices. */
-static void on_tether_broken(RpcStream *tether, const Error *reason)
-{
-    (void)tether, (void)reason;
-}
-
 /* The statement's own stream is refused too. */
 static void on_twin_refused(RpcStream *tether, Message refusal)
 {
@@ -197,7 +191,8 @@ static void on_twin_refused(RpcStream *tether, Message refusal)
 
 static void order_twin(Session *session, Channel *leader, Arena *arena)
 {
-    static const StreamEvents EVENTS = {.received = on_twin_refused, .broken = on_tether_broken};
+    /* It may break while the session is on a thread, so the next statement for the twin notices that. */
+    static const StreamEvents EVENTS = {.received = on_twin_refused};
     TwinOrder order = {session->id, session_account(session), session->account_id, session->peer,
                        session_export_transaction(session, arena)};
     message_open(&session->tether, leader, &EVENTS, MESSAGE_TWIN, twin_message, &order);

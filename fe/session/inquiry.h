@@ -1,6 +1,5 @@
 /* fe/session/inquiry.h: a question to all the other frontends, for a listing. On a statement thread, which
- * waits.
- */
+ * waits. */
 #pragma once
 #include "fe/ensemble/colleagues/canvass.h"
 #include "fe/session/request.h"

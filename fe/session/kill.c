@@ -79,7 +79,7 @@ void kill_start(Sessions *sessions, Kill *kill)
     Frontend *frontend = sessions->frontend;
     uint32_t holder = kill->names_query ? frontend_of_query(kill->id) : frontend_of_connection(kill->id);
     kill->by_admin = sessions_is_admin(sessions, kill->killer);
-    if (!frontend->ensemble || holder == EVERY_COLLEAGUE || holder == ensemble_own_id(frontend->ensemble)) {
+    if (!is_other_frontend(frontend, holder)) {
         kill->error.status = kill_here(sessions, kill, &kill->error);
         kill->done(kill);
         return;

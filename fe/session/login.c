@@ -85,8 +85,8 @@ Status sessions_authenticate(Sessions *sessions, Str user, Str password, Str add
 }
 
 /* A frontend that lacks the cluster's accounts, or their latest state, must not say that a password is wrong:
- * a driver would give up, where it could try its next host. This is the code that Galera's nodes give then.
- */
+ * a driver would give up, where it could try its next host. This is the code that Galera's nodes give
+ * then. */
 static Status deny_login(Session *session, bool gave_password, Error *err)
 {
     if (!root_exists(session->frontend))

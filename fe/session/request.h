@@ -90,8 +90,8 @@ bool request_sees_only_catalog(const Request *request);
 /* Whether a write would be a transaction of its own. */
 bool request_commits_by_itself(const Request *request);
 
-/* On the statement thread: makes sure that there is a transaction. The last two are as in TransactionOptions.
- */
+/* On the statement thread: makes sure that there is a transaction. The last two are as in
+ * TransactionOptions. */
 MUST_USE Status request_begin_write(Request *request, Str database, Str label, uint64_t prepare_seconds,
                                     Error *err);
 

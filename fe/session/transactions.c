@@ -1,6 +1,6 @@
 /* A session's transaction: BEGIN, COMMIT and ROLLBACK, and the statements that end it by
- * themselves. The Transaction itself begins with the first write, which tells whose database its label is in.
- */
+ * themselves. The Transaction itself begins with the first write, which tells whose database its label is
+ * in. */
 #include "fe/admission/ticket.h"
 #include "fe/ensemble/leadership.h"
 #include "fe/session/twin_messages.h"

@@ -61,8 +61,8 @@ CommandHandler alter_table, drop_tables, drop_views, truncate_table;
 CommandHandler lock_tables, unlock_tables;
 CommandHandler create_view, create_or_replace_view, alter_view;
 
-/* alter_columns.c, renames.c, recover.c. Those with a name take over from ALTER TABLE or DATABASE after it.
- */
+/* alter_columns.c, renames.c, recover.c. Those with a name take over from ALTER TABLE or DATABASE after
+ * it. */
 CommandHandler show_alter_columns, rename_tables;
 CommandHandler recover_database, recover_table, recover_partition, show_recycle_bin, drop_recycle_bin;
 MUST_USE Status alter_columns(Command *command, GrantLevel name, Error *err);

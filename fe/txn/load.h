@@ -78,8 +78,8 @@ MUST_USE Status load_check_quorum(Frontend *frontend, const Snapshot *snapshot, 
 Load *load_begin(Loads *loads, LoadOptions options);
 MUST_USE Status load_add_file(Load *load, ShardFile file, Error *err);
 
-/* After the last file, if the writer made up partitions: places their files, now that the catalog has them.
- */
+/* After the last file, if the writer made up partitions: places their files, now that the catalog has
+ * them. */
 MUST_USE Status load_adopt_partitions(Load *load, const Partitioning *made, Error *err);
 
 /* After that, for INSERT OVERWRITE: empties the partitions that it has written to, and these. One that has
@@ -115,8 +115,7 @@ void load_copy(Load *load, LoadDone *done, void *owner);
 
 /* The same, and makes load_commit right for `basis`, which the caller holds meanwhile. If that is NULL, it
  * waits for its turn and takes the latest snapshot. A writer that has gone is replaced by another of `user`'s
- * backends.
- */
+ * backends. */
 void load_settle(Load *load, const Snapshot *basis, AccountName user, LoadDone *done, void *owner);
 LoadCommit *load_commit(Load *load);
 

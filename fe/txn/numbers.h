@@ -1,6 +1,6 @@
 /* fe/txn/numbers.h: hands out each table's AUTO_INCREMENT numbers. A table's record says how far they may
- * have gone, and is moved ahead in steps, so few requests wait for the disk and a restart only leaves a gap.
- */
+ * have gone, and is moved ahead in steps, so few requests wait for the disk and a restart only leaves a
+ * gap. */
 #pragma once
 #include "fe/catalog/snapshot.h"
 #include "fe/frontend.h"
@@ -25,8 +25,8 @@ MUST_USE Status numbers_take(Numbers *numbers, const CatalogTable *table, Number
 /* Keeps later numbers above the values in rows that are written but not yet committed. It never blocks. */
 void numbers_pass_over(Numbers *numbers, const CatalogTable *table, const ColumnSummary *summaries);
 
-/* As numbers_take, for the loop. `done` is called later, unless the order is abandoned first; either ends it.
- */
+/* As numbers_take, for the loop. `done` is called later, unless the order is abandoned first; either ends
+ * it. */
 typedef struct NumberOrder NumberOrder;
 typedef void NumbersTaken(void *owner, NumberRange range, const Error *error);
 NumberOrder *numbers_order(Numbers *numbers, const Snapshot *snapshot, const CatalogTable *table,

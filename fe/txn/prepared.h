@@ -1,6 +1,6 @@
 /* fe/txn/prepared.h: two-phase commit. A prepared transaction has its files on a quorum and named in the
- * catalog, so it outlasts the frontend. It waits to be committed or aborted, or to expire. All on the loop.
- */
+ * catalog, so it outlasts the frontend. It waits to be committed or aborted, or to expire. All on the
+ * loop. */
 #pragma once
 #include "fe/txn/transaction.h"
 

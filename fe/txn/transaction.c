@@ -168,7 +168,7 @@ static Status change_preview(Edit *edit, void *argument, Error *err)
     const Transaction *transaction = argument;
     FOR_EACH (load, transaction->staged) {
         LoadCommit commit = *load_commit(*load);
-        commit.summaries = NULL; /* the table's are on disk */
+        commit.summaries = NULL;      /* the table's are on disk */
         FOR_EACH (file, commit.files) /* settling uploads after the basis was taken */
             edit_presume_object(edit, file->place);
         TRY(change_commit_load(edit, &commit, err));

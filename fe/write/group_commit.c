@@ -154,8 +154,8 @@ static void start_shared(SharedLoad *shared)
     job_start_bound(job);
 }
 
-/* Starts a load with the first of `writes`, and up to `most` in all. `queue` is the one to hold up, or NULL.
- */
+/* Starts a load with the first of `writes`, and up to `most` in all. `queue` is the one to hold up, or
+ * NULL. */
 static void start_load(Writes *writes, size_t most, WriteQueue *queue)
 {
     if (MIN(writes->count, most) == 1) {

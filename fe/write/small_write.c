@@ -125,8 +125,8 @@ SmallWrite *small_write_new(Job *job, const Bound *bound, Arena *cells, Arena *a
     return write;
 }
 
-/* It may yet have fewer rows than lines, as when a quoted field has a line feed. Its shared load then fails.
- */
+/* It may yet have fewer rows than lines, as when a quoted field has a line feed. Its shared load then
+ * fails. */
 bool small_write_take_file(SmallWrite *write)
 {
     write->data = buffer_str(&write->job->text.waiting);

@@ -27,8 +27,8 @@ typedef struct SmallWrite {
 } SmallWrite;
 
 /* On a statement thread, in place of optimising and preparing the job. NULL if the write has to go alone.
- * Otherwise its rows are packed, and `cells` is freed while its memory is still warm for the next statement.
- */
+ * Otherwise its rows are packed, and `cells` is freed while its memory is still warm for the next
+ * statement. */
 SmallWrite *small_write_new(Job *job, const Bound *bound, Arena *cells, Arena *arena);
 
 /* On the loop, once job->text holds the whole file. False if it cannot be told how many rows that has. */

@@ -1,4 +1,5 @@
-/* proto/etcd/gateway.h: JSON to and from whichever member of etcd answers. For etcd.c. */
+/* proto/etcd/gateway.h: JSON to and from whichever member of etcd answers. For etcd.c. Any thread that may
+ * block. */
 #pragma once
 #include "proto/etcd/etcd.h"
 #include <jansson.h>

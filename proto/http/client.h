@@ -30,8 +30,8 @@ typedef struct {
     Status (*give)(void *context, Bytes *into, Error *err);
     int64_t give_bytes;
 
-    /* If set, takes the body of a 2xx answer as it arrives. A failure of either hook ends the call with it.
-     */
+    /* If set, takes the body of a 2xx answer as it arrives. A failure of either hook ends the call with
+     * it. */
     Status (*take)(void *context, Str piece, Error *err);
     void *context;
 

@@ -77,8 +77,8 @@ typedef struct {
  * NULL it may carry any, as inside the compressed protocol. */
 MUST_USE Status packet_reader_feed(PacketReader *reader, Str *input, uint8_t *sequence, Error *err);
 
-/* Returns the complete packet in *block, which is charged to the reader's budget. A long one is not copied.
- */
+/* Returns the complete packet in *block, which is charged to the reader's budget. A long one is not
+ * copied. */
 Str packet_reader_keep(PacketReader *reader, Bytes *block);
 
 void packet_reader_free(PacketReader *reader);

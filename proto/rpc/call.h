@@ -5,8 +5,8 @@
 /* Its owner embeds it, and sets the first two fields. It may be freed or started again whenever it is not
  * out, even within `ended`. */
 typedef struct RpcCall {
-    /* Once for each start, and never from within that. If the stream broke, the outcome has only the reason.
-     */
+    /* Once for each start, and never from within that. If the stream broke, the outcome has only the
+     * reason. */
     void (*ended)(struct RpcCall *call, const Outcome *outcome);
     Arena *arena; /* for what the outcome points to; with NULL, that lasts only during `ended` */
 

@@ -104,7 +104,8 @@ static void break_stream(RpcStream *stream, const char *why)
     Error reason;
     error_set(&reason, ERR_UNAVAILABLE, "%s", why);
     detach(stream);
-    stream->events->broken(stream, &reason);
+    if (stream->events->broken)
+        stream->events->broken(stream, &reason);
 }
 
 static Status take_opening(Channel *channel, uint64_t id, Message message, Error *err)

@@ -28,7 +28,8 @@ typedef struct {
     /* Optional: the peer has granted more credit. */
     void (*credited)(RpcStream *stream);
 
-    /* Closed without a last message, by the peer or with the channel. The status is ERR_UNAVAILABLE. */
+    /* Optional: closed without a last message, by the peer or with the channel. The status is
+     * ERR_UNAVAILABLE. */
     void (*broken)(RpcStream *stream, const Error *reason);
 } StreamEvents;
 

@@ -70,7 +70,7 @@ typedef enum {
     MESSAGE_QUEUES,         /* what a follower holds and wants of the leader's queues, and the answers */
     MESSAGE_COUNTS,         /* nothing. A last DATA has what runs and waits at that frontend */
     MESSAGE_CONNECTIONS,    /* a user. A last DATA has how many that one has there */
-    MESSAGE_HOLDS, /* nothing. A last DATA has the tables and versions that it may still read */
+    MESSAGE_HOLDS,          /* nothing. A last DATA has the tables and versions that it may still read */
     MESSAGE_PROCESSES,      /* whose connections to list. A last DATA has them */
     MESSAGE_ACTIVE_QUERIES, /* nothing. A last DATA has them */
     MESSAGE_KILL,           /* whom, and by whom. Answered by a last DATA */
@@ -137,8 +137,8 @@ typedef struct {
     Ids holders;  /* the backends to ask for one that is lacking, best first */
     bool foreign; /* another group has just written them, so they should cost this one as little as can be */
 
-    uint64_t
-        bytes_per_second; /* for repair, which shares this with all else that has a rate; 0 for no limit */
+    /* For repair, which shares this with all else that has a rate; 0 for no limit. */
+    uint64_t bytes_per_second;
 
     /* For a scan, the files end with delete vectors. These are the positions of their segments. */
     LIST(uint32_t) masked;

@@ -2,8 +2,8 @@
 #pragma once
 #include "proto/rpc/messages.h"
 
-/* Every vault of the catalog. Frontends may lag each other, so a backend keeps the highest revision of each.
- */
+/* Every vault of the catalog. Frontends may lag each other, so a backend keeps the highest revision of
+ * each. */
 typedef LIST(VaultSettings) VaultList;
 
 typedef struct {

@@ -1,5 +1,5 @@
 /* proto/vault/driver.h: what each kind of vault provides. The calls are those of vault.h, with keys that have
- * been checked. */
+ * been checked. They block. */
 #pragma once
 #include "proto/vault/sealing.h"
 #include "proto/vault/vault.h"

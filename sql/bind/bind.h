@@ -101,8 +101,8 @@ typedef struct {
 } OutputColumn;
 typedef LIST(OutputColumn) OutputColumns;
 
-/* What MySQL tells a client: the first AUTO_INCREMENT value that was made, or else the last that was given.
- */
+/* What MySQL tells a client: the first AUTO_INCREMENT value that was made, or else the last that was
+ * given. */
 typedef struct {
     uint64_t value;
     bool generated;
@@ -147,8 +147,8 @@ MUST_USE Status bind_change(const BindHost *host, const AstChange *ast, Arena *a
 /* The table that a deferred write's files are of. */
 Table *deferred_table(const Table *table, ColumnIds positions, Arena *arena);
 
-/* Writes to `table` what the rows of `given`, such a table, and its own come to. Columns go by their names.
- */
+/* Writes to `table` what the rows of `given`, such a table, and its own come to. Columns go by their
+ * names. */
 MUST_USE Status bind_completion(const BindHost *host, const Table *table, const Table *given, Arena *arena,
                                 Bound *out, Error *err);
 

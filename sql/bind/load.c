@@ -1,5 +1,5 @@
-/* LOAD DATA and Stream Load: which of a file's fields go to which columns, and which of its rows are wanted.
- */
+/* LOAD DATA and Stream Load: which of a file's fields go to which columns, and which of its rows are
+ * wanted. */
 #include "sql/bind/load_options.h"
 #include "sql/plan/partitioning.h"
 #include "sql/types/convert.h"

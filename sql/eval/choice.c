@@ -98,8 +98,8 @@ static bool is_result(const Node *node, size_t arg)
     return arg % 2 == 1 || arg + 1 == node->arg_count;
 }
 
-/* A CASE that only picks labels gives a dictionary, which is far quicker to group by. NULL if it does more.
- */
+/* A CASE that only picks labels gives a dictionary, which is far quicker to group by. NULL if it does
+ * more. */
 static const Dictionary *label_dictionary(Node *node, Arena *arena)
 {
     if (node->state || !type_is_text(node->expr->type))

@@ -56,8 +56,8 @@ void scheduler_demote_slow(Scheduler *scheduler);
 /* Whether it should now yield, having run for `micros`. */
 bool scheduler_turn_is_over(const Scheduler *scheduler, const Task *task, int64_t micros);
 
-/* As scheduler_submit, as the task's last act. It wakes no other thread, so the task tends to stay on this.
- */
+/* As scheduler_submit, as the task's last act. It wakes no other thread, so the task tends to stay on
+ * this. */
 void scheduler_yield(Scheduler *scheduler, Task *task);
 
 /* For SLEEP and rate limits: asks that the task be set aside for a while, holding no thread. The task

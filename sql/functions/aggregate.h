@@ -98,8 +98,8 @@ Value aggregate_empty_value(const Aggregate *function);
  *
  *     count(x)    count(x) c                      sum0(c)
  *     avg(x)      sum(x) s, count(x) c            avg(s, c)
- *     stddev(x)   count, mean, squared distance   stddev(those three)
- */
+ *     stddev(x)   count, mean, squared distance   stddev(those
+ * three) */
 struct AggregateSplit {
     LIST(AggregateCall) partials;
     AggregateCall combine;

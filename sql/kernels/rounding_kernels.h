@@ -12,8 +12,8 @@ typedef struct {
     void (*divide_integers)(const int64_t *a, const int64_t *b, Rounding mode, int64_t *restrict out,
                             size_t n);
 
-    /* out[i] = first + ((in[i] - origin) >> shift) / divisor, where that dividend is small and not negative.
-     */
+    /* out[i] = first + ((in[i] - origin) >> shift) / divisor, where that dividend is small and not
+     * negative. */
     void (*count_steps)(const int64_t *in, int64_t origin, unsigned shift, int64_t divisor, int64_t first,
                         int64_t *restrict out, size_t n);
 

@@ -168,8 +168,8 @@ static bool parse_join_condition(Parser *parser, AstFrom *join)
     return join->on || join->using.count > 0;
 }
 
-/* A join that needs a condition and has none yet takes in those that follow: a LEFT JOIN b JOIN c ON x ON y.
- */
+/* A join that needs a condition and has none yet takes in those that follow: a LEFT JOIN b JOIN c ON x ON
+ * y. */
 static void parse_join_rest(Parser *parser, AstFrom *join)
 {
     join->right = parse_factor(parser);

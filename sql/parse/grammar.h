@@ -42,8 +42,8 @@ AstSettings parse_settings(Parser *parser);
 AstQuery *parse_values(Parser *parser); /* after the keyword */
 Str parse_alias(Parser *parser);        /* `data` is NULL if there is none */
 
-/* Adds the next rows, up to the last one's parenthesis, if they are plain literals and as wide as the others.
- */
+/* Adds the next rows, up to the last one's parenthesis, if they are plain literals and as wide as the
+ * others. */
 bool parse_plain_rows(Parser *parser, AstValues *values);
 
 /* Only what follows it tells whether "((SELECT 1)" opens a query, or else an expression or a join. These

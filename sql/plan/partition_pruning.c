@@ -41,8 +41,8 @@ static void add_box(Boxes *boxes, uint32_t owner, const Extent *box)
         LIST_PUSH(&boxes->arena, &boxes->extents, box[i]);
 }
 
-/* A range while it is cut. `box` is settled before some column; a bound is given while it still binds there.
- */
+/* A range while it is cut. `box` is settled before some column; a bound is given while it still binds
+ * there. */
 typedef struct {
     Boxes *boxes;
     uint32_t owner;

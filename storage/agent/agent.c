@@ -6,7 +6,7 @@
 #include "storage/agent/exchange.h"
 #include "storage/agent/http_proxy.h"
 #include "storage/agent/peers.h"
-#include "storage/agent/uplink.h"
+#include "storage/agent/uplink/uplink.h"
 #include "storage/segment/mapping.h"
 #include <sys/statvfs.h>
 #include <uv.h>

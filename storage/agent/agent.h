@@ -13,9 +13,9 @@ typedef struct {
     const char *tag;                /* counts on first registration only; NULL for the default */
     unsigned threads;               /* 0 for one per core */
     size_t memory_limit;            /* 0 for most of the machine's memory */
-    const char *cache_directory; /* NULL for one within `directory` */
-    size_t cache_size; /* 0 for half of what is free there */
-    unsigned cache_idle_seconds; /* 0 for no limit */
+    const char *cache_directory;    /* NULL for one within `directory` */
+    size_t cache_size;              /* 0 for half of what is free there */
+    unsigned cache_idle_seconds;    /* 0 for no limit */
 } AgentOptions;
 
 /* Creates and locks the directory, then serves on the calling thread until SIGTERM or SIGINT. */

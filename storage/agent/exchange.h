@@ -19,8 +19,8 @@ typedef struct Exchanges {
 } Exchanges;
 
 /* Call these before any of the query's executions starts, all inlets first. The pipes, and the lists
- * that grow in `arena`, last until exchanges_free. Both fail with ERR_UNAVAILABLE if the other side is gone.
- */
+ * that grow in `arena`, last until exchanges_free. Both fail with ERR_UNAVAILABLE if the other side is
+ * gone. */
 MUST_USE Status exchanges_add_inlet(Exchanges *exchanges, uint64_t link, uint64_t sender, Waker *reader,
                                     Arena *arena, Pipe **out, Error *err);
 MUST_USE Status exchanges_add_outlet(Exchanges *exchanges, uint64_t link, uint64_t receiver, Waker *writer,

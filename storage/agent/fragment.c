@@ -28,8 +28,8 @@ static Status build_scan(RunningFragment *fragment, Operator *op, Stream *out, E
     for (size_t i = 0; i < scan->shards.count && status == OK; i++)
         status = source_segments(source, &scan->shards.items[i], op->arena, &segments, err);
     if (status == OK)
-        status = scan_build(op, segments.items, ids.items, segments.count, source.visit, &fragment->run->tenant.scanned,
-                            out, err);
+        status = scan_build(op, segments.items, ids.items, segments.count, source.visit,
+                            &fragment->run->tenant.scanned, out, err);
     FOR_EACH (segment, segments)
         segment_release(*segment);
     return status;

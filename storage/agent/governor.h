@@ -1,6 +1,6 @@
 /* storage/agent/governor.h: holds each workload group to its rule on this backend, and knows what every query
- * uses. When memory runs out it chooses who gives way. On the loop, but for what a Tenant lends to workers.
- */
+ * uses. When memory runs out it chooses who gives way. On the loop, but for what a Tenant lends to
+ * workers. */
 #pragma once
 #include "proto/rpc/pipe.h"
 #include "proto/rpc/workload.h"

@@ -1,6 +1,6 @@
 #include "storage/agent/http_proxy.h"
 #include "proto/http/forwarder.h"
-#include "storage/agent/uplink.h"
+#include "storage/agent/uplink/uplink.h"
 
 /* It lives in its exchange's arena. */
 typedef struct {

@@ -10,7 +10,8 @@
 typedef struct Loader Loader;
 
 /* `stream` is the RUN's, and like `source` and `budget` outlives the loader. */
-Loader *loader_new(Node *node, const RunOrder *order, const FileSource *source, RpcStream *stream, Budget *budget);
+Loader *loader_new(Node *node, const RunOrder *order, const FileSource *source, RpcStream *stream,
+                   Budget *budget);
 void loader_free(Loader *loader); /* once no execution is running; NULL is fine */
 
 /* A DATA or END of the client's file. */

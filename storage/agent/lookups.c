@@ -181,14 +181,10 @@ static LookupBatch *gathering_batch(Node *node, uint64_t workload)
     return batch;
 }
 
-static void on_broken(RpcStream *stream, const Error *reason)
-{
-    (void)stream, (void)reason; /* it ends too soon to be worth stopping */
-}
-
 Status lookup_accept(Node *node, Channel *channel, Str body, Error *err)
 {
-    static const StreamEvents events = {.broken = on_broken};
+    /* It ends too soon to be worth stopping if the stream breaks. */
+    static const StreamEvents events = {0};
     uint64_t workload = 0;
     Codec head = codec_reader(body, NULL);
     codec_u64(&head, &workload);

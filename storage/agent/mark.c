@@ -2,8 +2,8 @@
  * and then a few slots share out the targets, coming back to the loop between turns. */
 #include "proto/rpc/marking.h"
 #include "sql/base/clock.h"
-#include "storage/agent/alarm.h"
-#include "storage/agent/inputs.h"
+#include "storage/agent/files/alarm.h"
+#include "storage/agent/files/inputs.h"
 #include "storage/unique/marker.h"
 #include <stdlib.h>
 

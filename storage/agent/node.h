@@ -6,7 +6,7 @@
 #include "sql/base/pacer.h"
 #include "storage/agent/agent.h"
 #include "storage/agent/governor.h"
-#include "storage/agent/milestone.h"
+#include "storage/agent/uplink/milestone.h"
 #include "storage/cache/cache.h"
 #include "storage/store/store.h"
 
@@ -49,7 +49,8 @@ typedef struct Node {
 typedef Status StreamHandler(Node *node, Channel *channel, Str body, Error *err);
 
 StreamHandler run_accept, profile_accept, lookup_accept, mark_accept, fetch_accept, delete_accept,
-    list_accept, inlet_accept, upload_accept, scrub_accept, doubt_accept, vouch_accept, store_accept, warm_accept, evict_accept, clear_accept, cached_accept;
+    list_accept, inlet_accept, upload_accept, scrub_accept, doubt_accept, vouch_accept, store_accept,
+    warm_accept, evict_accept, clear_accept, cached_accept;
 
 /* For the outcome of anything that writes to the disk: the heartbeat tells of a failure for a while. */
 void node_note_write(Node *node, const Error *outcome);

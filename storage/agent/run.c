@@ -208,7 +208,8 @@ static void take_order(Run *run)
     run->tenant.evict = evict;
     governor_admit(node->governor, &run->tenant, &run->order.workload);
     run->exchanges = (Exchanges){.node = node, .tenant = &run->tenant, .lost = exchange_lost};
-    run->inputs = (Inputs){.node = node, .held = run->order.removable.vectors, .arena = &run->arena, .done = inputs_ready};
+    run->inputs = (Inputs){
+        .node = node, .held = run->order.removable.vectors, .arena = &run->arena, .done = inputs_ready};
     run->rows_waker = (Waker){.loop = node->loop, .woken = rows_ready};
     run->rows.reader = &run->rows_waker;
     run->fragments = arena_array(&run->arena, RunningFragment, run->order.fragments.count);

@@ -3,7 +3,7 @@
 #pragma once
 #include "proto/rpc/receive.h"
 #include "storage/agent/exchange.h"
-#include "storage/agent/inputs.h"
+#include "storage/agent/files/inputs.h"
 #include "storage/agent/loader.h"
 
 typedef struct Run Run;

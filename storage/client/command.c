@@ -169,8 +169,8 @@ static Str spell_delimiter(Str delimiter, Arena *arena)
     return is_plain ? delimiter : spelt;
 }
 
-/* From the options as they are now. It checks them, and gives the format that the server will find in them.
- */
+/* From the options as they are now. It checks them, and gives the format that the server will find in
+ * them. */
 static Status make_headers(Loading *loading, TextFormat *format, Error *err)
 {
     Arena *arena = &loading->arena;

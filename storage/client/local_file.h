@@ -21,7 +21,7 @@ typedef Status BlockVisitor(void *context, const Syntax *syntax, TextBlock *bloc
 MUST_USE Status local_file_scan(const LocalFile *file, TextFormat format, BlockVisitor *visit, void *context,
                                 ProgressBar *bar, Error *err);
 
-/* Of comma, tab, semicolon and bar, the one that splits the first line most; *separator stays if none does.
- */
+/* Of comma, tab, semicolon and bar, the one that splits the first line most; *separator stays if none
+ * does. */
 MUST_USE Status local_file_find_separator(const LocalFile *file, TextFormat format, char *separator,
                                           Error *err);

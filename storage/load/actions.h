@@ -9,8 +9,8 @@ typedef struct Actions Actions;
 /* The table as this WRITE's segments hold it, in the operator's arena. */
 const Table *actions_stored_table(Operator *op);
 
-/* Leaves in `stream` the rows to store, with that table's columns. The result lives in the operator's arena.
- */
+/* Leaves in `stream` the rows to store, with that table's columns. The result lives in the operator's
+ * arena. */
 Actions *actions_add(Operator *op, WriteHost *host, Stream *stream);
 
 /* After the stream has been ended. */

@@ -18,10 +18,12 @@ typedef struct {
     uint64_t sequence;   /* orders a shard's files as their rows arrived */
     KeyRange keys;       /* only for a unique table */
     Str unwritten;       /* the contents of a small file, valid during file_written */
-    uint64_t
-        erased; /* rows that are there only to delete their key; the column DELETIONS_FIELD tells which */
-    uint64_t
-        deletes_from; /* makes it this segment's delete vector, of `rows` rows. No bytes if that is all */
+
+    /* Rows that are there only to delete their key; the column DELETIONS_FIELD tells which. */
+    uint64_t erased;
+
+    /* Makes it this segment's delete vector, of `rows` rows. No bytes if that is all. */
+    uint64_t deletes_from;
 } WrittenFile;
 
 typedef struct {

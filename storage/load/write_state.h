@@ -47,8 +47,8 @@ typedef struct {
     bool someone_waits;
 } Write;
 
-/* Appends each row to its shard's run, or postpones it, and seals the runs that fill. `context` is the Write.
- */
+/* Appends each row to its shard's run, or postpones it, and seals the runs that fill. `context` is the
+ * Write. */
 MUST_USE Status shards_take_rows(void *context, unsigned slot, RoutedRows routed, Error *err);
 
 /* Unless it is to `wait`, rows whose shard is locked stay postponed. */

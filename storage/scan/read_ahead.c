@@ -54,8 +54,7 @@ static Status ask_for_groups(Scan *scan, ScanSegment *segment, uint64_t bytes, E
 }
 
 /* Returns how far ahead it now is there. Which groups are wanted may not be known until a dictionary has
- * come.
- */
+ * come. */
 static uint64_t scout_segment(Scan *scan, ScanSegment *segment, uint64_t stretch)
 {
     if (segment->scouted == segment->groups || !has_groups_left(segment) || lead_in(segment) > stretch / 2)

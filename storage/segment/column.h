@@ -15,7 +15,7 @@ typedef struct {
     const Segment *segment;
     const ColumnHeader *header;
     const ChunkHeader *chunks; /* the first ones are the row groups */
-    ChunkState *states; /* for each chunk */
+    ChunkState *states;        /* for each chunk */
     const BlockHeader *blanks; /* only from segment_blank_column: a whole block, and the last */
 
     /* These belong to dictionary_cache.c, under its lock. */

@@ -8,8 +8,8 @@
 #define BLOCK_TEXT_MAX GIB
 enum { SAMPLE_PIECE = 256, SAMPLE_ROWS = 4096, PREFETCH_ROWS = 16 };
 
-/* Less text than this is stored as it is, and read in place: training would be most of a small load's work.
- */
+/* Less text than this is stored as it is, and read in place: training would be most of a small load's
+ * work. */
 #define COMPRESS_FROM (256 * KIB)
 
 /* Chunks go to the writer this much at a time, so that other columns do not come between them: a vault

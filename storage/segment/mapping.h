@@ -15,7 +15,7 @@ typedef int StandIn(Mapping *mapping);
 struct Mapping {
     const char *path;
     StandIn *stand_in; /* optional */
-    void *data; /* NULL unless it is open */
+    void *data;        /* NULL unless it is open */
     size_t size;
     LIST_ENTRY(Mapping) link;
 };

@@ -296,7 +296,8 @@ static bool is_verified(const SegmentColumn *column, size_t index)
 static Status verify_chunk(const SegmentColumn *column, size_t index, const SymbolTable *symbols, Error *err)
 {
     const ChunkHeader *chunk = &column->chunks[index];
-    bool intact = column->segment->supplier || mapping_has_checksum(chunk_data(column, index), chunk->size, chunk->checksum);
+    bool intact = column->segment->supplier ||
+                  mapping_has_checksum(chunk_data(column, index), chunk->size, chunk->checksum);
     if (!intact || !chunk_is_sound(column, index, symbols))
         return fail(err, ERR_CORRUPT, "segment %s is corrupt: %s at byte %" PRIu64, column->segment->path,
                     intact ? "a malformed chunk" : "bad checksum", chunk->offset);

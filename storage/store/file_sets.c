@@ -2,7 +2,8 @@
 
 Status source_segment(FileSource source, FileRef file, Segment **out, Error *err)
 {
-    return file.place.vault ? visit_segment(source.visit, file, out, err) : file_store_segment(source.store, file, out, err);
+    return file.place.vault ? visit_segment(source.visit, file, out, err)
+                            : file_store_segment(source.store, file, out, err);
 }
 
 Status source_segments(FileSource source, const FileSet *set, Arena *arena, Segments *out, Error *err)

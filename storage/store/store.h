@@ -27,8 +27,8 @@ const char *file_store_incoming_path(const FileStore *store, uint64_t id, Arena 
 /* Safe on the loop. A small file that is still in memory, for the caller to release; else NULL. */
 Segment *file_store_in_memory(FileStore *store, uint64_t id);
 
-/* Takes in a file that was written and fsynced at file_store_path, or a small one that is still `unwritten`.
- */
+/* Takes in a file that was written and fsynced at file_store_path, or a small one that is still
+ * `unwritten`. */
 MUST_USE Status file_store_add(FileStore *store, FileRef file, Str unwritten, Error *err);
 
 /* Safe on the loop. Takes in a copy if it is small and intact, and there is room for it in memory. */

@@ -1,5 +1,5 @@
 #include "sql/base/clock.h"
-#include "storage/agent/fence.h"
+#include "storage/agent/uplink/fence.h"
 #include "tests/unit/test.h"
 
 static const Mandate LONE = {0}, FOLLOWER = {7, 0}, OLD = {7, 10}, NEW = {7, 11}, ELSEWHERE = {8, 99};

@@ -126,8 +126,8 @@ static bool decodes(Str bytes)
     return sound;
 }
 
-/* A changed byte may still spell a plan, such as one with another constant; it must never crash the reader.
- */
+/* A changed byte may still spell a plan, such as one with another constant; it must never crash the
+ * reader. */
 static void damaged_plans_are_refused(void **state)
 {
     (void)state;

@@ -41,8 +41,8 @@ static WindowCall function_call(Sample *sample, WindowCall call, WindowKind kind
     return call;
 }
 
-/* Frames of rows need a total order. Frames of values need a single key, and leave the order of peers open.
- */
+/* Frames of rows need a total order. Frames of values need a single key, and leave the order of peers
+ * open. */
 static Plan *plan_window(Sample *sample, bool partitioned, bool by_range, size_t aggregate_count)
 {
     Arena *arena = &sample->arena;

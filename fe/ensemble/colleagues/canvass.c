@@ -141,3 +141,16 @@ Answers canvass_and_wait(Frontend *frontend, Question question, Arena *arena)
     latch_await(&waiter.finished);
     return waiter.answers;
 }
+
+bool is_other_frontend(const Frontend *frontend, uint32_t id)
+{
+    return frontend->ensemble && id != EVERY_COLLEAGUE && id != ensemble_own_id(frontend->ensemble);
+}
+
+void canvass_answer(RpcStream *stream, const Error *error, Str body)
+{
+    if (error->status == OK)
+        rpc_finish(stream, MESSAGE_DATA, body);
+    else
+        message_finish(stream, &(Outcome){.error = *error});
+}

@@ -28,3 +28,9 @@ void canvass(Frontend *frontend, Question question, CanvassDone *done, void *own
 
 /* The same for any other thread, which it blocks. */
 Answers canvass_and_wait(Frontend *frontend, Question question, Arena *arena);
+
+/* Whether this id is another frontend's than this one's, and so can be a Question's `whom`. Any thread. */
+bool is_other_frontend(const Frontend *frontend, uint32_t id);
+
+/* For a handler that has accepted the stream, to answer later: with the error, or if that is OK, the body. */
+void canvass_answer(RpcStream *stream, const Error *error, Str body);

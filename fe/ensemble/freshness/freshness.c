@@ -78,14 +78,10 @@ static void on_received(RpcStream *stream, Message message)
     review(freshness);
 }
 
-static void on_broken(RpcStream *stream, const Error *reason)
-{
-    (void)stream, (void)reason; /* the lease stays good for its time */
-}
-
 static void request_lease(Freshness *freshness)
 {
-    static const StreamEvents events = {.received = on_received, .broken = on_broken};
+    /* If it breaks, the lease stays good for its time. */
+    static const StreamEvents events = {.received = on_received};
     Frontend *frontend = freshness->frontend;
     uint32_t leader = ensemble_leader(frontend->ensemble);
     if (leader != freshness->leader)

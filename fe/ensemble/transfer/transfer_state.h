@@ -1,5 +1,5 @@
-/* fe/ensemble/transfer/transfer_state.h: what the two ends of a transfer share. On the loop, but for errands.
- */
+/* fe/ensemble/transfer/transfer_state.h: what the two ends of a transfer share. On the loop, but for
+ * errands. */
 #pragma once
 #include "fe/ensemble/colleagues/colleagues.h"
 #include "fe/ensemble/transfer/transfer.h"

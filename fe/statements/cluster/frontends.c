@@ -70,8 +70,8 @@ Status add_frontend(Command *command, Error *err)
     return parse_frontend(command, &host, &port, err);
 }
 
-/* An address is there twice if a frontend that lost its directory has joined anew, so this drops the oldest.
- */
+/* An address is there twice if a frontend that lost its directory has joined anew, so this drops the
+ * oldest. */
 Status drop_frontend(Command *command, Error *err)
 {
     Ensemble *ensemble = command->request->frontend->ensemble;

@@ -19,8 +19,8 @@ static Str parse_source(Command *command)
     return database;
 }
 
-/* Ends the statement. A reason may quote another user's data, so only its author and administrators see it.
- */
+/* Ends the statement. A reason may quote another user's data, so only its author and administrators see
+ * it. */
 static Status finish_with_ledger(Command *command, Str database, TransactionStatuses *out, Error *err)
 {
     TRY(parser_finish(command->parser));

@@ -1,6 +1,6 @@
 /* fe/statements/metadata/descriptions.h: databases, tables, columns and keys in MySQL's terms, as both SHOW
- * and information_schema give them. On a statement thread; results live in the command's or listing's arena.
- */
+ * and information_schema give them. On a statement thread; results live in the command's or listing's
+ * arena. */
 #pragma once
 #include "fe/statements/command.h"
 

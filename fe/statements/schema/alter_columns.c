@@ -1,5 +1,5 @@
-/* ALTER TABLE's clauses on columns, comments and the table's name. All of a statement's take effect together.
- */
+/* ALTER TABLE's clauses on columns, comments and the table's name. All of a statement's take effect
+ * together. */
 #include "fe/catalog/columns.h"
 #include "fe/catalog/tables.h"
 #include "fe/statements/metadata/descriptions.h"

@@ -1,5 +1,5 @@
-/* The PROPERTIES of a storage vault. No message here quotes a value, since a key may be in the wrong place.
- */
+/* The PROPERTIES of a storage vault. No message here quotes a value, since a key may be in the wrong
+ * place. */
 #include "fe/statements/schema/properties.h"
 #include "fe/statements/vaults/vaults.h"
 #include "proto/vault/sealing.h"

@@ -1,6 +1,6 @@
 /* Holistic aggregates: all rows are kept, then put together by group. group_concat sorts them; a percentile
- * only searches each group for its rank. A group's cell counts its rows, and in the end says where they end.
- */
+ * only searches each group for its rank. A group's cell counts its rows, and in the end says where they
+ * end. */
 #include "sql/exec/aggregate/accumulator.h"
 #include "sql/exec/aggregate/percentile.h"
 #include "sql/exec/aggregate/rank_search.h"

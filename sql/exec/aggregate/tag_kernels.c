@@ -20,8 +20,8 @@ typedef struct {
     bool is_new;
 } Claim;
 
-/* Finds the tag in the line, or gives the first empty place to `group`. False if the line is full of others.
- */
+/* Finds the tag in the line, or gives the first empty place to `group`. False if the line is full of
+ * others. */
 #ifdef __AVX2__
 static ALWAYS_INLINE bool claim_in_line(TagLine *line, uint32_t tag, uint32_t group, Claim *out)
 {

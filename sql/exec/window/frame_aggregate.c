@@ -154,8 +154,8 @@ static inline Status take_nodes(Pending *pending, uint32_t frame, uint32_t from,
     return OK;
 }
 
-/* Takes the nodes at each frame's two ends that no whole parent covers, and leaves the rest to the parents.
- */
+/* Takes the nodes at each frame's two ends that no whole parent covers, and leaves the rest to the
+ * parents. */
 static Status absorb_frames(const FrameAggregate *self, Tally *tally, Frame *frames, uint32_t count,
                             Arena *arena, Error *err)
 {

@@ -1,5 +1,5 @@
-/* storage/agent/milestone.h: keeps the latest Milestone that the leader has told of, in the file `milestone`.
- * That is not synced: a power cut only makes it an earlier one. On the loop. */
+/* storage/agent/uplink/milestone.h: keeps the latest Milestone that the leader has told of, in the file
+ * `milestone`. That is not synced: a power cut only makes it an earlier one. On the loop. */
 #pragma once
 #include "proto/rpc/errand.h"
 #include "proto/rpc/messages.h"

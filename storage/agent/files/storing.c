@@ -1,7 +1,7 @@
-/* storage/agent/storing.c: puts files in a vault. A few lanes share out an order's objects. */
+/* storage/agent/files/storing.c: puts files in a vault. A few lanes share out an order's objects. */
 #include "sql/base/clock.h"
 #include "sql/base/interrupt.h"
-#include "storage/agent/fetch.h"
+#include "storage/agent/files/fetch.h"
 #include "storage/segment/mapping.h"
 #include "storage/store/file_sets.h"
 #include <stdlib.h>

@@ -1,8 +1,8 @@
-/* storage/agent/uplink_state.h: for uplink.c, which has the set of frontends, and frontend_link.c, which has
- * the connection to one. */
+/* storage/agent/uplink/uplink_state.h: for uplink.c, which has the set of frontends, and frontend_link.c,
+ * which has the connection to one. On the loop. */
 #pragma once
-#include "storage/agent/fence.h"
-#include "storage/agent/uplink.h"
+#include "storage/agent/uplink/fence.h"
+#include "storage/agent/uplink/uplink.h"
 #include "storage/store/identity.h"
 
 typedef struct FrontendLink {

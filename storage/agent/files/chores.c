@@ -1,5 +1,6 @@
-/* storage/agent/chores.c: what other nodes ask about files: to fetch, delete, list or verify them, in the store or in the cache. */
-#include "storage/agent/fetch.h"
+/* storage/agent/files/chores.c: what other nodes ask about files: to fetch, delete, list or verify them, in
+ * the store or in the cache. */
+#include "storage/agent/files/fetch.h"
 #include <stdlib.h>
 
 typedef struct {
@@ -60,7 +61,8 @@ static void answer(Errand *errand)
 }
 
 /* For a request that is some `ids`, or nothing, and whose work is one errand. */
-static Status accept_disk_chore(Node *node, Channel *channel, Str body, MessageCodec *codec, ErrandStep *work, Error *err)
+static Status accept_disk_chore(Node *node, Channel *channel, Str body, MessageCodec *codec, ErrandStep *work,
+                                Error *err)
 {
     Chore *chore = chore_new(node);
     TRY(accept_chore(chore, channel, body, codec, &chore->ids, err));

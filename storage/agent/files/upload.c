@@ -1,4 +1,4 @@
-/* storage/agent/upload.c: sends a file to a backend that is fetching it. */
+/* storage/agent/files/upload.c: sends a file to a backend that is fetching it. */
 #include "sql/base/file.h"
 #include "storage/agent/node.h"
 #include <fcntl.h>

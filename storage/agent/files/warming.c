@@ -1,7 +1,7 @@
-/* storage/agent/warming.c: brings files into the cache. It visits some at a time, and leases a stretch of
- * those at a time, so it holds little however much it is asked for. */
+/* storage/agent/files/warming.c: brings files into the cache. It visits some at a time, and leases a stretch
+ * of those at a time, so it holds little however much it is asked for. */
 #include "sql/base/clock.h"
-#include "storage/agent/alarm.h"
+#include "storage/agent/files/alarm.h"
 #include "storage/agent/node.h"
 #include "storage/cache/visit.h"
 #include <stdlib.h>

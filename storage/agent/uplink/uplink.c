@@ -1,7 +1,7 @@
 #include "sql/base/clock.h"
 #include "sql/base/log.h"
 #include "storage/agent/peers.h"
-#include "storage/agent/uplink_state.h"
+#include "storage/agent/uplink/uplink_state.h"
 #include <stdlib.h>
 
 /* Loads go elsewhere for this long after a failed write, and while the disk has less than this. */

@@ -1,4 +1,4 @@
-#include "storage/agent/unpacking.h"
+#include "storage/agent/files/unpacking.h"
 #include "sql/base/clock.h"
 #include "sql/base/interrupt.h"
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "storage/agent/alarm.h"
+#include "storage/agent/files/alarm.h"
 #include <stdlib.h>
 
 typedef struct {

@@ -1,5 +1,5 @@
-/* storage/agent/unpacking.h: reads files that lie together in one object of a vault, in as few requests as
- * their gaps allow. All on the loop. */
+/* storage/agent/files/unpacking.h: reads files that lie together in one object of a vault, in as few requests
+ * as their gaps allow. All on the loop. */
 #pragma once
 #include "storage/agent/node.h"
 

@@ -1,4 +1,4 @@
-/* storage/agent/scrub.c: reads the files that a ScrubOrder names from the disk, slowly, and marks those
+/* storage/agent/files/scrub.c: reads the files that a ScrubOrder names from the disk, slowly, and marks those
  * that are damaged. The frontend's upkeep hears of that by the heartbeat, and has them replaced. */
 #include "sql/base/clock.h"
 #include "sql/base/pacer.h"

@@ -1,4 +1,4 @@
-#include "storage/agent/milestone.h"
+#include "storage/agent/uplink/milestone.h"
 #include "sql/base/log.h"
 #include <fcntl.h>
 #include <limits.h>

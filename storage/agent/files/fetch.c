@@ -1,8 +1,8 @@
-#include "storage/agent/fetch.h"
+#include "storage/agent/files/fetch.h"
 #include "sql/base/clock.h"
 #include "sql/base/interrupt.h"
+#include "storage/agent/files/unpacking.h"
 #include "storage/agent/peers.h"
-#include "storage/agent/unpacking.h"
 #include "storage/segment/writer.h"
 #include "storage/store/incoming.h"
 #include <stdlib.h>

@@ -1,6 +1,6 @@
-/* storage/agent/fetch.h: gets the files that this backend lacks from those that have them. It is the only
- * way in which files move: for a load's replicas, for catching up, for repair, and for a query that cannot
- * wait for those. A file that several want is copied once. All on the loop. */
+/* storage/agent/files/fetch.h: gets the files that this backend lacks from those that have them. It is the
+ * only way in which files move: for a load's replicas, for catching up, for repair, and for a query that
+ * cannot wait for those. A file that several want is copied once. All on the loop. */
 #pragma once
 #include "storage/agent/node.h"
 

@@ -1,6 +1,6 @@
-/* storage/agent/uplink.h: a backend's connections to the frontends: those that it was given, and those that
- * they tell of. With each it registers, sends heartbeats, and connects again whenever the connection is lost.
- * All on the loop. */
+/* storage/agent/uplink/uplink.h: a backend's connections to the frontends: those that it was given, and those
+ * that they tell of. With each it registers, sends heartbeats, and connects again whenever the connection is
+ * lost. All on the loop. */
 #pragma once
 #include "storage/agent/node.h"
 

@@ -1,5 +1,5 @@
-/* storage/agent/fence.h: decides which frontend's orders may write or delete. It keeps nothing on disk, and
- * nothing for long, since epochs start again in a cluster that is restored. */
+/* storage/agent/uplink/fence.h: decides which frontend's orders may write or delete. It keeps nothing on
+ * disk, and nothing for long, since epochs start again in a cluster that is restored. */
 #pragma once
 #include "proto/rpc/mandate.h"
 

@@ -1,4 +1,4 @@
-#include "storage/agent/fence.h"
+#include "storage/agent/uplink/fence.h"
 #include "sql/base/clock.h"
 
 /* From when a leader was last connected. By then any that it deposed has run out of lease. */

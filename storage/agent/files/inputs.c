@@ -1,5 +1,5 @@
-#include "storage/agent/inputs.h"
-#include "storage/agent/alarm.h"
+#include "storage/agent/files/inputs.h"
+#include "storage/agent/files/alarm.h"
 
 static Status await_visit(Inputs *inputs, bool *ready, Error *err)
 {

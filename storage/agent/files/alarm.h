@@ -1,4 +1,4 @@
-/* storage/agent/alarm.h: a waker on the loop whose owner may leave while a wake-up is on its way. */
+/* storage/agent/files/alarm.h: a waker on the loop whose owner may leave while a wake-up is on its way. */
 #pragma once
 #include "proto/rpc/pipe.h"
 

@@ -1,7 +1,7 @@
 /* A backend's connection to one address: it asks which frontend is there, registers, and takes its orders. */
 #include "sql/base/clock.h"
 #include "sql/base/log.h"
-#include "storage/agent/uplink_state.h"
+#include "storage/agent/uplink/uplink_state.h"
 #include <stdlib.h>
 
 /* A frontend that is away is looked for often, since queries wait for it; one that said no is not. */

@@ -1,7 +1,7 @@
-/* storage/agent/inputs.h: makes the files that an order reads ready to be opened. Local ones are fetched if
- * they are lacking, and those in vaults are visited. All on the loop. */
+/* storage/agent/files/inputs.h: makes the files that an order reads ready to be opened. Local ones are
+ * fetched if they are lacking, and those in vaults are visited. All on the loop. */
 #pragma once
-#include "storage/agent/fetch.h"
+#include "storage/agent/files/fetch.h"
 #include "storage/store/file_sets.h"
 
 /* Its owner embeds it, zeroed but for the first five fields. */
