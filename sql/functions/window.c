@@ -78,3 +78,12 @@ Status window_resolve(const WindowFunction *function, Exprs args, Arena *arena, 
     *out = (Signature){.type = type_of(TYPE_BIGINT)};
     return function->resolve ? function->resolve(function, args, arena, out, err) : OK;
 }
+
+bool window_spans_partition(const WindowCall *call, const WindowPlan *plan)
+{
+    bool all_peers = call->by_range && plan->order.count == 0;
+    return (call->start.kind == BOUND_UNBOUNDED_PRECEDING ||
+            (all_peers && call->start.kind == BOUND_CURRENT_ROW)) &&
+           (call->end.kind == BOUND_UNBOUNDED_FOLLOWING ||
+            (all_peers && call->end.kind == BOUND_CURRENT_ROW));
+}

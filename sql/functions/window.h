@@ -39,3 +39,6 @@ const WindowFunction *window_find(Str name);
 /* As aggregate_resolve. IGNORE NULLS is a second argument, TRUE, to first_value and last_value. */
 MUST_USE Status window_resolve(const WindowFunction *function, Exprs args, Arena *arena, Signature *out,
                                Error *err);
+
+/* Whether the frame of every row is its whole partition. */
+bool window_spans_partition(const WindowCall *call, const WindowPlan *plan);

@@ -118,13 +118,6 @@ static Plan *pad_unmatched(Planner *p, const Plan *join, const Share *side, cons
                      (Substitution){0});
 }
 
-static Plan *estimate_tree(Planner *p, Plan *plan)
-{
-    FOR_EACH (input, plan->inputs)
-        estimate_tree(p, *input);
-    return estimate_node(p, plan);
-}
-
 static Plan *unite_pairs(Planner *p, Plan *plan)
 {
     /* The sides take new ids, since the union will define the old. */

@@ -8,6 +8,8 @@ enum {
     PROBE_COST = 10,
     GROUP_COST = 16,
     SORT_COST = 100,
+    CROWD_ROWS = 128,
+    EARLY_EXIT_BUILD_ROWS_MAX = 8 << 20, /* a table of few keys cannot spill */
     LONG_RUN = 128, /* with this many rows for each value of its sort key, a filter skips whole blocks */
 };
 
@@ -82,9 +84,27 @@ static double cost_of_building(Planner *p, const Plan *join, size_t built)
     return build_cost(build) - saved;
 }
 
+/* A left row that probes stops at its first match. One that is built meets every right row of its key. */
+static bool needs_early_exit(Planner *p, const Plan *join)
+{
+    const Plan *left = input_of(join, 0);
+    if (join_traits[join->join.kind].right_columns || input_of(join, 1)->rows > EARLY_EXIT_BUILD_ROWS_MAX)
+        return false;
+    ColumnSet columns = column_set_of(p->arena, left->columns);
+    ColumnIds keys = {0};
+    bool has_residual = false;
+    Expr *key, *other;
+    FOR_EACH (condition, join->join.conditions)
+        if (split_equality(*condition, columns, &key, &other))
+            expr_collect_columns(key, p->arena, &keys);
+        else
+            has_residual = true;
+    return has_residual && keys.count > 0 && most_groups(p, keys, left->rows) * CROWD_ROWS <= left->rows;
+}
+
 void choose_build_side(Planner *p, Plan *join)
 {
-    if (join_traits[join->join.kind].mirror != JOIN_KIND_COUNT &&
+    if (join_traits[join->join.kind].mirror != JOIN_KIND_COUNT && !needs_early_exit(p, join) &&
         cost_of_building(p, join, 0) < cost_of_building(p, join, 1))
         swap_sides(join);
 }

@@ -122,13 +122,6 @@ typedef struct {
     LIST(Candidate) candidates;
 } Finder;
 
-static void become_reader(Planner *p, Plan *plan, const Share *share)
-{
-    Columns columns = plan->columns;
-    *plan = *read_share(p, share);
-    plan->columns = columns;
-}
-
 static bool share_with_twin(Finder *finder, Plan *plan)
 {
     Planner *p = finder->matcher.p;

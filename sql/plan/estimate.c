@@ -342,3 +342,10 @@ Plan *estimate_node(Planner *p, Plan *plan)
     }
     return plan;
 }
+
+Plan *estimate_tree(Planner *p, Plan *plan)
+{
+    FOR_EACH (input, plan->inputs)
+        estimate_tree(p, *input);
+    return estimate_node(p, plan);
+}

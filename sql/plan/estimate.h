@@ -47,6 +47,7 @@ double most_groups(Planner *p, ColumnIds keys, double rows);
 /* Sets plan->rows from its inputs', unless it is a join that has them. Call it once for each node, from the
  * bottom up. */
 Plan *estimate_node(Planner *p, Plan *plan);
+Plan *estimate_tree(Planner *p, Plan *plan); /* each of its nodes */
 
 /* Roughly the bytes of a row. */
 double row_width(Columns columns);

@@ -29,6 +29,7 @@ static const struct {
     /* How. */
     {.whole = share_common_aggregates},
     {.pass = order_joins},
+    {.pass = join_window_totals},
     {.pass = preaggregate},
     {.pass = hash_row_memberships},
     {.pass = hash_alternatives},

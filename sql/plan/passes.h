@@ -6,12 +6,13 @@
 /* shares.c */
 void detach_shares(Planner *p);
 Share *add_share(Planner *p, Plan *body);
-Plan *read_share(Planner *p, const Share *share); /* all of its columns, under new ids */
-Shares live_shares(Planner *p);                   /* each after those that it reads */
-void run_pass(Planner *p, Pass *pass);            /* on each live share and then the root */
-void inline_shares(Planner *p);                   /* those that are better computed for each reader */
-void attach_shares(Planner *p);                   /* undoes detach_shares */
-bool is_repeatable(Plan *plan);                   /* gives the same rows each time it is run */
+Plan *read_share(Planner *p, const Share *share);               /* all of its columns, under new ids */
+void become_reader(Planner *p, Plan *plan, const Share *share); /* of a clone of it, under its own ids */
+Shares live_shares(Planner *p);                                 /* each after those that it reads */
+void run_pass(Planner *p, Pass *pass);                          /* on each live share and then the root */
+void inline_shares(Planner *p); /* those that are better computed for each reader */
+void attach_shares(Planner *p); /* undoes detach_shares */
+bool is_repeatable(Plan *plan); /* gives the same rows each time it is run */
 
 Pass normalise;                 /* simplifies expressions, and leaves no RIGHT join */
 void prune_columns(Planner *p); /* stops computing what nothing reads */
@@ -22,6 +23,7 @@ Pass list_rows;          /* calls each RowLister */
 Pass rewrite_aggregates; /* DISTINCT calls, grouping sets and needless keys */
 void share_common_aggregates(Planner *p);
 Pass order_joins; /* also estimates the rows of every node */
+Pass join_window_totals;
 Pass preaggregate;
 Pass hash_row_memberships; /* (a, b) NOT IN (SELECT ...) */
 Pass hash_alternatives;    /* ON a = b OR c = d */

@@ -64,6 +64,13 @@ Plan *read_share(Planner *p, const Share *share)
     return reader;
 }
 
+void become_reader(Planner *p, Plan *plan, const Share *share)
+{
+    Columns columns = plan->columns;
+    *plan = *read_share(p, share);
+    plan->columns = columns;
+}
+
 static void find_readers(Planner *p, Plan *plan, Shares *live)
 {
     if (plan->kind != PLAN_SHARE) {

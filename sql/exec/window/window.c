@@ -344,20 +344,11 @@ static void close_window(void *state)
 
 /* Building. */
 
-static bool spans_partition(const WindowCall *call, const WindowPlan *plan)
-{
-    bool all_peers = call->by_range && plan->order.count == 0;
-    return (call->start.kind == BOUND_UNBOUNDED_PRECEDING ||
-            (all_peers && call->start.kind == BOUND_CURRENT_ROW)) &&
-           (call->end.kind == BOUND_UNBOUNDED_FOLLOWING ||
-            (all_peers && call->end.kind == BOUND_CURRENT_ROW));
-}
-
 static EvaluatorMaker *choose_evaluator(const WindowCall *call, const WindowPlan *plan)
 {
     if (call->function)
         return function_evaluator;
-    if (spans_partition(call, plan))
+    if (window_spans_partition(call, plan))
         return partition_aggregate_evaluator;
     unsigned flags = call->call.function->flags;
     return flags & AGG_HOLISTIC && !(flags & AGG_ORDERED) ? frame_percentile_evaluator

@@ -186,8 +186,10 @@ static void fill_hole(const Moment *moments, size_t count, Hole hole, char *text
 {
     for (size_t i = 0; i < count; i++) {
         unsigned width, number = (unsigned)numeric_field(&moments[i], hole.specifier, &width);
-        for (char *digits = texts + i * stride + hole.at; width > 0; width -= 2, number /= 100)
+        char *digits = texts + i * stride + hole.at;
+        for (; width > 2; width -= 2, number /= 100)
             put_two_digits(digits + width - 2, number % 100);
+        put_two_digits(digits, number);
     }
 }
 

@@ -10,6 +10,10 @@ enum { PATTERN_BYTES_MAX = 32768, MATCH_STEPS_MAX = 2000000, GROUPS_MAX = 64, MA
 typedef struct {
     pcre2_code *code;
     bool tried, jitted;
+
+    /* A pattern such as [0-9]+ matches so often that a table beats entering the JIT's code. ASCII only. */
+    bool is_class, repeats;
+    bool members[128];
 } Compiled;
 
 typedef struct {
@@ -19,7 +23,7 @@ typedef struct {
     Compiled ascii, unicode; /* the first is faster, and agrees with the second on ASCII text */
 
     pcre2_match_data *match;
-    const PCRE2_SIZE *bounds; /* of the groups of `match` */
+    PCRE2_SIZE *bounds; /* of the groups of `match` */
     pcre2_match_context *limits;
     pcre2_jit_stack *stack; /* once the default has proved too small */
 } Matcher;
@@ -78,6 +82,25 @@ static int compile(const Matcher *matcher, uint32_t options, Compiled *compiled)
                           matcher->options | options | PCRE2_NEVER_BACKSLASH_C, &code, &offset, NULL);
     compiled->jitted = compiled->code && pcre2_jit_compile(compiled->code, PCRE2_JIT_COMPLETE) == 0;
     return code;
+}
+
+static bool is_one_class(Str pattern)
+{
+    if (pattern.length == 2 && pattern.data[0] == '\\')
+        return memchr("dDsSwW", pattern.data[1], 6);
+    return str_starts_with(pattern, STR("[")) && str_find(pattern, STR("]")) == pattern.length - 1;
+}
+
+/* PCRE2 itself says which characters are in the class. */
+static void tabulate_class(const Matcher *matcher, Compiled *compiled)
+{
+    Str pattern = buffer_str(&matcher->pattern);
+    compiled->repeats = str_ends_with(pattern, STR("+"));
+    pattern.length -= compiled->repeats;
+    compiled->is_class = compiled->code && is_one_class(pattern);
+    for (PCRE2_UCHAR byte = 0; compiled->is_class && byte < COUNT_OF(compiled->members); byte++)
+        compiled->members[byte] =
+            pcre2_match(compiled->code, &byte, 1, 0, 0, matcher->match, matcher->limits) > 0;
 }
 
 /* MySQL's match type: c and i for case, m for many lines, n for a dot that takes line ends. */
@@ -141,8 +164,11 @@ static ALWAYS_INLINE Search search_start(Row *row, size_t position_arg, size_t t
     search.next = position > 1 ? utf8_skip(search.text, (size_t)position - 1) : 0;
 
     bool ascii = matcher->pattern_is_ascii && utf8_is_ascii(search.text);
-    if (ascii && !matcher->ascii.tried)
+    if (ascii && !matcher->ascii.tried) {
         compile(matcher, PCRE2_NEVER_UTF, &matcher->ascii);
+        if (row->call->expr->args.items[1]->kind == EXPR_CONSTANT)
+            tabulate_class(matcher, &matcher->ascii);
+    }
     Compiled *compiled = ascii && matcher->ascii.code ? &matcher->ascii : &matcher->unicode;
     int code =
         compiled->code ? 0 : compile(matcher, PCRE2_UTF | PCRE2_UCP | PCRE2_MATCH_INVALID_UTF, compiled);
@@ -153,8 +179,28 @@ static ALWAYS_INLINE Search search_start(Row *row, size_t position_arg, size_t t
     return search;
 }
 
-static inline int match_once(const Search *search)
+/* Answers as pcre2_match does. */
+static ALWAYS_INLINE int match_class(const Search *search)
 {
+    const bool *members = search->compiled->members;
+    const uint8_t *text = (const uint8_t *)search->text.data;
+    size_t start = search->next, length = search->text.length;
+    while (start < length && !members[text[start]])
+        start++;
+    if (start == length)
+        return PCRE2_ERROR_NOMATCH;
+    size_t end = start + 1;
+    while (search->compiled->repeats && end < length && members[text[end]])
+        end++;
+    search->matcher->bounds[0] = start;
+    search->matcher->bounds[1] = end;
+    return 1;
+}
+
+static ALWAYS_INLINE int match_once(const Search *search)
+{
+    if (search->compiled->is_class)
+        return match_class(search);
     return (search->compiled->jitted ? pcre2_jit_match : pcre2_match)(
         search->compiled->code, (PCRE2_SPTR)search->text.data, search->text.length, search->next, 0,
         search->matcher->match, search->matcher->limits);
@@ -265,11 +311,12 @@ static void regexp_replace(Row *row)
 {
     Search search = search_start(row, 3, 5);
     int64_t occurrence = integer_arg_or(row, 4, row_variant(row));
+    Str replacement = text_arg(row, 2);
     size_t copied = 0;
     for (bool found = search_nth(&search, occurrence); found;
          found = occurrence == 0 && search_next(&search)) {
         put_text(row, str_slice(search.text, copied, search.bounds[0]));
-        put_replacement(row, &search, text_arg(row, 2));
+        put_replacement(row, &search, replacement);
         copied = search.bounds[1];
     }
     if (row->at == row->start)

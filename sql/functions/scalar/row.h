@@ -156,6 +156,13 @@ static inline void put_byte(Row *row, char byte)
 void put_repeated(Row *row, Str text, size_t times);
 void put_number(Row *row, uint64_t value, unsigned width); /* with zeros in front, up to `width` digits */
 
+/* Without a branch on the length. */
+static inline void prefetch_text(const Text *text)
+{
+    const void *places[] = {text, text->pointer};
+    __builtin_prefetch(places[text->length > TEXT_INLINE]);
+}
+
 /* A function that is hot calls this from an `eval` of its own, so that `each` is inlined. */
 static ALWAYS_INLINE Status each_row(Call *call, void (*each)(Row *row), Error *err)
 {
@@ -165,13 +172,15 @@ static ALWAYS_INLINE Status each_row(Call *call, void (*each)(Row *row), Error *
     /* Texts that come from a dictionary lie all over memory. */
     const Text *texts =
         call->expr->args.count > 0 && call->args[0].lane == LANE_TEXT ? call->args[0].values : NULL;
-    for (uint32_t rows = call->rows; row.index < rows && row.status == OK; row.index++) {
-        if (texts && row.index + AHEAD < rows)
-            __builtin_prefetch(text_data(&texts[row.index + AHEAD]));
-        if (texts && (row.index + 1) % ROWS_BETWEEN_OFFERS == 0)
+    /* Skipping NULLs one by one would mispredict. */
+    Selection present =
+        mask_select(mask_inverse(call->nulls, call->rows, call->scratch), call->rows, call->scratch);
+    for (uint32_t i = 0; i < present.count && row.status == OK; i++) {
+        row.index = present.rows[i];
+        if (texts && i + AHEAD < present.count)
+            prefetch_text(&texts[present.rows[i + AHEAD]]);
+        if (texts && (i + 1) % ROWS_BETWEEN_OFFERS == 0)
             courtesy_offer();
-        if (call->nulls[row.index])
-            continue;
         each(&row);
         if (texts && row.status == OK) /* a row of text can take any time */
             row.status = interrupt_check(err);

@@ -77,7 +77,7 @@ static bool skip_parts(Str *rest, Str delimiter, int64_t count)
     return true;
 }
 
-static void replace(Row *row)
+static ALWAYS_INLINE void replace(Row *row)
 {
     Str text = text_arg(row, 0), rest = text;
     for (Str part; row->status == OK && take_part(&rest, text_arg(row, 1), &part);) {
@@ -88,6 +88,11 @@ static void replace(Row *row)
         give_text(row, text);
     else
         put_text(row, rest);
+}
+
+static Status eval_replace(Call *call, Error *err)
+{
+    return each_row(call, replace, err);
 }
 
 static void substring_index(Row *row)
@@ -225,7 +230,7 @@ static const Function functions[] = {
      .usage = "ends_with(text, suffix)", "Whether the text ends so."},
     {"strcmp", NULL, 2, 2, {TYPE_STRING}, TYPE_TINYINT, BY_ROW(compare),
      .usage = "strcmp(a, b)", "-1, 0 or 1, as a sorts before, with or after b."},
-    {"replace", NULL, 3, 3, {TYPE_STRING}, TYPE_STRING, BY_ROW(replace),
+    {"replace", NULL, 3, 3, {TYPE_STRING}, TYPE_STRING, .eval = eval_replace,
      .usage = "replace(text, old, new)", "With every old replaced."},
     {"substring_index", NULL, 3, 3, {TYPE_STRING, TYPE_STRING, TYPE_BIGINT}, TYPE_STRING,
      BY_ROW(substring_index),

@@ -73,9 +73,9 @@ static void right(Row *row)
 
 enum { TRIM_FRONT = 1, TRIM_BACK = 2 };
 
-static ALWAYS_INLINE void trim_part(Row *row, Str part)
+static void trim_part(Row *row)
 {
-    Str text = text_arg(row, 0);
+    Str text = text_arg(row, 0), part = text_arg(row, 1);
     int ends = part.length > 0 ? row_variant(row) : 0;
     while (ends & TRIM_FRONT && str_starts_with(text, part))
         text = str_from(text, part.length);
@@ -84,17 +84,20 @@ static ALWAYS_INLINE void trim_part(Row *row, Str part)
     give_text(row, text);
 }
 
-static ALWAYS_INLINE void trim(Row *row)
+static ALWAYS_INLINE void trim_spaces(Row *row)
 {
-    if (arg_count(row) > 1)
-        trim_part(row, text_arg(row, 1));
-    else
-        trim_part(row, STR(" "));
+    Str text = text_arg(row, 0);
+    int ends = row_variant(row);
+    while (ends & TRIM_FRONT && text.length > 0 && text.data[0] == ' ')
+        text = str_from(text, 1);
+    while (ends & TRIM_BACK && text.length > 0 && text.data[text.length - 1] == ' ')
+        text.length--;
+    give_text(row, text);
 }
 
 static Status eval_trim(Call *call, Error *err)
 {
-    return each_row(call, trim, err);
+    return call->expr->args.count > 1 ? each_row(call, trim_part, err) : each_row(call, trim_spaces, err);
 }
 
 static ALWAYS_INLINE void concat(Row *row)
@@ -150,21 +153,26 @@ static uint64_t word_in_case(uint64_t ascii, bool upper)
     return ascii ^ letters >> 2;
 }
 
-static ALWAYS_INLINE void put_ascii_case(Row *row, Str text, bool upper)
+/* False if the text is not ASCII after all, and what was put is wrong. */
+static ALWAYS_INLINE bool put_ascii_case(Row *row, Str text, bool upper)
 {
     if (!row_reserve(row, text.length))
-        return;
+        return true;
     char *out = row->at;
-    uint64_t word;
-    for (size_t i = 0; text.length < sizeof word && i < text.length; i++)
+    uint64_t word, seen = 0;
+    for (size_t i = 0; text.length < sizeof word && i < text.length; i++) {
+        seen |= (uint8_t)text.data[i];
         out[i] = (char)word_in_case((uint8_t)text.data[i], upper);
+    }
     for (size_t i = 0; text.length >= sizeof word && i < text.length; i += sizeof word) {
         size_t at = MIN(i, text.length - sizeof word); /* the last word overlaps the one before */
         memcpy(&word, text.data + at, sizeof word);
+        seen |= word;
         word = word_in_case(word, upper);
         memcpy(out + at, &word, sizeof word);
     }
     row->at += text.length;
+    return !(seen & HIGH_BITS);
 }
 
 /* Moves one character from *text to the result, and returns its code. */
@@ -219,11 +227,11 @@ static void put_mixed_case(Row *row, Str text, bool upper)
 /* Short ASCII is changed within its view. */
 static ALWAYS_INLINE bool give_short_case(Row *row, bool upper)
 {
-    Text text = ((const Text *)row->call->args[0].values)[row->index];
-    if (text.length > TEXT_INLINE || (text.head | text.tail) & HIGH_BITS)
+    const Text *text = (const Text *)row->call->args[0].values + row->index;
+    if (text->length > TEXT_INLINE || (text->head | text->tail) & HIGH_BITS)
         return false;
     ((Text *)row->call->values)[row->index] =
-        (Text){.head = word_in_case(text.head, upper), .tail = word_in_case(text.tail, upper)};
+        (Text){.head = word_in_case(text->head, upper), .tail = word_in_case(text->tail, upper)};
     return true;
 }
 
@@ -232,10 +240,11 @@ static ALWAYS_INLINE void lower_or_upper(Row *row)
     bool upper = row_variant(row) == CASE_UPPER;
     if (give_short_case(row, upper))
         return;
-    if (utf8_is_ascii(text_arg(row, 0)))
-        put_ascii_case(row, text_arg(row, 0), upper);
-    else
-        put_mixed_case(row, text_arg(row, 0), upper);
+    Str text = text_arg(row, 0);
+    if (!put_ascii_case(row, text, upper)) {
+        row->at = row->start;
+        put_mixed_case(row, text, upper);
+    }
 }
 
 static Status eval_case(Call *call, Error *err)
