@@ -110,14 +110,22 @@ static Scientific search_digits(double value, bool single, int fewest)
     return (Scientific){digits, (int)strtol(exponent + 1, NULL, 10) - count + 1};
 }
 
-/* Most doubles in a database were typed as short decimals. One exact division recognises those. */
+/* Rounds to ever more places until the digits lie nearer to `value` than to its neighbours. As value * 10^p
+ * is mantissa * 5^p / 2^shift, that is exact in 128 bits for all but very large and very small values. */
 static Scientific shortest_digits(double value, bool single)
 {
-    int fewest = single ? FLT_DIG : DBL_DIG;
-    int places = fewest - 2 - (int)floor_divide(ilogb(value) * INT64_C(1233), 4096);
-    if (places >= 0 && places <= EXACT_POWER_MAX) {
-        double digits = nearbyint(value * exact_powers[places]), back = digits / exact_powers[places];
-        if ((single ? (float)back : back) == value)
+    enum { PLACES_MAX = 31 };
+    int fewest = single ? FLT_DIG : DBL_DIG, bits = single ? FLT_MANT_DIG : DBL_MANT_DIG, exponent;
+    uint64_t mantissa = (uint64_t)(frexp(value, &exponent) * (double)(INT64_C(1) << bits));
+    bool is_power_of_two = (mantissa & (mantissa - 1)) == 0; /* its lower neighbour is half as far */
+    int places = fewest - 2 - (int)floor_divide((exponent - 1) * INT64_C(1233), 4096);
+    for (int shift = bits - exponent - places; places >= 0 && places <= PLACES_MAX && shift > 0;
+         places++, shift--) {
+        u128 gap = (u128)power_of_ten((unsigned)places) >> places, scaled = mantissa * gap;
+        u128 half = (u128)1 << (shift - 1), digits = (scaled + half - 1 + (scaled >> shift & 1)) >> shift;
+        u128 rounded = digits << shift;
+        if ((rounded >= scaled ? 2 * (rounded - scaled) : (is_power_of_two ? 4 : 2) * (scaled - rounded)) <
+            gap)
             return (Scientific){(uint64_t)digits, -places};
     }
     return search_digits(value, single, fewest);

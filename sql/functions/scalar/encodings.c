@@ -21,10 +21,13 @@ static void put_hex(Row *row, Str bytes, const char *digits)
 {
     if (!row_reserve(row, 2 * bytes.length))
         return;
+    char *out = row->at;
     for (size_t i = 0; i < bytes.length; i++) {
-        *row->at++ = digits[(uint8_t)bytes.data[i] >> 4];
-        *row->at++ = digits[bytes.data[i] & 15];
+        uint8_t byte = (uint8_t)bytes.data[i];
+        *out++ = digits[byte >> 4];
+        *out++ = digits[byte & 15];
     }
+    row->at = out;
 }
 
 static void put_in_base(Row *row, uint64_t value, unsigned base)
