@@ -11,6 +11,11 @@
 
 #define SUFFIX ".cached1" /* the digit is the format's version */
 
+/* Linux lets a process have 65,530 mappings, and one that has used them up cannot even allocate memory. A
+ * scan of more files than this reads the rest as if the disk were full. */
+enum { MAPPED_COPIES_MAX = 32768 };
+static atomic_int mapped_copies;
+
 void copy_init(DiskCopy *copy, const char *directory, FileRef file, uint64_t serial)
 {
     *copy = (DiskCopy){.size = file.bytes, .changing = PTHREAD_MUTEX_INITIALIZER};
@@ -34,8 +39,23 @@ bool copy_parse_name(const char *name, FileRef *file, uint64_t *serial)
     return strcmp(rest, SUFFIX) == 0;
 }
 
+static Status check_may_map(Error *err)
+{
+    return mapped_copies < MAPPED_COPIES_MAX
+               ? OK
+               : fail(err, ERR_IO, "%d of its files are in use at once", MAPPED_COPIES_MAX);
+}
+
+static Status map_copy(DiskCopy *copy, Error *err)
+{
+    TRY(mapping_open(&copy->mapping, copy->path, err));
+    mapped_copies++;
+    return OK;
+}
+
 void copy_close(DiskCopy *copy)
 {
+    mapped_copies -= copy->mapping.data != NULL;
     mapping_close(&copy->mapping);
 }
 
@@ -75,13 +95,14 @@ static Status read_footer(const DiskCopy *copy, int fd, Arena *arena, Str *out, 
 
 Status copy_open(DiskCopy *copy, Arena *arena, Str *footer, Error *err)
 {
+    TRY(check_may_map(err));
     int fd = open(copy->path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return fail_errno(err, "cannot open %s", copy->path);
     take_stock(copy, fd);
     Status status = read_footer(copy, fd, arena, footer, err);
     close(fd);
-    return status == OK ? mapping_open(&copy->mapping, copy->path, err) : status;
+    return status == OK ? map_copy(copy, err) : status;
 }
 
 /* While `changing` is held. */
@@ -124,8 +145,7 @@ static int create_file(const char *path)
 static Status begin_file(DiskCopy *copy, int fd, Str footer, Error *err)
 {
     copy->exists = true;
-    if (write_at(copy, fd, copy->size - footer.length, footer, err) == OK &&
-        mapping_open(&copy->mapping, copy->path, err) == OK)
+    if (write_at(copy, fd, copy->size - footer.length, footer, err) == OK && map_copy(copy, err) == OK)
         return OK;
     copy_delete(copy);
     return ERR_IO;
@@ -141,6 +161,8 @@ static Status write_locked(DiskCopy *copy, Str footer, uint64_t offset, Str byte
 {
     if (!look(copy))
         return fail(err, ERR_CORRUPT, "%s was changed by another program", copy->path);
+    if (!copy->exists)
+        TRY(check_may_map(err));
     int fd = copy->exists ? open(copy->path, O_WRONLY | O_CLOEXEC) : create_file(copy->path);
     if (fd < 0)
         return fail_errno(err, "cannot open %s", copy->path);
