@@ -73,8 +73,27 @@ static bool texts_fit(const Vector *in, Type from, Type to, uint32_t rows)
     return true;
 }
 
+/* Views are made afterwards, since bytes that were just stored one by one are slow to load. */
+static Vector format_values(const Vector *in, Type from, Frame *frame)
+{
+    char *bytes = arena_alloc(frame->scratch, (size_t)frame->rows * VALUE_TEXT_MAX), *end = bytes;
+    Text *texts = arena_alloc(frame->scratch, frame->rows * sizeof *texts);
+    for (size_t row = 0; row < frame->rows; row++) {
+        Value value = vector_value(in, row);
+        texts[row].length = value.null ? 0 : (uint32_t)value_format(from, value, end);
+        end += texts[row].length;
+    }
+    for (size_t row = 0; row < frame->rows; bytes += texts[row++].length)
+        texts[row] = text_of(bytes, texts[row].length);
+    return vector_wrap(LANE_TEXT, texts, in->nulls, frame->rows);
+}
+
 static bool cast_whole(const Vector *in, Type from, Type to, Frame *frame, Vector *out)
 {
+    if (!type_is_text(from) && type_is_text(to)) {
+        *out = format_values(in, from, frame);
+        return texts_fit(out, from, to, frame->rows);
+    }
     if (from.id == TYPE_DOUBLE && type_is_exact(to) && to.id != TYPE_BOOLEAN)
         return round_doubles(in, to, frame, out);
     if (!cast_is_cheap(from, to))
