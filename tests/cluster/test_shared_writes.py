@@ -200,7 +200,7 @@ def test_a_store_that_stays_down_fails_writes_clearly_and_loses_nothing(site):
         waiting += [pool.submit(site.sql, "SHOW SNAPSHOT ON v") for _ in range(20)]
         for statement in waiting:
             assert "Storage vault 'v'" in str(statement.exception()) and "503" in str(statement.exception())
-    assert sum(is_put(*request) for request in tried) <= 16 * len(site.backends)  # those that were queued fail without trying
+    assert sum(is_put(*request) for request in tried) <= 16 * len(site.backends)  # none that was queued
     assert site.totals("d.t") == (100, 100)
     site.fill("d.t", 1, 100)
     site.sql("SHOW SNAPSHOT ON v")
