@@ -49,10 +49,8 @@ static Status write_file(const Frontend *frontend, Str password, Error *err)
 {
     char path[PATH_MAX];
     file_path(frontend, path);
-    TRY(client_file_write(path, STR("root"), password, frontend->options.host, frontend->options.mysql_port,
-                          err));
-    log_info("root's password is in %s", path);
-    return OK;
+    return client_file_write(path, STR("root"), password, frontend->options.host,
+                             frontend->options.mysql_port, err);
 }
 
 void root_write_given_password(const Frontend *frontend)
@@ -76,6 +74,7 @@ Status root_ensure(Frontend *frontend, Error *err)
     secret_generate(generated, sizeof generated);
     Str password = given_password().length > 0 ? given_password() : (Str){generated, sizeof generated};
     TRY(write_file(frontend, password, err));
+    log_info("root's password is in %s/root.cnf", frontend->options.directory);
     PasswordVerifier verifier = password_verifier(password);
     return catalog_change(frontend->catalog, change_create_root, &verifier, err);
 }
