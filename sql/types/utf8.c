@@ -1,7 +1,6 @@
 #include "sql/types/utf8.h"
 #include <utf8proc.h>
 
-#define HIGH_BITS UINT64_C(0x8080808080808080)
 enum { WORD = sizeof(uint64_t) };
 
 static uint64_t word_at(Str text, size_t at)
@@ -13,7 +12,7 @@ static uint64_t word_at(Str text, size_t at)
 
 static size_t continuations_in(uint64_t word)
 {
-    return (size_t)__builtin_popcountll(word & ~(word << 1) & HIGH_BITS);
+    return (size_t)__builtin_popcountll(word & ~(word << 1) & UTF8_HIGH_BITS);
 }
 
 /* Whether the first `count` bytes are few and ASCII, as most are. It has no loop whose end could be
@@ -25,7 +24,7 @@ static inline bool starts_with_ascii(Str text, size_t count)
     size_t last = MAX(count, WORD) - WORD;
     return !((word_at(text, 0) | word_at(text, MIN(last, WORD)) | word_at(text, MIN(last, (size_t)2 * WORD)) |
               word_at(text, last)) &
-             HIGH_BITS);
+             UTF8_HIGH_BITS);
 }
 
 bool utf8_is_ascii(Str text)
@@ -41,7 +40,7 @@ bool utf8_is_ascii(Str text)
         for (size_t at = 0; at + WORD < text.length; at += WORD)
             seen |= word_at(text, at);
     }
-    return !(seen & HIGH_BITS);
+    return !(seen & UTF8_HIGH_BITS);
 }
 
 size_t utf8_length(Str text)
@@ -85,7 +84,7 @@ size_t utf8_valid_prefix(Str text)
 {
     size_t at = 0;
     while (at < text.length) {
-        if (at + WORD <= text.length && !(word_at(text, at) & HIGH_BITS)) {
+        if (at + WORD <= text.length && !(word_at(text, at) & UTF8_HIGH_BITS)) {
             at += WORD;
             continue;
         }
@@ -97,4 +96,13 @@ size_t utf8_valid_prefix(Str text)
         at += (size_t)size;
     }
     return at;
+}
+
+Str utf8_take(Str *text, int32_t *code)
+{
+    utf8proc_ssize_t size =
+        utf8proc_iterate((const uint8_t *)text->data, (utf8proc_ssize_t)text->length, code);
+    Str character = {text->data, size > 0 ? (size_t)size : 1};
+    *text = str_slice(*text, character.length, text->length);
+    return character;
 }

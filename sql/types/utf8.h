@@ -3,6 +3,9 @@
 #pragma once
 #include "sql/base/str.h"
 
+enum { UTF8_BYTES_MAX = 4 };
+#define UTF8_HIGH_BITS UINT64_C(0x8080808080808080) /* a word of ASCII has none of them */
+
 static inline bool utf8_is_continuation(char byte)
 {
     return ((uint8_t)byte & 0xC0) == 0x80;
@@ -19,6 +22,9 @@ static inline Str utf8_head(Str text, size_t count)
 {
     return (Str){text.data, count >= text.length ? text.length : utf8_skip(text, count)};
 }
+
+/* Takes one character off *text. A byte that is not UTF-8 gives a negative code. */
+Str utf8_take(Str *text, int32_t *code);
 
 /* How many leading bytes are well-formed characters. */
 size_t utf8_valid_prefix(Str text);

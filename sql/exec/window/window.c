@@ -254,7 +254,8 @@ static Status advance_first(Window *self, Phase goal, Flow *flow, Error *err)
 static unsigned divide_slots(Step *step)
 {
     Window *self = CONTAINER_OF(step, Window, divide);
-    return self->shared = shares_set(self);
+    self->shared = shares_set(self);
+    return self->shared;
 }
 
 static Status divide_shared(Step *step, unsigned slot, Flow *flow, Error *err)
@@ -327,7 +328,9 @@ static unsigned source_slots(Source *source)
         self->shared || (self->plan->partition.count > 0 && buckets_rows(self->buckets) >= PARALLEL_ROWS_MIN);
     FOR_EACH (evaluator, self->workers->evaluators)
         parallel &= !(self->shared && (*evaluator)->slides);
-    return self->emitters = parallel ? self->op->slots : 1;
+    unsigned slots = parallel ? self->op->slots : 1;
+    self->emitters = slots;
+    return slots;
 }
 
 static void close_window(void *state)
