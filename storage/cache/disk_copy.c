@@ -11,11 +11,6 @@
 
 #define SUFFIX ".cached1" /* the digit is the format's version */
 
-/* Linux lets a process have 65,530 mappings, and one that has used them up cannot even allocate memory. A
- * scan of more files than this reads the rest as if the disk were full. */
-enum { MAPPED_COPIES_MAX = 32768 };
-static atomic_int mapped_copies;
-
 void copy_init(DiskCopy *copy, const char *directory, FileRef file, uint64_t serial)
 {
     *copy = (DiskCopy){.size = file.bytes, .changing = PTHREAD_MUTEX_INITIALIZER};
@@ -41,21 +36,13 @@ bool copy_parse_name(const char *name, FileRef *file, uint64_t *serial)
 
 static Status check_may_map(Error *err)
 {
-    return mapped_copies < MAPPED_COPIES_MAX
+    return mapping_count() < MAPPINGS_MAX_FOR_CACHE
                ? OK
-               : fail(err, ERR_IO, "%d of its files are in use at once", MAPPED_COPIES_MAX);
-}
-
-static Status map_copy(DiskCopy *copy, Error *err)
-{
-    TRY(mapping_open(&copy->mapping, copy->path, err));
-    mapped_copies++;
-    return OK;
+               : fail(err, ERR_IO, "%d files are in use at once", MAPPINGS_MAX_FOR_CACHE);
 }
 
 void copy_close(DiskCopy *copy)
 {
-    mapped_copies -= copy->mapping.data != NULL;
     mapping_close(&copy->mapping);
 }
 
@@ -102,7 +89,7 @@ Status copy_open(DiskCopy *copy, Arena *arena, Str *footer, Error *err)
     take_stock(copy, fd);
     Status status = read_footer(copy, fd, arena, footer, err);
     close(fd);
-    return status == OK ? map_copy(copy, err) : status;
+    return status == OK ? mapping_open(&copy->mapping, copy->path, err) : status;
 }
 
 /* While `changing` is held. */
@@ -145,7 +132,8 @@ static int create_file(const char *path)
 static Status begin_file(DiskCopy *copy, int fd, Str footer, Error *err)
 {
     copy->exists = true;
-    if (write_at(copy, fd, copy->size - footer.length, footer, err) == OK && map_copy(copy, err) == OK)
+    if (write_at(copy, fd, copy->size - footer.length, footer, err) == OK &&
+        mapping_open(&copy->mapping, copy->path, err) == OK)
         return OK;
     copy_delete(copy);
     return ERR_IO;

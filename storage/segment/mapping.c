@@ -2,11 +2,13 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 
 static struct {
     pthread_mutex_t lock; /* over `open`; never held while a mapping is read */
     LIST_HEAD(, Mapping) open;
+    atomic_size_t count;
     MappingRescuer *rescuer;
     void *context;
     struct sigaction otherwise;
@@ -26,6 +28,7 @@ static Status map_descriptor(Mapping *mapping, int fd, Error *err)
     mapping->size = (size_t)info.st_size;
     pthread_mutex_lock(&mappings.lock);
     LIST_INSERT_HEAD(&mappings.open, mapping, link);
+    mappings.count++;
     pthread_mutex_unlock(&mappings.lock);
     return OK;
 }
@@ -47,9 +50,15 @@ void mapping_close(Mapping *mapping)
         return;
     pthread_mutex_lock(&mappings.lock);
     LIST_REMOVE(mapping, link);
+    mappings.count--;
     pthread_mutex_unlock(&mappings.lock);
     munmap(mapping->data, mapping->size);
     mapping->data = NULL;
+}
+
+size_t mapping_count(void)
+{
+    return mappings.count;
 }
 
 /* Whoever reads the address keeps its mapping open. */

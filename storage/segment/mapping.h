@@ -24,6 +24,11 @@ struct Mapping {
 MUST_USE Status mapping_open(Mapping *mapping, const char *path, Error *err);
 void mapping_close(Mapping *mapping); /* a zeroed one is fine */
 
+/* Linux lets a process have 65,530 mappings, and one that has used them up cannot even allocate memory. So
+ * past these counts a file is read into memory instead. The cache gives way first. */
+enum { MAPPINGS_MAX_FOR_CACHE = 40000, MAPPINGS_MAX = 50000 };
+size_t mapping_count(void);
+
 /* Called on a thread that has touched a page which the file cannot supply. It blocks until a good copy is at
  * `path`, which then takes the mapping's place. If it returns false, the process ends. */
 typedef bool MappingRescuer(void *context, const char *path);

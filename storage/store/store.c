@@ -124,6 +124,7 @@ Status file_store_open(const char *directory, Budget *budget, FileStore **out, E
     pthread_mutex_init(&store->lock, NULL);
     TAILQ_INIT(&store->open);
     store->opened_at = clock_wall();
+    store->memory = budget->parent;
     store->directory = str_format(&store->arena, "%s/data", directory).data;
     if (directory_make(store->directory, err) != OK || directory_sync(directory, err) != OK ||
         open_nursery(store, directory, budget, err) != OK) {
