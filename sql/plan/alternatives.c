@@ -142,7 +142,8 @@ Plan *hash_alternatives(Planner *p, Plan *plan)
 {
     rewrite_inputs(p, plan, hash_alternatives);
     Alternatives alternatives = {0};
-    if (plan->kind != PLAN_JOIN || !find_alternatives(p, plan, &alternatives))
+    if (plan->kind != PLAN_JOIN || !find_alternatives(p, plan, &alternatives) ||
+        !may_reread(p, plan, alternatives.any.count + 1))
         return plan;
     return join_traits[plan->join.kind].right_columns ? unite_pairs(p, plan)
                                                       : test_existence(p, plan, alternatives);

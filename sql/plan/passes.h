@@ -13,6 +13,7 @@ void run_pass(Planner *p, Pass *pass);                          /* on each live 
 void inline_shares(Planner *p); /* those that are better computed for each reader */
 void attach_shares(Planner *p); /* undoes detach_shares */
 bool is_repeatable(Plan *plan); /* gives the same rows each time it is run */
+bool may_reread(const Planner *p, const Plan *plan, size_t readers); /* it is small enough for so many */
 
 Pass normalise;                 /* simplifies expressions, and leaves no RIGHT join */
 void prune_columns(Planner *p); /* stops computing what nothing reads */

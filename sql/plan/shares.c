@@ -2,7 +2,7 @@
 #include "sql/functions/aggregate.h"
 #include "sql/plan/passes.h"
 
-enum { INLINED_NODES_MAX = 256 };
+enum { INLINED_NODES_MAX = 256, REREAD_NODES_MAX = PLAN_NODES_MAX / 8 };
 
 Share *add_share(Planner *p, Plan *body)
 {
@@ -69,6 +69,24 @@ void become_reader(Planner *p, Plan *plan, const Share *share)
     Columns columns = plan->columns;
     *plan = *read_share(p, share);
     plan->columns = columns;
+}
+
+/* As count_nodes will count once the shares are attached. */
+static size_t count_expanded(const Planner *p, const Plan *plan, size_t most)
+{
+    size_t count = 1;
+    if (plan->kind == PLAN_SHARE && count < most)
+        count += count_expanded(p, share_of(p, plan)->body, most - count);
+    FOR_EACH (input, plan->inputs)
+        if (count < most)
+            count += count_expanded(p, *input, most - count);
+    return count;
+}
+
+/* A share counts once for each reader, so a chain of such rewrites would soon outgrow PLAN_NODES_MAX. */
+bool may_reread(const Planner *p, const Plan *plan, size_t readers)
+{
+    return count_expanded(p, plan, REREAD_NODES_MAX) * readers < REREAD_NODES_MAX;
 }
 
 static void find_readers(Planner *p, Plan *plan, Shares *live)

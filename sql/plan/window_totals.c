@@ -53,7 +53,8 @@ static AggregateCall call_on_twin(Planner *p, AggregateCall call, const Plan *pl
 Plan *join_window_totals(Planner *p, Plan *plan)
 {
     rewrite_inputs(p, plan, join_window_totals);
-    if (plan->kind != PLAN_WINDOW || !has_only_totals(&plan->window) || !has_large_partitions(p, plan))
+    if (plan->kind != PLAN_WINDOW || !has_only_totals(&plan->window) || !has_large_partitions(p, plan) ||
+        !may_reread(p, plan, 2))
         return plan;
     Plan *rows = input_of(plan, 0);
     Plan *twin = read_again(p, rows);
