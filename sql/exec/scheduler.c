@@ -89,6 +89,14 @@ static void wait_for_change(Scheduler *scheduler, int64_t wake_at)
     scheduler->idle--;
 }
 
+/* Its last task may have yielded, which wakes nobody, after the others had fallen idle. */
+static void stand_by(Scheduler *scheduler)
+{
+    if (scheduler->queue.queued > 0)
+        pthread_cond_signal(&scheduler->changed);
+    pthread_cond_wait(&scheduler->shut_out, &scheduler->lock);
+}
+
 /* A task answers for the time that it slept, as on a disk, but not for any that the kernel gave to others. */
 static int64_t micros_held(int64_t micros, int64_t cpu_micros)
 {
@@ -129,7 +137,7 @@ static void *work(void *argument)
         } else {
             courtesy_set_bulk(false);
             if (is_spare)
-                pthread_cond_wait(&scheduler->shut_out, &scheduler->lock);
+                stand_by(scheduler);
             else
                 wait_for_change(scheduler, wake_at);
             now = clock_monotonic();

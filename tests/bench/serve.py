@@ -24,6 +24,7 @@ from engines import CONNECTIONS_MAX, Bulkhead, ClickHouse, DuckDB
 from harness.cluster import Cluster
 from harness.ensemble import Ensemble
 from harness.mysql import MySQLServer, mysql_server
+from harness.outage import kill_leader_under_load
 from race import difference, load
 from workloads import HERE, read_queries, weblog
 
@@ -111,7 +112,7 @@ def insert_micros(server: Cluster) -> float:
 
 
 def frontends(options: argparse.Namespace) -> None:
-    """The same point selects, and an insert's latency: a lone frontend against three on three members of etcd."""
+    """Point selects and an insert's latency on a lone frontend, and on three with three members of etcd; failover."""
     test = point_test(options.rows)
     with Cluster(1) as lone, Ensemble(members=3) as ensemble:
         for cluster in lone, ensemble:
@@ -126,6 +127,10 @@ def frontends(options: argparse.Namespace) -> None:
             found = medians(options.rounds, {name: partial(measure, server) for name, server in servers.items()})
             listed = ", ".join(f"{name} {value:,.0f} ({value / found['lone']:.2f}x)" for name, value in found.items())
             print(f"{title}: {listed}", flush=True)
+        for number in range(options.rounds):
+            outage = kill_leader_under_load(ensemble, f"bench.killed{number}")
+            print(f"leader killed: writes resumed in {outage.seconds_without_writes:.1f} s;"
+                  f" no read failed, and the slowest took {outage.slowest_read:.2f} s", flush=True)
 
 
 def dashboard_queries(count: int) -> list[str]:

@@ -1,19 +1,15 @@
 """Three frontends on three members of etcd, which fail under load."""
 
-import contextlib
 import copy
-import threading
-import time
-from functools import partial
 
 import pymysql
 import pytest
 
 from fuzz import failover
 from fuzz.history import Outcome, Read, Write
-from harness.clients import alongside
 from harness.cluster import wait_for
 from harness.ensemble import Ensemble
+from harness.outage import kill_leader_under_load, repeating
 from harness.stream_load import stream_load
 
 
@@ -24,53 +20,10 @@ def running():
         yield cluster
 
 
-@contextlib.contextmanager
-def repeating(frontends, step):
-    """Calls `step` with a cursor on each, over and over. Its failure fails the test."""
-    stop = threading.Event()
-
-    def repeat(frontend):
-        with frontend.connect() as connection:
-            while not stop.wait(0.01):
-                step(connection.cursor())
-
-    with alongside(stop, [partial(repeat, frontend) for frontend in frontends]):
-        yield
-
-
-def test_followers_move_their_watches_off_a_frozen_member(running):
-    for number, member in enumerate(running.etcd.members):
-        with member.frozen():
-            wait_for("write", lambda name=f"frozen{number}": running.sql(f"CREATE DATABASE IF NOT EXISTS {name}") == [])
-            for frontend in running.frontends:
-                assert (f"frozen{number}",) in frontend.sql("SHOW DATABASES")
-
-
-def test_killing_the_leader_interrupts_no_read_and_writes_resume_within_five_seconds(running):
-    leader, followers, commits = running.leader(), running.followers(), []
-    leader.sql("CREATE TABLE d.killed (k INT)")
-
-    def write(cursor):
-        sent = time.monotonic()
-        with contextlib.suppress(pymysql.MySQLError):
-            cursor.execute("INSERT INTO d.killed VALUES (1)")
-            commits.append((sent, time.monotonic()))
-
-    def read(cursor):
-        acknowledged = len(commits)
-        cursor.execute("SELECT COUNT(*) FROM d.killed")
-        assert cursor.fetchone()[0] >= acknowledged
-
-    with repeating(followers, read), repeating(followers, write):
-        wait_for("commits", lambda: len(commits) > 20)
-        struck = time.monotonic()
-        leader.kill()
-        dead = time.monotonic()
-        wait_for("commits", lambda: sum(sent > dead for sent, _ in commits) > 10)
-    assert min(done for sent, done in commits if sent > dead) - struck < 5
-    leader.start()
-    running.wait_until_ready()
-    assert leader.sql("SELECT COUNT(*) FROM d.killed")[0][0] >= len(commits)
+def test_killing_the_leader_interrupts_no_read_and_writes_resume(running):
+    outage = kill_leader_under_load(running, "d.killed")
+    for frontend in running.frontends:
+        assert frontend.sql("SELECT COUNT(*) FROM d.killed")[0][0] >= outage.commits
 
 
 def test_without_a_quorum_writes_fail_clearly_and_then_resume_by_themselves(running):
@@ -95,6 +48,15 @@ def test_without_a_quorum_writes_fail_clearly_and_then_resume_by_themselves(runn
             wait_for("write", lambda frontend=frontend: frontend.sql("INSERT INTO d.kept VALUES (4)") == [])
     killed.start()
     assert running.sql("SELECT DISTINCT k FROM d.kept WHERE k <> 2 ORDER BY k") == [(1,), (4,)]
+
+
+def test_followers_move_their_watches_off_a_frozen_member(running):
+    """It comes last, since it may cost the leader its term."""
+    for number, member in enumerate(running.etcd.members):
+        with member.frozen():
+            wait_for("write", lambda name=f"frozen{number}": running.sql(f"CREATE DATABASE IF NOT EXISTS {name}") == [])
+            for frontend in running.frontends:
+                assert (f"frozen{number}",) in frontend.sql("SHOW DATABASES")
 
 
 @pytest.fixture(scope="module")
