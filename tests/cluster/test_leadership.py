@@ -11,10 +11,10 @@ import pymysql
 import pytest
 
 from groups import create_table, fill, fill_with_noise, holds_exactly, load_in_progress, segment_files, statuses
-from harness.clients import alongside
 from harness.cluster import Node, free_port, wait_for
 from harness.ensemble import Ensemble
 from harness.stream_load import Call, stream_load
+from harness.threads import alongside
 
 pytestmark = pytest.mark.local_only("it counts the files of replicas")
 

@@ -10,10 +10,10 @@ import pymysql
 import pytest
 
 from groups import add_group, create_table, fill, holds_exactly, load_in_progress, revive, segment_files, work_counters
-from harness.clients import alongside
 from harness.cluster import Cluster, wait_for
 from harness.object_store import directory_vault
 from harness.stream_load import Call, stream_load
+from harness.threads import alongside
 
 ROWS = 20_000
 WRITERS = 3

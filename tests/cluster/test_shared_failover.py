@@ -9,12 +9,12 @@ import pymysql
 import pytest
 
 from groups import fill, holds_exactly
-from harness.clients import alongside
 from harness.cluster import wait_for
 from harness.ensemble import Ensemble
 from harness.object_store import FaultyProxy, is_put
 from harness.shared_tables import clear_caches, has_only_used_objects, stored_objects
 from harness.stream_load import Call, stream_load
+from harness.threads import alongside
 
 OUTCOME_UNKNOWN = 1180
 

@@ -5,10 +5,13 @@ import json
 import pymysql
 import pytest
 
-from harness.stored import STORED, StoredCluster
+from harness.stored import LOGGED_DATABASE, STORED, StoredCluster, StoredReplicated
+
+ARCHIVES = sorted(STORED.glob("*.tar.xz"))
+BEFORE_VAULTS_AND_ETCD = 2
 
 
-@pytest.mark.parametrize("archive", sorted(STORED.glob("*.tar.xz")), ids=lambda path: path.name)
+@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.name)
 def test_a_stored_cluster_opens_whole(archive):
     with StoredCluster(archive) as cluster:
         cluster.start_backends()
@@ -29,3 +32,14 @@ def test_a_stored_cluster_opens_whole(archive):
         changed = "SELECT count(*), sum(if(item IN (10, 11, 5000), amount, 0)) FROM shop.stock"
         assert cluster.sql(changed, user="bob") == [(1001, 15)]
         assert cluster.sql("SELECT a FROM shop.unused", user="ada") == [(1,)]
+
+
+@pytest.mark.parametrize("archive", ARCHIVES[BEFORE_VAULTS_AND_ETCD:], ids=lambda path: path.name)
+def test_a_stored_log_is_replayed_and_a_stored_backup_restored(archive):
+    with StoredReplicated(archive) as cluster:
+        cluster.start_backends()
+        assert (LOGGED_DATABASE,) in cluster.sql("SHOW DATABASES")
+        cluster.sql("RESTORE SNAPSHOT restored.kept FROM lake")
+        for table, answer in json.loads((cluster.folder / "answers.json").read_text()).items():
+            assert cluster.digest(f"SELECT * FROM {table}") == answer
+            assert cluster.digest(f"SELECT * FROM {table.replace('shop.', 'restored.')}") == answer

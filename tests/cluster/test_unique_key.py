@@ -10,8 +10,8 @@ import pymysql
 import pytest
 
 from groups import add_group, revive, segment_files, work_counters
-from harness.clients import alongside
 from harness.cluster import wait_for
+from harness.threads import alongside
 
 TAGS = ("a", "b", "c")
 

@@ -8,8 +8,8 @@ import pymysql
 import pytest
 
 from groups import add_group, create_table
-from harness.clients import alongside
 from harness.cluster import Cluster, wait_for
+from harness.threads import alongside
 from watching import await_memory
 
 ROWS = 500_000

@@ -1,9 +1,6 @@
-"""What tests do as clients: run statements, expect refusals, and keep working while something else happens."""
+"""What tests do as clients: run statements, and expect refusals."""
 
 import contextlib
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import pymysql
 import pytest
@@ -28,16 +25,3 @@ def refusal(cluster: Cluster, *statements: str, user: str = "root") -> str:
     with pytest.raises(pymysql.MySQLError) as caught:
         cluster.sql(*statements, user=user)
     return caught.value.args[1]
-
-
-@contextlib.contextmanager
-def alongside(stop: threading.Event, works: Sequence[Callable[[], object]]) -> Iterator[None]:
-    """Runs each on a thread, sets `stop` when the block ends, and raises what any of them has raised."""
-    with ThreadPoolExecutor(len(works)) as pool:
-        futures = [pool.submit(work) for work in works]
-        try:
-            yield
-        finally:
-            stop.set()
-    for future in futures:
-        future.result()

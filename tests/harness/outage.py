@@ -10,9 +10,9 @@ from typing import NamedTuple
 import pymysql
 from pymysql.cursors import Cursor
 
-from harness.clients import alongside
 from harness.cluster import wait_for
 from harness.ensemble import Ensemble, Frontend
+from harness.threads import alongside
 
 
 class Outage(NamedTuple):
