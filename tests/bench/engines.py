@@ -77,7 +77,7 @@ class ClickHouse:
         columns = ", ".join(f"{name} {kind}{' NULL' if name in table.nullable else ''}" for name, kind in table.columns)
         self.query(f"CREATE TABLE {table.name} ({columns}) ENGINE = MergeTree ORDER BY ({table.key})"
                    " SETTINGS allow_nullable_key = 1")
-        self.query(f"INSERT INTO {table.name} FROM INFILE '{text}' FORMAT TSV")
+        self.query(f"INSERT INTO {table.name} FROM INFILE '{text}' SETTINGS max_execution_time = 0 FORMAT TSV")
 
     def settle(self, table: Table) -> None:
         self.query(f"OPTIMIZE TABLE {table.name} FINAL")
