@@ -75,7 +75,10 @@ def test_only_the_columns_and_row_groups_that_are_needed_are_read(cold):
     assert one_group < 1_200_000
 
 
-def test_a_column_comes_in_one_request_whatever_else_is_cached(cold):
+def test_a_column_comes_in_one_request_whatever_else_is_cached(start_cluster):
+    cold = start_cluster(1, "--cache-size", LIMIT, "--threads", 1)  # a second could ask before the scout has
+    create_tables(cold, directory_vault("shelf", cold.folder / "vault"))
+    clear_caches(cold)
     assert cold.sql("SELECT min(length(digest)) FROM d.t") == [(32,)]
     with counting(cold) as change:
         assert cold.sql("SELECT sum(v) FROM d.t WHERE length(digest) = 32") == TOTAL
