@@ -59,7 +59,7 @@ static void write_frame(Channel *channel, Frame frame, Str body)
     assert(body.length <= RPC_MESSAGE_MAX);
     if (has_body(frame.kind))
         frame.number = (uint32_t)body.length;
-    if (channel->outbound && body.length >= LARGE_BODY_BYTES)
+    if (channel->outbound && body.length >= LARGE_BODY_BYTES && !loop_expects_queries(channel->loop))
         frame.slot = ring_put(channel->outbound, body);
     buffer_append(connection_output(channel->connection), &frame, sizeof frame);
     if (!frame.slot)
@@ -216,6 +216,8 @@ static size_t on_received(void *owner, Str input)
     Channel *channel = owner;
     size_t consumed = 0;
     channel->silent_ticks = 0;
+    if (channel->inbound)
+        ring_welcome(channel->inbound, !loop_expects_queries(channel->loop));
     if (!channel->closing && take_frame(channel, input, &consumed, &channel->fault) != OK)
         channel_close(channel);
     return consumed;
