@@ -218,7 +218,7 @@ static size_t offer(Connection *connection, Str input)
 {
     size_t consumed = 0, step = 1;
     while (step > 0 && consumed < input.length && connection_is_reading(connection) &&
-           !connection->input_encrypted) {
+           !connection->input_encrypted && !connection->withholds) {
         step = connection->events->received(connection->owner, str_slice(input, consumed, input.length));
         consumed += step;
     }

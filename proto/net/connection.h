@@ -62,6 +62,9 @@ void connection_pause(Connection *connection);
 void connection_resume(Connection *connection);
 bool connection_is_reading(const Connection *connection); /* neither paused nor closing */
 
+/* Within `received`, for bytes that the input only pointed to: they are paced as if they had been in it. */
+void connection_count_as_read(Connection *connection, size_t count);
+
 /* Only `closed` follows these, and both may be repeated until it does. Close first sends the backlog,
  * for up to HANDSHAKE_MICROS; abort drops it. */
 void connection_close(Connection *connection);

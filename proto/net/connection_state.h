@@ -23,6 +23,8 @@ struct Connection {
 
     bool resting; /* between two pieces of a bulk transfer */
     Post rested;
+    size_t counted; /* as read, towards the next rest */
+    bool withholds; /* the remaining input, until the rest is over */
 
     Buffer input, output, wire;
     size_t consumed;  /* of `input` */

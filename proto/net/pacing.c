@@ -8,8 +8,12 @@ static void end_rest(Post *post)
 {
     Connection *connection = CONTAINER_OF(post, Connection, rested);
     connection->resting = false;
-    connection_set_reading(connection, !connection->paused);
-    if (connection->output.length > 0)
+    if (connection->withholds)
+        connection->offer_input = true; /* and only then read on */
+    else
+        connection_set_reading(connection, !connection->paused);
+    connection->withholds = false;
+    if (connection->offer_input || connection->output.length > 0)
         connection_schedule(connection);
     connection_release(connection);
 }
@@ -36,6 +40,17 @@ void pace_after_read(Connection *connection, size_t count, size_t allowed)
     bool goes_in_pieces = allowed < READ_BYTES_MAX, has_more = count == allowed;
     if (goes_in_pieces && has_more)
         rest(connection);
+}
+
+/* One small read may point to megabytes, so here the rest begins in the middle of the input. */
+void connection_count_as_read(Connection *connection, size_t count)
+{
+    connection->counted += count;
+    if (connection->counted < READ_PIECE_BYTES || !loop_expects_queries(connection->loop))
+        return;
+    connection->counted = 0;
+    connection->withholds = true;
+    rest(connection);
 }
 
 /* While the peer keeps up, each piece leaves as it fills, so less than two are waiting. Behind a slow one

@@ -59,7 +59,7 @@ static void write_frame(Channel *channel, Frame frame, Str body)
     assert(body.length <= RPC_MESSAGE_MAX);
     if (has_body(frame.kind))
         frame.number = (uint32_t)body.length;
-    if (channel->outbound && body.length >= LARGE_BODY_BYTES && !loop_expects_queries(channel->loop))
+    if (channel->outbound && body.length >= LARGE_BODY_BYTES)
         frame.slot = ring_put(channel->outbound, body);
     buffer_append(connection_output(channel->connection), &frame, sizeof frame);
     if (!frame.slot)
@@ -149,10 +149,15 @@ static Status take_stream_frame(RpcStream *stream, Frame frame, Message message,
     return OK;
 }
 
+static Status fail_malformed(Error *err)
+{
+    return fail(err, ERR_PROTOCOL, "the peer sent a malformed frame");
+}
+
 static Status check_frame(const Channel *channel, Frame frame, Error *err)
 {
     if (frame.kind >= FRAME_KIND_COUNT || channel->greeted == (frame.kind == FRAME_HELLO))
-        return fail(err, ERR_PROTOCOL, "the peer sent a malformed frame");
+        return fail_malformed(err);
     if (frame.kind == FRAME_HELLO && frame.number != RPC_VERSION)
         return fail(err, ERR_PROTOCOL,
                     "the peer speaks protocol version %" PRIu32 ", and this node version %d", frame.number,
@@ -166,7 +171,7 @@ static Status take_ring(Channel *channel, Str body, Error *err)
 {
     RingAddress address;
     if (channel->inbound || body.length != sizeof address)
-        return fail(err, ERR_PROTOCOL, "the peer sent a malformed frame");
+        return fail_malformed(err);
     memcpy(&address, body.data, sizeof address);
     channel->inbound = ring_find(address);
     return OK;
@@ -189,9 +194,10 @@ static Status deliver_from_ring(Channel *channel, Frame frame, Error *err)
 {
     Str body;
     if (!channel->inbound || !ring_read(channel->inbound, frame.slot, frame.number, &body))
-        return fail(err, ERR_PROTOCOL, "the peer sent a malformed frame");
+        return fail_malformed(err);
     TRY(deliver(channel, frame, body, err));
     ring_pass(channel->inbound, body);
+    connection_count_as_read(channel->connection, body.length);
     return OK;
 }
 
@@ -216,8 +222,6 @@ static size_t on_received(void *owner, Str input)
     Channel *channel = owner;
     size_t consumed = 0;
     channel->silent_ticks = 0;
-    if (channel->inbound)
-        ring_welcome(channel->inbound, !loop_expects_queries(channel->loop));
     if (!channel->closing && take_frame(channel, input, &consumed, &channel->fault) != OK)
         channel_close(channel);
     return consumed;

@@ -16,7 +16,7 @@ static_assert((int)MEMORY_PADDING <= (int)SLOT_BYTES, "the last slot is left for
 /* In the slot before the first. */
 typedef struct {
     atomic_uint tail; /* the slot after the last body that was passed */
-    atomic_bool welcome;
+    atomic_bool found;
 } Header;
 
 struct Ring {
@@ -80,14 +80,8 @@ Ring *ring_find(RingAddress address)
 
     Ring *ring = descriptor < 0 ? NULL : map_ring(descriptor);
     if (ring)
-        ring_welcome(ring, true);
+        ring->header->found = true;
     return ring;
-}
-
-void ring_welcome(Ring *ring, bool welcome)
-{
-    if (ring->header->welcome != welcome)
-        ring->header->welcome = welcome;
 }
 
 void ring_free(Ring *ring)
@@ -115,7 +109,7 @@ static unsigned find_room(Ring *ring, unsigned slots)
 
 RingSlot ring_put(Ring *ring, Str body)
 {
-    unsigned slots = slots_for(body.length), slot = ring->header->welcome ? find_room(ring, slots) : 0;
+    unsigned slots = slots_for(body.length), slot = ring->header->found ? find_room(ring, slots) : 0;
     if (slot) {
         memcpy(ring->bytes + (size_t)slot * SLOT_BYTES, body.data, body.length);
         ring->head = slot + slots;

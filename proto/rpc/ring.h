@@ -19,10 +19,7 @@ Ring *ring_make(RingAddress *address);
 Ring *ring_find(RingAddress address);
 void ring_free(Ring *ring); /* NULL is fine */
 
-/* The reader says whether it wants bodies this way for now. At first it does. */
-void ring_welcome(Ring *ring, bool welcome);
-
-/* Returns 0 if the reader has not found it, does not want it, or there is no room now. */
+/* Returns 0 if the reader has not found it, or there is no room now. */
 RingSlot ring_put(Ring *ring, Str body);
 
 /* The writer calls this a few times a second. It gives back the pages of a ring that has fallen idle. */

@@ -183,6 +183,28 @@ static void a_stalled_stream_holds_one_window_and_blocks_no_other(void **state)
     loop_run_until(pair->loop, has_received_much, stalled);
 }
 
+static bool has_taken_turns(void *state)
+{
+    Pair *pair = state;
+    End *receiver = &pair->server.ends[0];
+    assert_in_range(receiver->messages, 0, 2); /* one may end in the read that points to the next */
+    receiver->messages = 0;
+    loop_note_query(pair->loop);
+    return has_received_much(receiver);
+}
+
+/* All but the first window goes through the ring. */
+static void among_queries_large_messages_take_turns(void **state)
+{
+    Pair *pair = *state;
+    End *sender = open_stream(pair, 0, pair->tls, (Str){0});
+    loop_run_until(pair->loop, is_nonzero, &pair->server.ends[0].messages);
+    pair->server.ends[0].grants = true;
+    sender->unsent = 8 * RPC_WINDOW;
+    send_more(&sender->stream);
+    loop_run_until(pair->loop, has_taken_turns, pair);
+}
+
 static void closing_or_refusing_breaks_only_that_stream(void **state)
 {
     Pair *pair = *state;
@@ -355,6 +377,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CONNECTED(a_request_gets_its_answer_and_the_stream_ends),
         CONNECTED(a_stalled_stream_holds_one_window_and_blocks_no_other),
+        CONNECTED(among_queries_large_messages_take_turns),
         CONNECTED(closing_or_refusing_breaks_only_that_stream),
         CONNECTED(a_wrong_token_gets_nothing_through),
         CONNECTED(data_without_credit_ends_the_channel),
