@@ -38,7 +38,7 @@ class DuckDB:
         timer = threading.Timer(QUERY_LIMIT_S, self.db.interrupt)
         timer.start()
         try:
-            return self.db.execute(sql.replace("char_length(", "length(")).fetchall()
+            return self.db.execute(sql).fetchall()
         finally:
             timer.cancel()
 

@@ -90,7 +90,7 @@ class Neighbours:
     """The offline user. Its clients are `mysql` processes on offline's core, which mostly wait."""
 
     def __init__(self, cluster: Cluster, workload: Workload) -> None:
-        self.cluster, self.queries = cluster, list(workload.queries.values())
+        self.cluster, self.queries = cluster, [query.sql for query in workload.queries.values()]
         self.other_sites = as_text(workload.tables[0], first_site=10_000)
 
     @contextlib.contextmanager

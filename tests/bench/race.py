@@ -18,7 +18,7 @@ import duckdb
 
 from engines import Bulkhead, ClickHouse, DuckDB, Engine
 from harness.cluster import Cluster
-from workloads import WORKLOADS, Workload
+from workloads import WORKLOADS, Query, Workload
 
 
 def same_cell(expected: object, actual: object) -> bool:
@@ -73,18 +73,21 @@ def load(engines: list[Engine], workload: Workload, scratch: Path) -> dict[str, 
     return seconds
 
 
-def race_query(engines: list[Engine], sql: str, runs: int) -> tuple[dict[str, float], dict[str, str]]:
+def race_query(engines: list[Engine], query: Query, runs: int) -> tuple[dict[str, float], dict[str, str]]:
     """Returns the median seconds of each engine that answered rightly, and the others' faults."""
-    expected, faults = engines[0].query(sql), {}
+    def ask(engine: Engine) -> list[tuple]:
+        return engine.query(query.spelt_for(engine.name))
+
+    expected, faults = ask(engines[0]), {}
     for engine in engines[1:]:
         try:
-            fault = difference(expected, engine.query(sql))
+            fault = difference(expected, ask(engine))
         except Exception as error:  # any refusal is that engine's result
             fault = str(error)
         if fault:
             faults[engine.name] = fault
     right = [engine for engine in engines if engine.name not in faults]
-    rounds = [[timed(engine.query, sql) for engine in right] for _ in range(runs)]
+    rounds = [[timed(ask, engine) for engine in right] for _ in range(runs)]
     return {engine.name: statistics.median(times[at] for times in rounds) for at, engine in enumerate(right)}, faults
 
 
@@ -145,8 +148,8 @@ def race(workload: Workload, layouts: Sequence[str], *, runs: int, clickhouse: b
             engine.query("SET sql_mode = 'ANSI_QUOTES'")
         print("ms    " + "".join(f"{engine.name:>12}" for engine in engines))
         results = []
-        for name, sql in workload.queries.items():
-            seconds, faults = race_query(engines, sql, runs)
+        for name, query in workload.queries.items():
+            seconds, faults = race_query(engines, query, runs)
             cells = "".join(f"{seconds.get(engine.name, math.nan) * 1e3:12.1f}" for engine in engines)
             print(f"{name:6}{cells}", *(f"[{who}: {why[:160]!r}]" for who, why in faults.items()), flush=True)
             results.append(seconds)

@@ -135,7 +135,7 @@ def frontends(options: argparse.Namespace) -> None:
 
 def dashboard_queries(count: int) -> list[str]:
     """Any site is as likely as another, so most queries read a few hundred rows and some many thousands."""
-    panels = [string.Template(sql) for sql in read_queries(HERE / "dashboard_queries.sql").values()]
+    panels = [string.Template(query.sql) for query in read_queries(HERE / "dashboard_queries.sql").values()]
     draw = random.Random(1).randrange
     return [panels[number % len(panels)].substitute(site=draw(6500), first=f"2026-07-{draw(1, 16):02}",
                                                     last=f"2026-07-{draw(16, 32)}", slow=draw(2000))

@@ -89,11 +89,11 @@ def run_queries(engine: Bulkhead, workload: Workload, store: ObjectStore, clears
         return sum(node.cpu_seconds() for node in engine.cluster.nodes())
 
     run, counters = Run(), current_counters(engine.cluster)
-    for name, sql in workload.queries.items():
+    for name, query in workload.queries.items():
         if name in clears_before:
             clear_caches(engine.cluster)
         store_before, cluster_before = cpu_seconds(store.process), cluster_cpu()
-        run.seconds[name] = timed(engine.query, sql)
+        run.seconds[name] = timed(engine.query, query.sql)
         run.store_cpu += cpu_seconds(store.process) - store_before
         run.cluster_cpu += cluster_cpu() - cluster_before
     counters = current_counters(engine.cluster) - counters
@@ -141,8 +141,8 @@ def compare(workload: Workload, cluster: Cluster, store: ObjectStore, scratch: P
         print(f"{name}: loaded in {seconds:.1f} s")
     for engine in (local, shared) if workload.name.startswith("tpcds") else ():
         engine.query("SET sql_mode = 'ANSI_QUOTES'")
-    wrong = [name for name, sql in workload.queries.items()
-             if difference(as_expected(local.query(sql)), shared.query(sql))]
+    wrong = [name for name, query in workload.queries.items()
+             if difference(as_expected(local.query(query.sql)), shared.query(query.sql))]
     names = list(workload.queries)
     cases = {"local": (local, []), "warm": (shared, []), "cleared each": (shared, names),
              "cleared once": (shared, names[:1])}

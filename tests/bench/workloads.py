@@ -2,8 +2,11 @@
 
 import json
 import os
+import random
+import re
+import string
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -33,15 +36,31 @@ class Table:
 
 
 @dataclass
+class Query:
+    sql: str
+    spellings: dict[str, str] = field(default_factory=dict)  # for the peers that need their own
+
+    def spelt_for(self, engine: str) -> str:
+        return self.spellings.get(engine, self.sql)
+
+
+@dataclass
 class Workload:
     name: str
     tables: list[Table]
-    queries: dict[str, str]
+    queries: dict[str, Query]
 
 
-def read_queries(path: Path) -> dict[str, str]:
-    lines = [line for line in path.read_text().splitlines() if line and not line.startswith("--")]
-    return {f"q{number}": sql for number, sql in enumerate(lines, 1)}
+def read_queries(path: Path, **parameters: str) -> dict[str, Query]:
+    """One a line. Below it, each `-- PEER: OURS => THEIRS` replaces some of its text for that peer."""
+    queries: list[Query] = []
+    for line in string.Template(path.read_text()).safe_substitute(parameters).splitlines():
+        if spelling := re.fullmatch(r" +-- (\w+): (.+) => (.+)", line):
+            peer, ours, theirs = spelling.groups()
+            queries[-1].spellings[peer] = queries[-1].spelt_for(peer).replace(ours, theirs)
+        elif line and not line.startswith("--"):
+            queries.append(Query(line))
+    return {f"q{number}": query for number, query in enumerate(queries, 1)}
 
 
 def folder_for(name: str, scale: float) -> Path:
@@ -56,10 +75,11 @@ def tpc(name: str, scale: float) -> Workload:
         subprocess.run([HOME / "tpc/bin/python", HERE / "tpc_export.py", name, f"{scale:g}", folder], check=True)
     groups = TPCH_GROUPS if name == "tpch" else {}
     tables = [Table(path, group=groups.get(path.stem)) for path in sorted(folder.glob("*.parquet"))]
-    return Workload(folder.name, tables, json.loads((folder / "queries.json").read_text()))
+    queries = json.loads((folder / "queries.json").read_text())
+    return Workload(folder.name, tables, {name: Query(sql) for name, sql in queries.items()})
 
 
-def synthetic(name: str, scale: float, layouts: dict[str, dict[str, Any]]) -> Workload:
+def synthetic(name: str, scale: float, layouts: dict[str, dict[str, Any]], **parameters: str) -> Workload:
     """Runs NAME_data.sql. `scale` counts millions of rows, and `layouts` has each table's arguments for Table."""
     folder = folder_for(name, scale)
     files = {table: folder / f"{table}.parquet" for table in layouts}
@@ -71,7 +91,7 @@ def synthetic(name: str, scale: float, layouts: dict[str, dict[str, Any]]) -> Wo
             db.execute(f"COPY {table} TO '{folder}/partial' (FORMAT parquet, COMPRESSION zstd)")
             (folder / "partial").rename(file)
     tables = [Table(files[table], **layout) for table, layout in layouts.items()]
-    return Workload(folder.name, tables, read_queries(HERE / f"{name}_queries.sql"))
+    return Workload(folder.name, tables, read_queries(HERE / f"{name}_queries.sql", **parameters))
 
 
 def weblog(name: str, scale: float) -> Workload:
@@ -82,4 +102,12 @@ def rides(name: str, scale: float) -> Workload:
     return synthetic(name, scale, {table: {} for table in ("zones", "riders", "cars", "trips", "reviews")})
 
 
-WORKLOADS = {"tpch": tpc, "tpcds": tpc, "weblog": weblog, "rides": rides}
+def claims(name: str, scale: float) -> Workload:
+    chance = random.Random(1)
+    numbers = (str(chance.randrange(2_000_000)) for _ in range(3000))
+    codes = (f"'{chance.choice(string.ascii_uppercase)}{chance.randrange(990) / 10:04.1f}'" for _ in range(800))
+    return synthetic(name, scale, {table: {} for table in ("providers", "members", "claims")},
+                     numbers=", ".join(numbers), codes=", ".join(codes))
+
+
+WORKLOADS = {"tpch": tpc, "tpcds": tpc, "weblog": weblog, "rides": rides, "claims": claims}
