@@ -6,8 +6,8 @@
 
 /* Zeroed. */
 typedef struct {
-    size_t usual; /* writes to a load */
-    bool may_have_grown;
+    size_t usual;        /* writes to a load */
+    int64_t look_micros; /* if the crowd may have grown, how long the first newcomer is awaited */
     unsigned loads_since_look;
     int64_t looked_at, first_arrival, last_arrival;
 } Crowd;

@@ -2,6 +2,8 @@
 #include "sql/base/clock.h"
 #include "sql/base/interrupt.h"
 #include <curl/curl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -140,11 +142,21 @@ static size_t on_header(char *data, size_t size, size_t count, void *context)
     return size * count;
 }
 
+/* The kernel would take in megabytes of a body at once, and their slow going would then pass for silence. */
+static int on_socket_made(void *context, curl_socket_t socket, curlsocktype purpose)
+{
+    (void)context, (void)purpose;
+    int unsent_max = TRANSFER_BUFFER_BYTES;
+    setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unsent_max, sizeof unsent_max);
+    return CURL_SOCKOPT_OK;
+}
+
 static void describe_client(CURL *handle, const HttpClientOptions *options)
 {
     curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(handle, CURLOPT_SOCKOPTFUNCTION, on_socket_made);
     curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS, (long)(options->connect_micros / MICROS_PER_MILLI));
     curl_easy_setopt(handle, CURLOPT_SSLCERT, options->certificate_file);
     curl_easy_setopt(handle, CURLOPT_SSLKEY, options->key_file);

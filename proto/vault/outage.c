@@ -31,10 +31,15 @@ void outage_note_answer(Outage *outage)
     outage->answered_at = clock_monotonic();
 }
 
+bool outage_has_answer_since(const Outage *outage, int64_t since)
+{
+    return outage->answered_at >= since;
+}
+
 void outage_note_failure(Outage *outage, int64_t first_attempt, int64_t last_attempt, const Error *error)
 {
     pthread_mutex_lock(&outage->lock);
-    if (outage->answered_at < first_attempt && outage->seen_at < last_attempt) {
+    if (!outage_has_answer_since(outage, first_attempt) && outage->seen_at < last_attempt) {
         outage->error = *error;
         outage->lapses_at = clock_monotonic() + OUTAGE_MICROS;
         outage->seen_at = last_attempt;

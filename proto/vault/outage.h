@@ -15,13 +15,13 @@ typedef struct {
 
 Outage *outage_new(Arena *arena);
 void outage_note_answer(Outage *outage);
+bool outage_has_answer_since(const Outage *outage, int64_t since);
 
 /* A request has run out of retries. It is no outage if another was answered since its first attempt. */
 void outage_note_failure(Outage *outage, int64_t first_attempt, int64_t last_attempt, const Error *error);
 
 /* Fails as that request did, if it has only just failed, was last tried after `since`, and the store has not
- * answered
- * again. */
+ * answered again. */
 MUST_USE Status outage_check(Outage *outage, int64_t since, Error *err);
 
 /* What the thread last gave to vault_note_queued, once; and otherwise the present. */

@@ -1,11 +1,16 @@
 /* A vault in an S3 bucket. */
 #include "proto/vault/driver.h"
 #include "proto/vault/s3_requests.h"
+#include <openssl/evp.h>
+#include <openssl/md5.h>
 #include <stdlib.h>
 
 #define UPLOAD_PART_BYTES (8 * MIB) /* S3 takes no less than 5 MiB */
 #define READ_PART_BYTES (4 * MIB)
 enum { UPLOAD_PARTS_MAX = 10000, PAGES_MAX = 10000, STATUS_FORBIDDEN = 403, STATUS_NOT_IMPLEMENTED = 501 };
+
+/* S3 takes 1,000, but a store is silent while it deletes them. */
+enum { DELETION_KEYS_MAX = 250 };
 
 typedef struct {
     const Str *piece;
@@ -281,13 +286,56 @@ static Status add_aborts(const Bucket *bucket, const Str *keys, size_t count, Ar
     return status;
 }
 
+static const char *md5_header(Str body, Arena *arena)
+{
+    uint8_t digest[MD5_DIGEST_LENGTH] = {0}, text[2 * sizeof digest];
+    EVP_Digest(body.data, body.length, digest, NULL, EVP_md5(), NULL);
+    EVP_EncodeBlock(text, digest, sizeof digest);
+    return str_format(arena, "Content-MD5: %s", text).data;
+}
+
+static S3Request batch_deletion_of(const Bucket *bucket, const Str *keys, size_t count, Arena *arena)
+{
+    Buffer xml = {0};
+    buffer_append_str(&xml, STR("<Delete><Quiet>true</Quiet>"));
+    for (size_t i = 0; i < count; i++) {
+        buffer_append_str(&xml, STR("<Object><Key>"));
+        xml_append_escaped(&xml, with_prefix(bucket, keys[i], arena));
+        buffer_append_str(&xml, STR("</Key></Object>"));
+    }
+    buffer_append_str(&xml, STR("</Delete>"));
+    Str body = buffer_finish(&xml, arena);
+    S3Request request = {.method = "POST",
+                         .query = {{"delete", STR("")}},
+                         .body_header = md5_header(body, arena),
+                         .expected = "DeleteResult",
+                         .is_courtesy = true};
+    LIST_PUSH(arena, &request.body, body);
+    return request;
+}
+
+/* Not every store has this call, and it may fail for some of the keys: its answer names only those. */
+static bool delete_together(const Bucket *bucket, const Str *keys, size_t count, Arena *arena)
+{
+    S3Request request = batch_deletion_of(bucket, keys, count, arena);
+    return s3_run(bucket, &request, 1, arena, &(Error){0}) == OK &&
+           xml_text(request.answer, "Key").length == 0;
+}
+
+static void delete_or_add(const Bucket *bucket, const Str *keys, size_t count, Arena *arena, S3Requests *out)
+{
+    if (count == 1 || !delete_together(bucket, keys, count, arena))
+        for (size_t i = 0; i < count; i++)
+            LIST_PUSH(arena, out, (S3Request){.method = "DELETE", .key = keys[i], .may_be_missing = true});
+}
+
 static Status remove_objects(void *store, const Str *keys, size_t count, Error *err)
 {
     Arena arena = {0};
     S3Requests requests = {0};
     Status status = add_aborts(store, keys, count, &arena, &requests, err);
-    for (size_t i = 0; i < count; i++)
-        LIST_PUSH(&arena, &requests, (S3Request){.method = "DELETE", .key = keys[i], .may_be_missing = true});
+    for (size_t at = 0; at < count && status == OK; at += DELETION_KEYS_MAX)
+        delete_or_add(store, keys + at, MIN(count - at, DELETION_KEYS_MAX), &arena, &requests);
     if (status == OK)
         status = s3_run(store, requests.items, requests.count, &arena, err);
     arena_free(&arena);

@@ -7,12 +7,14 @@
 #define FIRST_PAUSE_MICROS (25 * MICROS_PER_MILLI)
 #define LONGEST_PAUSE_MICROS MICROS_PER_SECOND
 #define PATIENCE_MICROS (6 * MICROS_PER_SECOND) /* the sum of one request's pauses */
-#define SILENCE_MICROS (4 * MICROS_PER_SECOND)  /* of a first attempt; later ones are given twice that */
+#define SILENCE_MICROS (2 * MICROS_PER_SECOND)  /* of a first attempt; it doubles with each slow failure */
+#define WRITE_SILENCE_MICROS \
+    (2500 * MICROS_PER_MILLI)                   /* its three attempts outlast a new SeaweedFS's stall */
 #define LOOKOUT_MICROS (100 * MICROS_PER_MILLI) /* how often a retry looks for an outage */
 #define TIMEOUT_MICROS (30 * MICROS_PER_SECOND)
 enum {
     TIMEOUT_MICROS_PER_BYTE = 10,
-    STORED_BYTES_PER_MICRO = 2,
+    STORED_BYTES_PER_MICRO = 4,
     SLOW_FAILURES_MAX = 3,
     LANES = 8,
     REASON_BYTES_MAX = 300
@@ -31,7 +33,7 @@ enum {
 typedef struct {
     S3Request *request; /* NULL while it is free */
     HttpCall call;
-    const char *headers[3];
+    const char *headers[4];
     size_t received; /* of request->into: a later attempt asks only for the rest */
     unsigned failures, slow_failures;
     int64_t first_began, began, paused;
@@ -89,8 +91,8 @@ static Status take_range(void *context, Str piece, Error *err)
 /* A busy store may take a body into its buffers at once, and need a while to put it away. */
 static int64_t allowed_silence(const Lane *lane, size_t body_bytes)
 {
-    return (lane->failures ? 2 * SILENCE_MICROS : SILENCE_MICROS) +
-           (int64_t)(body_bytes / STORED_BYTES_PER_MICRO);
+    int64_t first = lane->request->body.items ? WRITE_SILENCE_MICROS : SILENCE_MICROS;
+    return MAX(first << lane->slow_failures, (int64_t)(body_bytes / STORED_BYTES_PER_MICRO));
 }
 
 static void attempt(Run *run, Lane *lane)
@@ -106,6 +108,7 @@ static void attempt(Run *run, Lane *lane)
         lane->headers[1] = str_format(run->arena, "Range: bytes=%" PRIu64 "-%" PRIu64,
                                       request->offset + lane->received, request->offset + bytes - 1)
                                .data;
+    lane->headers[2] = request->body_header;
     lane->call.request = (HttpRequest){
         .method = request->method,
         .url = canonical_url(run->bucket, request, run->arena),
@@ -172,18 +175,20 @@ static Status judge(Lane *lane, Arena *arena, Error *err)
     return OK;
 }
 
-/* The pauses double, and are spread so that many nodes do not all come back at once. */
+/* The pauses double, and are spread so that many nodes do not all come back at once. A store that answers
+ * others is only busy, and is given one more attempt. */
 static bool schedule_retry(Run *run, Lane *lane)
 {
     int64_t now = clock_monotonic();
     int64_t longest = MIN(FIRST_PAUSE_MICROS << MIN(lane->failures, 16U), LONGEST_PAUSE_MICROS);
     int64_t pause = longest / 2 + (int64_t)(random_next(&run->random) % (uint64_t)(longest / 2));
     lane->failures++;
-    lane->slow_failures += now - lane->began > SILENCE_MICROS / 2;
+    lane->slow_failures += now - lane->began >= SILENCE_MICROS;
+    bool is_alive = outage_has_answer_since(run->bucket->outage, lane->first_began);
     lane->paused += pause;
     lane->due = now + pause;
     return !lane->request->is_courtesy && lane->paused <= PATIENCE_MICROS &&
-           lane->slow_failures < SLOW_FAILURES_MAX;
+           lane->slow_failures < SLOW_FAILURES_MAX + (unsigned)is_alive;
 }
 
 static Status conclude(Run *run, Lane *lane, Error *err)

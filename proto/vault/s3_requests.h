@@ -24,7 +24,8 @@ typedef struct {
     Str key;                              /* without the prefix; empty for the bucket itself */
     S3Parameter query[S3_PARAMETERS_MAX]; /* in order of name, as the signature needs */
     LIST(Str) body;
-    uint64_t offset; /* with `into`, the range to read */
+    const char *body_header; /* optional */
+    uint64_t offset;         /* with `into`, the range to read */
     Bytes into;
     const char *expected; /* the root element of the answer, if it has one */
     bool may_be_missing;  /* the object or the upload */

@@ -1,5 +1,4 @@
 #include "proto/vault/xml.h"
-#include "sql/base/buffer.h"
 #include <expat.h>
 
 typedef struct {
@@ -64,4 +63,13 @@ Str xml_text(XmlElements elements, const char *name)
         if (str_is(element->name, name))
             return element->text;
     return (Str){0};
+}
+
+void xml_append_escaped(Buffer *document, Str text)
+{
+    for (const char *at = text.data; at < text.data + text.length; at++)
+        if (*at == '&' || *at == '<' || *at == '>')
+            buffer_printf(document, "&#%d;", *at);
+        else
+            buffer_append_byte(document, (uint8_t)*at);
 }

@@ -179,7 +179,8 @@ static Status start(Agent *agent, Error *err)
     TRY(directory_make(node->spill_directory, err));
     TRY(directory_lock(directory, err));
     TRY(loop_new(&node->loop, err));
-    TRY(file_store_open(directory, &node->small_files_budget, &node->store, err));
+    StoreOptions store = {directory, &node->small_files_budget, MAPPINGS_MAX, &node->budget};
+    TRY(file_store_open(&store, &node->store, err));
     mapping_set_rescuer(file_store_await_repair, node->store);
     TRY(tls_context_with_token(node->options.token, &node->tls, err));
     TRY(scheduler_start(node->options.threads, &node->workers, err));

@@ -74,7 +74,7 @@ static Status file_written(WriteHost *host, const WrittenFile *file, Error *err)
                          .deletes_from = file->deletes_from,
                          .keys = file->keys};
     if (file->bytes > 0)
-        TRY(file_store_add(loader->node->store, written.file, file->unwritten, err));
+        TRY(file_store_add(loader->node->store, written.file, file->unwritten, host->transient, err));
     loader->node->work[WORK_ROWS_LOADED] += file->deletes_from ? 0 : file->rows - file->erased;
 
     pipe_write(&loader->finished, (Str){(const char *)&written, sizeof written});

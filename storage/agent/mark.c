@@ -151,7 +151,7 @@ static Status advance(MarkSlot *slot, Error *err)
         return OK;
     FileRef file = {.id = slot->target->output, .bytes = result.bytes, .checksum = result.checksum};
     if (file.bytes > 0)
-        TRY(file_store_add(marking->node->store, file, result.unwritten, err));
+        TRY(file_store_add(marking->node->store, file, result.unwritten, marking->order.transient, err));
     end_target(slot);
     slot->wrote |= file.bytes > 0;
     slot->marked = (Marked){file.id, result.deleted, file.bytes, file.checksum};

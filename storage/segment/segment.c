@@ -1,8 +1,10 @@
+#include "sql/base/file.h"
 #include "storage/segment/column.h"
 #include "storage/segment/dictionary_cache.h"
 #include "storage/segment/mapping.h"
 #include "storage/segment/soundness.h"
 #include "storage/segment/sparse.h"
+#include <fcntl.h>
 #include <stdlib.h>
 
 struct Segment {
@@ -32,14 +34,32 @@ static Status check_size(const Segment *segment, size_t size, Error *err)
     return size % STRIPE_BYTES == sizeof(Trailer) ? OK : corrupt(segment, "it is cut short", err);
 }
 
+static Status make_room(Segment *segment, size_t size, Budget *budget, Error *err)
+{
+    TRY(check_size(segment, size, err));
+    TRY(memory_acquire(budget, size, &segment->copy, err));
+    segment->budget = budget;
+    segment->map = segment->copy.data;
+    segment->size = size;
+    return OK;
+}
+
 static Status copy_contents(Segment *segment, Str contents, Budget *budget, Error *err)
 {
-    TRY(check_size(segment, contents.length, err));
-    TRY(memory_acquire(budget, contents.length, &segment->copy, err));
-    segment->budget = budget;
-    segment->map = memcpy(segment->copy.data, contents.data, contents.length);
-    segment->size = contents.length;
+    TRY(make_room(segment, contents.length, budget, err));
+    memcpy(segment->copy.data, contents.data, contents.length);
     return OK;
+}
+
+static Status read_file(Segment *segment, size_t size, Budget *budget, Error *err)
+{
+    TRY(make_room(segment, size, budget, err));
+    int fd = open(segment->path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return fail_errno(err, "cannot open %s", segment->path);
+    Status status = file_read_at(fd, 0, (Bytes){segment->copy.data, size}, segment->path, err);
+    close(fd);
+    return status;
 }
 
 static Status map_file(Segment *segment, Error *err)
@@ -124,6 +144,12 @@ Status segment_open(const char *path, Segment **out, Error *err)
 {
     Segment *segment = segment_new(path);
     return finish_opening(segment, map_file(segment, err), out, err);
+}
+
+Status segment_read(const char *path, size_t size, Budget *budget, Segment **out, Error *err)
+{
+    Segment *segment = segment_new(path);
+    return finish_opening(segment, read_file(segment, size, budget, err), out, err);
 }
 
 Status segment_of_bytes(const char *name, Str contents, Budget *budget, Segment **out, Error *err)

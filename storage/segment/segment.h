@@ -12,6 +12,10 @@ typedef struct Segment Segment;
  * a segment open between queries. The file may be unlinked while it is open. */
 MUST_USE Status segment_open(const char *path, Segment **out, Error *err);
 
+/* The same without a mapping: its `size` bytes are read into memory, charged to `budget`, which outlives it.
+ */
+MUST_USE Status segment_read(const char *path, size_t size, Budget *budget, Segment **out, Error *err);
+
 /* Opens a copy of a file's `contents`, charged to `budget`, which outlives it. Never blocks. */
 MUST_USE Status segment_of_bytes(const char *name, Str contents, Budget *budget, Segment **out, Error *err);
 Str segment_bytes(const Segment *segment); /* the whole file */

@@ -93,7 +93,7 @@ Status incoming_finish(Incoming *incoming, Error *err)
         return fail_errno(err, "cannot sync %s", path);
     if (rename(path, file_store_path(incoming->store, file.id, &incoming->arena)) != 0)
         return fail_errno(err, "cannot rename %s", path);
-    return file_store_add(incoming->store, file, (Str){0}, err);
+    return file_store_add(incoming->store, file, (Str){0}, false, err);
 }
 
 void incoming_free(Incoming *incoming)

@@ -1,5 +1,4 @@
 /* Keeps the segments that were used most recently open. */
-#include "sql/base/file.h"
 #include "storage/segment/mapping.h"
 #include "storage/store/state.h"
 
@@ -41,17 +40,6 @@ static Segment *use_cache(FileStore *store, FileRef file, int64_t stamp, Segment
     return segment;
 }
 
-static Status read_into_memory(FileStore *store, const char *path, Segment **out, Error *err)
-{
-    Arena arena = arena_make(store->memory);
-    Str contents;
-    Status status = file_read_whole(path, &arena, &contents, err);
-    if (status == OK)
-        status = segment_of_bytes(path, contents, store->memory, out, err);
-    arena_free(&arena);
-    return status;
-}
-
 static Status open_segment(FileStore *store, FileRef file, Segment **out, Error *err)
 {
     int64_t stamp = store_file_stamp(store, file.id);
@@ -62,8 +50,10 @@ static Status open_segment(FileStore *store, FileRef file, Segment **out, Error 
     store_name_file(store, file.id, &path);
     if (!store_is_sound(store, file, stamp))
         return fail(err, ERR_CORRUPT, "%s is corrupt or gone", path.text);
-    bool maps = mapping_count() < MAPPINGS_MAX;
-    if ((maps ? segment_open(path.text, out, err) : read_into_memory(store, path.text, out, err)) != OK)
+    bool maps = mapping_count() < store->mappings_max;
+    Status status = maps ? segment_open(path.text, out, err)
+                         : segment_read(path.text, file.bytes, store->memory, out, err);
+    if (status != OK)
         return file_store_verify(store, file) ? err->status : (err->status = ERR_CORRUPT);
     if (maps)
         segment_release(use_cache(store, file, stamp, *out));

@@ -27,7 +27,8 @@ struct FileStore {
     Arena arena;
     const char *directory;
     Nursery *nursery;
-    Budget *memory;    /* the whole backend's */
+    size_t mappings_max;
+    Budget *memory;
     int64_t opened_at; /* clock_wall */
 
     pthread_mutex_t lock; /* over what follows; never held across a system call */

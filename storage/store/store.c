@@ -118,16 +118,18 @@ static Status open_nursery(FileStore *store, const char *directory, Budget *budg
     return OK;
 }
 
-Status file_store_open(const char *directory, Budget *budget, FileStore **out, Error *err)
+Status file_store_open(const StoreOptions *options, FileStore **out, Error *err)
 {
+    const char *directory = options->directory;
     FileStore *store = heap_new(sizeof *store);
     pthread_mutex_init(&store->lock, NULL);
     TAILQ_INIT(&store->open);
     store->opened_at = clock_wall();
-    store->memory = budget->parent;
+    store->mappings_max = options->mappings_max;
+    store->memory = options->memory;
     store->directory = str_format(&store->arena, "%s/data", directory).data;
     if (directory_make(store->directory, err) != OK || directory_sync(directory, err) != OK ||
-        open_nursery(store, directory, budget, err) != OK) {
+        open_nursery(store, directory, options->small_files, err) != OK) {
         file_store_close(store);
         return err->status;
     }
@@ -199,11 +201,11 @@ Segment *file_store_in_memory(FileStore *store, uint64_t id)
     return nursery_get(store->nursery, id);
 }
 
-Status file_store_add(FileStore *store, FileRef file, Str unwritten, Error *err)
+Status file_store_add(FileStore *store, FileRef file, Str unwritten, bool transient, Error *err)
 {
-    if (!unwritten.data)
+    if (!unwritten.data && !transient)
         TRY(directory_sync(store->directory, err));
-    else if (!nursery_put(store->nursery, file.id, unwritten))
+    if (unwritten.data && !nursery_put(store->nursery, file.id, unwritten))
         TRY(write_file(store, file.id, unwritten, err));
     note_file(store, file.id, file.bytes, clock_wall());
     return OK;

@@ -7,9 +7,16 @@
 
 typedef struct FileStore FileStore;
 
-/* Finds the files under `directory`, and removes the half-received ones. Small files are kept in memory at
- * first, within `budget`, which outlives the store. */
-MUST_USE Status file_store_open(const char *directory, Budget *budget, FileStore **out, Error *err);
+/* The budgets outlive the store. */
+typedef struct {
+    const char *directory;
+    Budget *small_files; /* which are kept in memory at first */
+    size_t mappings_max; /* once the process has so many, files are read into `memory` instead */
+    Budget *memory;
+} StoreOptions;
+
+/* Finds the files under the directory, and removes the half-received ones. */
+MUST_USE Status file_store_open(const StoreOptions *options, FileStore **out, Error *err);
 void file_store_close(FileStore *store); /* NULL is fine */
 
 typedef struct {
@@ -28,8 +35,8 @@ const char *file_store_incoming_path(const FileStore *store, uint64_t id, Arena 
 Segment *file_store_in_memory(FileStore *store, uint64_t id);
 
 /* Takes in a file that was written and fsynced at file_store_path, or a small one that is still
- * `unwritten`. */
-MUST_USE Status file_store_add(FileStore *store, FileRef file, Str unwritten, Error *err);
+ * `unwritten`. A `transient` one need not survive a crash, nor have been fsynced. */
+MUST_USE Status file_store_add(FileStore *store, FileRef file, Str unwritten, bool transient, Error *err);
 
 /* Safe on the loop. Takes in a copy if it is small and intact, and there is room for it in memory. */
 bool file_store_add_in_memory(FileStore *store, FileRef file, Str contents);

@@ -147,7 +147,7 @@ def test_asking_the_others_does_not_do_once_a_stranger_has_joined(start_ensemble
     with cluster.cut_off(follower, colleagues=False):
         await_lease(follower, held=False)
         cluster.add_frontend()
-        with refused("has joined that this one does not know"):
+        with refused("just joined or been dropped"):
             follower.sql("SHOW DATABASES")
 
 

@@ -116,6 +116,13 @@ def test_passing_faults_are_retried(cluster, object_store, store_proxy, fault):
     assert store_proxy.faults >= 4
 
 
+def test_a_stuck_request_is_sent_again(cluster, object_store, store_proxy):
+    with store_proxy.failing("hang", 1, lambda method, _: method == "GET"):
+        cluster.sql(object_store.create_vault("stuck", object_store.new_root(), store_proxy.port),
+                    "DROP STORAGE VAULT stuck")
+    assert store_proxy.faults == 1
+
+
 def test_keys_are_never_shown_and_a_hanging_store_holds_nothing_up(cluster, object_store, store_proxy):
     create = object_store.create_vault("hidden", object_store.new_root(), store_proxy.port)
     seen = []
@@ -164,6 +171,19 @@ def test_a_large_object_goes_in_parts_whatever_befalls_them(cluster, object_stor
     with store_proxy.failing("cut", 3, lambda _, path: "/0000" in path):
         cluster.sql("RESTORE DATABASE large FROM parts ON (t AS u)")
     assert store_proxy.faults == 9 and cluster.sql(total % "u") == cluster.sql(total % "t")
+
+
+@pytest.mark.parametrize("refuses_batches", [False, True])
+def test_objects_are_deleted_together_if_the_store_can(cluster, object_store, store_proxy, refuses_batches):
+    root = object_store.new_root() + "/a<b>&é"
+    cluster.sql(object_store.create_vault("swept", root, store_proxy.port), "CREATE DATABASE swept",
+                *(f"CREATE TABLE swept.t{n} PROPERTIES ('storage_vault_name' = 'swept') AS SELECT 1 AS k"
+                  for n in range(5)))
+    store_proxy.requests.clear()
+    with store_proxy.failing("403", when=lambda method, _: refuses_batches and method == "POST"):
+        cluster.sql("DROP DATABASE swept FORCE", "DROP STORAGE VAULT swept")
+        wait_for("deletion", lambda: not object_store.objects(root))
+    assert store_proxy.requests["POST"] == 1 and store_proxy.requests["DELETE"] == (5 if refuses_batches else 0)
 
 
 def test_a_listing_is_read_to_its_last_page(cluster, object_store):

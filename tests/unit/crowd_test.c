@@ -68,11 +68,21 @@ static void a_few_writers_hardly_wait_even_after_a_crowd(void **state)
     }
 }
 
+static void a_lone_writer_loses_less_than_a_hundredth(void **state)
+{
+    (void)state;
+    Scene quick = {1, 100, 2000}, slow = {1, 100 * MICROS_PER_MILLI, 2000};
+    int64_t unhindered = WRITES * (quick.client_micros + quick.load_micros);
+    assert_in_range(play(&(Crowd){0}, quick, 0).micros, 1, unhindered + unhindered / 100);
+    assert_int_equal(play(&(Crowd){0}, slow, 0).micros, WRITES * (slow.client_micros + slow.load_micros));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_crowd_makes_few_loads_at_any_pace),
         cmocka_unit_test(a_few_writers_hardly_wait_even_after_a_crowd),
+        cmocka_unit_test(a_lone_writer_loses_less_than_a_hundredth),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

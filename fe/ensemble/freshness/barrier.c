@@ -61,7 +61,8 @@ static Status find_latest(Frontend *frontend, Answers answers, Arena *arena, uin
             return fail(err, ERR_UNAVAILABLE, "a frontend has not caught up since it started");
         FOR_EACH (id, standing.roster)
             if (!ids_contain(asked, *id))
-                return fail(err, ERR_UNAVAILABLE, "a frontend has joined that this one does not know");
+                return fail(err, ERR_UNAVAILABLE,
+                            "the frontends differ on who they are, as one has just joined or been dropped");
         *version = MAX(*version, standing.version);
     }
     return OK;
