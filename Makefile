@@ -23,7 +23,7 @@ CFLAGS += -march=x86-64-v2
 ISA_avx2 := -march=x86-64-v3
 ISA_avx512 := -march=x86-64-v4 -mavx512vbmi -mavx512vbmi2 -mprefer-vector-width=512
 endif
-KERNEL_FLAGS_release := -O3 -fno-trapping-math
+KERNEL_FLAGS_release := -O3 -fno-trapping-math -fno-math-errno
 
 SOURCES := $(shell find $(wildcard sql proto storage fe) -name '*.c')
 KERNELS := $(filter %kernels.c,$(SOURCES))

@@ -48,10 +48,11 @@ static void offer_memo(Node *node)
 }
 
 /* Moments seldom repeat, but their days do. */
-static bool takes_day(const Expr *expr)
+static bool takes_day(const Node *node)
 {
+    const Expr *expr = node->expr;
     return expr->kind == EXPR_CAST && expr->type.id == TYPE_DATE &&
-           expr->args.items[0]->kind == EXPR_COLUMN && expr->args.items[0]->type.id == TYPE_DATETIME;
+           expr->args.items[0]->type.id == TYPE_DATETIME && node->reads_columns && !node->is_volatile;
 }
 
 static void inherit_traits(Node *node)
@@ -69,7 +70,7 @@ static void inherit_traits(Node *node)
             node->reads_columns = true;
         }
     }
-    if (node->is_volatile)
+    if (node->is_volatile || takes_day(node))
         node->sole_column = NULL;
     for (size_t i = 0; i < node->arg_count && !node->sole_column; i++)
         offer_memo(node->args[i]);
@@ -92,7 +93,7 @@ static Node *compile(Program *program, const Expr *expr)
     inherit_traits(node);
     if (expr->kind == EXPR_COLUMN)
         node->position = columns_position(program->input, expr->column);
-    if (expr->kind == EXPR_COLUMN || takes_day(expr)) {
+    if (expr->kind == EXPR_COLUMN || takes_day(node)) {
         node->sole_column = node;
         node->reads_columns = true;
     }

@@ -1,6 +1,6 @@
 /* + - * / DIV % and negation. Overflow is an error, and division by zero is NULL. */
 #include "sql/functions/function.h"
-#include "sql/types/wide.h"
+#include "sql/kernels/math_kernels.h"
 #include "sql/vector/quotients.h"
 #include <math.h>
 
@@ -104,28 +104,28 @@ static i128 dividend_shift(const Call *call)
     return power_of_ten(call->expr->type.scale + operand_type(call, 1).scale - operand_type(call, 0).scale);
 }
 
-static bool divide_small(Call *call, i128 shift, Rounding mode)
+static bool divide_vectors(Call *call, i128 shift, Rounding mode)
 {
     Vector *out = &call->result;
-    return vector_scale(call->args, shift, type_of(TYPE_BIGINT), call->rows, call->scratch, out) &&
+    return vector_scale(call->args, shift, type_of(TYPE_LARGEINT), call->rows, call->scratch, out) &&
            vector_divide(out, &call->args[1], mode, call->rows, call->scratch, out) &&
            vector_scale(out, 1, call->expr->type, call->rows, call->scratch, out);
 }
 
 static bool divide_shortcut(Call *call)
 {
-    return !type_is_real(call->expr->type) && divide_small(call, dividend_shift(call), ROUND_HALF_AWAY);
+    return !type_is_real(call->expr->type) && divide_vectors(call, dividend_shift(call), ROUND_HALF_AWAY);
 }
 
 static bool int_divide_shortcut(Call *call)
 {
-    return divide_small(call, 1, ROUND_TO_ZERO);
+    return divide_vectors(call, 1, ROUND_TO_ZERO);
 }
 
 static bool modulo_shortcut(Call *call)
 {
     const Vector *a = &call->args[0], *b = &call->args[1];
-    return !type_is_real(call->expr->type) && a->max <= SMALL_INTEGER_MAX &&
+    return !type_is_real(call->expr->type) && a->max <= SMALL_INTEGER_MAX && a->min >= -SMALL_INTEGER_MAX &&
            vector_remainder(a, b, ROUND_TO_ZERO, call->rows, call->scratch, &call->result);
 }
 
@@ -194,11 +194,8 @@ static Status modulo(Call *call, Error *err)
 {
     if (!type_is_real(call->expr->type))
         return divide_exactly(call, true, err);
-    const double *a = call->args[0].values, *b = call->args[1].values;
-    for (size_t row = 0; row < call->rows; row++) {
-        call->nulls[row] |= b[row] == 0;
-        ((double *)call->values)[row] = call->nulls[row] ? 0 : fmod(a[row], b[row]);
-    }
+    math_kernels()->remainders(call->args[0].values, call->args[1].values, call->values, call->rows);
+    math_kernels()->settle(call->values, call->nulls, call->rows);
     return OK;
 }
 

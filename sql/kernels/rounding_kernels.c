@@ -83,12 +83,15 @@ static void divide_reals(const double *a, const double *b, uint8_t *restrict nul
 }
 
 /* From 2^52 on a double has no fraction. Adding 0.0 turns -0.0 into 0.0. */
-static ALWAYS_INLINE void round_as(Rounding mode, const double *in, double unit, double *restrict out,
-                                   size_t n)
+static ALWAYS_INLINE void round_as(Rounding mode, const double *in, double unit, bool coarse,
+                                   double *restrict out, size_t n)
 {
     if (unit == 1)
         for (size_t i = 0; i < n; i++)
             out[i] = whole(in[i], mode) + 0.0;
+    else if (coarse)
+        for (size_t i = 0; i < n; i++)
+            out[i] = whole(in[i] / unit, mode) * unit + 0.0;
     else
         for (size_t i = 0; i < n; i++) {
             double scaled = in[i] * unit, rounded = whole(scaled, mode) / unit;
@@ -96,17 +99,18 @@ static ALWAYS_INLINE void round_as(Rounding mode, const double *in, double unit,
         }
 }
 
-static void round_reals(const double *in, double unit, Rounding mode, double *restrict out, size_t n)
+static void round_reals(const double *in, double unit, bool coarse, Rounding mode, double *restrict out,
+                        size_t n)
 {
-    WITH_MODE(round_as, mode, in, unit, out, n);
+    WITH_MODE(round_as, mode, in, unit, coarse, out, n);
 }
 
-static void nearest_integers(const double *in, double unit, int64_t *restrict out, uint8_t *restrict doubtful,
-                             size_t n)
+static void nearest_integers(const double *in, double unit, double error, int64_t *restrict out,
+                             uint8_t *restrict doubtful, size_t n)
 {
     for (size_t i = 0; i < n; i++) {
-        double scaled = in[i] * unit, error = fabs(scaled) / (double)SMALL_INTEGER_MAX;
-        doubtful[i] = !(fabs(scaled - nearbyint(scaled)) + error < 0.5);
+        double scaled = in[i] * unit;
+        doubtful[i] = !(fabs(scaled - nearbyint(scaled)) + fabs(scaled) * error < 0.5);
         out[i] = nearest_integer(scaled);
     }
 }

@@ -21,13 +21,14 @@ typedef struct {
     void (*divide_reals)(const double *a, const double *b, uint8_t *restrict nulls, double *restrict out,
                          size_t n);
 
-    /* To multiples of 1 / unit. */
-    void (*round_reals)(const double *in, double unit, Rounding mode, double *restrict out, size_t n);
+    /* To multiples of 1 / unit, or if `coarse` of the unit itself. */
+    void (*round_reals)(const double *in, double unit, bool coarse, Rounding mode, double *restrict out,
+                        size_t n);
 
-    /* out[i] is the integer nearest to in[i] * unit. doubtful[i] says that the product is not small, or too
-     * near a half to be sure; out[i] then means nothing. */
-    void (*nearest_integers)(const double *in, double unit, int64_t *restrict out, uint8_t *restrict doubtful,
-                             size_t n);
+    /* out[i] is the integer nearest to in[i] * unit. doubtful[i] says that a relative `error`, of 1 /
+     * SMALL_INTEGER_MAX or more, might make it another; out[i] then means nothing. */
+    void (*nearest_integers)(const double *in, double unit, double error, int64_t *restrict out,
+                             uint8_t *restrict doubtful, size_t n);
 } RoundingKernels;
 
 KERNELS_DECLARE(RoundingKernels, rounding_kernels)

@@ -9,13 +9,9 @@ bool days_add_months(int32_t days, int64_t months, int32_t *out)
 {
     Civil date = civil_from_days(days);
     int64_t total;
-    if (__builtin_add_overflow(date.year * 12 + date.month - 1, months, &total) || total < 0 ||
-        total / 12 > YEAR_MAX)
+    if (__builtin_add_overflow(month_number(date), months, &total) || total < 0 || total / 12 > YEAR_MAX)
         return false;
-    date.year = (int)(total / 12);
-    date.month = (int)(total % 12) + 1;
-    date.day = MIN(date.day, days_in_month(date.year, date.month));
-    *out = days_from_civil(date);
+    *out = day_of_nth_month((uint32_t)total, date.day);
     return true;
 }
 

@@ -78,6 +78,19 @@ static inline int32_t year_start(int year)
     return days_from_civil((Civil){year, 1, 1});
 }
 
+/* January 0000 is month 0. */
+static inline int month_number(Civil date)
+{
+    return date.year * 12 + date.month - 1;
+}
+
+/* That day of the month with that number, or its last. */
+static inline int32_t day_of_nth_month(uint32_t number, int day)
+{
+    int year = (int)(number / 12), month = (int)(number % 12) + 1, last = days_in_month(year, month);
+    return days_from_civil((Civil){year, month, MIN(day, last)});
+}
+
 static inline int32_t datetime_days(int64_t micros)
 {
     return (int32_t)floor_divide(micros, MICROS_PER_DAY);

@@ -10,11 +10,23 @@
 #define ZONE_DIRECTORY "/usr/share/zoneinfo"
 enum { ZONE_NAME_MAX = 64, ZONES_MAX = 4096, TZIF_HEADER = 44, TZIF_TYPE = 6, DAY_SECONDS = 86400 };
 
+/* Offsets are indexed by spans of 48 days, from 1901 to 2106. */
+enum { SPAN_BITS = 22, SPANS = 1536 };
+#define INDEX_START ((int64_t)INT32_MIN)
+
 /* A stretch of time with one offset, in seconds: from `start` to the next period's. */
 typedef struct {
     int64_t start;
     int32_t offset;
 } Period;
+
+/* A stretch of time in which the offset changes once at most. */
+typedef struct {
+    int64_t change; /* in microseconds, or SPAN_IRREGULAR if there is more than one */
+    int32_t before, after;
+} Span;
+
+#define SPAN_IRREGULAR INT64_MIN
 
 /* Mm.w.d/time: weekday d (0 is Sunday) of week w (5 is the last) of month m. */
 typedef struct {
@@ -28,6 +40,7 @@ struct ZoneRules {
     bool has_summer;      /* after the last period's start */
     int32_t winter_offset, summer_offset;
     YearlyChange to_summer, to_winter;
+    const Span *spans;
 };
 
 static struct {
@@ -142,48 +155,6 @@ static bool is_zone_name(Str name)
     return name.length <= ZONE_NAME_MAX;
 }
 
-static const ZoneRules *cached_zone(Str name)
-{
-    FOR_EACH (zone, cache.zones)
-        if (str_equal((*zone)->name, name))
-            return *zone;
-    if (!is_zone_name(name) || cache.zones.count == ZONES_MAX)
-        return NULL;
-    Arena scratch = {0};
-    ZoneRules read = {0}, *rules = NULL;
-    Str path = str_format(&scratch, ZONE_DIRECTORY "/%.*s", STR_ARG(name)), file;
-    if (file_read_whole(path.data, &scratch, &file, &(Error){0}) == OK && parse_zone(file, &scratch, &read)) {
-        read.name = str_copy(&cache.arena, name);
-        read.periods = LIST_COPY(&cache.arena, read.periods);
-        rules = arena_copy(&cache.arena, &read, sizeof read);
-        LIST_PUSH(&cache.arena, &cache.zones, rules);
-    }
-    arena_free(&scratch);
-    return rules;
-}
-
-static bool parse_offset(Str name, int32_t *offset)
-{
-    Scanner in = scanner_of(name);
-    return (name.data[0] == '+' || name.data[0] == '-') && scan_seconds(&in, offset) && scan_is_done(&in) &&
-           *offset > -14 * 3600 && *offset <= 14 * 3600;
-}
-
-Status time_zone_find(Str name, TimeZone *out, Error *err)
-{
-    *out = (TimeZone){0};
-    if (name.length == 0 || str_is(name, "UTC") || str_is(name, "SYSTEM") || str_is(name, "Z") ||
-        parse_offset(name, &out->offset))
-        return OK;
-    pthread_mutex_lock(&cache.lock);
-    *out = (TimeZone){.rules = cached_zone(name)};
-    pthread_mutex_unlock(&cache.lock);
-    if (out->rules)
-        return OK;
-    return fail(err, ERR_UNKNOWN_TIME_ZONE, "Unknown or incorrect time zone: '%.*s'",
-                STR_ARG(utf8_head(name, ZONE_NAME_MAX)));
-}
-
 static int64_t change_moment(YearlyChange change, int year, int32_t offset_before)
 {
     int32_t first = days_from_civil((Civil){year, change.month, 1});
@@ -214,24 +185,112 @@ static Period period_at(const ZoneRules *rules, int64_t second)
     return period;
 }
 
+/* Takes in a day on either side, which no offset reaches, so that it serves local times too. Of several
+ * changes it has the last. */
+static Span span_around(const ZoneRules *rules, int64_t first_second, int64_t last_second)
+{
+    Period first = period_at(rules, first_second - DAY_SECONDS),
+           last = period_at(rules, last_second + DAY_SECONDS);
+    return (Span){MAX(last.start, first_second - DAY_SECONDS) * MICROS_PER_SECOND, first.offset, last.offset};
+}
+
+static const Span *index_spans(const ZoneRules *rules, Arena *arena)
+{
+    Span *spans = arena_array(arena, Span, SPANS);
+    for (int64_t i = 0; i < SPANS; i++) {
+        int64_t start = INDEX_START + (i << SPAN_BITS);
+        spans[i] = span_around(rules, start, start + (1 << SPAN_BITS));
+        if (period_at(rules, spans[i].change / MICROS_PER_SECOND - 1).start > start - DAY_SECONDS)
+            spans[i].change = SPAN_IRREGULAR;
+    }
+    return spans;
+}
+
+static const ZoneRules *cached_zone(Str name)
+{
+    FOR_EACH (zone, cache.zones)
+        if (str_equal((*zone)->name, name))
+            return *zone;
+    if (!is_zone_name(name) || cache.zones.count == ZONES_MAX)
+        return NULL;
+    Arena scratch = {0};
+    ZoneRules read = {0}, *rules = NULL;
+    Str path = str_format(&scratch, ZONE_DIRECTORY "/%.*s", STR_ARG(name)), file;
+    if (file_read_whole(path.data, &scratch, &file, &(Error){0}) == OK && parse_zone(file, &scratch, &read)) {
+        read.name = str_copy(&cache.arena, name);
+        read.periods = LIST_COPY(&cache.arena, read.periods);
+        read.spans = index_spans(&read, &cache.arena);
+        rules = arena_copy(&cache.arena, &read, sizeof read);
+        LIST_PUSH(&cache.arena, &cache.zones, rules);
+    }
+    arena_free(&scratch);
+    return rules;
+}
+
+static bool parse_offset(Str name, int32_t *offset)
+{
+    Scanner in = scanner_of(name);
+    return (name.data[0] == '+' || name.data[0] == '-') && scan_seconds(&in, offset) && scan_is_done(&in) &&
+           *offset > -14 * 3600 && *offset <= 14 * 3600;
+}
+
+Status time_zone_find(Str name, TimeZone *out, Error *err)
+{
+    *out = (TimeZone){0};
+    if (name.length == 0 || str_is(name, "UTC") || str_is(name, "SYSTEM") || str_is(name, "Z") ||
+        parse_offset(name, &out->offset))
+        return OK;
+    pthread_mutex_lock(&cache.lock);
+    *out = (TimeZone){.rules = cached_zone(name)};
+    pthread_mutex_unlock(&cache.lock);
+    if (out->rules)
+        return OK;
+    return fail(err, ERR_UNKNOWN_TIME_ZONE, "Unknown or incorrect time zone: '%.*s'",
+                STR_ARG(utf8_head(name, ZONE_NAME_MAX)));
+}
+
+/* NULL if the index does not serve that time. */
+static ALWAYS_INLINE const Span *span_at(const ZoneRules *rules, int64_t micros)
+{
+    uint64_t index = (uint64_t)(micros - INDEX_START * MICROS_PER_SECOND) / (MICROS_PER_SECOND << SPAN_BITS);
+    return LIKELY(index < SPANS && rules->spans[index].change != SPAN_IRREGULAR) ? &rules->spans[index]
+                                                                                 : NULL;
+}
+
+/* This and the next choose by masks, since seasons cannot be predicted. */
+static ALWAYS_INLINE int64_t to_local(TimeZone zone, int64_t utc)
+{
+    if (!zone.rules)
+        return utc + zone.offset * MICROS_PER_SECOND;
+    const Span *span = span_at(zone.rules, utc);
+    int32_t offset = span ? span->before + ((span->after - span->before) & -(utc >= span->change))
+                          : period_at(zone.rules, floor_divide(utc, MICROS_PER_SECOND)).offset;
+    return utc + offset * MICROS_PER_SECOND;
+}
+
+static ALWAYS_INLINE int64_t to_utc(TimeZone zone, int64_t local)
+{
+    if (!zone.rules)
+        return local - zone.offset * MICROS_PER_SECOND;
+    const Span *indexed = span_at(zone.rules, local);
+    int64_t second = floor_divide(local, MICROS_PER_SECOND);
+    Span span = indexed ? *indexed : span_around(zone.rules, second, second);
+    int64_t early = local - span.before * MICROS_PER_SECOND, late = local - span.after * MICROS_PER_SECOND;
+    return early + ((MAX(late, span.change) - early) & -(int64_t)(early >= span.change));
+}
+
 int64_t time_zone_to_local(TimeZone zone, int64_t utc)
 {
-    int32_t offset =
-        zone.rules ? period_at(zone.rules, floor_divide(utc, MICROS_PER_SECOND)).offset : zone.offset;
-    return utc + offset * MICROS_PER_SECOND;
+    return to_local(zone, utc);
 }
 
 int64_t time_zone_to_utc(TimeZone zone, int64_t local)
 {
-    if (!zone.rules)
-        return local - zone.offset * MICROS_PER_SECOND;
-    /* No offset reaches a day, so these two are the periods on either side of any change nearby. */
-    int64_t second = floor_divide(local, MICROS_PER_SECOND);
-    Period before = period_at(zone.rules, second - DAY_SECONDS),
-           after = period_at(zone.rules, second + DAY_SECONDS);
-    if (second - before.offset < after.start)
-        return local - before.offset * MICROS_PER_SECOND;
-    if (second - after.offset < after.start)
-        return after.start * MICROS_PER_SECOND;
-    return local - after.offset * MICROS_PER_SECOND;
+    return to_utc(zone, local);
+}
+
+void time_zone_convert(TimeZone from, TimeZone to, const int64_t *in, int64_t *restrict out, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        out[i] = to_local(to, to_utc(from, in[i]));
 }

@@ -19,3 +19,6 @@ MUST_USE Status time_zone_find(Str name, TimeZone *out, Error *err);
  * the clocks skip is taken as the moment at which they do. */
 int64_t time_zone_to_local(TimeZone zone, int64_t utc);
 int64_t time_zone_to_utc(TimeZone zone, int64_t local);
+
+/* From local times in one zone to those in another. */
+void time_zone_convert(TimeZone from, TimeZone to, const int64_t *in, int64_t *restrict out, size_t count);

@@ -1,13 +1,11 @@
 #include "sql/types/wide.h"
+#include "sql/types/type.h"
+#include <float.h>
+#include <math.h>
 
 typedef struct {
     u128 high, low;
 } Wide;
-
-static u128 magnitude(i128 value)
-{
-    return value < 0 ? 0 - (u128)value : (u128)value;
-}
 
 static Wide multiply(u128 a, u128 b)
 {
@@ -35,8 +33,8 @@ static u128 divide(Wide dividend, u128 divisor, u128 *remainder)
 
 bool multiply_divide(i128 a, i128 b, i128 divisor, i128 *out)
 {
-    Wide product = multiply(magnitude(a), magnitude(b));
-    u128 by = magnitude(divisor), remainder;
+    Wide product = multiply(wide_magnitude(a), wide_magnitude(b));
+    u128 by = wide_magnitude(divisor), remainder;
     if (product.high >= by)
         return false;
     u128 quotient = divide(product, by, &remainder);
@@ -45,4 +43,34 @@ bool multiply_divide(i128 a, i128 b, i128 divisor, i128 *out)
     quotient += remainder >= by - remainder;
     *out = ((a < 0) != (b < 0)) != (divisor < 0) ? -(i128)quotient : (i128)quotient;
     return true;
+}
+
+static double power_of_two(int exponent)
+{
+    uint64_t bits = (uint64_t)(exponent + DBL_MAX_EXP - 1) << (DBL_MANT_DIG - 1);
+    double power;
+    memcpy(&power, &bits, sizeof power);
+    return power;
+}
+
+/* Divides by the fives alone, to a quotient of about 62 bits. Its last bit says whether anything was left
+ * over, so that converting it rounds as the whole would. */
+static double scaled_to_real(i128 value, uint64_t fives, unsigned scale)
+{
+    u128 whole = wide_magnitude(value);
+    unsigned width = whole >> 64 ? 64 + bit_width((uint64_t)(whole >> 64)) : bit_width((uint64_t)whole);
+    int shift = (int)(bit_width(fives) + 62) - (int)width;
+    u128 dividend = shift >= 0 ? whole << shift : whole >> -shift;
+    uint64_t quotient = (uint64_t)(dividend / fives);
+    quotient |= quotient * fives != (uint64_t)dividend;
+    quotient |= shift < 0 && dividend << -shift != whole;
+    return copysign((double)(int64_t)quotient * power_of_two(-shift - (int)scale),
+                    (double)(int64_t)(value >> 64));
+}
+
+void scaled_to_reals(const i128 *values, unsigned scale, double *out, size_t count)
+{
+    uint64_t fives = (uint64_t)(power_of_ten(scale) >> scale);
+    for (size_t i = 0; i < count; i++)
+        out[i] = scaled_to_real(values[i], fives, scale);
 }

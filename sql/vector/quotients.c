@@ -47,28 +47,77 @@ Vector vector_floor_divide(const Vector *a, int64_t divisor, uint32_t rows, Aren
     return vector_in_lane(&wide, lane_for_range(first, last), rows, arena);
 }
 
+/* The operands may wrap in the lane of what is left, which does not change it. */
+Vector vector_floor_modulo(const Vector *a, int64_t divisor, uint32_t rows, Arena *arena)
+{
+    Vector quotients = vector_floor_divide(a, divisor, rows, arena);
+    Lane lane = lane_for_range(0, divisor - 1);
+    size_t size = rows * lane_size(lane);
+    void *whole = arena_alloc(arena, size), *multiples = arena_alloc(arena, size),
+         *rest = arena_alloc(arena, size);
+    const ExpressionKernels *kernels = expression_kernels();
+    kernels->affine[a->lane](a->values, 1, 0, lane, whole, rows);
+    kernels->affine[quotients.lane](quotients.values, divisor, 0, lane, multiples, rows);
+    kernels->arithmetic[lane](ARITHMETIC_SUBTRACT, whole, multiples, rest, rows);
+    return (Vector){.lane = lane, .values = rest, .nulls = a->nulls, .max = divisor - 1};
+}
+
+/* A divisor of 0 counts as 1. */
+static ALWAYS_INLINE void *divide_in(Lane lane, const Vector *a, const Vector *b, Rounding mode,
+                                     uint32_t rows, Arena *arena)
+{
+    const void *dividends = vector_in_lane(a, lane, rows, arena).values,
+               *divisors = vector_in_lane(b, lane, rows, arena).values;
+    void *quotients = arena_alloc(arena, rows * lane_size(lane));
+    for (size_t row = 0; row < rows; row++) {
+        i128 divisor = lane_get(lane, divisors, row);
+        lane_set(lane, quotients, row,
+                 divide_rounded(lane_get(lane, dividends, row), divisor | !divisor, mode));
+    }
+    return quotients;
+}
+
+static void *divide_small(const Vector *a, const Vector *b, Rounding mode, uint32_t rows, Arena *arena)
+{
+    int64_t *quotients = arena_alloc(arena, rows * sizeof *quotients);
+    rounding_kernels()->divide_integers(as_words(a, rows, arena), as_words(b, rows, arena), mode, quotients,
+                                        rows);
+    return quotients;
+}
+
+static bool floors_by_word(const Vector *a, const Vector *b, Rounding mode)
+{
+    return (mode == ROUND_DOWN || (mode == ROUND_TO_ZERO && a->min >= 0)) && vector_is_filled(b) &&
+           b->min > 0 && MAX(a->lane, b->lane) <= LANE_I64;
+}
+
 bool vector_divide(const Vector *a, const Vector *b, Rounding mode, uint32_t rows, Arena *arena, Vector *out)
 {
-    bool floors = mode == ROUND_DOWN || (mode == ROUND_TO_ZERO && a->min >= 0);
-    if (floors && vector_is_filled(b) && b->min > 0 && MAX(a->lane, b->lane) <= LANE_I64) {
+    if (floors_by_word(a, b, mode)) {
         *out = vector_floor_divide(a, (int64_t)b->min, rows, arena);
         return true;
     }
-    if (!is_small(a) || !is_small(b))
+    if (a->min == I128_MIN && b->min < 0)
         return false;
     const uint8_t *nulls = mask_union(a->nulls, b->nulls, rows, arena);
     if (b->min <= 0 && b->max >= 0)
         nulls = mask_union(nulls, vector_between(b, 0, 0, false, rows, arena), rows, arena);
-    int64_t *quotients = arena_alloc(arena, rows * sizeof *quotients);
-    rounding_kernels()->divide_integers(as_words(a, rows, arena), as_words(b, rows, arena), mode, quotients,
-                                        rows);
-    *out = vector_narrow(LANE_I64, quotients, nulls && mask_count(nulls, rows) ? nulls : NULL, rows, arena);
+    bool in_words = a->min > INT64_MIN && a->max <= INT64_MAX && b->min >= INT64_MIN && b->max <= INT64_MAX;
+    const void *quotients = is_small(a) && is_small(b) ? divide_small(a, b, mode, rows, arena)
+                            : in_words                 ? divide_in(LANE_I64, a, b, mode, rows, arena)
+                                                       : divide_in(LANE_I128, a, b, mode, rows, arena);
+    *out = vector_narrow(in_words ? LANE_I64 : LANE_I128, quotients,
+                         nulls && mask_count(nulls, rows) ? nulls : NULL, rows, arena);
     return true;
 }
 
 bool vector_remainder(const Vector *a, const Vector *b, Rounding mode, uint32_t rows, Arena *arena,
                       Vector *out)
 {
+    if (floors_by_word(a, b, mode)) {
+        *out = vector_floor_modulo(a, (int64_t)b->min, rows, arena);
+        return true;
+    }
     Vector part;
     if (!vector_divide(a, b, mode, rows, arena, &part) ||
         !vector_arithmetic(ARITHMETIC_MULTIPLY, &part, b, I128_MIN, I128_MAX, rows, arena, &part) ||

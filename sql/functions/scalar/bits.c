@@ -1,6 +1,6 @@
 /* Bit operators, on two's complement. They are signed, as in Doris. */
 #include "sql/functions/scalar/row.h"
-#include "sql/vector/compute.h"
+#include "sql/vector/quotients.h"
 
 enum { BIT_AND, BIT_OR, BIT_XOR, BIT_NOT };
 
@@ -28,9 +28,8 @@ static void bitwise(Row *row)
 static bool bitwise_shortcut(Call *call)
 {
     int op = call->expr->function->variant;
-    if (op == BIT_NOT)
-        return false;
-    const Vector *left = &call->args[0], *right = &call->args[1];
+    Vector ones = vector_filled(-1, call->rows, call->scratch);
+    const Vector *left = &call->args[0], *right = op == BIT_NOT ? &ones : &call->args[1];
     Lane lane = MAX(left->lane, right->lane);
     const char *a = vector_in_lane(left, lane, call->rows, call->scratch).values,
                *b = vector_in_lane(right, lane, call->rows, call->scratch).values;
@@ -48,16 +47,17 @@ static bool bitwise_shortcut(Call *call)
     return true;
 }
 
-static void shift_left(Row *row)
-{
-    uint64_t value = (uint64_t)integer_arg(row, 0), by = (uint64_t)integer_arg(row, 1);
-    give_integer(row, by < 64 ? (int64_t)(value << by) : 0);
-}
+enum { LEFTWARDS, RIGHTWARDS };
 
-static void shift_right(Row *row)
+static Status eval_shift(Call *call, Error *err)
 {
-    uint64_t value = (uint64_t)integer_arg(row, 0), by = (uint64_t)integer_arg(row, 1);
-    give_integer(row, by < 64 ? (int64_t)(value >> by) : 0);
+    (void)err;
+    const uint64_t *values = call->args[0].values, *by = call->args[1].values;
+    uint64_t *out = call->values;
+    bool left = call->expr->function->variant == LEFTWARDS;
+    for (size_t row = 0, rows = call->rows; row < rows; row++)
+        out[row] = by[row] >= 64 ? 0 : left ? values[row] << by[row] : values[row] >> by[row];
+    return OK;
 }
 
 static void bit_count(Row *row)
@@ -83,9 +83,9 @@ static const Function functions[] = {
     {"bitxor", NULL, 2, 2, BITWISE(BIT_XOR),
      .usage = "bitxor(a, b)", "The bits set in just one; also `a ^ b`."},
     {"bitnot", NULL, 1, 1, BITWISE(BIT_NOT), .usage = "bitnot(a)", "Every bit inverted; also `~a`."},
-    {"bit_shift_left", NULL, 2, 2, {TYPE_BIGINT}, TYPE_BIGINT, BY_ROW(shift_left),
+    {"bit_shift_left", NULL, 2, 2, {TYPE_BIGINT}, TYPE_BIGINT, .eval = eval_shift, .variant = LEFTWARDS,
      .usage = "bit_shift_left(a, n)", "The 64 bits moved up; also `a << n`."},
-    {"bit_shift_right", NULL, 2, 2, {TYPE_BIGINT}, TYPE_BIGINT, BY_ROW(shift_right),
+    {"bit_shift_right", NULL, 2, 2, {TYPE_BIGINT}, TYPE_BIGINT, .eval = eval_shift, .variant = RIGHTWARDS,
      .usage = "bit_shift_right(a, n)", "The 64 bits moved down, with zeros coming in; also `a >> n`."},
     {"bit_count", NULL, 1, 1, {TYPE_BIGINT}, TYPE_TINYINT, BY_ROW(bit_count),
      .usage = "bit_count(a)", "How many of the 64 bits are set."},

@@ -3,15 +3,38 @@
 #include "sql/functions/scalar/units.h"
 #include "sql/types/time_zone.h"
 
-/* The session's zone, found once for each thread. */
-static Status eval_in_zone(Call *call, Error *err)
+/* Found once for each thread. */
+static Status find_session_zone(Call *call, Error *err)
 {
     if (!call->state) {
         TimeZone zone;
         TRY(time_zone_find(call->context->time_zone, &zone, err));
         call->state = arena_copy(call->arena, &zone, sizeof zone);
     }
+    return OK;
+}
+
+static Status eval_in_zone(Call *call, Error *err)
+{
+    TRY(find_session_zone(call, err));
     return eval_by_row(call, err);
+}
+
+/* Takes moments within the calendar from one zone to another. False if one may leave it. */
+static bool change_zone(const Call *call, TimeZone from, TimeZone to, Vector *moments)
+{
+    if (!from.rules && !to.rules) {
+        Vector by =
+            vector_filled((i128)(to.offset - from.offset) * MICROS_PER_SECOND, call->rows, call->scratch);
+        return from.offset == to.offset ||
+               vector_arithmetic(ARITHMETIC_ADD, moments, &by, DATETIME_MIN, DATETIME_MAX, call->rows,
+                                 call->scratch, moments);
+    }
+    int64_t *changed = arena_alloc(call->scratch, call->rows * sizeof *changed);
+    time_zone_convert(from, to, vector_in_lane(moments, LANE_I64, call->rows, call->scratch).values, changed,
+                      call->rows);
+    *moments = vector_wrap(LANE_I64, changed, moments->nulls, call->rows);
+    return moments->min >= DATETIME_MIN && moments->max <= DATETIME_MAX;
 }
 
 static TimeZone session_zone(const Row *row)
@@ -64,6 +87,18 @@ static void unix_timestamp(Row *row)
     give_exact(row, MAX(micros, 0) / (int64_t)power_of_ten(FRACTION_DIGITS - row->call->expr->type.scale));
 }
 
+static bool unix_timestamp_shortcut(Call *call)
+{
+    Vector micros;
+    if (call->expr->args.count == 0 || find_session_zone(call, &(Error){0}) != OK ||
+        !moments_of(call, 0, &micros) ||
+        !change_zone(call, *(TimeZone *)call->state, (TimeZone){0}, &micros) || micros.min < 0)
+        return false;
+    call->result = vector_floor_divide(
+        &micros, (int64_t)power_of_ten(FRACTION_DIGITS - call->expr->type.scale), call->rows, call->scratch);
+    return true;
+}
+
 static Status resolve_from_unixtime(Expr *call, Arena *arena, Error *err)
 {
     Expr **args = call->args.items, *moment;
@@ -87,6 +122,16 @@ static void give_local(Row *row, i128 utc)
 static void from_unixtime(Row *row)
 {
     give_local(row, seconds_arg_micros(row, 0));
+}
+
+/* The argument counts in the unit of the result's last digit. */
+static bool from_ticks_shortcut(Call *call)
+{
+    Type type = call->expr->type;
+    return call->args->min >= 0 && find_session_zone(call, &(Error){0}) == OK &&
+           vector_scale(call->args, power_of_ten(FRACTION_DIGITS - type.scale), type, call->rows,
+                        call->scratch, &call->result) &&
+           change_zone(call, (TimeZone){0}, *(TimeZone *)call->state, &call->result);
 }
 
 /* The variant is the number of digits after the second. */
@@ -143,11 +188,24 @@ static Status eval_convert_tz(Call *call, Error *err)
     return each_row(call, convert_tz, err);
 }
 
+static bool constant_zone(const Expr *name, TimeZone *out)
+{
+    return name->kind == EXPR_CONSTANT && !name->value.null && name->value.text.length > 0 &&
+           time_zone_find(name->value.text, out, &(Error){0}) == OK;
+}
+
+static bool convert_tz_shortcut(Call *call)
+{
+    TimeZone from, to;
+    return constant_zone(call->expr->args.items[1], &from) && constant_zone(call->expr->args.items[2], &to) &&
+           moments_of(call, 0, &call->result) && change_zone(call, from, to, &call->result);
+}
+
 #define NOW(type, zone) \
     {TYPE_BIGINT}, type, FN_READS_CONTEXT, eval_in_zone, resolve_now, .each = now, .variant = (zone)
 #define FROM_TICKS(digits)                                                                                   \
     1, 1, {TYPE_BIGINT}, TYPE_DATETIME, FN_READS_CONTEXT | FN_MAKES_NULLS, eval_in_zone, resolve_from_ticks, \
-        .each = from_ticks, .variant = (digits)
+        .each = from_ticks, .shortcut = from_ticks_shortcut, .variant = (digits)
 
 /* clang-format off */
 static const Function functions[] = {
@@ -162,18 +220,18 @@ static const Function functions[] = {
     {"utc_date", NULL, 0, 0, NOW(TYPE_DATE, IN_UTC), .usage = "utc_date()", "The date in UTC."},
     {"utc_time", NULL, 0, 1, NOW(TYPE_TIME, IN_UTC), .usage = "utc_time([digits])", "The time in UTC."},
     {"unix_timestamp", NULL, 0, 2, .result = TYPE_BIGINT, FN_READS_CONTEXT,
-     eval_in_zone, resolve_unix_timestamp, .each = unix_timestamp,
+     eval_in_zone, resolve_unix_timestamp, .each = unix_timestamp, .shortcut = unix_timestamp_shortcut,
      .usage = "unix_timestamp([x[, format]])",
      "Seconds since 1970 of now(), or of a time in the session's zone; 0 before then."},
     {"from_unixtime", "from_second", 1, 2, .result = TYPE_DATETIME, FN_READS_CONTEXT | FN_MAKES_NULLS,
-     eval_in_zone, resolve_from_unixtime, .each = from_unixtime,
+     eval_in_zone, resolve_from_unixtime, .each = from_unixtime, .shortcut = from_ticks_shortcut,
      .usage = "from_unixtime(seconds[, format])", "The inverse of unix_timestamp."},
     {"from_millisecond", NULL, FROM_TICKS(3),
      .usage = "from_millisecond(n)", "As from_unixtime, from milliseconds."},
     {"from_microsecond", NULL, FROM_TICKS(6),
      .usage = "from_microsecond(n)", "As from_unixtime, from microseconds."},
     {"convert_tz", NULL, 3, 3, {TYPE_DATETIME, TYPE_STRING}, TYPE_DATETIME, FN_MAKES_NULLS,
-     eval_convert_tz, resolve_convert_tz,
+     eval_convert_tz, resolve_convert_tz, .shortcut = convert_tz_shortcut,
      .usage = "convert_tz(x, from, to)",
      "From one zone ('+08:00', 'Europe/Paris') to another; NULL if either is unknown."},
 };

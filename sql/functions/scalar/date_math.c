@@ -2,8 +2,8 @@
  * unit's own function, such as days_add. A result outside the calendar is NULL. */
 #include "sql/functions/scalar/row.h"
 #include "sql/functions/scalar/units.h"
+#include "sql/kernels/calendar_kernels.h"
 #include "sql/types/scanner.h"
-#include "sql/vector/quotients.h"
 
 enum { BACKWARDS = 1 << 8, UPWARDS = 1 << 9 }; /* in a variant, beside the Unit */
 
@@ -59,31 +59,41 @@ static void shift(Row *row)
     give_micros(row, micros_arg(row, 0) + micros * direction_of(function));
 }
 
-/* A DATE, DATETIME or TIME argument in microseconds. */
-static bool micros_of(const Call *call, size_t arg, Vector *out)
+/* The days by which the call's months move each row, if all stay well within the calendar. */
+static bool months_as_days(const Call *call, Vector *out)
 {
-    bool is_date = call->expr->args.items[arg]->type.id == TYPE_DATE;
-    return vector_scale(&call->args[arg], is_date ? MICROS_PER_DAY : 1, type_of(TYPE_BIGINT), call->rows,
-                        call->scratch, out);
-}
-
-/* The result is `a op b`, if its type holds that. */
-static bool give_combined(Call *call, Arithmetic op, const Vector *a, const Vector *b)
-{
-    Type type = call->expr->type;
-    return vector_arithmetic(op, a, b, type_min(type), type_max(type), call->rows, call->scratch,
-                             &call->result);
+    enum { LONGEST_MONTH = 31 };
+    const Function *function = call->expr->function;
+    uint32_t rows = call->rows;
+    Arena *arena = call->scratch;
+    Vector days = call->args[0], months;
+    if (call->expr->type.id != TYPE_DATE)
+        days = vector_floor_divide(&days, MICROS_PER_DAY, rows, arena);
+    if (!vector_scale(&call->args[1], (i128)unit_of(function)->months * direction_of(function),
+                      type_of(TYPE_INT), rows, arena, &months))
+        return false;
+    i128 min = MIN(months.min, 0) * LONGEST_MONTH, max = MAX(months.max, 0) * LONGEST_MONTH;
+    if (days.min + min < DATE_MIN || days.max + max > DATE_MAX)
+        return false;
+    int32_t *distances = arena_alloc(arena, rows * sizeof *distances);
+    calendar_kernels()->days_in_months(vector_in_lane(&days, LANE_I32, rows, arena).values,
+                                       vector_in_lane(&months, LANE_I32, rows, arena).values, distances,
+                                       rows);
+    *out = vector_wrap(LANE_I32, distances, months.nulls, rows);
+    return true;
 }
 
 static bool shift_shortcut(Call *call)
 {
     const Expr *expr = call->expr;
+    const UnitInfo *unit = unit_of(expr->function);
     bool in_days = expr->type.id == TYPE_DATE;
-    int64_t step =
-        unit_of(expr->function)->micros / (in_days ? MICROS_PER_DAY : 1) * direction_of(expr->function);
-    Vector start = call->args[0], distance;
-    return step != 0 && expr->args.items[1]->type.scale == 0 && (in_days || micros_of(call, 0, &start)) &&
-           vector_scale(&call->args[1], step, type_of(TYPE_BIGINT), call->rows, call->scratch, &distance) &&
+    int64_t step = unit->months ? MICROS_PER_DAY : unit->micros * direction_of(expr->function);
+    Vector start = call->args[0], distance = call->args[1];
+    return expr->args.items[1]->type.scale == 0 && (in_days || moments_of(call, 0, &start)) &&
+           (!unit->months || months_as_days(call, &distance)) &&
+           vector_scale(&distance, in_days ? step / MICROS_PER_DAY : step, type_of(TYPE_BIGINT), call->rows,
+                        call->scratch, &distance) &&
            give_combined(call, ARITHMETIC_ADD, &start, &distance);
 }
 
@@ -163,7 +173,7 @@ static int64_t months_between(int64_t earlier, int64_t later)
     Civil from = civil_from_days(datetime_days(earlier)), to = civil_from_days(datetime_days(later));
     bool short_of =
         to.day * MICROS_PER_DAY + datetime_time(later) < from.day * MICROS_PER_DAY + datetime_time(earlier);
-    return (to.year - from.year) * 12 + to.month - from.month - short_of;
+    return month_number(to) - month_number(from) - short_of;
 }
 
 static void difference(Row *row)
@@ -181,7 +191,7 @@ static bool difference_shortcut(Call *call)
 {
     int64_t micros = unit_of(call->expr->function)->micros;
     Vector end, start, unit = vector_filled(micros, call->rows, call->scratch);
-    return micros != 0 && micros_of(call, 0, &end) && micros_of(call, 1, &start) &&
+    return micros != 0 && moments_of(call, 0, &end) && moments_of(call, 1, &start) &&
            give_combined(call, ARITHMETIC_SUBTRACT, &end, &start) &&
            vector_divide(&call->result, &unit, ROUND_TO_ZERO, call->rows, call->scratch, &call->result);
 }
@@ -272,18 +282,16 @@ static void round_to_period(Row *row)
     } else if (unit->micros) {
         give_micros(row, (i128)micros - floor_modulo(micros - origin, period) + (upwards ? period : 0));
     } else {
-        Civil date = civil_from_days(datetime_days(micros));
-        i128 month = date.year * 12 + date.month - 1;
+        i128 month = month_number(civil_from_days(datetime_days(micros)));
         month += (upwards ? period : 0) - (i128)floor_modulo((int64_t)month - 12, period);
         if (month < 0 || month > INT32_MAX / 31)
             give_null(row);
         else
-            give_micros(row, (i128)days_from_civil((Civil){(int)month / 12, (int)month % 12 + 1, 1}) *
-                                 MICROS_PER_DAY);
+            give_micros(row, (i128)day_of_nth_month((uint32_t)month, 1) * MICROS_PER_DAY);
     }
 }
 
-static bool floor_shortcut(Call *call)
+static bool period_shortcut(Call *call)
 {
     const Vector *count = call->expr->args.count > 1 ? &call->args[1] : &(Vector){.min = 1, .max = 1};
     i128 period = count->min * unit_of(call->expr->function)->micros;
@@ -292,13 +300,16 @@ static bool floor_shortcut(Call *call)
         return false;
     uint32_t rows = call->rows;
     Arena *arena = call->scratch;
-    Vector origin = vector_filled(year_start(1) * MICROS_PER_DAY, rows, arena), elapsed;
-    if (!vector_arithmetic(ARITHMETIC_SUBTRACT, call->args, &origin, INT64_MIN, INT64_MAX, rows, arena,
+    i128 origin = (i128)year_start(1) * MICROS_PER_DAY;
+    Vector from =
+        vector_filled(origin - (call->expr->function->variant & UPWARDS ? period - 1 : 0), rows, arena);
+    Vector elapsed;
+    if (!vector_arithmetic(ARITHMETIC_SUBTRACT, call->args, &from, INT64_MIN, INT64_MAX, rows, arena,
                            &elapsed))
         return false;
     Vector periods = vector_floor_divide(&elapsed, (int64_t)period, rows, arena);
     return vector_scale(&periods, period, type_of(TYPE_BIGINT), rows, arena, &elapsed) &&
-           give_combined(call, ARITHMETIC_ADD, &elapsed, &origin);
+           give_plus(call, &elapsed, origin);
 }
 
 /* Doris takes the unit second, and most others take it first. */
@@ -346,11 +357,12 @@ static void period_difference(Row *row)
      .shortcut = difference_shortcut, .variant = (unit), \
      .usage = name "s_diff(end, start)", "The whole " name "s from start to end."}, \
     {name "_floor", NULL, 1, 2, {TYPE_DATETIME, TYPE_BIGINT}, \
-     BY_ROW(round_to_period), .shortcut = floor_shortcut, .resolve = resolve_floor, .variant = (unit), \
+     BY_ROW(round_to_period), .shortcut = period_shortcut, .resolve = resolve_floor, .variant = (unit), \
      .usage = name "_floor(x[, n])", "The start of its " name ", or of its period of n."}, \
     {name "_ceil", NULL, 1, 2, {TYPE_DATETIME, TYPE_BIGINT}, .flags = FN_MAKES_NULLS, \
-     BY_ROW(round_to_period), .resolve = resolve_floor, .variant = (unit) | UPWARDS, \
-     .usage = name "_ceil(x[, n])", "The first such start that is not before x."}
+     BY_ROW(round_to_period), .shortcut = period_shortcut, .resolve = resolve_floor, \
+     .variant = (unit) | UPWARDS, .usage = name "_ceil(x[, n])", \
+     "The first such start that is not before x."}
 
 static const Function functions[] = {
     {"date_add", "adddate", 2, 3, .resolve = resolve_date_add,

@@ -1,7 +1,6 @@
 /* Taking dates and times apart, and putting them together. */
 #include "sql/functions/scalar/row.h"
 #include "sql/functions/scalar/units.h"
-#include "sql/vector/quotients.h"
 
 /* Each Unit is also a part. */
 enum { PART_DAY_OF_WEEK = UNIT_COUNT, PART_WEEKDAY, PART_DAY_OF_YEAR, PART_ISO_WEEK, PART_DAY_NUMBER };
@@ -56,8 +55,8 @@ static bool clock_part_shortcut(Call *call)
     if (call->expr->args.items[0]->type.id != TYPE_DATETIME)
         return false;
     Vector count = vector_floor_divide(call->args, units[unit].micros, call->rows, call->scratch);
-    Vector turn = vector_filled(units_per_turn(unit), call->rows, call->scratch);
-    return vector_remainder(&count, &turn, ROUND_DOWN, call->rows, call->scratch, &call->result);
+    call->result = vector_floor_modulo(&count, units_per_turn(unit), call->rows, call->scratch);
+    return true;
 }
 
 static Status resolve_clock_part(Expr *call, Arena *arena, Error *err)
@@ -133,9 +132,18 @@ static void last_day(Row *row)
     give_integer(row, days_arg(row, 0) + days_in_month(date.year, date.month) - date.day);
 }
 
-static void to_seconds(Row *row)
+static Status eval_to_seconds(Call *call, Error *err)
 {
-    give_integer(row, (micros_arg(row, 0) - DATETIME_MIN) / MICROS_PER_SECOND);
+    (void)err;
+    bool is_date = call->expr->args.items[0]->type.id == TYPE_DATE;
+    Vector seconds = call->args[0];
+    if (is_date)
+        vector_scale(call->args, MICROS_PER_DAY / MICROS_PER_SECOND, type_of(TYPE_BIGINT), call->rows,
+                     call->scratch, &seconds);
+    else
+        seconds = vector_floor_divide(call->args, MICROS_PER_SECOND, call->rows, call->scratch);
+    give_plus(call, &seconds, -DATETIME_MIN / MICROS_PER_SECOND); /* no date is too far for a BIGINT */
+    return OK;
 }
 
 static void time_to_seconds(Row *row)
@@ -145,9 +153,24 @@ static void time_to_seconds(Row *row)
                  (arg_type(row, 0).id == TYPE_TIME ? micros : datetime_time(micros)) / MICROS_PER_SECOND);
 }
 
+static bool time_to_seconds_shortcut(Call *call)
+{
+    if (call->expr->args.items[0]->type.id != TYPE_DATETIME)
+        return false;
+    Vector seconds = vector_floor_divide(call->args, MICROS_PER_SECOND, call->rows, call->scratch);
+    call->result =
+        vector_floor_modulo(&seconds, MICROS_PER_DAY / MICROS_PER_SECOND, call->rows, call->scratch);
+    return true;
+}
+
 static void from_days(Row *row)
 {
     give_micros(row, ((i128)integer_arg(row, 0) + DATE_MIN) * MICROS_PER_DAY);
+}
+
+static bool from_days_shortcut(Call *call)
+{
+    return give_plus(call, call->args, DATE_MIN);
 }
 
 static void make_date(Row *row)
@@ -250,11 +273,11 @@ static const Function functions[] = {
     {"to_days", NULL, DATE_PART(TYPE_INT, PART_DAY_NUMBER),
      .usage = "to_days(date)", "Days since 0000-01-01."},
     {"from_days", NULL, 1, 1, {TYPE_BIGINT}, TYPE_DATE, FN_MAKES_NULLS, BY_ROW(from_days),
-     .usage = "from_days(n)", "The inverse of to_days."},
-    {"to_seconds", NULL, 1, 1, {TYPE_DATETIME}, TYPE_BIGINT, BY_ROW(to_seconds),
+     .shortcut = from_days_shortcut, .usage = "from_days(n)", "The inverse of to_days."},
+    {"to_seconds", NULL, 1, 1, {TYPE_DATETIME}, TYPE_BIGINT, FN_ENCODED, eval_to_seconds,
      .usage = "to_seconds(x)", "Seconds since 0000-01-01."},
     {"time_to_sec", NULL, 1, 1, .result = TYPE_INT, BY_ROW(time_to_seconds), .resolve = resolve_clock_part,
-     .usage = "time_to_sec(time)", "As a whole number of seconds."},
+     .shortcut = time_to_seconds_shortcut, .usage = "time_to_sec(time)", "As a whole number of seconds."},
     {"sec_to_time", NULL, 1, 1, .result = TYPE_TIME, FN_MAKES_NULLS, BY_ROW(seconds_to_time),
      .resolve = resolve_make_time,
      .usage = "sec_to_time(seconds)", "As a TIME."},

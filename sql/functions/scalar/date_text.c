@@ -1,22 +1,18 @@
-/* MySQL's format strings, in both directions. */
-#include "sql/functions/scalar/row.h"
-#include "sql/types/number_text.h"
-#include "sql/types/scanner.h"
+/* Writing dates in MySQL's formats; date_scan.c reads them. */
+#include "sql/functions/scalar/date_format.h"
+#include "sql/functions/scalar/date_stencil.h"
+#include "sql/functions/scalar/units.h"
+#include "sql/types/convert.h"
 #include <ctype.h>
 
-enum { ABBREVIATION = 3, STENCIL_BYTES = 32, SUNDAY_WEEKS = 0, MONDAY_WEEKS = WEEK_FROM_MONDAY };
-
-#define CLOCK_SPECIFIERS "fHhIiklprSsT"
-#define FIXED_SPECIFIERS "dfHhIimSsYy"
-#define DATE_SPECIFIERS "abcDdejMmUuVvWwXxYy"
+enum { SUNDAY_WEEKS = 0, MONDAY_WEEKS = WEEK_FROM_MONDAY };
 
 static bool is_one_of(char byte, const char *set)
 {
     return byte && strchr(set, byte);
 }
 
-/* Doris also takes these few, in Java's notation. */
-static Str native_format(Str format)
+Str native_format(Str format)
 {
     if (format.length == 0 || format.data[0] != 'y')
         return format;
@@ -26,13 +22,12 @@ static Str native_format(Str format)
                                                          : format;
 }
 
-/* What a specifier is short for; empty if it is not. */
-static Str expansion_of(char specifier)
+Str expansion_of(char specifier)
 {
     return specifier == 'T' ? STR("%H:%i:%s") : specifier == 'r' ? STR("%I:%i:%S %p") : STR("");
 }
 
-static unsigned week_mode_of(char specifier)
+unsigned week_mode_of(char specifier)
 {
     return (islower((uint8_t)specifier) ? MONDAY_WEEKS : SUNDAY_WEEKS) |
            (is_one_of(specifier, "Uu") ? 0 : WEEK_NEVER_ZERO);
@@ -56,7 +51,7 @@ static void put_name(Row *row, const char *name, bool abbreviated)
 }
 
 /* The value of a specifier that is a number, or -1. */
-static ALWAYS_INLINE int numeric_field(const Moment *moment, char specifier, unsigned *width)
+static int numeric_field(const Moment *moment, char specifier, unsigned *width)
 {
     *width = 2;
     /* clang-format off */
@@ -115,7 +110,7 @@ static void put_formatted(Row *row, const Moment *moment, Str format)
     }
 }
 
-static bool format_has(Str format, const char *specifiers)
+bool format_has(Str format, const char *specifiers)
 {
     for (size_t i = 0; i + 1 < format.length; i++)
         if (format.data[i] == '%' && is_one_of(format.data[++i], specifiers))
@@ -135,90 +130,77 @@ static Status resolve_date_format(Expr *call, Arena *arena, Error *err)
     return OK;
 }
 
-static inline Moment moment_at(int64_t micros)
-{
-    int32_t days = datetime_days(micros);
-    return (Moment){days, civil_from_days(days), clock_from_micros(datetime_time(micros))};
-}
-
 static void date_format(Row *row)
 {
-    Moment moment = moment_at(micros_arg(row, 0));
+    int32_t days = days_arg(row, 0);
+    Moment moment = {days, civil_from_days(days), clock_from_micros(datetime_time(micros_arg(row, 0)))};
     put_formatted(row, &moment, native_format(text_arg(row, 1)));
 }
 
-typedef struct {
-    char specifier;
-    uint8_t at;
-} Hole;
+/* The specifiers that need each field, and its values. */
+static const struct {
+    const char *specifiers;
+    int first, last;
+} field_uses[FIELD_COUNT] = {
+    [FIELD_CENTURY] = {"Y", 0, 99},       [FIELD_YEAR] = {"Yy", 0, 99},
+    [FIELD_MONTH] = {"bcMm", 1, 12},      [FIELD_DAY] = {"Dde", 1, 31},
+    [FIELD_WEEKDAY] = {"aWw", 0, 6},      [FIELD_HOUR] = {"HhIklp", 0, 23},
+    [FIELD_MINUTE] = {"i", 0, 59},        [FIELD_SECOND] = {"Ss", 0, 59},
+    [FIELD_FRACTION_HIGH] = {"f", 0, 99}, [FIELD_FRACTION_MIDDLE] = {"f", 0, 99},
+    [FIELD_FRACTION_LOW] = {"f", 0, 99},
+};
 
-/* A short format whose fields are all numbers of an even, fixed width: each result is `text` with digits
- * filled in. */
-typedef struct {
-    char text[STENCIL_BYTES];
-    size_t length, hole_count;
-    Hole holes[STENCIL_BYTES];
-} Stencil;
+static void spell_piece(StencilPiece *piece, char specifier)
+{
+    for (int n = field_uses[piece->field].first; n <= field_uses[piece->field].last; n++) {
+        char room[2 * VALUE_TEXT_MAX];
+        Row row = {.at = room, .end = room + sizeof room};
+        Moment moment = {n - weekday_of(0), {n, n, n}, {n, n, n, n}};
+        put_field(&row, &moment, is_one_of(specifier, "Yf") ? 'y' : specifier); /* two of their digits */
+        stencil_spell(piece, n, (Str){room, (size_t)(row.at - room)});
+    }
+}
 
-static bool cut_stencil(Str format, Stencil *stencil)
+/* False if a specifier needs more than fields, as weeks do. */
+static bool cut_stencil(Str format, Stencil *stencil, Arena *arena)
 {
     for (size_t i = 0; i < format.length; i++) {
-        if (stencil->length + FRACTION_DIGITS > STENCIL_BYTES)
-            return false;
         if (format.data[i] != '%' || i + 1 == format.length) {
-            stencil->text[stencil->length++] = format.data[i];
+            stencil_add_byte(stencil, format.data[i], arena);
             continue;
         }
         char specifier = format.data[++i];
-        unsigned width;
-        if (is_one_of(specifier, FIXED_SPECIFIERS)) {
-            numeric_field(&(Moment){0}, specifier, &width);
-            stencil->holes[stencil->hole_count++] = (Hole){specifier, (uint8_t)stencil->length};
-            stencil->length += width;
-        } else if (specifier != 'T' || !cut_stencil(expansion_of(specifier), stencil)) {
+        size_t before = stencil->count;
+        for (MomentField field = 0; field < FIELD_COUNT; field++)
+            if (is_one_of(specifier, field_uses[field].specifiers))
+                spell_piece(stencil_add_piece(stencil, field, arena), specifier);
+        if (!cut_stencil(expansion_of(specifier), stencil, arena) || stencil->count == before)
             return false;
-        }
     }
     return true;
 }
 
-static void fill_hole(const Moment *moments, size_t count, Hole hole, char *texts, size_t stride)
+static bool date_format_shortcut(Call *call)
 {
-    for (size_t i = 0; i < count; i++) {
-        unsigned width, number = (unsigned)numeric_field(&moments[i], hole.specifier, &width);
-        char *digits = texts + i * stride + hole.at;
-        for (; width > 2; width -= 2, number /= 100)
-            put_two_digits(digits + width - 2, number % 100);
-        put_two_digits(digits, number);
-    }
-}
-
-static void apply_stencil(const Stencil *stencil, Call *call)
-{
-    size_t rows = call->rows, length = stencil->length;
-    const int64_t *times = call->args[0].values;
-    int64_t unit = call->expr->args.items[0]->type.id == TYPE_DATE ? MICROS_PER_DAY : 1;
-    Moment *moments = arena_alloc(call->scratch, rows * sizeof *moments);
-    char *texts = arena_alloc(call->scratch, rows * length + STENCIL_BYTES);
-    for (size_t i = 0; i < rows; i++) {
-        moments[i] = moment_at(call->nulls[i] ? 0 : times[i] * unit);
-        memcpy(texts + i * length, stencil->text, STENCIL_BYTES);
-    }
-    for (size_t i = 0; i < stencil->hole_count; i++)
-        fill_hole(moments, rows, stencil->holes[i], texts, length);
-    for (size_t i = 0; i < rows; i++)
-        ((Text *)call->values)[i] = text_of(texts + i * length, call->nulls[i] ? 0 : length);
-}
-
-static Status eval_date_format(Call *call, Error *err)
-{
+    enum { ROWS_MIN = 64, FORMAT_BYTES_MAX = 128 }; /* for a stencil to pay, and to stay small */
     const Expr *format = call->expr->args.items[1];
-    Stencil stencil = {0};
-    if (format->kind != EXPR_CONSTANT || format->value.null ||
-        !cut_stencil(native_format(format->value.text), &stencil))
-        return each_row(call, date_format, err);
-    apply_stencil(&stencil, call);
-    return OK;
+    Vector micros;
+    if (call->rows < ROWS_MIN || format->kind != EXPR_CONSTANT || format->value.null ||
+        format->value.text.length > FORMAT_BYTES_MAX || !moments_of(call, 0, &micros))
+        return false;
+    Stencil *stencil = call->state;
+    if (!stencil) {
+        call->state = stencil = arena_new(call->arena, Stencil);
+        if (!cut_stencil(native_format(format->value.text), stencil, call->arena))
+            stencil->count = 0;
+    }
+    if (stencil->count == 0)
+        return false;
+    Text *texts = arena_alloc(call->scratch, call->rows * sizeof *texts);
+    stencil_apply(*stencil, vector_in_lane(&micros, LANE_I64, call->rows, call->scratch).values, call->rows,
+                  texts, call->scratch);
+    call->result = vector_wrap(LANE_TEXT, texts, micros.nulls, call->rows);
+    return true;
 }
 
 static void time_format(Row *row)
@@ -232,152 +214,14 @@ static void time_format(Row *row)
     put_formatted(row, &(Moment){.clock = clock_from_micros(imaxabs(micros))}, text_arg(row, 1));
 }
 
-/* What str_to_date has read so far. A number that it has not is negative. */
-typedef struct {
-    Civil date;
-    Clock clock;
-    int day_of_year, week, weekday;
-    unsigned week_mode;
-    bool twelve_hours, afternoon;
-} Fields;
-
-static bool scan_name(Scanner *in, const char *const *names, int count, int first, int *out)
-{
-    for (int i = 0; i < count; i++)
-        if (scan_word(in, names[i]) || scan_str(in, (Str){names[i], ABBREVIATION})) {
-            *out = first + i;
-            return true;
-        }
-    return false;
-}
-
-static bool scan_year(Scanner *in, size_t most, int *year)
-{
-    const char *start = in->at;
-    if (!scan_number(in, 1, most, year))
-        return false;
-    if (in->at - start <= 2)
-        *year = year_from_two_digits(*year);
-    return true;
-}
-
-static bool scan_weekday_number(Scanner *in, int *weekday)
-{
-    int from_sunday;
-    if (!scan_number(in, 1, 1, &from_sunday) || from_sunday > 6)
-        return false;
-    *weekday = (from_sunday + 6) % 7;
-    return true;
-}
-
-static bool scan_formatted(Scanner *in, Str format, Fields *fields);
-
-static bool scan_field(Scanner *in, char specifier, Fields *fields)
-{
-    fields->twelve_hours |= is_one_of(specifier, "hIl");
-    if (is_one_of(specifier, "UuVv"))
-        fields->week_mode = week_mode_of(specifier);
-    /* clang-format off */
-    switch (specifier) {
-    case 'Y': case 'X': case 'x': return scan_year(in, 4, &fields->date.year);
-    case 'y': return scan_year(in, 2, &fields->date.year);
-    case 'm': case 'c': return scan_number(in, 1, 2, &fields->date.month);
-    case 'M': case 'b': return scan_name(in, month_names, 12, 1, &fields->date.month);
-    case 'd': case 'e': return scan_number(in, 1, 2, &fields->date.day);
-    case 'D': return scan_number(in, 1, 2, &fields->date.day) && scan_one_of(in, "snrtSNRT") &&
-                     scan_one_of(in, "tdhTDH");
-    case 'j': return scan_number(in, 1, 3, &fields->day_of_year);
-    case 'W': case 'a': return scan_name(in, weekday_names, 7, 0, &fields->weekday);
-    case 'w': return scan_weekday_number(in, &fields->weekday);
-    case 'U': case 'u': case 'V': case 'v': return scan_number(in, 1, 2, &fields->week) && fields->week <= 53;
-    case 'H': case 'k': case 'h': case 'I': case 'l': return scan_number(in, 1, 2, &fields->clock.hour);
-    case 'i': return scan_number(in, 1, 2, &fields->clock.minute);
-    case 's': case 'S': return scan_number(in, 1, 2, &fields->clock.second);
-    case 'f': return scan_fraction(in, &fields->clock.micro) > 0;
-    case 'p': return (fields->afternoon = scan_word(in, "PM")) || scan_word(in, "AM");
-    case 'T': case 'r': return scan_formatted(in, expansion_of(specifier), fields);
-    default: return scan_str(in, (Str){&specifier, 1});
-    }
-    /* clang-format on */
-}
-
-/* White space is free on both sides. The text may end once only the time of day is still to come. */
-static bool scan_formatted(Scanner *in, Str format, Fields *fields)
-{
-    for (size_t i = 0; i < format.length; i++) {
-        scan_spaces(in);
-        if (scan_is_done(in))
-            return !format_has(str_from(format, i), DATE_SPECIFIERS);
-        bool is_field = format.data[i] == '%' && i + 1 < format.length;
-        if (is_field ? !scan_field(in, format.data[++i], fields)
-                     : !isspace((uint8_t)format.data[i]) && !scan_str(in, str_slice(format, i, i + 1)))
-            return false;
-    }
-    return true;
-}
-
-static bool day_of_fields(const Fields *fields, int32_t *days)
-{
-    if (!civil_is_valid(fields->date))
-        return false;
-    int year = fields->date.year;
-    if (fields->week >= 0 && fields->weekday >= 0)
-        *days = first_week_start(year, fields->week_mode) + 7 * (fields->week - 1) +
-                (fields->weekday + !(fields->week_mode & WEEK_FROM_MONDAY)) % 7;
-    else if (fields->day_of_year >= 0)
-        *days = year_start(year) + fields->day_of_year - 1;
-    else
-        *days = days_from_civil(fields->date);
-    return fields->day_of_year != 0 && (fields->week < 0 || fields->weekday >= 0);
-}
-
-static bool time_of_fields(const Fields *fields, int64_t *micros)
-{
-    Clock clock = fields->clock;
-    if (fields->twelve_hours ? clock.hour < 1 || clock.hour > 12 : clock.hour > 23 || fields->afternoon)
-        return false;
-    if (fields->twelve_hours)
-        clock.hour = clock.hour % 12 + 12 * fields->afternoon;
-    *micros = micros_from_clock(clock);
-    return clock.minute < 60 && clock.second < 60;
-}
-
-static void str_to_date(Row *row)
-{
-    Scanner in = scanner_of(str_trim(text_arg(row, 0)));
-    Fields fields = {.date = {-1, 1, 1}, .day_of_year = -1, .week = -1, .weekday = -1};
-    int32_t days = 0;
-    int64_t micros;
-    if (!scan_is_done(&in) && scan_formatted(&in, native_format(text_arg(row, 1)), &fields) &&
-        time_of_fields(&fields, &micros) &&
-        (row->call->expr->type.id == TYPE_TIME || day_of_fields(&fields, &days)))
-        give_micros(row, days * MICROS_PER_DAY + micros);
-    else
-        give_null(row);
-}
-
-/* A constant format says which type it spells. */
-static Status resolve_str_to_date(Expr *call, Arena *arena, Error *err)
-{
-    (void)err;
-    Value value;
-    Str format =
-        constant_argument(call->args.items[1], arena, &value) ? native_format(value.text) : STR("%Y%f");
-    call->type.id = !format_has(format, CLOCK_SPECIFIERS) ? TYPE_DATE
-                    : format_has(format, DATE_SPECIFIERS) ? TYPE_DATETIME
-                                                          : TYPE_TIME;
-    call->type.scale = format_has(format, "f") ? FRACTION_DIGITS : 0;
-    return OK;
-}
-
 /* clang-format off */
 static const Function functions[] = {
-    {"date_format", NULL, 2, 2, {TYPE_DATETIME, TYPE_STRING}, TYPE_STRING, .eval = eval_date_format,
-     .resolve = resolve_date_format, .usage = "date_format(x, format)",
+    {"date_format", NULL, 2, 2, {TYPE_DATETIME, TYPE_STRING}, TYPE_STRING, BY_ROW(date_format),
+     .shortcut = date_format_shortcut, .resolve = resolve_date_format, .usage = "date_format(x, format)",
      "As text, with MySQL's specifiers: `%Y-%m-%d %H:%i:%s.%f` and the rest."},
     {"time_format", NULL, 2, 2, {TYPE_TIME, TYPE_STRING}, TYPE_STRING, FN_MAKES_NULLS, BY_ROW(time_format),
      .usage = "time_format(time, format)", "As date_format, for a TIME."},
-    {"str_to_date", NULL, 2, 2, {TYPE_STRING}, .flags = FN_MAKES_NULLS, BY_ROW(str_to_date),
+    {"str_to_date", NULL, 2, 2, {TYPE_STRING}, .flags = FN_MAKES_NULLS, .eval = eval_str_to_date,
      .resolve = resolve_str_to_date,
      .usage = "str_to_date(text, format)",
      "The inverse of date_format, or NULL. A month or day that the format lacks is 1."},

@@ -1,6 +1,7 @@
 /* Functions of doubles. Outside its domain a function is NULL; an infinite result is an error. */
 #include "sql/functions/scalar/row.h"
 #include "sql/kernels/expression_kernels.h"
+#include "sql/kernels/math_kernels.h"
 #include <math.h>
 
 static double natural_log(double x)
@@ -23,43 +24,55 @@ static double cotangent(double x)
     return 1 / tan(x);
 }
 
-static double degrees(double x)
+static Status settle(Call *call, Error *err)
 {
-    return x * (180 / M_PI);
+    Row row = {.call = call, .err = err};
+    if (!math_kernels()->settle(call->values, call->nulls, call->rows))
+        fail_out_of_range(&row);
+    return row.status;
 }
 
-static double radians(double x)
+static Status eval_square_root(Call *call, Error *err)
 {
-    return x * (M_PI / 180);
+    math_kernels()->square_roots(call->args->values, call->values, call->rows);
+    return settle(call, err);
 }
 
-enum { SQRT, CBRT, EXP, LN, LOG2, LOG10, SIN, COS, TAN, COT, ASIN, ACOS, SINH, COSH, TANH, DEGREES, RADIANS };
+enum { CBRT, EXP, LN, LOG2, LOG10, SIN, COS, TAN, COT, ASIN, ACOS, SINH, COSH, TANH };
 
 static Status eval_unary(Call *call, Error *err)
 {
     static double (*const of[])(double) = {
-        [SQRT] = sqrt,         [CBRT] = cbrt,      [EXP] = exp,   [LN] = natural_log, [LOG2] = binary_log,
-        [LOG10] = decimal_log, [SIN] = sin,        [COS] = cos,   [TAN] = tan,        [COT] = cotangent,
-        [ASIN] = asin,         [ACOS] = acos,      [SINH] = sinh, [COSH] = cosh,      [TANH] = tanh,
-        [DEGREES] = degrees,   [RADIANS] = radians};
+        [CBRT] = cbrt, [EXP] = exp,   [LN] = natural_log, [LOG2] = binary_log, [LOG10] = decimal_log,
+        [SIN] = sin,   [COS] = cos,   [TAN] = tan,        [COT] = cotangent,   [ASIN] = asin,
+        [ACOS] = acos, [SINH] = sinh, [COSH] = cosh,      [TANH] = tanh};
     double (*function)(double) = of[call->expr->function->variant], *out = call->values;
     const double *values = call->args->values;
-    uint8_t *nulls = call->nulls;
-    for (size_t row = 0, rows = call->rows; row < rows; row++) {
-        double result = function(values[row]);
-        nulls[row] |= isnan(result) != 0;
-        out[row] = nulls[row] ? 0 : result + 0.0; /* never -0.0 */
-    }
-    Row failed = {.call = call, .err = err};
-    if (!expression_kernels()->all_finite(out, call->rows))
-        fail_out_of_range(&failed);
-    return failed.status;
+    Selection present =
+        mask_select(mask_inverse(call->nulls, call->rows, call->scratch), call->rows, call->scratch);
+    for (const uint16_t *row = present.rows; row < present.rows + present.count; row++)
+        out[*row] = function(values[*row]);
+    return settle(call, err);
 }
 
-static void logarithm(Row *row)
+enum { TO_DEGREES, TO_RADIANS };
+
+static Status resolve_angle(Expr *call, Arena *arena, Error *err)
 {
-    double first = natural_log(real_arg(row, 0));
-    give_real(row, arg_count(row) == 1 ? first : first == 0 ? NAN : natural_log(real_arg(row, 1)) / first);
+    Value factor = {.real = call->function->variant == TO_DEGREES ? 180 / M_PI : M_PI / 180};
+    return become_call(call, "multiply",
+                       EXPRS(arena, call->args.items[0], expr_constant(arena, type_of(TYPE_DOUBLE), factor)),
+                       arena, err);
+}
+
+static Status resolve_logarithm(Expr *call, Arena *arena, Error *err)
+{
+    if (call->args.count == 1)
+        return become_call(call, "ln", call->args, arena, err);
+    Expr *of_base, *of_value;
+    TRY(function_call(arena, STR("ln"), EXPRS(arena, call->args.items[0]), &of_base, err));
+    TRY(function_call(arena, STR("ln"), EXPRS(arena, call->args.items[1]), &of_value, err));
+    return become_call(call, "divide", EXPRS(arena, of_value, of_base), arena, err);
 }
 
 static void power(Row *row)
@@ -96,9 +109,14 @@ static void e(Row *row)
     give_real(row, M_E);
 }
 
-static void sign(Row *row)
+static Status eval_sign(Call *call, Error *err)
 {
-    give_integer(row, (real_arg(row, 0) > 0) - (real_arg(row, 0) < 0));
+    (void)err;
+    int8_t *signs = arena_alloc(call->scratch, call->rows);
+    math_kernels()->signs(call->args->values, signs, call->rows);
+    call->result =
+        (Vector){.lane = LANE_I8, .values = signs, .nulls = call->args->nulls, .min = -1, .max = 1};
+    return OK;
 }
 
 static void width_bucket(Row *row)
@@ -108,7 +126,7 @@ static void width_bucket(Row *row)
     if (count < 1 || count > INT32_MAX || low == high || isnan(bucket))
         give_null(row);
     else
-        give_integer(row, (int64_t)fmin(fmax(bucket, -1), count) + 1);
+        give_integer(row, (int64_t)MIN(MAX(bucket, -1), count) + 1);
 }
 
 /* (a % b + b) % b, in whatever type the operators choose. */
@@ -124,16 +142,18 @@ static Status resolve_pmod(Expr *call, Arena *arena, Error *err)
 
 /* clang-format off */
 static const Function functions[] = {
-    {"sign", NULL, 1, 1, {TYPE_DOUBLE}, TYPE_TINYINT, BY_ROW(sign), .usage = "sign(x)", "-1, 0 or 1."},
+    {"sign", NULL, 1, 1, {TYPE_DOUBLE}, TYPE_TINYINT, FN_ENCODED, eval_sign,
+     .usage = "sign(x)", "-1, 0 or 1."},
     {"pmod", NULL, 2, 2, .resolve = resolve_pmod,
      .usage = "pmod(a, b)", "The remainder, with the sign of b."},
     {"pow", "power dpow fpow", 2, 2, {TYPE_DOUBLE}, TYPE_DOUBLE, FN_MAKES_NULLS, BY_ROW(power),
      .shortcut = power_shortcut, .usage = "pow(x, y)", "x to the power y."},
-    {"sqrt", "dsqrt", UNARY(SQRT), .usage = "sqrt(x)", "The square root."},
+    {"sqrt", "dsqrt", 1, 1, {TYPE_DOUBLE}, TYPE_DOUBLE, FN_MAKES_NULLS, eval_square_root,
+     .usage = "sqrt(x)", "The square root."},
     {"cbrt", NULL, UNARY(CBRT), .usage = "cbrt(x)", "The cube root."},
     {"exp", "dexp", UNARY(EXP), .usage = "exp(x)", "e to the power x."},
     {"ln", NULL, UNARY(LN), .usage = "ln(x)", "The natural logarithm."},
-    {"log", NULL, 1, 2, {TYPE_DOUBLE}, TYPE_DOUBLE, FN_MAKES_NULLS, BY_ROW(logarithm),
+    {"log", NULL, 1, 2, {TYPE_DOUBLE}, .resolve = resolve_logarithm,
      .usage = "log([base, ]x)", "The logarithm, by default the natural one."},
     {"log2", NULL, UNARY(LOG2), .usage = "log2(x)", "The logarithm to base 2."},
     {"log10", "dlog10", UNARY(LOG10), .usage = "log10(x)", "The logarithm to base 10."},
@@ -148,8 +168,10 @@ static const Function functions[] = {
     {"sinh", NULL, UNARY(SINH), .usage = "sinh(x)", "The hyperbolic sine."},
     {"cosh", NULL, UNARY(COSH), .usage = "cosh(x)", "The hyperbolic cosine."},
     {"tanh", NULL, UNARY(TANH), .usage = "tanh(x)", "The hyperbolic tangent."},
-    {"degrees", NULL, UNARY(DEGREES), .usage = "degrees(x)", "Radians to degrees."},
-    {"radians", NULL, UNARY(RADIANS), .usage = "radians(x)", "Degrees to radians."},
+    {"degrees", NULL, 1, 1, {TYPE_DOUBLE}, .resolve = resolve_angle, .variant = TO_DEGREES,
+     .usage = "degrees(x)", "Radians to degrees."},
+    {"radians", NULL, 1, 1, {TYPE_DOUBLE}, .resolve = resolve_angle, .variant = TO_RADIANS,
+     .usage = "radians(x)", "Degrees to radians."},
     {"pi", NULL, 0, 0, .result = TYPE_DOUBLE, BY_ROW(pi), .usage = "pi()", "3.141592653589793."},
     {"e", NULL, 0, 0, .result = TYPE_DOUBLE, BY_ROW(e), .usage = "e()", "2.718281828459045."},
     {"width_bucket", NULL, 4, 4, {TYPE_DOUBLE, TYPE_DOUBLE, TYPE_DOUBLE, TYPE_BIGINT}, TYPE_BIGINT,

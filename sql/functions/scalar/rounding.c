@@ -3,6 +3,7 @@
 #include "sql/types/number_text.h"
 #include "sql/vector/quotients.h"
 #include <math.h>
+#include <stdlib.h>
 
 enum { PLACES_MAX = 400, FORMAT_PLACES_MAX = 30, EXACT_PLACES = 18 };
 
@@ -71,30 +72,12 @@ static Status resolve_round(Expr *call, Arena *arena, Error *err)
     return OK;
 }
 
-/* Whether a magnitude goes up, given how what is dropped compares with zero and with a half. */
-static ALWAYS_INLINE bool rounds_away(Rounding mode, bool negative, bool odd, u128 dropped, u128 unit)
-{
-    switch (mode) {
-    case ROUND_HALF_AWAY:
-        return dropped >= unit - dropped;
-    case ROUND_HALF_EVEN:
-        return dropped + odd > unit - dropped;
-    case ROUND_TO_ZERO:
-        return false;
-    default:
-        return dropped > 0 && negative == (mode == ROUND_DOWN);
-    }
-}
-
 /* value / 10^digits */
 static ALWAYS_INLINE i128 drop_digits(i128 value, int digits, Rounding mode)
 {
-    u128 magnitude = value < 0 ? -(u128)value : (u128)value;
-    u128 unit = digits > DECIMAL_DIGITS_MAX ? ~(u128)0 : (u128)power_of_ten((unsigned)digits);
-    u128 kept = (magnitude | unit) >> 64 ? magnitude / unit : (uint64_t)magnitude / (uint64_t)unit;
-    kept += rounds_away(mode, value < 0, kept & 1, magnitude - kept * unit, unit) &&
-            (digits <= DECIMAL_DIGITS_MAX || mode >= ROUND_DOWN);
-    return (i128)(value < 0 ? -kept : kept);
+    if (digits > DECIMAL_DIGITS_MAX) /* every value is under half of such a unit */
+        return divide_rounded((value > 0) - (value < 0), 10, mode);
+    return divide_rounded(value, power_of_ten((unsigned)digits), mode);
 }
 
 static ALWAYS_INLINE int places_arg(const Row *row)
@@ -143,16 +126,14 @@ static bool round_shortcut(Call *call)
     Rounding mode = (Rounding)call->expr->function->variant;
     int places = (int)wanted->min, scale = call->expr->args.items[0]->type.scale;
     if (type_is_real(type)) {
-        if (places < 0)
-            return false;
         double *out = arena_alloc(call->scratch, call->rows * sizeof *out);
-        rounding_kernels()->round_reals(arg->values, (double)power_of_ten((unsigned)places), mode, out,
-                                        call->rows);
+        rounding_kernels()->round_reals(arg->values, (double)power_of_ten((unsigned)abs(places)), places < 0,
+                                        mode, out, call->rows);
         call->result = vector_wrap(LANE_F64, out, arg->nulls, call->rows);
-        return true;
+        return places >= 0 || expression_kernels()->all_finite(out, call->rows);
     }
     places = MIN(places, scale);
-    if (scale - places > EXACT_PLACES)
+    if (scale - places > DECIMAL_DIGITS_MAX)
         return false;
     Vector unit = vector_filled(power_of_ten((unsigned)(scale - places)), call->rows, call->scratch), kept;
     return vector_divide(arg, &unit, mode, call->rows, call->scratch, &kept) &&

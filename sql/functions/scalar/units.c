@@ -93,3 +93,23 @@ i128 seconds_arg_micros(const Row *row, size_t arg)
 {
     return exact_arg(row, arg) * power_of_ten(FRACTION_DIGITS - arg_type(row, arg).scale);
 }
+
+bool moments_of(const Call *call, size_t arg, Vector *out)
+{
+    bool is_date = call->expr->args.items[arg]->type.id == TYPE_DATE;
+    return vector_scale(&call->args[arg], is_date ? MICROS_PER_DAY : 1, type_of(TYPE_DATETIME), call->rows,
+                        call->scratch, out);
+}
+
+bool give_combined(Call *call, Arithmetic op, const Vector *a, const Vector *b)
+{
+    Type type = call->expr->type;
+    return vector_arithmetic(op, a, b, type_min(type), type_max(type), call->rows, call->scratch,
+                             &call->result);
+}
+
+bool give_plus(Call *call, const Vector *a, i128 constant)
+{
+    Vector filled = vector_filled(constant, call->rows, call->scratch);
+    return give_combined(call, ARITHMETIC_ADD, a, &filled);
+}

@@ -1,6 +1,7 @@
 /* sql/functions/scalar/units.h: the units of INTERVAL, EXTRACT and date_trunc. */
 #pragma once
 #include "sql/functions/function.h"
+#include "sql/vector/quotients.h"
 
 typedef enum {
     UNIT_MICROSECOND,
@@ -43,3 +44,12 @@ Expr *clock_argument(Arena *arena, Expr *arg);
 /* A number of seconds, as a BIGINT or a DECIMAL of at most six places; and its value in a row. */
 Expr *seconds_argument(Arena *arena, Expr *arg);
 i128 seconds_arg_micros(const Row *row, size_t arg);
+
+/* For shortcuts. Each gives false if bounds do not prove that all is in range. */
+
+/* A DATE, DATETIME or TIME argument in microseconds, all of them within the calendar. */
+bool moments_of(const Call *call, size_t arg, Vector *out);
+
+/* The result is `a op b`, or `a` and a constant added. */
+bool give_combined(Call *call, Arithmetic op, const Vector *a, const Vector *b);
+bool give_plus(Call *call, const Vector *a, i128 constant);
