@@ -23,8 +23,28 @@ static inline Str utf8_head(Str text, size_t count)
     return (Str){text.data, count >= text.length ? text.length : utf8_skip(text, count)};
 }
 
-/* Takes one character off *text. A byte that is not UTF-8 gives a negative code. */
-Str utf8_take(Str *text, int32_t *code);
+/* The code of a well-formed character of two bytes, or 0. */
+static inline int32_t utf8_pair_code(uint8_t first, uint8_t second)
+{
+    return first >= 0xC2 && first < 0xE0 && utf8_is_continuation((char)second)
+               ? (first & 0x1F) << 6 | (second & 0x3F)
+               : 0;
+}
+
+size_t utf8_decode(Str text, int32_t *code); /* the slow part of utf8_take */
+
+/* Takes one character off *text, which is not empty. A byte that is not UTF-8 gives a negative code. */
+static ALWAYS_INLINE Str utf8_take(Str *text, int32_t *code)
+{
+    Str character = {text->data, 1};
+    *code = (uint8_t)text->data[0];
+    if (*code >= 0x80) {
+        *code = text->length > 1 ? utf8_pair_code((uint8_t)text->data[0], (uint8_t)text->data[1]) : 0;
+        character.length = *code ? 2 : utf8_decode(*text, code);
+    }
+    *text = str_slice(*text, character.length, text->length);
+    return character;
+}
 
 /* How many leading bytes are well-formed characters. */
 size_t utf8_valid_prefix(Str text);

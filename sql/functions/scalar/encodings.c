@@ -1,41 +1,40 @@
-/* Bytes and numbers written as other text, and hashes. What does not decode is NULL. */
+/* Bytes and numbers written as other text. What does not decode is NULL. */
+#include "sql/base/stripes.h"
 #include "sql/functions/scalar/row.h"
-#include <arpa/inet.h>
+#include "sql/types/scanner.h"
 #include <ctype.h>
 #include <openssl/evp.h>
-#include <pthread.h>
-#include <xxhash.h>
 
-enum { BASE_MAX = 36 };
-static const char upper_digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ",
-                  lower_digits[] = "0123456789abcdef";
+enum { BASE_MAX = 36, NO_DIGIT = 64 };
+static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ",
+                  base64_digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
-/* BASE_MAX if it is no digit. */
+static uint8_t digit_values[256], base64_values[256]; /* or NO_DIGIT */
+static char form_bytes[256]; /* as a web form sends them, or NUL for those that it escapes */
+
+__attribute__((constructor)) static void fill_tables(void)
+{
+    memset(digit_values, NO_DIGIT, sizeof digit_values);
+    memset(base64_values, NO_DIGIT, sizeof base64_values);
+    for (uint8_t value = 0; value < BASE_MAX; value++)
+        digit_values[(uint8_t)digits[value]] = digit_values[digits[value] | ('a' ^ 'A')] = value;
+    for (uint8_t value = 0; value < NO_DIGIT; value++)
+        base64_values[(uint8_t)base64_digits[value]] = value;
+    for (int byte = 0; byte < 0x80; byte++)
+        form_bytes[byte] = (char)(isalnum(byte) || memchr("-_.*", byte, 4) ? byte : byte == ' ' ? '+' : 0);
+}
+
 static unsigned digit_value(char byte)
 {
-    const char *found = memchr(upper_digits, toupper((uint8_t)byte), BASE_MAX);
-    return found ? (unsigned)(found - upper_digits) : BASE_MAX;
+    return digit_values[(uint8_t)byte];
 }
 
-static void put_hex(Row *row, Str bytes, const char *digits)
-{
-    if (!row_reserve(row, 2 * bytes.length))
-        return;
-    char *out = row->at;
-    for (size_t i = 0; i < bytes.length; i++) {
-        uint8_t byte = (uint8_t)bytes.data[i];
-        *out++ = digits[byte >> 4];
-        *out++ = digits[byte & 15];
-    }
-    row->at = out;
-}
-
-static void put_in_base(Row *row, uint64_t value, unsigned base)
+static ALWAYS_INLINE void put_in_base(Row *row, uint64_t value, unsigned base)
 {
     char text[64];
     size_t at = sizeof text;
     do
-        text[--at] = upper_digits[value % base];
+        text[--at] = digits[value % base];
     while (value /= base);
     put_text(row, (Str){text + at, sizeof text - at});
 }
@@ -48,29 +47,52 @@ static Status resolve_hex(Expr *call, Arena *arena, Error *err)
     return OK;
 }
 
-/* The variant is the base. */
-static void in_base(Row *row)
+static void hex(Row *row)
 {
     if (type_is_text(arg_type(row, 0)))
-        put_hex(row, text_arg(row, 0), upper_digits);
+        put_hex(row, text_arg(row, 0), HEX_UPPER);
     else
-        put_in_base(row, (uint64_t)integer_arg(row, 0), (unsigned)row_variant(row));
+        put_in_base(row, (uint64_t)integer_arg(row, 0), 16);
 }
 
+static void octal(Row *row)
+{
+    put_in_base(row, (uint64_t)integer_arg(row, 0), 8);
+}
+
+/* The product spreads the top eight bits over a word, the highest first. */
+static void binary(Row *row)
+{
+    uint64_t value = (uint64_t)integer_arg(row, 0);
+    unsigned count = bit_width(value | 1);
+    if (!row_reserve(row, count))
+        return;
+    value <<= 64 - count;
+    for (size_t at = 0; at < count; at += WORD, value <<= 8)
+        store_word(row->at + at,
+                   ((value >> 56) * UINT64_C(0x8040201008040201) >> 7 & EACH_BYTE(1)) | EACH_BYTE('0'));
+    row->at += count;
+}
+
+/* An odd digit is the first. */
 static void unhex(Row *row)
 {
     Str text = text_arg(row, 0);
-    unsigned byte = 0;
-    for (size_t i = 0; i < text.length; i++) {
-        unsigned digit = digit_value(text.data[i]);
-        if (digit > 15) {
-            give_null(row);
-            return;
-        }
-        byte = byte << 4 | digit;
-        if ((text.length - i) % 2 == 1)
-            put_byte(row, (char)byte);
+    if (!row_reserve(row, text.length / 2 + 1))
+        return;
+    char *out = row->at;
+    unsigned seen = text.length % 2 ? digit_value(text.data[0]) : 0;
+    *out = (char)seen;
+    out += text.length % 2;
+    for (size_t i = text.length % 2; i < text.length; i += 2) {
+        unsigned high = digit_value(text.data[i]), low = digit_value(text.data[i + 1]);
+        seen |= high | low;
+        *out++ = (char)(high << 4 | low);
     }
+    if (seen > 15)
+        give_null(row);
+    else
+        row->at = out;
 }
 
 /* A negative base means that the number is signed. Reading stops at the first thing that is no digit. */
@@ -103,64 +125,92 @@ static void to_base64(Row *row)
         row->at += EVP_EncodeBlock((uint8_t *)row->at, (const uint8_t *)text.data, (int)text.length);
 }
 
+/* Decodes whole groups of four digits, up to anything else. Returns what is left. */
+static Str put_base64_groups(Row *row, Str text)
+{
+    char *out = row->at;
+    for (; text.length >= 4; text = str_from(text, 4), out += 3) {
+        const uint8_t *in = (const uint8_t *)text.data;
+        uint32_t a = base64_values[in[0]], b = base64_values[in[1]], c = base64_values[in[2]],
+                 d = base64_values[in[3]];
+        if ((a | b | c | d) & NO_DIGIT)
+            break;
+        memcpy(out, &(uint32_t){__builtin_bswap32(a << 26 | b << 20 | c << 14 | d << 8)}, sizeof a);
+    }
+    row->at = out;
+    return text;
+}
+
+/* White space may be anywhere, and one or two = signs fill up the last group. */
 static void from_base64(Row *row)
 {
-    Str text = text_arg(row, 0);
-    EVP_ENCODE_CTX *decoder = EVP_ENCODE_CTX_new();
-    int length = 0, rest = 0;
-    if (!decoder) {
-        row_fail(row, ERR_MEMORY, "Out of memory in from_base64()");
-    } else if (row_reserve(row, text.length / 4 * 3 + 3)) {
-        uint8_t *out = (uint8_t *)row->at;
-        EVP_DecodeInit(decoder);
-        /* OpenSSL takes a hyphen as the end of its input, where all of it must be read. */
-        if (memchr(text.data, '-', text.length) ||
-            EVP_DecodeUpdate(decoder, out, &length, (const uint8_t *)text.data, (int)text.length) < 0 ||
-            EVP_DecodeFinal(decoder, out + length, &rest) < 0)
+    Str rest = text_arg(row, 0);
+    if (!row_reserve(row, rest.length / 4 * 3))
+        return;
+    while ((rest = put_base64_groups(row, rest)).length > 0) {
+        char group[4];
+        size_t size = 0, fillers = 0;
+        for (; rest.length > 0 && size < sizeof group; rest = str_from(rest, 1))
+            if (!isspace((uint8_t)*rest.data))
+                group[size++] = *rest.data;
+        for (; size == sizeof group && fillers < 2 && group[3 - fillers] == '='; fillers++)
+            group[3 - fillers] = base64_digits[0];
+        if (put_base64_groups(row, (Str){group, size}).length > 0 ||
+            (fillers > 0 && str_trim(rest).length > 0)) {
             give_null(row);
-        else
-            row->at += length + rest;
+            return;
+        }
+        row->at -= fillers;
     }
-    EVP_ENCODE_CTX_free(decoder);
 }
 
 static void url_encode(Row *row)
 {
     Str text = text_arg(row, 0);
     for (size_t i = 0; i < text.length; i++) {
-        char byte = text.data[i];
-        bool plain = isalnum((uint8_t)byte) || memchr("-_.*", byte, 4);
-        put_byte(row, (char)(plain ? byte : byte == ' ' ? '+' : '%'));
-        if (!plain && byte != ' ')
-            put_hex(row, (Str){&byte, 1}, upper_digits);
+        uint8_t byte = (uint8_t)text.data[i];
+        if (form_bytes[byte])
+            put_byte(row, form_bytes[byte]);
+        else
+            put_text(row, (Str){(char[]){'%', digits[byte >> 4], digits[byte & 15]}, 3});
     }
 }
 
 static void url_decode(Row *row)
 {
-    Str text = text_arg(row, 0);
-    for (size_t i = 0; i < text.length; i++) {
-        const char *at = text.data + i;
-        if (*at != '%') {
-            put_byte(row, (char)(*at == '+' ? ' ' : *at));
-        } else if (i + 2 < text.length && (digit_value(at[1]) | digit_value(at[2])) < 16) {
-            put_byte(row, (char)(digit_value(at[1]) << 4 | digit_value(at[2])));
-            i += 2;
-        } else {
-            give_null(row);
+    Str text = padded_copy(row, text_arg(row, 0));
+    size_t copied = 0;
+    for (size_t at = 0; at < text.length; at += STRIPE) {
+        uint64_t marks = stripe_matches(text.data + at, '%') | stripe_matches(text.data + at, '+');
+        for (marks &= first_bits(text.length - at); marks; marks &= marks - 1) {
+            size_t place = at + (size_t)__builtin_ctzll(marks);
+            const char *mark = text.data + place;
+            if (*mark == '%' && (digit_value(mark[1]) | digit_value(mark[2])) > 15) {
+                give_null(row);
+                return;
+            }
+            put_padded(row, str_slice(text, copied, place));
+            put_byte(row, (char)(*mark == '+' ? ' ' : digit_value(mark[1]) << 4 | digit_value(mark[2])));
+            copied = place + (*mark == '+' ? 1 : 3);
         }
     }
+    put_padded(row, str_from(text, copied));
 }
 
+/* A part has no zeros in front, which other programs read as octal. */
 static void address_to_number(Row *row)
 {
-    Str text = text_arg(row, 0);
-    char copy[INET_ADDRSTRLEN] = "";
-    struct in_addr address;
-    if (text.length < sizeof copy)
-        memcpy(copy, text.data, text.length);
-    if (strlen(copy) == text.length && inet_pton(AF_INET, copy, &address) == 1)
-        give_integer(row, ntohl(address.s_addr));
+    Scanner in = scanner_of(text_arg(row, 0));
+    int64_t number = 0;
+    bool valid = true;
+    for (int i = 0; valid && i < 4; i++) {
+        int part = 0;
+        valid = (i == 0 || scan_one_of(&in, ".")) &&
+                (scan_one_of(&in, "0") || scan_number(&in, 1, 3, &part)) && part <= UINT8_MAX;
+        number = number << 8 | part;
+    }
+    if (valid && scan_is_done(&in))
+        give_integer(row, number);
     else
         give_null(row);
 }
@@ -168,146 +218,26 @@ static void address_to_number(Row *row)
 static void number_to_address(Row *row)
 {
     uint64_t number = (uint64_t)integer_arg(row, 0);
-    if (number > UINT32_MAX)
+    if (number > UINT32_MAX) {
         give_null(row);
-    else if (row_reserve(row, INET_ADDRSTRLEN))
-        row->at +=
-            strlen(inet_ntop(AF_INET, &(struct in_addr){htonl((uint32_t)number)}, row->at, INET_ADDRSTRLEN));
-}
-
-/* Fetching an algorithm costs more than hashing a short text, so a thread keeps its last. */
-typedef struct {
-    EVP_MD_CTX *context;
-    const char *algorithm;
-} Digester;
-
-static void release_digester(void *state)
-{
-    if (state)
-        EVP_MD_CTX_free(((Digester *)state)->context);
-}
-
-static void put_digest(Row *row, const char *algorithm)
-{
-    Digester *digester = row->call->state;
-    if (!digester) {
-        digester = row->call->state = arena_new(row->call->arena, Digester);
-        digester->context = EVP_MD_CTX_new();
-    }
-    const EVP_MD *changed = digester->algorithm == algorithm ? NULL : EVP_get_digestbyname(algorithm);
-    uint8_t digest[EVP_MAX_MD_SIZE];
-    unsigned size;
-    Str text = text_arg(row, 0);
-    if (!digester->context || !EVP_DigestInit_ex2(digester->context, changed, NULL) ||
-        !EVP_DigestUpdate(digester->context, text.data, text.length) ||
-        !EVP_DigestFinal_ex(digester->context, digest, &size)) {
-        row_fail(row, ERR_UNSUPPORTED, "OpenSSL does not provide %s here", algorithm);
-        return;
-    }
-    digester->algorithm = algorithm;
-    put_hex(row, (Str){(const char *)digest, size}, lower_digits);
-}
-
-static void md5(Row *row)
-{
-    put_digest(row, "MD5");
-}
-
-static void sha1(Row *row)
-{
-    put_digest(row, "SHA1");
-}
-
-static void sha2(Row *row)
-{
-    int64_t bits = integer_arg(row, 1);
-    const char *algorithm = bits == 0 || bits == 256 ? "SHA256"
-                            : bits == 224            ? "SHA224"
-                            : bits == 384            ? "SHA384"
-                            : bits == 512            ? "SHA512"
-                                                     : NULL;
-    if (algorithm)
-        put_digest(row, algorithm);
-    else
-        give_null(row);
-}
-
-static uint32_t crc_table[256];
-
-static void fill_crc_table(void)
-{
-    for (uint32_t byte = 0; byte < COUNT_OF(crc_table); byte++) {
-        uint32_t crc = byte;
-        for (int bit = 0; bit < 8; bit++)
-            crc = crc >> 1 ^ (crc & 1 ? 0xEDB88320 : 0);
-        crc_table[byte] = crc;
-    }
-}
-
-static void crc32(Row *row)
-{
-    static pthread_once_t filled = PTHREAD_ONCE_INIT;
-    pthread_once(&filled, fill_crc_table);
-    Str text = text_arg(row, 0);
-    uint32_t crc = UINT32_MAX;
-    for (size_t i = 0; i < text.length; i++)
-        crc = crc >> 8 ^ crc_table[(crc ^ (uint8_t)text.data[i]) & 0xFF];
-    give_integer(row, ~crc);
-}
-
-static void xxhash_32(Row *row)
-{
-    give_integer(row, (int32_t)XXH32(text_arg(row, 0).data, text_arg(row, 0).length, 0));
-}
-
-static void xxhash_64(Row *row)
-{
-    give_integer(row, (int64_t)hash_bytes(text_arg(row, 0).data, text_arg(row, 0).length));
-}
-
-static uint32_t murmur_scramble(uint32_t block)
-{
-    block *= 0xCC9E2D51;
-    return (block << 15 | block >> 17) * 0x1B873593;
-}
-
-static uint32_t murmur3(Str text, uint32_t hash)
-{
-    uint32_t block = 0;
-    for (size_t i = 0; i < text.length; i++) {
-        block |= (uint32_t)(uint8_t)text.data[i] << 8 * (i % 4);
-        if (i % 4 == 3) {
-            hash ^= murmur_scramble(block);
-            hash = (hash << 13 | hash >> 19) * 5 + 0xE6546B64;
-            block = 0;
+    } else if (row_reserve(row, VALUE_TEXT_MAX)) {
+        for (int shift = 24; shift >= 0; shift -= 8) {
+            row->at = put_scaled(row->at, number >> shift & UINT8_MAX, 0);
+            *row->at = '.';
+            row->at += shift > 0;
         }
     }
-    hash ^= murmur_scramble(block) ^ (uint32_t)text.length;
-    hash = (hash ^ hash >> 16) * 0x85EBCA6B;
-    hash = (hash ^ hash >> 13) * 0xC2B2AE35;
-    return hash ^ hash >> 16;
 }
-
-static void murmur_hash3_32(Row *row)
-{
-    enum { DORIS_SEED = 104729 };
-    uint32_t hash = DORIS_SEED;
-    for (size_t i = 0; i < arg_count(row); i++)
-        hash = murmur3(text_arg(row, i), hash);
-    give_integer(row, (int32_t)hash);
-}
-
-#define DIGEST(function) BY_ROW(function), .release = release_digester
 
 /* clang-format off */
 static const Function functions[] = {
-    {"hex", NULL, 1, 1, .result = TYPE_STRING, BY_ROW(in_base), .resolve = resolve_hex, .variant = 16,
+    {"hex", NULL, 1, 1, .result = TYPE_STRING, BY_ROW(hex), .resolve = resolve_hex,
      .usage = "hex(x)", "A number, or the bytes of a text, in hexadecimal."},
     {"unhex", NULL, 1, 1, {TYPE_STRING}, TYPE_STRING, FN_MAKES_NULLS, BY_ROW(unhex),
      .usage = "unhex(text)", "The bytes that it spells."},
-    {"bin", NULL, 1, 1, {TYPE_BIGINT}, TYPE_STRING, BY_ROW(in_base), .variant = 2,
+    {"bin", NULL, 1, 1, {TYPE_BIGINT}, TYPE_STRING, BY_ROW(binary),
      .usage = "bin(n)", "In binary."},
-    {"oct", NULL, 1, 1, {TYPE_BIGINT}, TYPE_STRING, BY_ROW(in_base), .variant = 8,
+    {"oct", NULL, 1, 1, {TYPE_BIGINT}, TYPE_STRING, BY_ROW(octal),
      .usage = "oct(n)", "In octal."},
     {"conv", NULL, 3, 3, {TYPE_STRING, TYPE_BIGINT}, TYPE_STRING, FN_MAKES_NULLS, BY_ROW(convert_base),
      .usage = "conv(n, from, to)", "From one base to another, each from 2 to 36; a negative base is signed."},
@@ -325,21 +255,7 @@ static const Function functions[] = {
     {"inet_ntoa", "ipv4_num_to_string", 1, 1, {TYPE_BIGINT}, TYPE_STRING, FN_MAKES_NULLS,
      BY_ROW(number_to_address),
      .usage = "inet_ntoa(n)", "A number as an IPv4 address."},
-    {"md5", NULL, 1, 1, {TYPE_STRING}, TYPE_STRING, DIGEST(md5),
-     .usage = "md5(text)", "The MD5 digest, in hexadecimal."},
-    {"sha1", "sha", 1, 1, {TYPE_STRING}, TYPE_STRING, DIGEST(sha1),
-     .usage = "sha1(text)", "The SHA-1 digest."},
-    {"sha2", NULL, 2, 2, {TYPE_STRING, TYPE_BIGINT}, TYPE_STRING, FN_MAKES_NULLS, DIGEST(sha2),
-     .usage = "sha2(text, bits)", "The SHA-2 digest of 224, 256, 384 or 512 bits."},
-    {"crc32", NULL, 1, 1, {TYPE_STRING}, TYPE_BIGINT, BY_ROW(crc32),
-     .usage = "crc32(text)", "The CRC-32 checksum."},
-    {"murmur_hash3_32", NULL, 1, ANY_COUNT, {TYPE_STRING}, TYPE_INT, BY_ROW(murmur_hash3_32),
-     .usage = "murmur_hash3_32(text, ...)", "The 32-bit MurmurHash3, seeded as in Doris."},
-    {"xxhash_32", NULL, 1, 1, {TYPE_STRING}, TYPE_INT, BY_ROW(xxhash_32),
-     .usage = "xxhash_32(text)", "The XXH32 hash."},
-    {"xxhash_64", NULL, 1, 1, {TYPE_STRING}, TYPE_BIGINT, BY_ROW(xxhash_64),
-     .usage = "xxhash_64(text)", "The 64-bit XXH3 hash."},
 };
 /* clang-format on */
 
-const FunctionFamily encoding_functions = {"Encodings and hashes", functions, COUNT_OF(functions)};
+const FunctionFamily encoding_functions = {"Encodings", functions, COUNT_OF(functions)};

@@ -1,189 +1,195 @@
-/* JSON held in text. A document that is not valid gives NULL, as in Doris; a bad path is an error. */
-#include "sql/functions/scalar/row.h"
-#include "sql/types/convert.h"
+/* JSON held in text. A document that is not valid gives NULL, as in Doris; a bad path is an error.
+ * No tree is built: one pass checks the document and follows the path, and only what it selects is read
+ * again. */
+#include "sql/functions/scalar/json_values.h"
 #include "sql/types/json_path.h"
 #include "sql/types/utf8.h"
-#include <jansson.h>
-
-enum { TREE_BYTES_PER_BYTE = 100 }; /* the most that jansson takes, for a document of empty objects */
-
-static json_t *parse_json(Str text)
-{
-    size_t flags = JSON_DECODE_ANY | JSON_ALLOW_NUL;
-    json_error_t error;
-    json_t *value = json_loadb(text.data, text.length, flags, &error);
-    if (!value && json_error_code(&error) == json_error_numeric_overflow)
-        value = json_loadb(text.data, text.length, flags | JSON_DECODE_INT_AS_REAL, &error);
-    return value;
-}
-
-/* Calls `use` with the first argument as a tree, which is charged to the query meanwhile. */
-static bool with_document(Row *row, void (*use)(Row *row, json_t *document))
-{
-    Budget *budget = row->call->scratch->budget;
-    size_t charge = text_arg(row, 0).length < 64 * KIB ? 0 : text_arg(row, 0).length * TREE_BYTES_PER_BYTE;
-    if (charge > 0 && (row->status = budget_charge(budget, charge, row->err)) != OK)
-        return false;
-    json_t *document = parse_json(text_arg(row, 0));
-    bool valid = document;
-    if (valid && use)
-        use(row, document);
-    json_decref(document);
-    if (charge > 0)
-        budget_refund(budget, charge);
-    return valid;
-}
-
-static Str string_of(const json_t *string)
-{
-    return (Str){json_string_value(string), json_string_length(string)};
-}
-
-static int put_dumped(const char *bytes, size_t size, void *row)
-{
-    put_text(row, (Str){bytes, size});
-    return 0;
-}
-
-static void put_quoted(Row *row, Str text)
-{
-    json_t *string = json_stringn(text.data, text.length);
-    if (json_dump_callback(string, put_dumped, row, JSON_ENCODE_ANY) != 0)
-        give_null(row);
-    json_decref(string);
-}
-
-/* Jansson would write 0.1 with seventeen digits. Depth is bounded by its parser. */
-static void put_json(Row *row, json_t *value)
-{
-    Str separator = {0};
-    if (json_is_object(value)) {
-        put_byte(row, '{');
-        for (void *at = json_object_iter(value); at;
-             at = json_object_iter_next(value, at), separator = STR(", ")) {
-            put_text(row, separator);
-            put_quoted(row, str_of(json_object_iter_key(at)));
-            put_text(row, STR(": "));
-            put_json(row, json_object_iter_value(at));
-        }
-        put_byte(row, '}');
-    } else if (json_is_array(value)) {
-        put_byte(row, '[');
-        for (size_t i = 0; i < json_array_size(value); i++, separator = STR(", ")) {
-            put_text(row, separator);
-            put_json(row, json_array_get(value, i));
-        }
-        put_byte(row, ']');
-    } else if (json_is_real(value)) {
-        char text[VALUE_TEXT_MAX] = "";
-        put_text(row, (Str){text, (size_t)(put_real(text, json_real_value(value), false) - text)});
-        put_text(row, strpbrk(text, ".e") ? STR("") : STR(".0"));
-    } else {
-        json_dump_callback(value, put_dumped, row, JSON_ENCODE_ANY);
-    }
-}
-
-static void take_step(json_t *from, const PathStep *step, json_t *found)
-{
-    size_t size = json_is_array(from) ? json_array_size(from) : 1; /* anything else is an array of itself */
-    size_t index = step->from_end ? size - 1 - (size_t)step->index : (size_t)step->index;
-    if (step->in_array && step->all)
-        json_array_extend(found, from);
-    else if (step->in_array && index < size)
-        json_array_append(found, json_is_array(from) ? json_array_get(from, index) : from);
-    else if (!step->in_array && !step->all)
-        json_array_append(found, json_object_getn(from, step->key.data, step->key.length));
-    else if (!step->in_array)
-        for (void *at = json_object_iter(from); at; at = json_object_iter_next(from, at))
-            json_array_append(found, json_object_iter_value(at));
-}
-
-/* Adds what the path selects to `selected`. Returns whether it has a wildcard. */
-static bool follow_path(Row *row, json_t *document, Str path, json_t *selected)
-{
-    Scanner in = scanner_of(str_trim(path));
-    json_t *current = json_pack("[O]", document);
-    bool valid = scan_one_of(&in, "$"), wild = false;
-    for (PathStep step; valid && !scan_is_done(&in) && (valid = path_scan_step(&in, &step));
-         wild |= step.all) {
-        json_t *next = json_array();
-        for (size_t i = 0; i < json_array_size(current); i++)
-            take_step(json_array_get(current, i), &step, next);
-        json_decref(current);
-        current = next;
-    }
-    if (!valid)
-        row_fail(row, ERR_ARGUMENT, "'%.*s' is not a JSON path such as $.items[0].name",
-                 STR_ARG(utf8_head(path, 100)));
-    json_array_extend(selected, current);
-    json_decref(current);
-    return wild;
-}
 
 enum { AS_JSON, AS_TEXT, AS_LENGTH, AS_TYPE, AS_KEYS };
 
-static void put_keys(Row *row, json_t *object)
+typedef struct {
+    PathStep steps[JSON_DEPTH_MAX];
+    size_t count;
+    bool has_wildcard;
+} Path;
+
+static const Path *read_path(Row *row, size_t arg)
 {
-    json_t *keys = json_array();
-    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
-        json_array_append_new(keys, json_string(json_object_iter_key(at)));
-    put_json(row, keys);
-    json_decref(keys);
+    Path *path = row->prepared;
+    if (path && arg_count(row) == 2 && arg_is_constant(row, arg))
+        return path;
+    if (!path)
+        path = row->prepared = arena_alloc(row->call->scratch, sizeof *path);
+    Str text = arg < arg_count(row) ? text_arg(row, arg) : STR("$");
+    Scanner in = scanner_of(str_trim(text));
+    bool valid = scan_one_of(&in, "$");
+    path->has_wildcard = false;
+    for (path->count = 0; valid && !scan_is_done(&in); path->count += valid) {
+        valid = path->count < COUNT_OF(path->steps) && path_scan_step(&in, &path->steps[path->count]);
+        path->has_wildcard |= valid && path->steps[path->count].all;
+    }
+    if (!valid)
+        row_fail(row, ERR_ARGUMENT, "'%.*s' is not a JSON path such as $.items[0].name, of up to %d steps",
+                 STR_ARG(utf8_head(text, 100)), JSON_DEPTH_MAX);
+    return path;
 }
 
-static void give_selection(Row *row, json_t *value)
+/* One path's way through a document. */
+typedef struct {
+    Row *row;
+    JsonScan scan;
+    const PathStep *end;
+    bool many;    /* the result is an array, whose items are put as they are found */
+    size_t count; /* of those */
+    Str last;     /* the value that was last selected, if any */
+} Walk;
+
+static void select_value(Walk *walk, unsigned depth)
 {
-    static const char *const type_names[] = {
-        [JSON_OBJECT] = "OBJECT",   [JSON_ARRAY] = "ARRAY", [JSON_STRING] = "STRING",
-        [JSON_INTEGER] = "INTEGER", [JSON_REAL] = "DOUBLE", [JSON_TRUE] = "BOOLEAN",
-        [JSON_FALSE] = "BOOLEAN",   [JSON_NULL] = "NULL"};
+    JsonScan again = walk->scan;
+    walk->last = json_take_value(&walk->scan, depth);
+    if (walk->many && !walk->scan.expected) {
+        put_text(walk->row, walk->count++ > 0 ? STR(", ") : STR("["));
+        put_json(walk->row, &again);
+    }
+}
+
+static ALWAYS_INLINE bool key_is(Row *row, JsonString key, Str wanted)
+{
+    if (UNLIKELY(key.has_escapes) && row_reserve(row, key.content.length))
+        key.content = json_unescape(key.content, row->at);
+    return key.content.length == wanted.length &&
+           (wanted.length == 0 || (*key.content.data == *wanted.data && str_equal(key.content, wanted)));
+}
+
+static void follow(Walk *walk, const PathStep *step, unsigned depth);
+
+/* Of two members with one key, the later counts. */
+static void follow_members(Walk *walk, const PathStep *step, unsigned depth)
+{
+    for (bool more = json_enter(&walk->scan, '}'); more; more = json_next(&walk->scan, '}')) {
+        JsonString key = json_take_key(&walk->scan);
+        if (step->all || key_is(walk->row, key, step->key)) {
+            walk->last = (Str){0};
+            follow(walk, step + 1, depth + 1);
+        } else {
+            json_skip_value(&walk->scan, depth + 1);
+        }
+    }
+}
+
+static void follow_items(Walk *walk, const PathStep *step, unsigned depth)
+{
+    size_t wanted =
+        step->from_end ? json_member_count(walk->scan) - 1 - (size_t)step->index : (size_t)step->index;
+    size_t index = 0;
+    for (bool more = json_enter(&walk->scan, ']'); more; more = json_next(&walk->scan, ']'), index++)
+        if (step->all || index == wanted)
+            follow(walk, step + 1, depth + 1);
+        else
+            json_skip_value(&walk->scan, depth + 1);
+}
+
+/* Steps over a value, and selects what the rest of the path leads to. */
+static void follow(Walk *walk, const PathStep *step, unsigned depth)
+{
+    char first = *walk->scan.at;
+    if (step == walk->end)
+        select_value(walk, depth);
+    else if (step->in_array && first == '[')
+        follow_items(walk, step, depth);
+    else if (!step->in_array && first == '{')
+        follow_members(walk, step, depth);
+    else if (step->in_array && !step->all && step->index == 0) /* anything else is an array of itself */
+        follow(walk, step + 1, depth);
+    else
+        json_skip_value(&walk->scan, depth);
+}
+
+/* False if the document, which is a padded_copy, is not valid. */
+static bool walk_document(Walk *walk, Str document, const PathStep *steps, size_t count)
+{
+    walk->scan = (JsonScan){.at = document.data, .strict = true};
+    walk->end = steps + count;
+    json_skip_space(&walk->scan);
+    follow(walk, steps, 0);
+    json_skip_space(&walk->scan);
+    return walk->scan.at == document.data + document.length && !walk->scan.expected;
+}
+
+/* Empty, and so not valid, unless it is UTF-8. */
+static Str document_of(Row *row)
+{
+    Str text = text_arg(row, 0);
+    return padded_copy(row, utf8_valid_prefix(text) == text.length ? text : STR(""));
+}
+
+/* The one value that the document holds, or nothing if it is not valid. */
+static Str whole_value(Row *row)
+{
+    Walk walk = {.row = row};
+    return walk_document(&walk, document_of(row), &(PathStep){0}, 0) ? walk.last : (Str){0};
+}
+
+static void give_one(Row *row, Str value)
+{
+    JsonScan scan = {.at = value.data};
     int as = row_variant(row);
-    if (!value || (as == AS_TEXT && json_is_null(value)) || (as == AS_KEYS && !json_is_object(value)))
+    if (value.length == 0 || (as == AS_TEXT && *scan.at == 'n') || (as == AS_KEYS && *scan.at != '{'))
         give_null(row);
     else if (as == AS_LENGTH)
-        give_integer(row, (int64_t)(json_is_array(value)    ? json_array_size(value)
-                                    : json_is_object(value) ? json_object_size(value)
-                                                            : 1));
+        give_integer(row, (int64_t)json_member_count(scan));
     else if (as == AS_TYPE)
-        give_text(row, str_of(type_names[json_typeof(value)]));
+        give_text(row, str_of(json_type_name(value)));
     else if (as == AS_KEYS)
-        put_keys(row, value);
-    else if (as == AS_TEXT && json_is_string(value))
-        put_text(row, string_of(value));
+        put_json_keys(row, &scan);
+    else if (as == AS_TEXT && *scan.at == '"')
+        put_json_unquoted(row, &scan);
     else
-        put_json(row, value);
+        put_json(row, &scan);
 }
 
-static void select_by_paths(Row *row, json_t *document)
+/* Of an array that has been put, but for its end. */
+static void give_many(Row *row, size_t count)
 {
-    json_t *selected = json_array();
-    bool many = arg_count(row) > 2;
-    for (size_t i = 1; i < arg_count(row); i++)
-        many |= follow_path(row, document, text_arg(row, i), selected);
-    json_t *first = arg_count(row) > 1 ? json_array_get(selected, 0) : document;
-    give_selection(row, first && many ? selected : first);
-    json_decref(selected);
+    int as = row_variant(row);
+    if (count > 0 && (as == AS_JSON || as == AS_TEXT)) {
+        put_byte(row, ']');
+        return;
+    }
+    row->at = row->start;
+    if (count == 0 || as == AS_KEYS)
+        give_null(row);
+    else if (as == AS_LENGTH)
+        give_integer(row, (int64_t)count);
+    else
+        give_text(row, STR("ARRAY"));
 }
 
 static void extract(Row *row)
 {
-    if (!with_document(row, select_by_paths))
-        give_null(row);
+    Str document = document_of(row);
+    Walk walk = {.row = row};
+    bool valid = true;
+    for (size_t i = 1; valid && i < MAX(arg_count(row), 2); i++) {
+        const Path *path = read_path(row, i);
+        walk.many = path->has_wildcard || arg_count(row) > 2;
+        valid = row->status == OK && walk_document(&walk, document, path->steps, path->count);
+    }
+    if (walk.many)
+        give_many(row, valid ? walk.count : 0);
+    else
+        give_one(row, valid ? walk.last : (Str){0});
 }
 
 static void valid(Row *row)
 {
-    give_integer(row, with_document(row, NULL));
+    give_integer(row, whole_value(row).length > 0);
 }
 
 static void quote(Row *row)
 {
-    put_quoted(row, text_arg(row, 0));
-}
-
-static void put_unquoted(Row *row, json_t *string)
-{
-    put_text(row, string_of(string));
+    put_json_quoted(row, text_arg(row, 0));
 }
 
 static void unquote(Row *row)
@@ -191,8 +197,10 @@ static void unquote(Row *row)
     Str text = text_arg(row, 0);
     if (text.length < 2 || text.data[0] != '"' || text.data[text.length - 1] != '"')
         give_text(row, text);
-    else if (!with_document(row, put_unquoted))
+    else if ((text = whole_value(row)).length == 0)
         give_null(row);
+    else
+        put_json_unquoted(row, &(JsonScan){.at = text.data});
 }
 
 static Status resolve_typed_extract(Expr *call, Arena *arena, Error *err)
@@ -214,7 +222,7 @@ static void to_json(Row *row)
     else if (type_is_number(type))
         put_text(row, text);
     else
-        put_quoted(row, text);
+        put_json_quoted(row, text);
 }
 
 enum { IN_ARRAY, IN_OBJECT };

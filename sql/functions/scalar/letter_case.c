@@ -1,90 +1,73 @@
 #include "sql/functions/scalar/letter_case.h"
+#include "sql/base/stripes.h"
 #include "sql/types/utf8.h"
+#include <pthread.h>
 #include <utf8proc.h>
 
-static void put_code(Row *row, int32_t code)
+enum { FIRST_PAIR = 0x80, PAIRS_END = 0x800 }; /* the codes that take two bytes */
+
+/* What utf8proc says of the characters of one or two bytes, which spell most alphabets. */
+static struct {
+    char cased[2][2]; /* in lower and in upper case; starts with NUL if that takes another number of bytes */
+    bool in_word;
+} commons[PAIRS_END];
+
+static int32_t code_in_case(int32_t code, bool upper)
 {
-    if (row_reserve(row, UTF8_BYTES_MAX))
-        row->at += utf8proc_encode_char(code, (uint8_t *)row->at);
+    enum { SHARP_S = 0xDF }; /* whose capital is not in common use */
+    return code == SHARP_S ? code : upper ? utf8proc_toupper(code) : utf8proc_tolower(code);
+}
+
+static bool is_in_word(int32_t code)
+{
+    utf8proc_category_t category = utf8proc_category(code);
+    return category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NO;
+}
+
+static void fill_commons(void)
+{
+    for (int32_t code = 0; code < PAIRS_END; code++) {
+        commons[code].in_word = is_in_word(code);
+        for (int upper = 0; upper < 2; upper++) {
+            uint8_t bytes[UTF8_BYTES_MAX] = {0};
+            if (utf8proc_encode_char(code_in_case(code, upper), bytes) == 1 + (code >= FIRST_PAIR))
+                memcpy(commons[code].cased[upper], bytes, 2);
+        }
+    }
+}
+
+/* Moves one character from *text to the result. Returns whether it is a part of a word. */
+static ALWAYS_INLINE bool put_character_case(Row *row, Str *text, bool upper)
+{
+    int32_t code;
+    Str character = utf8_take(text, &code);
+    if (!row_reserve(row, UTF8_BYTES_MAX))
+        return false;
+    if (LIKELY(code >= 0 && code < PAIRS_END && commons[code].cased[upper][0])) {
+        memcpy(row->at, commons[code].cased[upper], 2);
+        row->at += character.length;
+        return commons[code].in_word;
+    }
+    if (code < 0)
+        put_text(row, character);
+    else
+        row->at += utf8proc_encode_char(code_in_case(code, upper), (uint8_t *)row->at);
+    return is_in_word(code);
+}
+
+static void initcap(Row *row)
+{
+    bool in_word = false;
+    for (Str text = text_arg(row, 0); text.length > 0;)
+        in_word = put_character_case(row, &text, !in_word);
 }
 
 /* Adding to each byte sets its high bit if it has reached a bound. */
 static uint64_t word_in_case(uint64_t ascii, bool upper)
 {
-    const uint64_t ones = UINT64_MAX / 0xFF, first = upper ? 'a' : 'A';
-    uint64_t letters = (ascii + (0x80 - first) * ones) & ~(ascii + (0x80 - first - 26) * ones) & 0x80 * ones;
-    return ascii ^ letters >> 2;
-}
-
-/* False if the text is not ASCII after all, and what was put is wrong. */
-static ALWAYS_INLINE bool put_ascii_case(Row *row, Str text, bool upper)
-{
-    if (!row_reserve(row, text.length))
-        return true;
-    char *out = row->at;
-    uint64_t word, seen = 0;
-    for (size_t i = 0; text.length < sizeof word && i < text.length; i++) {
-        seen |= (uint8_t)text.data[i];
-        out[i] = (char)word_in_case((uint8_t)text.data[i], upper);
-    }
-    for (size_t i = 0; text.length >= sizeof word && i < text.length; i += sizeof word) {
-        size_t at = MIN(i, text.length - sizeof word); /* the last word overlaps the one before */
-        memcpy(&word, text.data + at, sizeof word);
-        seen |= word;
-        word = word_in_case(word, upper);
-        memcpy(out + at, &word, sizeof word);
-    }
-    row->at += text.length;
-    return !(seen & UTF8_HIGH_BITS);
-}
-
-/* Moves one character from *text to the result, and returns its code. */
-static int32_t put_character_case(Row *row, Str *text, bool upper)
-{
-    enum { SHARP_S = 0xDF }; /* whose capital is not in common use */
-    int32_t code;
-    Str character = utf8_take(text, &code);
-    if (code < 0 || code == SHARP_S)
-        put_text(row, character);
-    else if (character.length == 1)
-        put_ascii_case(row, character, upper);
-    else
-        put_code(row, upper ? utf8proc_toupper(code) : utf8proc_tolower(code));
-    return code;
-}
-
-void initcap(Row *row)
-{
-    Str text = text_arg(row, 0);
-    for (bool in_word = false; text.length > 0;) {
-        utf8proc_category_t category = utf8proc_category(put_character_case(row, &text, !in_word));
-        in_word = category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NO;
-    }
-}
-
-static size_t leading_ascii(Str text)
-{
-    size_t at = 0;
-    for (uint64_t word; at + sizeof word <= text.length; at += sizeof word) {
-        memcpy(&word, text.data + at, sizeof word);
-        if (word & UTF8_HIGH_BITS)
-            return at + (size_t)__builtin_ctzll(word & UTF8_HIGH_BITS) / 8;
-    }
-    while (at < text.length && (uint8_t)text.data[at] < 0x80)
-        at++;
-    return at;
-}
-
-/* Much text that is not ASCII is nearly so. */
-static void put_mixed_case(Row *row, Str text, bool upper)
-{
-    while (text.length > 0) {
-        Str ascii = {text.data, leading_ascii(text)};
-        put_ascii_case(row, ascii, upper);
-        text = str_from(text, ascii.length);
-        if (text.length > 0)
-            put_character_case(row, &text, upper);
-    }
+    uint64_t first = upper ? 'a' : 'A';
+    uint64_t letters = (ascii + EACH_BYTE(0x80 - first)) & ~(ascii + EACH_BYTE(0x80 - first - 26));
+    return ascii ^ (letters & UTF8_HIGH_BITS) >> 2;
 }
 
 /* Short ASCII is changed within its view. */
@@ -98,19 +81,72 @@ static ALWAYS_INLINE bool give_short_case(Row *row, bool upper)
     return true;
 }
 
+typedef uint8_t Block __attribute__((vector_size(16)));
+
+/* Copies a padded text, or one of a Block or more, changing only its ASCII letters. True if all that it read
+ * was ASCII. */
+static ALWAYS_INLINE bool copy_in_ascii_case(Str text, bool upper, char *out)
+{
+    Block block, seen = {0};
+    uint8_t first = upper ? 'a' : 'A';
+    size_t last = MAX(text.length, sizeof block) - sizeof block; /* which overlaps the one before */
+    for (size_t done = 0; done < text.length; done += sizeof block) {
+        size_t at = MIN(done, last);
+        memcpy(&block, text.data + at, sizeof block);
+        seen |= block;
+        block ^= (Block)((Block)(block - first) < 26) & ('a' ^ 'A');
+        memcpy(out + at, &block, sizeof block);
+    }
+    return !((load_word((const char *)&seen) | load_word((const char *)&seen + WORD)) & UTF8_HIGH_BITS);
+}
+
+/* Bit i says whether byte i of the stripe begins a character of several bytes. */
+static ALWAYS_INLINE uint64_t leading_bytes(const char *stripe)
+{
+    uint64_t bits = 0;
+#pragma GCC unroll 8
+    for (size_t at = 0; at < STRIPE; at += WORD) {
+        uint64_t word = load_word(stripe + at);
+        bits |= high_bits_of(word & word << 1) << at;
+    }
+    return bits;
+}
+
+/* Changes the characters that are not ASCII where they lie. False if one needs more than that. */
+static bool change_in_place(char *text, size_t length, bool upper)
+{
+    for (size_t at = 0; at < length; at += STRIPE)
+        for (uint64_t leads = leading_bytes(text + at) & first_bits(length - at); leads; leads &= leads - 1) {
+            char *lead = text + at + __builtin_ctzll(leads);
+            int32_t code;
+            utf8_take(&(Str){lead, (size_t)(text + length - lead)}, &code);
+            if (code >= 0 && code < PAIRS_END && commons[code].cased[upper][0])
+                memcpy(lead, commons[code].cased[upper], 2);
+            else if (code >= 0 && code_in_case(code, upper) != code)
+                return false;
+        }
+    return true;
+}
+
 static ALWAYS_INLINE void lower_or_upper(Row *row)
 {
     bool upper = row_variant(row) == CASE_UPPER;
-    if (give_short_case(row, upper))
-        return;
     Str text = text_arg(row, 0);
-    if (!put_ascii_case(row, text, upper)) {
-        row->at = row->start;
-        put_mixed_case(row, text, upper);
-    }
+    if (give_short_case(row, upper) || !row_reserve(row, text.length))
+        return;
+    if (text.length < sizeof(Block))
+        text = padded_copy(row, text);
+    if (copy_in_ascii_case(text, upper, row->at) || change_in_place(row->at, text.length, upper))
+        row->at += text.length;
+    else
+        while (text.length > 0)
+            put_character_case(row, &text, upper);
 }
 
 Status eval_case(Call *call, Error *err)
 {
-    return each_row(call, lower_or_upper, err);
+    static pthread_once_t filled = PTHREAD_ONCE_INIT;
+    pthread_once(&filled, fill_commons);
+    return call->expr->function->variant == CASE_INITIAL ? each_row(call, initcap, err)
+                                                         : each_row(call, lower_or_upper, err);
 }

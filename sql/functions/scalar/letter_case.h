@@ -2,7 +2,6 @@
 #pragma once
 #include "sql/functions/scalar/row.h"
 
-enum { CASE_LOWER, CASE_UPPER }; /* the variants of eval_case */
+enum { CASE_LOWER, CASE_UPPER, CASE_INITIAL }; /* the variants of eval_case */
 
 Status eval_case(Call *call, Error *err);
-void initcap(Row *row);

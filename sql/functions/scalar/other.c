@@ -4,6 +4,7 @@
 #include "sql/kernels/vector_kernels.h"
 #include "sql/vector/compute.h"
 #include <math.h>
+#include <openssl/rand.h>
 #include <sys/random.h>
 
 enum { SLEEP_SECONDS_MAX = 365 * 86400 };
@@ -118,21 +119,35 @@ static Status eval_ticket(Call *call, Error *err)
     return OK;
 }
 
+enum { UUID_BYTES = 16 };
+
+/* For the whole batch, since each request costs as much as a hundred rows. */
+static bool draw_uuids(Row *row)
+{
+    size_t size = (size_t)row->call->rows * UUID_BYTES;
+    row->prepared = arena_alloc(row->call->scratch, size);
+    if (RAND_bytes(row->prepared, (int)size) != 1)
+        row_fail(row, ERR_UNSUPPORTED, "OpenSSL has no random bytes for a uuid");
+    return row->status == OK;
+}
+
 static void uuid(Row *row)
 {
-    uint8_t bytes[16];
-    if (getentropy(bytes, sizeof bytes) != 0) {
-        row->status = fail_errno(row->err, "making a uuid");
+    if (!row->prepared && !draw_uuids(row))
         return;
+    char *bytes = (char *)row->prepared + (size_t)row->index * UUID_BYTES, digits[2 * UUID_BYTES];
+    bytes[6] = (char)((bytes[6] & 0x0F) | 0x40); /* version 4 */
+    bytes[8] = (char)((bytes[8] & 0x3F) | 0x80);
+    put_hex(row, (Str){bytes, UUID_BYTES}, HEX_LOWER);
+    if (row->status != OK)
+        return;
+    memcpy(digits, row->start, sizeof digits);
+    row->at = row->start + 8;
+    for (size_t at = 8; at <= 20; at += 4) {
+        put_byte(row, '-');
+        put_text(row, (Str){digits + at, 4});
     }
-    bytes[6] = (bytes[6] & 0x0F) | 0x40; /* version 4 */
-    bytes[8] = (bytes[8] & 0x3F) | 0x80;
-    for (size_t i = 0; i < sizeof bytes; i++) {
-        if (i >= 4 && i <= 10 && i % 2 == 0)
-            put_byte(row, '-');
-        put_byte(row, "0123456789abcdef"[bytes[i] >> 4]);
-        put_byte(row, "0123456789abcdef"[bytes[i] & 15]);
-    }
+    put_text(row, (Str){digits + 24, 8});
 }
 
 static void sleep_for(Row *row)

@@ -64,7 +64,7 @@ bool row_grow(Row *row, size_t size)
     size_t capacity = MAX(2 * length + size + 1, (size_t)row->call->rows * 8 + VALUE_TEXT_MAX);
     capacity = MIN(capacity, TEXT_BYTES_MAX + 1);
     Bytes room;
-    row->status = arena_bytes(row->call->scratch, capacity, &room, row->err);
+    row->status = arena_bytes(row->call->scratch, capacity + ROW_SLACK, &room, row->err);
     if (row->status != OK)
         return false;
     if (length > 0)
@@ -75,6 +75,23 @@ bool row_grow(Row *row, size_t size)
     return true;
 }
 
+void finish_texts(Text *texts, Selection unfinished)
+{
+    for (const uint16_t *row = unfinished.rows; row < unfinished.rows + unfinished.count; row++)
+        texts[*row] = text_of(texts[*row].pointer, texts[*row].length);
+}
+
+Str padded_copy(Row *row, Str text)
+{
+    static const char nothing[1 + MEMORY_PADDING];
+    if (row->status == OK && text.length >= row->padded.size)
+        row->status = arena_bytes(row->call->scratch, 2 * text.length + 1, &row->padded, row->err);
+    if (row->status != OK)
+        return (Str){nothing, 0};
+    *(char *)mempcpy(row->padded.data, text.data, text.length) = '\0';
+    return (Str){row->padded.data, text.length};
+}
+
 void put_repeated(Row *row, Str text, size_t times)
 {
     size_t size;
@@ -82,9 +99,16 @@ void put_repeated(Row *row, Str text, size_t times)
         size = SIZE_MAX;
     if (size == 0 || !row_reserve(row, size))
         return;
-    memcpy(row->at, text.data, text.length);
-    for (size_t done = text.length; done < size; done *= 2)
-        memcpy(row->at + done, row->at, MIN(done, size - done));
+    enum { FEW = 8 }; /* reading back what was just written pays only for more */
+    if (text.length == 1) {
+        memset(row->at, text.data[0], size);
+    } else {
+        size_t done = 0;
+        for (; done < MIN(times, FEW) * text.length; done += text.length)
+            memcpy(row->at + done, text.data, text.length);
+        for (; done < size; done *= 2)
+            memcpy(row->at + done, row->at, MIN(done, size - done));
+    }
     row->at += size;
 }
 
@@ -92,4 +116,28 @@ void put_number(Row *row, uint64_t value, unsigned width)
 {
     if (row_reserve(row, VALUE_TEXT_MAX))
         row->at = put_digits(row->at, value, width);
+}
+
+enum { HEX_STEP = 16 };
+
+static ALWAYS_INLINE void spell_step(const char *restrict bytes, HexCase ten, char *restrict out)
+{
+    uint8_t gap = (uint8_t)(ten - '0' - 10);
+    for (size_t i = 0; i < HEX_STEP; i++) {
+        uint8_t high = (uint8_t)bytes[i] >> 4, low = bytes[i] & 15;
+        out[2 * i] = (char)('0' + high + (high > 9 ? gap : 0));
+        out[2 * i + 1] = (char)('0' + low + (low > 9 ? gap : 0));
+    }
+}
+
+void put_hex(Row *row, Str bytes, HexCase ten)
+{
+    if (bytes.length < HEX_STEP)
+        bytes = padded_copy(row, bytes);
+    if (!row_reserve(row, 2 * bytes.length))
+        return;
+    size_t last = MAX(bytes.length, HEX_STEP) - HEX_STEP; /* which overlaps the one before */
+    for (size_t done = 0; done < bytes.length; done += HEX_STEP)
+        spell_step(bytes.data + MIN(done, last), ten, row->at + 2 * MIN(done, last));
+    row->at += 2 * bytes.length;
 }

@@ -10,6 +10,8 @@
 #include "sql/functions/scalar/families.h"
 #include "sql/types/calendar.h"
 
+enum { ROW_SLACK = 64 }; /* bytes that may be written past the room that was reserved */
+
 struct Row {
     Call *call;
     uint32_t index;
@@ -17,6 +19,8 @@ struct Row {
     Error *err;
     char *start, *at, *end; /* the text being put together, and the room after it */
     i128 min, max;          /* of a result that is held as an integer */
+    void *prepared;         /* the function's own: NULL at first, then kept until the batch ends */
+    Bytes padded;           /* the room for padded_copy */
 };
 
 /* The rest of a table row for a function that is only an `each`. */
@@ -36,6 +40,11 @@ static inline Type arg_type(const Row *row, size_t arg)
 static inline int row_variant(const Row *row)
 {
     return row->call->expr->function->variant;
+}
+
+static inline bool arg_is_constant(const Row *row, size_t arg)
+{
+    return row->call->expr->args.items[arg]->kind == EXPR_CONSTANT;
 }
 
 static inline bool arg_is_null(const Row *row, size_t arg)
@@ -147,6 +156,33 @@ static inline void put_text(Row *row, Str text)
         row->at = mempcpy(row->at, text.data, text.length);
 }
 
+/* As put_text, but quicker for short ones. At least 16 bytes past the text may be read. */
+static inline void put_padded(Row *row, Str text)
+{
+    enum { STEP = 16 };
+    if (!row_reserve(row, text.length))
+        return;
+    char *out = row->at;
+    memcpy(out, text.data, STEP);
+    for (size_t done = STEP; done < text.length; done += STEP)
+        memcpy(out + done, text.data + done, STEP);
+    row->at = out + text.length;
+}
+
+/* A short text lies in its vector, which is padded. */
+static inline void put_arg(Row *row, size_t arg)
+{
+    Str text = text_arg(row, arg);
+    if (text.length <= TEXT_INLINE)
+        put_padded(row, text);
+    else
+        put_text(row, text);
+}
+
+/* A copy that is followed by a NUL and MEMORY_PADDING readable bytes, and lasts until the next is made.
+ * It is empty if the row has failed. */
+Str padded_copy(Row *row, Str text);
+
 static inline void put_byte(Row *row, char byte)
 {
     if (row_reserve(row, 1))
@@ -156,12 +192,19 @@ static inline void put_byte(Row *row, char byte)
 void put_repeated(Row *row, Str text, size_t times);
 void put_number(Row *row, uint64_t value, unsigned width); /* with zeros in front, up to `width` digits */
 
+typedef enum { HEX_UPPER = 'A', HEX_LOWER = 'a' } HexCase;
+void put_hex(Row *row, Str bytes, HexCase ten);
+
 /* Without a branch on the length. */
 static inline void prefetch_text(const Text *text)
 {
     const void *places[] = {text, text->pointer};
     __builtin_prefetch(places[text->length > TEXT_INLINE]);
 }
+
+/* Makes proper views of the rows that hold just a length and a pointer. That is left until the batch ends,
+ * since bytes that were just stored in pieces are slow to load. */
+void finish_texts(Text *texts, Selection unfinished);
 
 /* A function that is hot calls this from an `eval` of its own, so that `each` is inlined. */
 static ALWAYS_INLINE Status each_row(Call *call, void (*each)(Row *row), Error *err)
@@ -175,6 +218,8 @@ static ALWAYS_INLINE Status each_row(Call *call, void (*each)(Row *row), Error *
     /* Skipping NULLs one by one would mispredict. */
     Selection present =
         mask_select(mask_inverse(call->nulls, call->rows, call->scratch), call->rows, call->scratch);
+    uint16_t *built = arena_alloc(call->scratch, present.count * sizeof *built);
+    uint32_t built_count = 0;
     for (uint32_t i = 0; i < present.count && row.status == OK; i++) {
         row.index = present.rows[i];
         if (texts && i + AHEAD < present.count)
@@ -185,10 +230,12 @@ static ALWAYS_INLINE Status each_row(Call *call, void (*each)(Row *row), Error *
         if (texts && row.status == OK) /* a row of text can take any time */
             row.status = interrupt_check(err);
         if (row.at != row.start) {
-            size_t length = (size_t)(row.at - row.start);
-            give_text(&row, (Str){row.start, length});
-            row.start = row.at = length > TEXT_INLINE ? row.at : row.start;
+            ((Text *)call->values)[row.index] =
+                (Text){.head = (size_t)(row.at - row.start), .pointer = row.start};
+            built[built_count++] = (uint16_t)row.index;
+            row.start = row.at;
         }
     }
+    finish_texts(call->values, (Selection){built, built_count});
     return row.status;
 }

@@ -1,4 +1,5 @@
 /* Finding one text in another. All matches are bytewise. */
+#include "sql/base/stripes.h"
 #include "sql/functions/scalar/row.h"
 #include "sql/kernels/expression_kernels.h"
 #include "sql/types/utf8.h"
@@ -50,7 +51,7 @@ static void compare(Row *row)
 }
 
 /* Takes the text up to the next delimiter off *rest, with the delimiter. False if there is none. */
-static bool take_part(Str *rest, Str delimiter, Str *part)
+static ALWAYS_INLINE bool take_part(Str *rest, Str delimiter, Str *part)
 {
     size_t at = delimiter.length > 0 ? find(*rest, delimiter) : SIZE_MAX;
     if (at == SIZE_MAX)
@@ -60,11 +61,18 @@ static bool take_part(Str *rest, Str delimiter, Str *part)
     return true;
 }
 
-static int64_t count_delimiters(Str text, Str delimiter)
+static int64_t count_delimiters(Row *row, Str text, Str delimiter)
 {
     int64_t count = 0;
-    for (Str part; take_part(&text, delimiter, &part);)
-        count++;
+    if (delimiter.length != 1) {
+        for (Str part; take_part(&text, delimiter, &part);)
+            count++;
+        return count;
+    }
+    text = padded_copy(row, text);
+    for (size_t at = 0; at < text.length; at += STRIPE)
+        count += __builtin_popcountll(stripe_matches(text.data + at, *delimiter.data) &
+                                      first_bits(text.length - at));
     return count;
 }
 
@@ -77,17 +85,55 @@ static bool skip_parts(Str *rest, Str delimiter, int64_t count)
     return true;
 }
 
+/* Leaves the last `count` parts in *text. False, and leaves it all, if there are fewer. */
+static bool keep_last_parts(Row *row, Str *text, Str delimiter, uint64_t count)
+{
+    if (delimiter.length != 1) { /* its matches may overlap, and are those found from the left */
+        uint64_t parts = (uint64_t)count_delimiters(row, *text, delimiter) + 1;
+        return count <= parts && skip_parts(text, delimiter, (int64_t)(parts - count));
+    }
+    size_t end = text->length;
+    for (; count > 0; count--) {
+        const char *found = memrchr(text->data, *delimiter.data, end);
+        if (!found)
+            return count == 1;
+        end = (size_t)(found - text->data);
+    }
+    *text = str_from(*text, end + 1);
+    return true;
+}
+
+/* A byte may occur so often that it is best found a stripe at a time. */
+static void replace_byte(Row *row, Str text, char byte)
+{
+    text = padded_copy(row, text);
+    size_t copied = 0;
+    for (size_t at = 0; at < text.length && row->status == OK; at += STRIPE) {
+        uint64_t found = stripe_matches(text.data + at, byte) & first_bits(text.length - at);
+        for (; found; found &= found - 1) {
+            size_t place = at + (size_t)__builtin_ctzll(found);
+            put_padded(row, str_slice(text, copied, place));
+            put_arg(row, 2);
+            copied = place + 1;
+        }
+    }
+    put_padded(row, str_from(text, copied));
+}
+
 static ALWAYS_INLINE void replace(Row *row)
 {
-    Str text = text_arg(row, 0), rest = text;
-    for (Str part; row->status == OK && take_part(&rest, text_arg(row, 1), &part);) {
-        put_text(row, part);
-        put_text(row, text_arg(row, 2));
-    }
-    if (rest.length == text.length)
-        give_text(row, text);
-    else
+    Str rest = text_arg(row, 0), old = text_arg(row, 1), part;
+    if (!take_part(&rest, old, &part)) {
+        give_text(row, rest);
+    } else if (old.length == 1) {
+        replace_byte(row, text_arg(row, 0), *old.data);
+    } else {
+        do {
+            put_text(row, part);
+            put_arg(row, 2);
+        } while (row->status == OK && take_part(&rest, old, &part));
         put_text(row, rest);
+    }
 }
 
 static Status eval_replace(Call *call, Error *err)
@@ -102,7 +148,7 @@ static void substring_index(Row *row)
     if (count == 0 || delimiter.length == 0)
         return;
     if (count < 0)
-        skip_parts(&text, delimiter, count_delimiters(text, delimiter) + 1 + count);
+        keep_last_parts(row, &text, delimiter, -(uint64_t)count);
     else if (skip_parts(&rest, delimiter, count))
         text.length -= rest.length + delimiter.length;
     give_text(row, text);
@@ -112,9 +158,8 @@ static void split_part(Row *row)
 {
     Str text = text_arg(row, 0), delimiter = text_arg(row, 1), part;
     int64_t number = integer_arg(row, 2);
-    if (number < 0)
-        number += count_delimiters(text, delimiter) + 2;
-    if (number < 1 || !skip_parts(&text, delimiter, number - 1))
+    if (number < 0 ? !keep_last_parts(row, &text, delimiter, -(uint64_t)number)
+                   : number == 0 || !skip_parts(&text, delimiter, number - 1))
         give_null(row);
     else
         give_text(row, take_part(&text, delimiter, &part) ? part : text);
@@ -122,7 +167,7 @@ static void split_part(Row *row)
 
 static void count_substrings(Row *row)
 {
-    give_integer(row, count_delimiters(text_arg(row, 0), text_arg(row, 1)));
+    give_integer(row, count_delimiters(row, text_arg(row, 0), text_arg(row, 1)));
 }
 
 static void find_in_set(Row *row)
@@ -152,31 +197,45 @@ typedef enum {
 } UrlPart;
 
 /* Cuts *text at the first `mark`, and returns what followed it. */
-static Str cut_at(Str *text, Str mark)
+static ALWAYS_INLINE Str cut_at(Str *text, Str mark)
 {
     Str rest = *text;
     return take_part(&rest, mark, text) ? rest : (Str){0};
 }
 
-/* A part that is absent has no data. */
-static void split_url(Str url, Str parts[static URL_PARTS])
+static Str authority_part(Str host, UrlPart wanted)
 {
-    memset(parts, 0, URL_PARTS * sizeof *parts);
-    if (!take_part(&url, STR("://"), &parts[URL_PROTOCOL]))
-        return;
-    parts[URL_REF] = cut_at(&url, STR("#"));
-    Str host = url;
-    parts[URL_QUERY] = cut_at(&host, STR("?"));
-    size_t path_end = host.length;
-    cut_at(&host, STR("/"));
-    parts[URL_AUTHORITY] = host;
-    parts[URL_FILE] = str_from(url, host.length);
-    parts[URL_PATH] = str_slice(url, host.length, path_end);
-    take_part(&host, STR("@"), &parts[URL_USERINFO]);
-    size_t bracket = str_find(host, STR("]")), address = bracket == SIZE_MAX ? 0 : bracket;
-    Str tail = str_from(host, address);
-    parts[URL_PORT] = cut_at(&tail, STR(":"));
-    parts[URL_HOST] = str_slice(host, 0, address + tail.length);
+    Str user = {0};
+    take_part(&host, STR("@"), &user);
+    size_t bracket = find(host, STR("]")), address = bracket == SIZE_MAX ? 0 : bracket;
+    Str tail = str_from(host, address), port = cut_at(&tail, STR(":"));
+    return wanted == URL_USERINFO ? user
+           : wanted == URL_PORT   ? port
+                                  : str_slice(host, 0, address + tail.length);
+}
+
+/* A part that is absent has no data. */
+static Str url_part(Str url, UrlPart wanted)
+{
+    Str protocol = {0};
+    if (!take_part(&url, STR("://"), &protocol) || wanted == URL_PROTOCOL)
+        return protocol;
+    Str ref = cut_at(&url, STR("#")), located = url, query = cut_at(&located, STR("?")), authority = located;
+    cut_at(&authority, STR("/"));
+    switch (wanted) {
+    case URL_REF:
+        return ref;
+    case URL_QUERY:
+        return query;
+    case URL_FILE:
+        return str_from(url, authority.length);
+    case URL_PATH:
+        return str_from(located, authority.length);
+    case URL_AUTHORITY:
+        return authority;
+    default:
+        return authority_part(authority, wanted);
+    }
 }
 
 static Str query_parameter(Str query, Str name)
@@ -189,21 +248,28 @@ static Str query_parameter(Str query, Str name)
     return (Str){0};
 }
 
-static void parse_url(Row *row)
+static UrlPart wanted_url_part(Row *row)
 {
     static const char *const names[URL_PARTS] = {"protocol", "authority", "userinfo", "host", "port",
                                                  "file",     "path",      "query",    "ref"};
-    size_t wanted = 0;
+    if (row->prepared)
+        return *(UrlPart *)row->prepared;
+    UrlPart wanted = 0;
     while (wanted < URL_PARTS && !str_is(text_arg(row, 1), names[wanted]))
         wanted++;
-    if (wanted == URL_PARTS) {
+    if (wanted == URL_PARTS)
         row_fail(row, ERR_ARGUMENT, "parse_url knows no part '%.*s'",
                  STR_ARG(utf8_head(text_arg(row, 1), 64)));
-        return;
-    }
-    Str parts[URL_PARTS];
-    split_url(text_arg(row, 0), parts);
-    Str part = arg_count(row) > 2 ? query_parameter(parts[wanted], text_arg(row, 2)) : parts[wanted];
+    if (arg_is_constant(row, 1))
+        row->prepared = arena_copy(row->call->scratch, &wanted, sizeof wanted);
+    return wanted;
+}
+
+static void parse_url(Row *row)
+{
+    Str part = url_part(text_arg(row, 0), wanted_url_part(row));
+    if (arg_count(row) > 2)
+        part = query_parameter(part, text_arg(row, 2));
     if (part.data)
         give_text(row, part);
     else

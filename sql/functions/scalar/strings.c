@@ -1,17 +1,19 @@
 /* Measuring, cutting and building text. Positions and lengths count characters, from 1. */
+#include "sql/base/stripes.h"
 #include "sql/functions/scalar/letter_case.h"
 #include "sql/types/utf8.h"
 
 enum { TRANSLATED_BYTES_MAX = 4096 };
 
-static ALWAYS_INLINE void byte_length(Row *row)
-{
-    give_integer(row, (int64_t)text_arg(row, 0).length * row_variant(row));
-}
-
+/* The variant is how many units a byte has. */
 static Status eval_length(Call *call, Error *err)
 {
-    return each_row(call, byte_length, err);
+    (void)err;
+    const Text *texts = call->args[0].values;
+    int64_t *lengths = call->values, units = call->expr->function->variant;
+    for (size_t i = 0; i < call->rows; i++)
+        lengths[i] = texts[i].length * units;
+    return OK;
 }
 
 static ALWAYS_INLINE void char_length(Row *row)
@@ -45,10 +47,12 @@ static ALWAYS_INLINE void substring(Row *row)
     int64_t position = integer_arg(row, 1);
     if (arg_count(row) > 2 && cut_first_word(row, text, (uint64_t)position - 1, count_arg(row, 2)))
         return;
-    if (position == 0 || (position < 0 && -(uint64_t)position > utf8_length(text)))
+    if (position > 0)
+        text = str_from(text, utf8_skip(text, (size_t)position - 1));
+    else if (position < 0 && utf8_skip_back(text, -(size_t)(position + 1)) > 0)
+        text = str_from(text, utf8_skip_back(text, -(size_t)position));
+    else
         return;
-    text = str_from(text, position > 0 ? utf8_skip(text, (size_t)position - 1)
-                                       : utf8_skip_back(text, -(size_t)position));
     give_text(row, arg_count(row) > 2 ? utf8_head(text, count_arg(row, 2)) : text);
 }
 
@@ -101,7 +105,7 @@ static Status eval_trim(Call *call, Error *err)
 static ALWAYS_INLINE void concat(Row *row)
 {
     for (size_t i = 0; i < arg_count(row); i++)
-        put_text(row, text_arg(row, i));
+        put_arg(row, i);
 }
 
 static Status eval_concat(Call *call, Error *err)
@@ -115,13 +119,14 @@ static void concat_ws(Row *row)
         give_null(row);
         return;
     }
-    Str separator = {0};
+    bool first = true;
     for (size_t i = 1; i < arg_count(row); i++) {
         if (arg_is_null(row, i))
             continue;
-        put_text(row, separator);
-        put_text(row, text_arg(row, i));
-        separator = text_arg(row, 0);
+        if (!first)
+            put_arg(row, 0);
+        put_arg(row, i);
+        first = false;
     }
 }
 
@@ -136,10 +141,14 @@ static void pad(Row *row)
     } else if (wanted <= length || unit == 0) {
         give_text(row, utf8_head(text, wanted));
     } else {
-        put_text(row, row_variant(row) == PAD_RIGHT ? text : STR(""));
-        put_repeated(row, padding, (wanted - length) / unit);
-        put_text(row, utf8_head(padding, (wanted - length) % unit));
-        put_text(row, row_variant(row) == PAD_LEFT ? text : STR(""));
+        uint32_t missing = (uint32_t)MIN(wanted - length, UINT32_MAX); /* which divides sooner */
+        if (row_variant(row) == PAD_RIGHT)
+            put_arg(row, 0);
+        put_repeated(row, padding, missing / (uint32_t)unit);
+        if (unit > 1)
+            put_text(row, utf8_head(padding, missing % (uint32_t)unit));
+        if (row_variant(row) == PAD_LEFT)
+            put_arg(row, 0);
     }
 }
 
@@ -153,28 +162,32 @@ static void space(Row *row)
     put_repeated(row, STR(" "), count_arg(row, 0));
 }
 
-static void reverse(Row *row)
+static void reverse_bytes(Str text, char *out)
 {
-    Str text = text_arg(row, 0);
-    if (!row_reserve(row, text.length))
-        return;
-    char *out = row->at;
+    for (; text.length >= WORD; text.length -= WORD, out += WORD)
+        store_word(out, __builtin_bswap64(load_word(text.data + text.length - WORD)));
+    /* Any text has a word to read. */
+    store_word(out, __builtin_bswap64(load_word(text.data)) >> 8 * (-text.length % WORD));
+}
+
+static void reverse_characters(Str text, char *out)
+{
     while (text.length > 0) {
-        uint64_t word = UTF8_HIGH_BITS;
-        if (text.length >= sizeof word)
-            memcpy(&word, text.data + text.length - sizeof word, sizeof word);
-        if (!(word & UTF8_HIGH_BITS)) {
-            out = mempcpy(out, &(uint64_t){__builtin_bswap64(word)}, sizeof word);
-            text.length -= sizeof word;
-            continue;
-        }
         size_t end = text.length--;
         while (text.length > 0 && utf8_is_continuation(text.data[text.length]))
             text.length--;
         for (size_t at = text.length; at < end; at++)
             *out++ = text.data[at];
     }
-    row->at = out;
+}
+
+static void reverse(Row *row)
+{
+    Str text = text_arg(row, 0);
+    if (!row_reserve(row, text.length))
+        return;
+    (utf8_is_ascii(text) ? reverse_bytes : reverse_characters)(text, row->at);
+    row->at += text.length;
 }
 
 static void insert(Row *row)
@@ -188,29 +201,59 @@ static void insert(Row *row)
     put_text(row, str_from(rest, utf8_head(rest, (size_t)integer_arg(row, 2)).length));
 }
 
-static void translate(Row *row)
+/* What a character becomes, by the arguments of one row. */
+typedef struct {
+    int32_t code;
+    uint16_t row; /* from 1 */
+    uint16_t length;
+    char bytes[WORD];
+} Translation;
+
+static Str translated(const Row *row, Str character)
 {
     Str from = text_arg(row, 1), to = text_arg(row, 2);
-    if (from.length > TRANSLATED_BYTES_MAX) { /* it is searched for each character */
+    size_t at = str_find(from, character);
+    if (at == SIZE_MAX)
+        return character;
+    to = str_from(to, utf8_skip(to, utf8_length(str_slice(from, 0, at))));
+    return to.length > 0 ? utf8_take(&to, &(int32_t){0}) : to;
+}
+
+static void translate(Row *row)
+{
+    enum { REMEMBERED = 2048 };
+    if (text_arg(row, 1).length > TRANSLATED_BYTES_MAX) { /* it is searched for each new character */
         row_fail(row, ERR_ARGUMENT, "translate takes at most %d bytes of characters to replace",
                  TRANSLATED_BYTES_MAX);
         return;
     }
+    if (!row->prepared)
+        row->prepared = arena_array(row->call->scratch, Translation, REMEMBERED);
+    Translation *remembered = row->prepared;
+    uint16_t source = arg_is_constant(row, 1) && arg_is_constant(row, 2) ? 1 : (uint16_t)(row->index + 1);
     for (Str text = text_arg(row, 0); text.length > 0;) {
-        Str character = utf8_take(&text, &(int32_t){0});
-        size_t at = str_find(from, character);
-        if (at != SIZE_MAX)
-            character = utf8_head(str_from(to, utf8_skip(to, utf8_length(str_slice(from, 0, at)))), 1);
-        put_text(row, character);
+        int32_t code;
+        Str character = utf8_take(&text, &code);
+        Translation *known = &remembered[(uint32_t)code % REMEMBERED];
+        if (UNLIKELY(known->code != code || known->row != source || code < 0)) {
+            Str result = translated(row, character);
+            *known = (Translation){code, source, (uint16_t)result.length, ""};
+            memcpy(known->bytes, result.data, result.length);
+        }
+        put_padded(row, (Str){known->bytes, known->length});
     }
 }
 
-/* The variant is how many bytes of the first character count. */
+static void first_byte(Row *row)
+{
+    give_integer(row, (uint8_t)((const Text *)row->call->args[0].values)[row->index].bytes[0]);
+}
+
 static void leading_code(Row *row)
 {
     Str character = utf8_head(text_arg(row, 0), 1);
     int64_t code = 0;
-    for (size_t i = 0; i < MIN(character.length, (size_t)row_variant(row)); i++)
+    for (size_t i = 0; i < MIN(character.length, UTF8_BYTES_MAX); i++)
         code = code << 8 | (uint8_t)character.data[i];
     give_integer(row, code);
 }
@@ -284,7 +327,7 @@ static const Function functions[] = {
      .usage = "lower(text)", "In lower case."},
     {"upper", "ucase", 1, 1, {TYPE_STRING}, TYPE_STRING, .eval = eval_case, .variant = CASE_UPPER,
      .usage = "upper(text)", "In upper case."},
-    {"initcap", NULL, 1, 1, {TYPE_STRING}, TYPE_STRING, BY_ROW(initcap),
+    {"initcap", NULL, 1, 1, {TYPE_STRING}, TYPE_STRING, .eval = eval_case, .variant = CASE_INITIAL,
      .usage = "initcap(text)", "In lower case, but for the first letter of each word."},
     {"lpad", NULL, 2, 3, {TYPE_STRING, TYPE_BIGINT, TYPE_STRING}, TYPE_STRING, FN_MAKES_NULLS,
      BY_ROW(pad), .variant = PAD_LEFT,
@@ -304,9 +347,9 @@ static const Function functions[] = {
     {"translate", NULL, 3, 3, {TYPE_STRING}, TYPE_STRING, BY_ROW(translate),
      .usage = "translate(text, from, to)",
      "With each character of from replaced by the one at its place in to, or removed."},
-    {"ascii", NULL, 1, 1, {TYPE_STRING}, TYPE_INT, BY_ROW(leading_code), .variant = 1,
+    {"ascii", NULL, 1, 1, {TYPE_STRING}, TYPE_INT, BY_ROW(first_byte),
      .usage = "ascii(text)", "The first byte, or 0."},
-    {"ord", NULL, 1, 1, {TYPE_STRING}, TYPE_BIGINT, BY_ROW(leading_code), .variant = UTF8_BYTES_MAX,
+    {"ord", NULL, 1, 1, {TYPE_STRING}, TYPE_BIGINT, BY_ROW(leading_code),
      .usage = "ord(text)", "The bytes of the first character, as one number."},
     {"char", NULL, 1, ANY_COUNT, {TYPE_BIGINT}, TYPE_STRING, FN_SEES_NULLS, BY_ROW(from_codes),
      .usage = "char(n, ...)", "The text with these bytes; the inverse of ord."},

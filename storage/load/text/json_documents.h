@@ -3,7 +3,7 @@
 #pragma once
 #include "sql/plan/text_format.h"
 #include "sql/types/json_path.h"
-#include "storage/load/text/json_scan.h"
+#include "sql/types/json_scan.h"
 
 typedef enum {
     JSON_ROW,

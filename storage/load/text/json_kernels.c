@@ -1,5 +1,5 @@
 #include "storage/load/text/json_kernels.h"
-#include "storage/load/text/stripes.h"
+#include "sql/base/stripes.h"
 
 /* The bytes that a backslash escapes. *carry is 1 if a stripe ends with one that does. */
 static ALWAYS_INLINE uint64_t escaped_by(uint64_t backslashes, uint64_t *carry)

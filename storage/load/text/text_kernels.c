@@ -1,8 +1,8 @@
 #include "storage/load/text/text_kernels.h"
+#include "sql/base/stripes.h"
 #include "sql/types/calendar.h"
 #include "sql/types/number_text.h"
 #include "sql/vector/vector.h"
-#include "storage/load/text/stripes.h"
 
 static size_t count_byte(Str text, char byte)
 {

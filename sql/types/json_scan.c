@@ -1,4 +1,4 @@
-#include "storage/load/text/json_scan.h"
+#include "sql/types/json_scan.h"
 #include <ctype.h>
 #include <utf8proc.h>
 

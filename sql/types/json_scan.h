@@ -1,16 +1,17 @@
-/* storage/load/text/json_scan.h: a cursor that checks JSON as it steps over it, and builds nothing.
+/* sql/types/json_scan.h: a cursor that checks JSON as it steps over it, and builds nothing.
  *
  * The text ends with a NUL and MEMORY_PADDING readable bytes, so no step checks a bound. A fault sticks:
  * the cursor then rests on an empty text, where every loop ends. One thread at a time. */
 #pragma once
 #include "sql/base/str.h"
-#include "storage/load/text/stripes.h"
+#include "sql/base/stripes.h"
 
 enum { JSON_DEPTH_MAX = 256 };
 
 typedef struct {
     const char *at;
     bool one_line;        /* a line feed is not white space */
+    bool strict;          /* a number has no zeros in front */
     const char *expected; /* NULL until the first fault, as is `fault` */
     const char *fault;
 } JsonScan;
@@ -19,6 +20,14 @@ void json_fail(JsonScan *scan, const char *expected);
 
 /* Steps over any value, `depth` brackets deep. */
 void json_skip_value(JsonScan *scan, unsigned depth);
+
+/* The same, and returns its text, which is empty after a fault. */
+static inline Str json_take_value(JsonScan *scan, unsigned depth)
+{
+    const char *start = scan->at;
+    json_skip_value(scan, depth);
+    return (Str){start, scan->expected ? 0 : (size_t)(scan->at - start)};
+}
 
 /* Steps over an escape in a string, and returns its character. */
 uint32_t json_take_escape(JsonScan *scan);
@@ -134,7 +143,10 @@ static ALWAYS_INLINE void json_skip_digits(JsonScan *scan)
 static ALWAYS_INLINE void json_skip_number(JsonScan *scan)
 {
     scan->at += *scan->at == '-';
-    json_skip_digits(scan);
+    if (scan->strict && *scan->at == '0')
+        scan->at++;
+    else
+        json_skip_digits(scan);
     if (*scan->at == '.') {
         scan->at++;
         json_skip_digits(scan);
