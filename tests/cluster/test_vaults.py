@@ -57,7 +57,8 @@ def test_a_misplaced_secret_is_not_echoed(cluster, slip):
 
 def test_a_directory_by_any_of_its_spellings(cluster, tmp_path):
     cluster.sql(directory_vault("plain", tmp_path / "a/b"), f"""CREATE STORAGE VAULT as_hdfs PROPERTIES (
-        "type" = "hdfs", "fs.defaultFS" = "file://{tmp_path}", "path_prefix" = "c")""")
+        "type" = "hdfs", "fs.defaultFS" = "file://{tmp_path}", "path_prefix" = "c", "hadoop.token" = "hush")""")
+    assert "hush" not in str(vaults(cluster))
     assert (tmp_path / "a/b").is_dir() and (tmp_path / "c").is_dir()
     assert "absolute" in refusal(cluster, directory_vault("bad", "here"))
     assert "HDFS is not supported" in refusal(

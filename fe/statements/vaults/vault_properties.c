@@ -15,10 +15,11 @@ typedef enum {
     SECRET,    /* alterable too, and never shown */
     PASSING,   /* it concerns the one statement */
     INERT,     /* it tunes Doris */
+    DISCARDED, /* the same, but it may hold a secret */
 } Role;
 
 static const struct Rule {
-    const char *key;
+    const char *key; /* or the start of many, if it ends in a dot */
     VaultTypes types;
     Role role;
 } RULES[] = {
@@ -42,6 +43,8 @@ static const struct Rule {
     {"fs.defaultFS", FOR_HDFS, FIXED},
     {"path_prefix", FOR_DIRECTORY | FOR_HDFS, FIXED},
     {"hadoop.username", FOR_HDFS, INERT},
+    {"hadoop.", FOR_HDFS, DISCARDED},
+    {"dfs.", FOR_HDFS, DISCARDED},
 };
 
 /* As Doris's providers that speak S3. */
@@ -219,12 +222,18 @@ static bool may_hold_secret(Property property)
     return property.value.length == 0;
 }
 
+static bool rule_covers(const struct Rule *rule, Str key)
+{
+    Str name = str_of(rule->key);
+    return name.data[name.length - 1] == '.' ? take_prefix(&key, name) : str_is(key, rule->key);
+}
+
 static Status find_role(const struct VaultType *type, Properties given, const Property *property, Role *out,
                         Error *err)
 {
     Str key = property->key;
     for (const struct Rule *rule = RULES; rule < RULES + COUNT_OF(RULES); rule++)
-        if (str_is(key, rule->key) && (rule->types & type->bit)) {
+        if (rule_covers(rule, key) && (rule->types & type->bit)) {
             *out = rule->role;
             return OK;
         }
@@ -251,9 +260,9 @@ static Status sift(Command *command, const struct VaultType *type, Properties gi
         if (old && role == FIXED && !stays)
             return fail(err, ERR_INVALID,
                         "Alter property %s is not allowed: it says where the vault's data is", key.data);
-        if (role == INERT)
+        if (role == INERT || role == DISCARDED)
             warn_no_effect(command, *property);
-        if (role != PASSING)
+        if (role != PASSING && role != DISCARDED)
             LIST_PUSH(command->arena, out, (Property){key, role == SECRET ? HIDDEN : property->value});
     }
     return OK;
