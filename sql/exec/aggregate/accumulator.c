@@ -14,9 +14,28 @@ Status states_reserve(States *states, uint32_t count, size_t cell_size, Error *e
 
 void states_reset(States *states)
 {
+    if (states->kept)
+        states->accumulator->kind->release(states);
     arena_reset(&states->heap);
-    collection_free(states->collection);
     *states = (States){.accumulator = states->accumulator, .cells = states->cells, .heap = states->heap};
+}
+
+const Vector *only_marked(const Vector *columns, size_t width, const uint8_t *keep, Assignment *to,
+                          Arena *arena)
+{
+    Batch kept = batch_compact(&(Batch){columns, (uint32_t)width, to->rows}, keep, arena);
+    Vector groups = {.values = to->groups, .lane = LANE_I32};
+    if (kept.rows < to->rows)
+        to->groups = vector_compact(&groups, keep, to->rows, kept.rows, arena).values;
+    to->rows = kept.rows;
+    return kept.columns;
+}
+
+const Vector *without_nulls(const Vector *columns, size_t width, Assignment *to, Arena *arena)
+{
+    if (!columns->nulls)
+        return columns;
+    return only_marked(columns, width, mask_inverse(columns->nulls, to->rows, arena), to, arena);
 }
 
 Status aggregate_overflow(const AggregateCall *call, Error *err)

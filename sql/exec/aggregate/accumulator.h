@@ -8,7 +8,6 @@
 #include "sql/vector/compute.h"
 
 typedef struct AccumulatorKind AccumulatorKind;
-typedef struct Collection Collection;
 
 /* Read-only once built, and shared between threads. */
 typedef struct {
@@ -17,6 +16,7 @@ typedef struct {
     uint32_t first, width;     /* its columns among all the partial ones */
     const AggregateCall *call; /* one of those that use it */
     Value constant;            /* of a holistic call */
+    uint32_t keeper_distance;  /* back to the accumulator whose values it borrows */
 } Accumulator;
 
 /* One accumulator's state for every group. Cells start as zeros. One thread at a time. */
@@ -29,7 +29,7 @@ typedef struct {
     uint64_t magnitude;
     uint64_t dictionary;          /* picks: the id of the last sorted one, */
     uint64_t rank_base, rank_end; /* and the ranks that its codes have */
-    Collection *collection;
+    void *kept;                   /* by a holistic kind, from its first rows on */
 } States;
 
 /* Which group each row of a batch is in. */
@@ -50,6 +50,11 @@ struct AccumulatorKind {
                  Arena *arena);
     Status (*absorb)(States *states, const Vector *partial, Assignment to, Arena *arena, Error *err);
     Status (*read)(States *states, GroupRange range, Vector *partial, Arena *arena, Error *err);
+
+    /* For holistic kinds, which keep every value; called only if `kept` is set. What those read is the call's
+     * result, in the first column, and only once `seal` has said *done, for it and all before it. */
+    Status (*seal)(States *states, bool *done, Error *err);
+    void (*release)(States *states);
 };
 
 extern const AccumulatorKind accumulate_rows, accumulate_nulls, accumulate_integers, accumulate_reals;
@@ -57,12 +62,35 @@ extern const AccumulatorKind accumulate_min, accumulate_max, accumulate_and, acc
 extern const AccumulatorKind pick_least, pick_greatest, pick_first;
 extern const AccumulatorKind accumulate_moments;
 extern const AccumulatorKind sketch_values, sketch_sketches;
+extern const AccumulatorKind collect_percentile, borrow_percentile, collect_concatenation;
 
-/* For holistic calls, which keep every value. What these read is the call's result, in the first column,
- * and only once collection_seal has said *done. */
-extern const AccumulatorKind collect_percentile, collect_concatenation;
-MUST_USE Status collection_seal(Collection *collection, bool *done, Error *err);
-void collection_free(Collection *collection); /* NULL is fine */
+/* Where a group's values lie, once a holistic kind has put them together and its cells say where they end. */
+typedef struct {
+    size_t start, count;
+} Members;
+
+static inline Members members_of(const States *states, size_t group)
+{
+    if (group >= states->count)
+        return (Members){0};
+    const uint32_t *ends = states->cells.data;
+    size_t start = group > 0 ? ends[group - 1] : 0;
+    return (Members){start, ends[group] - start};
+}
+
+/* Narrows *to, and `width` columns with it: to the rows that are marked, or whose first column is not NULL.
+ */
+const Vector *only_marked(const Vector *columns, size_t width, const uint8_t *keep, Assignment *to,
+                          Arena *arena);
+const Vector *without_nulls(const Vector *columns, size_t width, Assignment *to, Arena *arena);
+
+/* Fetches the cell of a row that is soon to come. */
+static inline void prefetch_cell(const States *states, Assignment to, size_t row, size_t cell_size)
+{
+    enum { AHEAD = 16 };
+    if (row + AHEAD < to.rows)
+        __builtin_prefetch((const char *)states->cells.data + to.groups[row + AHEAD] * cell_size);
+}
 
 /* How many distinct values a sketch's partial form stands for. */
 int64_t sketch_estimate(Str sketch);

@@ -44,6 +44,20 @@ static double total_real(const double *values, size_t n)
     return sum;
 }
 
+static double weighted_total(const double *weights, const double *x, double x0, const double *y, double y0,
+                             size_t n)
+{
+    enum { STRETCH = 512 };
+    double terms[STRETCH], total = 0;
+    for (size_t at = 0; at < n; at += STRETCH) {
+        size_t count = MIN(n - at, STRETCH);
+        for (size_t i = 0; i < count; i++)
+            terms[i] = weights[at + i] * (x[at + i] - x0) * (y ? y[at + i] - y0 : 1);
+        total += total_real(terms, count);
+    }
+    return total;
+}
+
 static uint32_t look_up(const uint32_t *map, size_t size, const uint32_t *positions, uint32_t *restrict out,
                         size_t n)
 {
@@ -78,5 +92,6 @@ const AggregateKernels KERNELS_NAME(aggregate_kernels) = {
     .add_to_groups = EACH_LANE(add_to_groups),
     .sum_few = EACH_LANE(sum_few),
     .total_real = total_real,
+    .weighted_total = weighted_total,
     .look_up = look_up,
 };

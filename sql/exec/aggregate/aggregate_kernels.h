@@ -25,6 +25,10 @@ typedef struct {
 
     double (*total_real)(const double *values, size_t n);
 
+    /* The total of weights[i] * (x[i] - x0), times (y[i] - y0) if there is a `y`. */
+    double (*weighted_total)(const double *weights, const double *x, double x0, const double *y, double y0,
+                             size_t n);
+
     /* out[i] = map[positions[i]]. Returns the OR of them all. */
     uint32_t (*look_up)(const uint32_t *map, size_t size, const uint32_t *positions, uint32_t *restrict out,
                         size_t n);

@@ -79,8 +79,8 @@ static Status read_folds(States *states, GroupRange range, Vector *partial, Aren
     return OK;
 }
 
-const AccumulatorKind accumulate_min = {NULL, absorb_extremes, read_folds};
-const AccumulatorKind accumulate_max = {NULL, absorb_extremes, read_folds};
-const AccumulatorKind accumulate_and = {NULL, absorb_or, read_folds};
-const AccumulatorKind accumulate_or = {NULL, absorb_or, read_folds};
-const AccumulatorKind accumulate_xor = {NULL, absorb_xor, read_folds};
+const AccumulatorKind accumulate_min = {.absorb = absorb_extremes, .read = read_folds};
+const AccumulatorKind accumulate_max = {.absorb = absorb_extremes, .read = read_folds};
+const AccumulatorKind accumulate_and = {.absorb = absorb_or, .read = read_folds};
+const AccumulatorKind accumulate_or = {.absorb = absorb_or, .read = read_folds};
+const AccumulatorKind accumulate_xor = {.absorb = absorb_xor, .read = read_folds};

@@ -1,7 +1,6 @@
 /* Accumulators that keep one of a group's rows: the first, or that whose last argument is least or
  * greatest. They take any type. A group has a cell for each argument. */
 #include "sql/exec/aggregate/accumulator.h"
-#include <math.h>
 
 enum { PICK_ARGS_MAX = 2, PREFETCH_AHEAD = 8 };
 
@@ -76,6 +75,7 @@ static ALWAYS_INLINE Status compete(int direction, States *states, const Vector 
     for (size_t row = 0; row < to.rows; row++) {
         if (direction != 0 && key->lane == LANE_TEXT && row + PREFETCH_AHEAD < to.rows)
             __builtin_prefetch(text_data((const Text *)key->values + row + PREFETCH_AHEAD));
+        prefetch_cell(states, to, row, width * sizeof(Cell));
         Cell *cells = (Cell *)states->cells.data + to.groups[row] * width;
         if ((nulls && nulls[row]) ||
             (cells->filled &&
@@ -101,8 +101,8 @@ static bool rank_codes(States *states, const Dictionary *dictionary)
 }
 
 /* The rows whose code beats all that their group has had from this dictionary. Only their texts are read. */
-static Selection find_contenders(int direction, States *states, const Vector *partial, Assignment to,
-                                 Arena *arena)
+static const uint8_t *find_contenders(int direction, States *states, const Vector *partial, Assignment to,
+                                      Arena *arena)
 {
     size_t width = states->accumulator->width;
     const uint32_t *codes = vector_in_lane(&partial[width - 1], LANE_I32, to.rows, arena).values;
@@ -116,23 +116,44 @@ static Selection find_contenders(int direction, States *states, const Vector *pa
         contends[row] = rank > *best;
         *best = MAX(*best, rank);
     }
-    return mask_select(contends, to.rows, arena);
+    return contends;
 }
 
-/* The rows whose real beats the weakest that any group keeps: soon hardly any, if groups are few. */
-static Selection find_real_contenders(int direction, const States *states, const Vector *reals, Assignment to,
-                                      Arena *arena)
+/* The key that is easiest to beat, of those that groups keep. NULL if a group has none yet. */
+static const Cell *weakest_key(int direction, const States *states, Lane lane, uint32_t group_count)
 {
     size_t width = states->accumulator->width;
-    const Cell *cell = (const Cell *)states->cells.data + width - 1;
-    double weakest = INFINITY;
-    for (size_t group = 0; group < to.group_count; group++, cell += width)
-        weakest = MIN(weakest, cell->filled ? cell->real * direction : -INFINITY);
-    Vector bound =
-        vector_constant(type_of(TYPE_DOUBLE), (Value){.real = weakest * direction}, to.rows, arena);
-    return mask_select(direction > 0 ? vector_less(&bound, reals, false, to.rows, arena)
-                                     : vector_less(reals, &bound, false, to.rows, arena),
-                       to.rows, arena);
+    const Cell *cell = (const Cell *)states->cells.data + width - 1, *weakest = cell;
+    for (size_t group = 0; group < group_count; group++, cell += width) {
+        if (!cell->filled)
+            return NULL;
+        if (direction != 0 &&
+            compare(&(Vector){.lane = lane, .values = cell}, 0, weakest) * (int64_t)direction < 0)
+            weakest = cell;
+    }
+    return weakest;
+}
+
+/* The rows that may beat it, which for texts is told by their prefixes: soon hardly any, if groups are few.
+ */
+static const uint8_t *find_rivals(int direction, const Cell *weakest, const Vector *keys, uint32_t rows,
+                                  Arena *arena)
+{
+    if (direction == 0)
+        return mask_filled(false, rows, arena);
+    if (vector_is_text(keys)) {
+        const Text *texts = vector_flatten(keys, rows, arena).values;
+        uint8_t *rivals = arena_alloc(arena, rows);
+        int64_t bound = (int64_t)__builtin_bswap32((uint32_t)(weakest->text.head >> 32)) * direction;
+        for (size_t row = 0; row < rows; row++)
+            rivals[row] = (int64_t)__builtin_bswap32((uint32_t)(texts[row].head >> 32)) * direction >= bound;
+        return rivals;
+    }
+    Value value =
+        keys->lane == LANE_F64 ? (Value){.real = weakest->real} : (Value){.integer = weakest->integer};
+    Vector bound = vector_constant(type_held_as(keys), value, rows, arena);
+    return direction > 0 ? vector_less(&bound, keys, false, rows, arena)
+                         : vector_less(keys, &bound, false, rows, arena);
 }
 
 static ALWAYS_INLINE Status absorb(int direction, States *states, const Vector *partial, Assignment to,
@@ -141,17 +162,15 @@ static ALWAYS_INLINE Status absorb(int direction, States *states, const Vector *
     uint32_t width = states->accumulator->width;
     TRY(states_reserve(states, to.group_count, width * sizeof(Cell), err));
     const Vector *key = &partial[width - 1];
-    Selection contenders = {.count = to.rows};
-    if (direction != 0 && rank_codes(states, key->dictionary))
-        contenders = find_contenders(direction, states, partial, to, arena);
-    else if (direction != 0 && key->lane == LANE_F64 && to.group_count <= to.rows / 4)
-        contenders = find_real_contenders(direction, states, key, to, arena);
-    if (contenders.count < to.rows) {
-        partial = batch_select(&(Batch){partial, width, to.rows}, contenders, arena).columns;
-        const Vector groups = {.values = to.groups, .lane = LANE_I32};
-        to = (Assignment){.groups = vector_select(&groups, contenders, arena).values,
-                          .rows = contenders.count,
-                          .group_count = to.group_count};
+    if (direction != 0 && rank_codes(states, key->dictionary)) {
+        partial =
+            only_marked(partial, width, find_contenders(direction, states, partial, to, arena), &to, arena);
+    } else if (to.group_count <= to.rows / 4) {
+        const Cell *weakest =
+            weakest_key(direction, states, vector_is_text(key) ? LANE_TEXT : key->lane, to.group_count);
+        if (weakest)
+            partial =
+                only_marked(partial, width, find_rivals(direction, weakest, key, to.rows, arena), &to, arena);
     }
     return compete(direction, states, partial, to, arena, err);
 }
@@ -201,6 +220,6 @@ static Status read_picks(States *states, GroupRange range, Vector *partial, Aren
     return OK;
 }
 
-const AccumulatorKind pick_least = {NULL, absorb_least, read_picks};
-const AccumulatorKind pick_greatest = {NULL, absorb_greatest, read_picks};
-const AccumulatorKind pick_first = {NULL, absorb_first, read_picks};
+const AccumulatorKind pick_least = {.absorb = absorb_least, .read = read_picks};
+const AccumulatorKind pick_greatest = {.absorb = absorb_greatest, .read = read_picks};
+const AccumulatorKind pick_first = {.absorb = absorb_first, .read = read_picks};

@@ -2,7 +2,7 @@
 #include "sql/base/hash.h"
 #include <math.h>
 
-enum { FEW_VALUES = 8 };
+enum { FEW_VALUES = 8, SAMPLED_MIN = 1024, SAMPLE_MAX = 1024 };
 
 RankSearch rank_search_make(double *values, size_t count, size_t rank)
 {
@@ -27,12 +27,34 @@ static void start_pass(RankSearch *search, double pivot, bool takes_equals)
     search->front = search->scanned = search->low;
 }
 
-/* The middle of three drawn at random, so that no order of input is slow. */
+static void draw(RankSearch *search, double *drawn, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        drawn[i] = search->values[search->low + random_next(&search->seed) % (search->high - search->low)];
+}
+
+/* A value just past the rank on the side of the middle, as a sample shows it, so that a pass or two leave
+ * very few (Floyd and Rivest). */
+static double sampled_pivot(RankSearch *search)
+{
+    double drawn[SAMPLE_MAX], found[2], range = (double)(search->high - search->low);
+    double count = floor(fmin(2 * sqrt(range), SAMPLE_MAX)),
+           share = (double)(search->rank - search->low) / range;
+    double margin = 2 * sqrt(count * share * (1 - share)) + 1;
+    draw(search, drawn, (size_t)count);
+    RankSearch sample =
+        rank_search_make(drawn, (size_t)count, (size_t)(count * share + copysign(margin, 0.5 - share)));
+    rank_search_continue(&sample, &(ptrdiff_t){PTRDIFF_MAX}, found);
+    return found[0];
+}
+
+/* From values drawn at random, so that no order of input is slow. */
 static double choose_pivot(RankSearch *search)
 {
+    if (search->high - search->low > SAMPLED_MIN)
+        return sampled_pivot(search);
     double drawn[3];
-    for (size_t i = 0; i < COUNT_OF(drawn); i++)
-        drawn[i] = search->values[search->low + random_next(&search->seed) % (search->high - search->low)];
+    draw(search, drawn, COUNT_OF(drawn));
     sort_few(drawn, COUNT_OF(drawn));
     return drawn[1];
 }

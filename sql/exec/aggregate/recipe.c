@@ -94,6 +94,16 @@ static uint32_t share(Recipe *recipe, const AccumulatorKind *kind, const Aggrega
     return add_accumulator(recipe, wanted, op->arena);
 }
 
+static void borrow_if_kept(const Recipe *recipe, Accumulator *percentile)
+{
+    FOR_EACH (known, recipe->accumulators)
+        if (known->kind == &collect_percentile && known->args.items[0] == percentile->args.items[0]) {
+            percentile->kind = &borrow_percentile;
+            percentile->keeper_distance =
+                (uint32_t)(recipe->accumulators.items + recipe->accumulators.count - known);
+        }
+}
+
 static Status add_holistic(Recipe *recipe, const AccumulatorKind *kind, Outcome *outcome, Operator *op,
                            Error *err)
 {
@@ -109,6 +119,8 @@ static Status add_holistic(Recipe *recipe, const AccumulatorKind *kind, Outcome 
     if (kind == &collect_percentile && (constant->null || constant->real < 0 || constant->real > 1))
         return fail(err, ERR_ARGUMENT, "Incorrect arguments to %s: the fraction must be from 0 to 1",
                     call->function->name);
+    if (kind == &collect_percentile)
+        borrow_if_kept(recipe, &accumulator);
     outcome->value = add_accumulator(recipe, accumulator, op->arena);
     recipe->holistic = true;
     return OK;

@@ -60,6 +60,15 @@ static Status add_wide(States *states, const Vector *values, Assignment to, Aren
     return overflowed ? aggregate_overflow(states->accumulator->call, err) : OK;
 }
 
+/* 128 bits cannot overflow within a batch. */
+static i128 wide_total(const int64_t *values, size_t rows)
+{
+    i128 total = 0;
+    for (size_t row = 0; row < rows; row++)
+        total += values[row];
+    return total;
+}
+
 static Status absorb_integers(States *states, const Vector *partial, Assignment to, Arena *arena, Error *err)
 {
     uint64_t magnitude = magnitude_of(partial);
@@ -67,6 +76,11 @@ static Status absorb_integers(States *states, const Vector *partial, Assignment 
         return OK;
     u128 gain = (u128)magnitude * to.rows;
     TRY(make_room(states, to.group_count, gain, err));
+    if (gain > INT64_MAX && to.group_count == 1 && partial->lane == LANE_I64) {
+        i128 total = wide_total(partial->values, to.rows);
+        return add_wide(states, &(Vector){.values = &total, .lane = LANE_I128}, (Assignment){to.groups, 1, 1},
+                        arena, err);
+    }
     if (gain > INT64_MAX)
         return add_wide(states, partial, to, arena, err);
 
@@ -128,7 +142,9 @@ static Status read_reals(States *states, GroupRange range, Vector *partial, Aren
     return OK;
 }
 
-const AccumulatorKind accumulate_rows = {lift_rows, absorb_integers, read_integers};
-const AccumulatorKind accumulate_nulls = {lift_nulls, absorb_integers, read_integers};
-const AccumulatorKind accumulate_integers = {lift_numbers, absorb_integers, read_integers};
-const AccumulatorKind accumulate_reals = {lift_numbers, absorb_reals, read_reals};
+const AccumulatorKind accumulate_rows = {.lift = lift_rows, .absorb = absorb_integers, .read = read_integers};
+const AccumulatorKind accumulate_nulls = {
+    .lift = lift_nulls, .absorb = absorb_integers, .read = read_integers};
+const AccumulatorKind accumulate_integers = {
+    .lift = lift_numbers, .absorb = absorb_integers, .read = read_integers};
+const AccumulatorKind accumulate_reals = {.lift = lift_numbers, .absorb = absorb_reals, .read = read_reals};

@@ -54,8 +54,8 @@ Status tally_seal(Tally *tally, bool *done, Error *err)
 {
     *done = true;
     for (size_t i = 0; i < tally->count && *done; i++)
-        if (tally->states[i].collection)
-            TRY(collection_seal(tally->states[i].collection, done, err));
+        if (tally->states[i].kept)
+            TRY(tally->states[i].accumulator->kind->seal(&tally->states[i], done, err));
     return OK;
 }
 
