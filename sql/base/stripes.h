@@ -95,3 +95,17 @@ static ALWAYS_INLINE uint64_t non_digits(uint64_t word)
 {
     return ((word + EACH_BYTE(0x76)) | word) & EACH_BYTE(0x80);
 }
+
+/* One to eight digits, a byte each, with zeros in front. */
+static ALWAYS_INLINE uint64_t digit_word(const char *digits, size_t count)
+{
+    return (load_word(digits) ^ EACH_BYTE('0')) << (8 * (WORD - count) & 63);
+}
+
+/* The number that such a word of digits spells. */
+static ALWAYS_INLINE uint64_t digit_word_value(uint64_t word)
+{
+    word = (word * 10 + (word >> 8)) & UINT64_C(0x00FF00FF00FF00FF);
+    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000FFFF0000FFFF);
+    return (word & UINT32_MAX) * 10000 + (word >> 32);
+}

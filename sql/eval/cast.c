@@ -3,8 +3,10 @@
 #include "sql/eval/node.h"
 #include "sql/kernels/math_kernels.h"
 #include "sql/types/convert.h"
+#include "sql/types/number_text.h"
 #include "sql/types/utf8.h"
 #include "sql/types/widening.h"
+#include "sql/vector/padded_text.h"
 #include "sql/vector/quotients.h"
 #include <float.h>
 
@@ -91,18 +93,26 @@ static bool texts_fit(const Vector *in, Type from, Type to, uint32_t rows)
     return true;
 }
 
+static ALWAYS_INLINE char *put_row(char *out, const Vector *in, Type from, size_t row)
+{
+    if (in->lane == LANE_F64)
+        return put_real(out, ((const double *)in->values)[row], from.id == TYPE_FLOAT);
+    i128 value = lane_get(in->lane, in->values, row);
+    return type_is_number(from) ? put_scaled(out, value, from.scale)
+                                : out + value_format(from, (Value){.integer = value}, out);
+}
+
 /* Views are made afterwards, since bytes that were just stored one by one are slow to load. */
 static Vector format_values(const Vector *in, Type from, Frame *frame)
 {
     char *bytes = arena_alloc(frame->scratch, (size_t)frame->rows * VALUE_TEXT_MAX), *end = bytes;
     Text *texts = arena_alloc(frame->scratch, frame->rows * sizeof *texts);
     for (size_t row = 0; row < frame->rows; row++) {
-        Value value = vector_value(in, row);
-        texts[row].length = value.null ? 0 : (uint32_t)value_format(from, value, end);
+        texts[row].length = vector_is_null(in, row) ? 0 : (uint32_t)(put_row(end, in, from, row) - end);
         end += texts[row].length;
     }
     for (size_t row = 0; row < frame->rows; bytes += texts[row++].length)
-        texts[row] = text_of(bytes, texts[row].length);
+        texts[row] = padded_text(bytes, texts[row].length);
     return vector_wrap(LANE_TEXT, texts, in->nulls, frame->rows);
 }
 

@@ -64,13 +64,22 @@ static size_t skip_characters(Str text, size_t at, size_t count)
     return at;
 }
 
+/* Most texts differ at once, where a call would cost more. */
+static ALWAYS_INLINE bool has_at(Str text, size_t at, Str literal)
+{
+    if (literal.length > text.length - at)
+        return false;
+    return literal.length == 0 ||
+           (text.data[at] == *literal.data && memcmp(text.data + at, literal.data, literal.length) == 0);
+}
+
 /* Where the parts from `first` on end, if they match at `at`. */
-static size_t match_at(const Piece *piece, size_t first, Str text, size_t at)
+static ALWAYS_INLINE size_t match_at(const Piece *piece, size_t first, Str text, size_t at)
 {
     for (const Part *part = piece->parts.items + first; part < piece->parts.items + piece->parts.count;
          part++) {
         at = skip_characters(text, at, part->skips);
-        if (at == NO_MATCH || !str_starts_with(str_slice(text, at, text.length), part->literal))
+        if (at == NO_MATCH || !has_at(text, at, part->literal))
             return NO_MATCH;
         at += part->literal.length;
     }
@@ -128,6 +137,29 @@ static Str required_literal(const Pattern *pattern)
     return longest;
 }
 
+static bool is_empty(const Piece *piece)
+{
+    return piece->parts.count == 1 && piece->parts.items[0].skips == 0 &&
+           piece->parts.items[0].literal.length == 0;
+}
+
+/* Whether it is %literal%. */
+static bool is_one_search(const Pattern *pattern)
+{
+    const Piece *pieces = pattern->pieces.items;
+    return pattern->pieces.count == 3 && is_empty(&pieces[0]) && is_empty(&pieces[2]) &&
+           pieces[1].parts.count == 1 && pieces[1].parts.items[0].skips == 0;
+}
+
+/* Rules out texts by the prefix in their views, which reads none of their bytes. */
+static void check_prefixes(const Text *texts, Part first, uint8_t *possible, size_t rows)
+{
+    size_t size = first.skips == 0 ? MIN(first.literal.length, TEXT_PREFIX) : 0;
+    uint64_t wanted = text_of(first.literal.data, size).head >> 32, mask = (UINT64_C(1) << 8 * size) - 1;
+    for (size_t row = 0; size > 0 && row < rows; row++)
+        possible[row] &= (texts[row].head >> 32 & mask) == wanted;
+}
+
 static Status compile_row(const Call *call, size_t row, Arena *arena, Pattern **out, Error *err)
 {
     Str escape = call->expr->args.count > 2 ? text_str(vector_text(&call->args[2], row)) : STR("\\");
@@ -149,12 +181,22 @@ static Status like_constant(Call *call, Error *err)
     Str required = required_literal(pattern);
     if (required.length > 0)
         expression_kernels()->contains(texts, required, possible, call->rows);
+    check_prefixes(texts, pattern->pieces.items[0].parts.items[0], possible, call->rows);
+    bool decided = is_one_search(pattern);
     Selection candidates = mask_select(possible, call->rows, call->scratch);
     for (const uint16_t *row = candidates.rows; row < candidates.rows + candidates.count; row++) {
         TRY(interrupt_check(err));
-        ((int64_t *)call->values)[*row] = matches(pattern, text_str(&texts[*row]));
+        ((int64_t *)call->values)[*row] = decided || matches(pattern, text_str(&texts[*row]));
     }
     return OK;
+}
+
+static bool have_same_pattern(const Call *call, size_t row, size_t other)
+{
+    for (size_t i = 1; i < call->expr->args.count; i++)
+        if (!text_equal(vector_text(&call->args[i], row), vector_text(&call->args[i], other)))
+            return false;
+    return true;
 }
 
 static Status like(Call *call, Error *err)
@@ -162,15 +204,18 @@ static Status like(Call *call, Error *err)
     Exprs args = call->expr->args;
     if (args.items[1]->kind == EXPR_CONSTANT && args.items[args.count - 1]->kind == EXPR_CONSTANT)
         return like_constant(call, err);
-    for (size_t row = 0; row < call->rows; row++) {
+    /* A join repeats each pattern for many rows. */
+    ArenaMark mark = arena_mark(call->scratch);
+    Pattern *pattern = NULL;
+    for (size_t row = 0, compiled = 0; row < call->rows; row++) {
         if (call->nulls[row])
             continue;
         TRY(interrupt_check(err));
-        ArenaMark mark = arena_mark(call->scratch);
-        Pattern *pattern;
-        TRY(compile_row(call, row, call->scratch, &pattern, err));
+        if (!pattern || !have_same_pattern(call, row, compiled)) {
+            arena_rewind(call->scratch, mark);
+            TRY(compile_row(call, compiled = row, call->scratch, &pattern, err));
+        }
         ((int64_t *)call->values)[row] = matches(pattern, text_str(vector_text(&call->args[0], row)));
-        arena_rewind(call->scratch, mark);
     }
     return OK;
 }

@@ -1,4 +1,5 @@
 #include "sql/kernels/expression_kernels.h"
+#include "sql/base/stripes.h"
 #include "sql/kernels/mask_bits.h"
 #include <float.h>
 #include <math.h>
@@ -82,9 +83,13 @@ static ALWAYS_INLINE const char *search(Str haystack, Str needle)
         return NULL;
     size_t positions = haystack.length - needle.length + 1;
     if (positions < SEARCH_POSITIONS_MIN) {
-        for (size_t at = 0; at < positions; at++)
-            if (starts_with(haystack.data + at, needle))
-                return haystack.data + at;
+        for (size_t at = 0; at < positions; at += WORD) {
+            const char *data = haystack.data + at;
+            uint64_t found = word_matches(load_up_to_word(data, haystack.length - at), needle.data[0]);
+            for (found &= first_bits(8 * (positions - at)); found; found &= found - 1)
+                if (starts_with(data + __builtin_ctzll(found) / 8, needle))
+                    return data + __builtin_ctzll(found) / 8;
+        }
         return NULL;
     }
     for (size_t at = 0; at < positions; at += SEARCH_STEP) {
@@ -153,6 +158,20 @@ static void search_stretch(const Text *texts, Str bytes, Str needle, uint8_t *ou
     }
 }
 
+/* Tests every position of the view at once, for the needle's first and last byte. */
+static ALWAYS_INLINE bool short_contains(const Text *text, Str needle)
+{
+    if (text->length < needle.length)
+        return false;
+    uint64_t firsts = stripe_matches(text->bytes, needle.data[0]);
+    uint64_t found =
+        firsts & stripe_matches(text->bytes, needle.data[needle.length - 1]) >> (needle.length - 1);
+    for (found &= first_bits(text->length - needle.length + 1); found; found &= found - 1)
+        if (starts_with(text->bytes + __builtin_ctzll(found), needle))
+            return true;
+    return false;
+}
+
 /* One search through many texts keeps vectors full and branches predictable. */
 static void contains(const Text *texts, Str needle, uint8_t *restrict out, size_t n)
 {
@@ -166,7 +185,7 @@ static void contains(const Text *texts, Str needle, uint8_t *restrict out, size_
         }
         for (size_t i = first; i < first + count; i++)
             if (texts[i].length <= TEXT_INLINE)
-                out[i] = find(text_str(&texts[i]), needle) != NULL;
+                out[i] = short_contains(&texts[i], needle);
     }
 }
 

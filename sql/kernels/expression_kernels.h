@@ -27,7 +27,7 @@ typedef struct {
     /* The first `needle` (not empty) in `haystack`, or NULL. Reads nothing outside the two. */
     const char *(*find)(Str haystack, Str needle);
 
-    /* out[i] = whether texts[i] contains `needle` (not empty). */
+    /* out[i] = whether texts[i] contains `needle` (not empty). Reads MEMORY_PADDING bytes past `texts`. */
     void (*contains)(const Text *texts, Str needle, uint8_t *restrict out, size_t n);
 } ExpressionKernels;
 

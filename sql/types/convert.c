@@ -67,33 +67,6 @@ static Conversion parse_truth(Str text, Value *out)
     return CONVERT_MALFORMED;
 }
 
-/* Appends those that come next to *digits, and returns what follows them. */
-static ALWAYS_INLINE const char *take_digits(const char *at, const char *end, int64_t *digits)
-{
-    for (; at < end && is_digit(*at); at++)
-        *digits = *digits * 10 + (*at - '0');
-    return at;
-}
-
-/* The short way, for a few digits that need no rounding. */
-static ALWAYS_INLINE bool parse_plain_exact(Type type, Str text, i128 *out)
-{
-    if (text.length == 0 || text.length >= WORD_DIGITS)
-        return false;
-    bool negative = *text.data == '-';
-    const char *first = text.data + negative, *end = text.data + text.length;
-    int64_t digits = 0;
-    const char *point = take_digits(first, end, &digits);
-    if (point == first || (point < end && (*point != '.' || take_digits(point + 1, end, &digits) < end)))
-        return false;
-    size_t places = point < end ? (size_t)(end - point - 1) : 0;
-    if (places > type.scale || type.scale > WORD_DIGITS)
-        return false;
-    i128 value = (i128)(negative ? -digits : digits) * word_powers[type.scale - places];
-    *out = value;
-    return negative ? value >= type_min(type) : value <= type_max(type);
-}
-
 static Conversion parse_numeral(Type type, Str text, ExcessDigits integer_excess, Value *out)
 {
     Numeral numeral;
@@ -107,7 +80,7 @@ static Conversion parse_numeral(Type type, Str text, ExcessDigits integer_excess
 
 static ALWAYS_INLINE Conversion parse_number(Type type, Str text, ExcessDigits integer_excess, Value *out)
 {
-    bool is_plain = !type_is_real(type) && parse_plain_exact(type, text, &out->integer);
+    bool is_plain = !type_is_real(type) && exact_parse_plain(type, text, &out->integer);
     return is_plain ? CONVERTED : parse_numeral(type, text, integer_excess, out);
 }
 

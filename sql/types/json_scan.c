@@ -80,7 +80,7 @@ Str json_compact(Str value, char *out)
     return (Str){out, length};
 }
 
-static void skip_word(JsonScan *scan, Str word)
+static ALWAYS_INLINE void skip_word(JsonScan *scan, Str word)
 {
     if (memcmp(scan->at, word.data, word.length) == 0)
         scan->at += word.length;
@@ -88,30 +88,21 @@ static void skip_word(JsonScan *scan, Str word)
         json_fail(scan, "a value");
 }
 
-static void skip_items(JsonScan *scan, char closer, unsigned depth)
-{
-    if (depth >= JSON_DEPTH_MAX) {
-        json_fail(scan, "less deep nesting");
-        return;
-    }
-    for (bool more = json_enter(scan, closer); more; more = json_next(scan, closer)) {
-        if (closer == '}')
-            json_take_key(scan);
-        json_skip_value(scan, depth + 1);
-    }
-}
+static void skip_object(JsonScan *scan, unsigned depth);
+static void skip_array(JsonScan *scan, unsigned depth);
 
-void json_skip_value(JsonScan *scan, unsigned depth)
+/* Inlined into each loop, whose branches then learn its own run of values. */
+static ALWAYS_INLINE void skip_value(JsonScan *scan, unsigned depth)
 {
     switch (*scan->at) {
     case '"':
         json_take_string(scan);
         break;
     case '{':
-        skip_items(scan, '}', depth);
+        skip_object(scan, depth);
         break;
     case '[':
-        skip_items(scan, ']', depth);
+        skip_array(scan, depth);
         break;
     case 't':
         skip_word(scan, STR("true"));
@@ -125,4 +116,32 @@ void json_skip_value(JsonScan *scan, unsigned depth)
     default:
         json_skip_number(scan);
     }
+}
+
+static ALWAYS_INLINE void skip_items(JsonScan *scan, char closer, unsigned depth)
+{
+    if (depth >= JSON_DEPTH_MAX) {
+        json_fail(scan, "less deep nesting");
+        return;
+    }
+    for (bool more = json_enter(scan, closer); more; more = json_next(scan, closer)) {
+        if (closer == '}')
+            json_take_key(scan);
+        skip_value(scan, depth + 1);
+    }
+}
+
+static void skip_object(JsonScan *scan, unsigned depth)
+{
+    skip_items(scan, '}', depth);
+}
+
+static void skip_array(JsonScan *scan, unsigned depth)
+{
+    skip_items(scan, ']', depth);
+}
+
+void json_skip_value(JsonScan *scan, unsigned depth)
+{
+    skip_value(scan, depth);
 }

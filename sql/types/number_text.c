@@ -1,11 +1,12 @@
 #include "sql/types/number_text.h"
-#include "sql/types/calendar.h"
+#include "sql/base/stripes.h"
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { SHORT_DIGITS = 8, EXACT_POWER_MAX = 22, EXPONENT_LIMIT = 100000000 };
+enum { FRACTION_BITS = DBL_MANT_DIG - 1, BIAS = DBL_MAX_EXP - 1 }; /* of a double */
 
 const char digit_pairs[201] =
     "00010203040506070809101112131415161718192021222324252627282930313233343536373839"
@@ -23,16 +24,50 @@ static const double exact_powers[EXACT_POWER_MAX + 1] = {1e0,  1e1,  1e2,  1e3, 
                                                          1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
                                                          1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
+/* A byte for each of eight digits, the first lowest: halves, then quarters, then eighths, all at once. */
+static ALWAYS_INLINE uint64_t spread_digits(uint32_t value)
+{
+    uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
+    uint64_t hundreds = fours * 10486 >> 20 & UINT64_C(0x0000007f0000007f);
+    uint64_t pairs = hundreds | (fours - hundreds * 100) << 16;
+    uint64_t tens = pairs * 103 >> 10 & UINT64_C(0x000f000f000f000f);
+    return tens | (pairs - tens * 10) << 8;
+}
+
+/* The last `count` of eight digits, from 1 to 8. */
+static ALWAYS_INLINE char *put_digit_word(char *out, uint32_t value, unsigned count)
+{
+    store_word(out, (spread_digits(value) | EACH_BYTE('0')) >> 8 * (SHORT_DIGITS - count));
+    return out + count;
+}
+
+/* Exactly `count` digits, from 1 to 24, which hold the value. */
+static ALWAYS_INLINE char *put_digit_words(char *out, uint64_t value, unsigned count)
+{
+    const uint64_t unit = 100000000;
+    if (count <= SHORT_DIGITS)
+        return put_digit_word(out, (uint32_t)value, count);
+    if (count > 2 * SHORT_DIGITS) {
+        out = put_digit_word(out, (uint32_t)(value / unit / unit), count - 2 * SHORT_DIGITS);
+        value %= unit * unit;
+        count = 2 * SHORT_DIGITS;
+    }
+    out = put_digit_word(out, (uint32_t)(value / unit), count - SHORT_DIGITS);
+    return put_digit_word(out, (uint32_t)(value % unit), SHORT_DIGITS);
+}
+
+static unsigned digits_in(uint64_t value)
+{
+    unsigned count = bit_width(value | 1) * 1233 >> 12; /* log10(2) is about 1233 / 4096 */
+    return count + ((value | 1) >= word_powers[count]);
+}
+
 char *put_digits(char *out, uint64_t value, unsigned width)
 {
-    unsigned count = bit_width(value) * 1233 >> 12; /* log10(2) is about 1233 / 4096 */
-    count += (value | 1) >= word_powers[count];
-    char *end = out + MAX(count, width), *at = end;
-    for (; at - out >= 2; value /= 100)
-        put_two_digits(at -= 2, (unsigned)(value % 100));
-    if (at > out)
-        *out = (char)('0' + value);
-    return end;
+    unsigned count = digits_in(value);
+    for (; width > WORD_DIGITS + 1; width--)
+        *out++ = '0';
+    return put_digit_words(out, value, MAX(count, width));
 }
 
 static char *put_wide_digits(char *out, u128 value, unsigned width)
@@ -55,29 +90,26 @@ static char *insert_point(char *end, unsigned places)
     return end + 1;
 }
 
-/* A byte for each of eight digits, the first lowest: halves, then quarters, then eighths, all at once. */
-static uint64_t spread_digits(uint32_t value)
-{
-    uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
-    uint64_t hundreds = fours * 10486 >> 20 & UINT64_C(0x0000007f0000007f);
-    uint64_t pairs = hundreds | (fours - hundreds * 100) << 16;
-    uint64_t tens = pairs * 103 >> 10 & UINT64_C(0x000f000f000f000f);
-    return tens | (pairs - tens * 10) << 8;
-}
-
 /* Most numbers fit a word, and then no branch depends on their length. */
 static char *put_short_scaled(char *out, uint32_t value, unsigned scale)
 {
-    uint64_t digits = spread_digits(value), text = digits | UINT64_C(0x3030303030303030);
+    uint64_t digits = spread_digits(value), text = digits | EACH_BYTE('0');
     unsigned whole = SHORT_DIGITS - scale;
     unsigned zeros = (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 8 * (whole - 1)) / 8;
-    memcpy(out, &(uint64_t){text >> 8 * zeros}, sizeof text);
+    store_word(out, text >> 8 * zeros);
     out += whole - zeros;
     if (scale == 0)
         return out;
     *out++ = '.';
-    memcpy(out, &(uint64_t){text >> 8 * whole}, sizeof text);
+    store_word(out, text >> 8 * whole);
     return out + scale;
+}
+
+static ALWAYS_INLINE char *put_fixed(char *out, uint64_t whole, uint64_t fraction, unsigned places)
+{
+    out = put_digit_words(out, whole, digits_in(whole));
+    *out = '.';
+    return places > 0 ? put_digit_words(out + 1, fraction, places) : out;
 }
 
 char *put_scaled(char *out, i128 value, unsigned scale)
@@ -86,6 +118,10 @@ char *put_scaled(char *out, i128 value, unsigned scale)
     u128 magnitude = value < 0 ? -(u128)value : (u128)value;
     if (magnitude < word_powers[SHORT_DIGITS] && scale < SHORT_DIGITS)
         return put_short_scaled(out + (value < 0), (uint32_t)magnitude, scale);
+    if (magnitude <= UINT64_MAX && scale <= WORD_DIGITS) {
+        uint64_t word = (uint64_t)magnitude, whole = scale > 0 ? word / word_powers[scale] : word;
+        return put_fixed(out + (value < 0), whole, word - whole * word_powers[scale], scale);
+    }
     return insert_point(put_wide_digits(out + (value < 0), magnitude, scale + 1), scale);
 }
 
@@ -95,10 +131,10 @@ typedef struct {
     int exponent;
 } Scientific;
 
-static Scientific search_digits(double value, bool single, int fewest)
+static Scientific search_digits(double value, bool single)
 {
     char text[32];
-    int count = fewest;
+    int count = single ? FLT_DIG : DBL_DIG;
     for (;; count++) {
         snprintf(text, sizeof text, "%.*e", count - 1, value);
         if (count == DBL_DECIMAL_DIG || (single ? strtof(text, NULL) : strtod(text, NULL)) == value)
@@ -110,36 +146,53 @@ static Scientific search_digits(double value, bool single, int fewest)
     return (Scientific){digits, (int)strtol(exponent + 1, NULL, 10) - count + 1};
 }
 
-/* Rounds to ever more places until the digits lie nearer to `value` than to its neighbours. As value * 10^p
- * is mantissa * 5^p / 2^shift, that is exact in 128 bits for all but very large and very small values. */
-static Scientific shortest_digits(double value, bool single)
+/* After Schubfach (Giulietti, 2020). At the right number of places, the decimals that read back as `value`
+ * span from one to ten units. So at most one of them ends in 0, and is the shortest; or else the nearest will
+ * do. As value * 10^places is mantissa * 5^places / 2^shift, this is exact in 128 bits, for all but very
+ * large and very small values. */
+static ALWAYS_INLINE Scientific shortest_digits(double value, bool single)
 {
     enum { PLACES_MAX = 31 };
-    int fewest = single ? FLT_DIG : DBL_DIG, bits = single ? FLT_MANT_DIG : DBL_MANT_DIG, exponent;
-    uint64_t mantissa = (uint64_t)(frexp(value, &exponent) * (double)(INT64_C(1) << bits));
-    bool is_power_of_two = (mantissa & (mantissa - 1)) == 0; /* its lower neighbour is half as far */
-    int places = fewest - 2 - (int)floor_divide((exponent - 1) * INT64_C(1233), 4096);
-    for (int shift = bits - exponent - places; places >= 0 && places <= PLACES_MAX && shift > 0;
-         places++, shift--) {
-        u128 gap = (u128)power_of_ten((unsigned)places) >> places, scaled = mantissa * gap;
-        u128 half = (u128)1 << (shift - 1), digits = (scaled + half - 1 + (scaled >> shift & 1)) >> shift;
-        u128 rounded = digits << shift;
-        if ((rounded >= scaled ? 2 * (rounded - scaled) : (is_power_of_two ? 4 : 2) * (scaled - rounded)) <
-            gap)
-            return (Scientific){(uint64_t)digits, -places};
-    }
-    return search_digits(value, single, fewest);
+    uint64_t bits, hidden = UINT64_C(1) << FRACTION_BITS;
+    memcpy(&bits, &value, sizeof bits);
+    int unused = single ? DBL_MANT_DIG - FLT_MANT_DIG : 0;
+    int binary_places = BIAS + FRACTION_BITS - unused - (int)(bits >> FRACTION_BITS);
+    int places = binary_places * 1233 / 4096 + 1, shift = binary_places - places;
+    if (shift < 1 || places > PLACES_MAX)
+        return search_digits(value, single);
+
+    u128 gap = (u128)power_of_ten((unsigned)places) >> places, unit = (u128)1 << shift;
+    u128 scaled = ((bits % hidden + hidden) >> unused) * gap;
+    u128 below = gap >> (bits % hidden == 0 ? 2 : 1); /* a power of two is nearer to its lower neighbour */
+    uint64_t tens = (uint64_t)((scaled + gap / 2) >> shift) / 10;
+    if (tens * 10 * unit >= scaled - below)
+        return (Scientific){tens, 1 - places};
+    uint64_t nearest = (uint64_t)((scaled + unit / 2 - 1 + (scaled >> shift & 1)) >> shift);
+    return nearest * unit >= scaled - below ? (Scientific){nearest, -places} : search_digits(value, single);
+}
+
+static ALWAYS_INLINE Scientific without_zeros(Scientific number, uint64_t power, int zeros)
+{
+    bool divides = number.digits % power == 0;
+    return (Scientific){divides ? number.digits / power : number.digits, number.exponent + divides * zeros};
 }
 
 char *put_real(char *out, double value, bool single)
 {
     if (value == 0)
         return put_digits(out, 0, 1);
-    if (value < 0)
-        *out++ = '-';
+    *out = '-';
+    out += value < 0;
     Scientific number = shortest_digits(fabs(value), single);
-    for (; number.digits % 10 == 0; number.digits /= 10)
-        number.exponent++;
+    while (number.digits % 10 == 0) {
+        number = without_zeros(without_zeros(number, 100000000, 8), 10000, 4);
+        number = without_zeros(without_zeros(number, 100, 2), 10, 1);
+    }
+    if (number.exponent < 0 && number.exponent >= -WORD_DIGITS && fabs(value) >= 1e-14) {
+        uint64_t whole = (uint64_t)(int64_t)fabs(value);
+        unsigned places = (unsigned)-number.exponent;
+        return put_fixed(out, whole, number.digits - whole * word_powers[places], places);
+    }
     char *end = put_digits(out, number.digits, 1);
     int count = (int)(end - out), leading = number.exponent + count - 1;
     if (leading < -DBL_DIG || (leading >= DBL_DIG && number.exponent >= 0)) {
@@ -157,18 +210,28 @@ static bool take_sign(const char **at, const char *end)
     return *at < end && (**at == '-' || **at == '+') && *(*at)++ == '-';
 }
 
-static Str take_digits(const char **at, const char *end)
+/* Also appends them to *number, which may wrap. */
+static ALWAYS_INLINE Str take_digits(const char **at, const char *end, uint64_t *number)
 {
     const char *start = *at;
-    while (*at < end && is_digit(**at))
-        ++*at;
+    for (; end - *at >= WORD && !non_digits(digit_word(*at, WORD)); *at += WORD)
+        *number = *number * word_powers[WORD] + digit_word_value(digit_word(*at, WORD));
+    for (; *at < end && is_digit(**at); ++*at)
+        *number = *number * 10 + (uint64_t)(**at - '0');
     return (Str){start, (size_t)(*at - start)};
+}
+
+/* Only ASCII below '!' can be white space. */
+static ALWAYS_INLINE Str trimmed(Str text)
+{
+    bool bare = text.length > 0 && (uint8_t)text.data[0] > ' ' && (uint8_t)text.data[text.length - 1] > ' ';
+    return bare ? text : str_trim(text);
 }
 
 static bool take_exponent(const char **at, const char *end, int *out)
 {
     bool negative = take_sign(at, end);
-    Str digits = take_digits(at, end);
+    Str digits = take_digits(at, end, &(uint64_t){0});
     int exponent = 0;
     for (size_t i = 0; i < digits.length && exponent < EXPONENT_LIMIT; i++)
         exponent = exponent * 10 + (digits.data[i] - '0');
@@ -178,14 +241,16 @@ static bool take_exponent(const char **at, const char *end, int *out)
 
 bool numeral_scan(Str text, Numeral *out)
 {
-    *out = (Numeral){.text = str_trim(text)};
+    *out = (Numeral){.text = trimmed(text)};
     if (out->text.length == 0)
         return false;
     const char *at = out->text.data, *end = at + out->text.length;
     out->negative = take_sign(&at, end);
-    out->whole = take_digits(&at, end);
+    uint64_t digits = 0;
+    out->whole = take_digits(&at, end, &digits);
     at += at < end && *at == '.';
-    out->fraction = take_digits(&at, end);
+    out->fraction = take_digits(&at, end, &digits);
+    out->digits = digits;
     if (at < end && (*at == 'e' || *at == 'E')) {
         at++;
         if (!take_exponent(&at, end, &out->exponent))
@@ -205,6 +270,24 @@ unsigned numeral_digit(const Numeral *numeral, int64_t index)
         return 0;
     size_t at = (size_t)index, whole = numeral->whole.length;
     return (unsigned)((at < whole ? numeral->whole.data[at] : numeral->fraction.data[at - whole]) - '0');
+}
+
+bool exact_parse_plain(Type type, Str text, i128 *out)
+{
+    if (text.length == 0 || text.length >= WORD_DIGITS)
+        return false;
+    bool negative = *text.data == '-';
+    const char *at = text.data + negative, *end = text.data + text.length;
+    uint64_t digits = 0;
+    size_t whole = take_digits(&at, end, &digits).length, places = 0;
+    if (at < end && *at == '.') {
+        at++;
+        places = take_digits(&at, end, &digits).length;
+    }
+    if (whole == 0 || at < end || places > type.scale || type.scale > WORD_DIGITS)
+        return false;
+    *out = (i128)(int64_t)(negative ? -digits : digits) * word_powers[type.scale - places];
+    return negative ? *out >= type_min(type) : *out <= type_max(type);
 }
 
 Conversion numeral_to_exact(const Numeral *numeral, Type type, ExcessDigits excess, i128 *out)
@@ -238,17 +321,36 @@ static double parse_with_libc(Str text)
     return value;
 }
 
-static double numeral_value(const Numeral *numeral)
+static double power_of_two(int exponent)
+{
+    double power;
+    memcpy(&power, &(uint64_t){(uint64_t)(BIAS + exponent) << FRACTION_BITS}, sizeof power);
+    return power;
+}
+
+/* Rounded once: the quotient has bits to spare, and the last says whether anything was left over. The
+ * divisor is at least 2. */
+static double divide_words(uint64_t dividend, uint64_t divisor)
+{
+    unsigned shift = 62 + bit_width(divisor) - bit_width(dividend);
+    u128 scaled = (u128)dividend << shift;
+    int64_t quotient = (int64_t)(scaled / divisor);
+    quotient |= (u128)quotient * divisor != scaled;
+    return (double)quotient * power_of_two(-(int)shift);
+}
+
+static ALWAYS_INLINE double numeral_value(const Numeral *numeral)
 {
     int64_t exponent = numeral->exponent - (int64_t)numeral->fraction.length;
-    if (digit_count(numeral) > DBL_DIG || llabs(exponent) > EXACT_POWER_MAX)
+    bool exact = digit_count(numeral) <= DBL_DIG && llabs(exponent) <= EXACT_POWER_MAX;
+    if (!exact && (digit_count(numeral) > WORD_DIGITS || exponent >= 0 || exponent < -WORD_DIGITS))
         return parse_with_libc(numeral->text);
-    /* Both operands are exact, so the one operation rounds correctly. */
-    int64_t digits = 0;
-    for (int64_t i = 0; i < digit_count(numeral); i++)
-        digits = digits * 10 + numeral_digit(numeral, i);
-    double value = (double)(numeral->negative ? -digits : digits);
-    return exponent < 0 ? value / exact_powers[-exponent] : value * exact_powers[exponent];
+    uint64_t digits = numeral->digits;
+    /* If both operands are exact, the one operation rounds correctly. */
+    double value = !exact         ? divide_words(digits, word_powers[-exponent])
+                   : exponent < 0 ? (double)(int64_t)digits / exact_powers[-exponent]
+                                  : (double)(int64_t)digits * exact_powers[exponent];
+    return numeral->negative ? -value : value;
 }
 
 Conversion numeral_to_real(const Numeral *numeral, Type type, double *out)

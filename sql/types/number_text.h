@@ -19,15 +19,15 @@ static inline char *put_two_digits(char *out, unsigned value)
     return out + 2;
 }
 
+/* These three may overwrite 8 bytes past that end. */
 char *put_digits(char *out, uint64_t value, unsigned width); /* zeros in front, up to `width` digits */
-
-/* These two may overwrite 8 bytes past that end. */
 char *put_scaled(char *out, i128 value, unsigned scale);
 char *put_real(char *out, double value, bool single); /* the fewest digits that read back the same */
 
 /* [sign] digits [. digits] [e [sign] digits], with a digit on at least one side of the point. */
 typedef struct {
     Str text, whole, fraction;
+    uint64_t digits; /* both parts as one number, if they have no more than WORD_DIGITS */
     int exponent;
     bool negative;
 } Numeral;
@@ -37,6 +37,9 @@ bool numeral_scan(Str text, Numeral *out);
 
 /* Counting from the first digit written, with zeros on both sides. */
 unsigned numeral_digit(const Numeral *numeral, int64_t index);
+
+/* The short way to an integer or DECIMAL type. False unless the text is a few digits that fit as they are. */
+bool exact_parse_plain(Type type, Str text, i128 *out);
 
 typedef enum { EXCESS_ROUNDS, EXCESS_DROPS, EXCESS_IS_MALFORMED } ExcessDigits;
 

@@ -98,21 +98,25 @@ static int two_digits(const char *text)
     return is_digit(text[0]) && is_digit(text[1]) ? (text[0] - '0') * 10 + (text[1] - '0') : -1;
 }
 
-/* The short way, for just YYYY-MM-DD HH:MM:SS. */
+/* The short way, for just YYYY-MM-DD[ HH:MM:SS]. */
 static bool parse_plain_timestamp(Str text, Timestamp *out)
 {
     const char *at = text.data;
-    if (text.length != strlen("2024-01-31 10:30:05") || at[4] != '-' || at[7] != '-' || at[10] != ' ' ||
-        at[13] != ':' || at[16] != ':')
+    bool has_time =
+        text.length == strlen("2024-01-31 10:30:05") && at[10] == ' ' && at[13] == ':' && at[16] == ':';
+    if ((!has_time && text.length != strlen("2024-01-31")) || at[4] != '-' || at[7] != '-')
         return false;
     int century = two_digits(at), year = two_digits(at + 2);
     Civil date = {.year = century * 100 + year, .month = two_digits(at + 5), .day = two_digits(at + 8)};
-    Clock clock = {.hour = two_digits(at + 11), .minute = two_digits(at + 14), .second = two_digits(at + 17)};
+    Clock clock = {0};
+    if (has_time)
+        clock = (Clock){
+            .hour = two_digits(at + 11), .minute = two_digits(at + 14), .second = two_digits(at + 17)};
     if ((century | year | date.month | date.day | clock.hour | clock.minute | clock.second) < 0 ||
         clock.hour >= 24 || clock.minute >= 60 || clock.second >= 60 || !civil_is_valid(date))
         return false;
     *out = (Timestamp){.micros = days_from_civil(date) * MICROS_PER_DAY + micros_from_clock(clock),
-                       .has_time = true};
+                       .has_time = has_time};
     return true;
 }
 

@@ -1,4 +1,5 @@
 #include "storage/segment/block.h"
+#include "sql/vector/padded_text.h"
 
 /* Fetching one packed number costs about as much as unpacking this many bytes of them. */
 enum { FETCH_COST_BYTES = 64 };
@@ -152,21 +153,6 @@ void block_read_nulls(BlockRows rows, uint8_t *out)
     else
         for (size_t i = 0; i < rows.count; i++)
             out[i] = bitmap[rows.rows[i] / 8] >> rows.rows[i] % 8 & 1;
-}
-
-/* text_of without branches, for bytes that are followed by padding. */
-static ALWAYS_INLINE Text padded_text(const char *data, uint32_t length)
-{
-    static const uint8_t ones[2 * TEXT_INLINE] = {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255};
-    const uint8_t *mask = ones + TEXT_INLINE - MIN(length, TEXT_INLINE);
-    uint32_t prefix, prefix_mask;
-    uint64_t rest, rest_mask, is_long = -(uint64_t)(length > TEXT_INLINE);
-    memcpy(&prefix, data, TEXT_PREFIX);
-    memcpy(&prefix_mask, mask, TEXT_PREFIX);
-    memcpy(&rest, data + TEXT_PREFIX, sizeof rest);
-    memcpy(&rest_mask, mask + TEXT_PREFIX, sizeof rest);
-    return (Text){.head = length | (uint64_t)(prefix & prefix_mask) << 32,
-                  .tail = (rest & rest_mask & ~is_long) | ((uintptr_t)data & is_long)};
 }
 
 void block_read_all_texts(const BlockHeader *block, const SymbolTable *symbols, char *room, Text *out)

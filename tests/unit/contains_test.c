@@ -11,7 +11,7 @@ static void contains_agrees_with_memmem(void **state)
     for (size_t i = 0; i < sizeof bytes; i++)
         bytes[i] = "ab"[random_next(&seed) % 2];
     for (size_t trial = 0; trial < 300; trial++) {
-        Text texts[ROWS];
+        Text texts[ROWS + MEMORY_PADDING / sizeof(Text)] = {0};
         size_t at = 0, longest = trial % 2 ? 16 : LENGTH_MAX;
         for (size_t row = 0; row < ROWS; at += texts[row++].length + (random_next(&seed) % 50 == 0))
             texts[row] = text_of(bytes + at, random_next(&seed) % longest);

@@ -107,6 +107,42 @@ static void doubles_read_back_exactly(void **state)
     }
 }
 
+static size_t significant_digits(const char *text)
+{
+    size_t count = 0, kept = 0;
+    for (; *text && *text != 'e'; text++) {
+        count += *text != '.' && (count > 0 || *text != '0');
+        kept = *text > '0' ? count : kept;
+    }
+    return kept;
+}
+
+/* Over the sizes that are worked out in integers, and a little past them. */
+static void reals_take_the_fewest_digits(void **state)
+{
+    (void)state;
+    uint64_t seed = 1;
+    for (int i = 0; i < 20000; i++) {
+        bool single = i % 2;
+        Type type = type_of(single ? TYPE_FLOAT : TYPE_DOUBLE);
+        double fraction = i % 7 ? (double)(random_next(&seed) >> 12) * 0x1p-52 : 0;
+        double real = ldexp(1 + fraction, (int)(random_next(&seed) % 150) - 85);
+        Value value = {.real = single ? (float)real : real}, back;
+        const char *text = formatted(type, value);
+        char expected[32];
+        for (int places = 0;; places++) {
+            snprintf(expected, sizeof expected, "%.*e", places, value.real);
+            if ((single ? strtof(expected, NULL) : strtod(expected, NULL)) == value.real)
+                break;
+        }
+        assert_true(significant_digits(text) <= significant_digits(expected));
+        assert_true(fraction == 0 || strtod(text, NULL) == strtod(expected, NULL));
+        assert_true((single ? strtof(text, NULL) : strtod(text, NULL)) == value.real);
+        assert_int_equal(value_parse(type_of(TYPE_DOUBLE), str_of(text), &back), CONVERTED);
+        assert_true(back.real == strtod(text, NULL));
+    }
+}
+
 static void the_calendar_agrees_with_the_c_library(void **state)
 {
     (void)state;
@@ -186,6 +222,7 @@ int main(void)
         cmocka_unit_test(text_parses_to_what_it_means),
         cmocka_unit_test(decimals_print_as_the_c_library_does),
         cmocka_unit_test(doubles_read_back_exactly),
+        cmocka_unit_test(reals_take_the_fewest_digits),
         cmocka_unit_test(the_calendar_agrees_with_the_c_library),
         cmocka_unit_test(zones_agree_with_the_c_library),
         cmocka_unit_test(only_zones_are_found),

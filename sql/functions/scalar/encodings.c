@@ -1,7 +1,7 @@
 /* Bytes and numbers written as other text. What does not decode is NULL. */
 #include "sql/base/stripes.h"
 #include "sql/functions/scalar/row.h"
-#include "sql/types/scanner.h"
+#include "sql/types/number_text.h"
 #include <ctype.h>
 #include <openssl/evp.h>
 
@@ -10,7 +10,8 @@ static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ",
                   base64_digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 static uint8_t digit_values[256], base64_values[256]; /* or NO_DIGIT */
-static char form_bytes[256]; /* as a web form sends them, or NUL for those that it escapes */
+static char form_bytes[256];       /* as a web form sends them, or NUL for those that it escapes */
+static char address_parts[256][4]; /* "0." to "255." */
 
 __attribute__((constructor)) static void fill_tables(void)
 {
@@ -22,6 +23,11 @@ __attribute__((constructor)) static void fill_tables(void)
         base64_values[(uint8_t)base64_digits[value]] = value;
     for (int byte = 0; byte < 0x80; byte++)
         form_bytes[byte] = (char)(isalnum(byte) || memchr("-_.*", byte, 4) ? byte : byte == ' ' ? '+' : 0);
+    for (unsigned part = 0; part <= UINT8_MAX; part++) {
+        char text[VALUE_TEXT_MAX] = "";
+        *put_digits(text, part, 1) = '.';
+        memcpy(address_parts[part], text, sizeof *address_parts);
+    }
 }
 
 static unsigned digit_value(char byte)
@@ -200,17 +206,20 @@ static void url_decode(Row *row)
 /* A part has no zeros in front, which other programs read as octal. */
 static void address_to_number(Row *row)
 {
-    Scanner in = scanner_of(text_arg(row, 0));
-    int64_t number = 0;
-    bool valid = true;
-    for (int i = 0; valid && i < 4; i++) {
-        int part = 0;
-        valid = (i == 0 || scan_one_of(&in, ".")) &&
-                (scan_one_of(&in, "0") || scan_number(&in, 1, 3, &part)) && part <= UINT8_MAX;
+    Str text = padded_copy(row, text_arg(row, 0));
+    uint64_t number = 0, ends = ~first_bits(text.length) | stripe_matches(text.data, '.');
+    bool valid = text.length <= strlen("255.255.255.255");
+    size_t at = 0;
+    for (int i = 0; valid && i < 4; i++, ends &= ends - 1) {
+        size_t size = (size_t)__builtin_ctzll(ends) - at;
+        uint64_t word = digit_word(text.data + at, size);
+        uint64_t part = digit_word_value(word);
+        valid = !non_digits(word) & (part <= UINT8_MAX) & (size == 1U + (part >= 10) + (part >= 100));
         number = number << 8 | part;
+        at += size + 1;
     }
-    if (valid && scan_is_done(&in))
-        give_integer(row, number);
+    if (valid && at == text.length + 1)
+        give_integer(row, (int64_t)number);
     else
         give_null(row);
 }
@@ -221,11 +230,13 @@ static void number_to_address(Row *row)
     if (number > UINT32_MAX) {
         give_null(row);
     } else if (row_reserve(row, VALUE_TEXT_MAX)) {
+        char *out = row->at;
         for (int shift = 24; shift >= 0; shift -= 8) {
-            row->at = put_scaled(row->at, number >> shift & UINT8_MAX, 0);
-            *row->at = '.';
-            row->at += shift > 0;
+            uint8_t part = (uint8_t)(number >> shift);
+            memcpy(out, address_parts[part], sizeof *address_parts);
+            out += 2 + (part >= 10) + (part >= 100);
         }
+        row->at = out - 1;
     }
 }
 

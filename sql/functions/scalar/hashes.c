@@ -1,43 +1,12 @@
 /* Digests, checksums and hashes of a text's bytes. */
+#define OPENSSL_API_COMPAT \
+    10101 /* EVP, which replaces these digests, takes longer to start than to hash a row */
 #include "sql/base/stripes.h"
 #include "sql/functions/scalar/row.h"
 #include "sql/kernels/md5_kernels.h"
-#include <openssl/evp.h>
+#include <openssl/sha.h>
 #include <xxhash.h>
 #include <zlib.h>
-
-/* Fetching an algorithm costs more than hashing a short text, so a thread keeps its last. */
-typedef struct {
-    EVP_MD_CTX *context;
-    const char *algorithm;
-} Digester;
-
-static void release_digester(void *state)
-{
-    if (state)
-        EVP_MD_CTX_free(((Digester *)state)->context);
-}
-
-static void put_digest(Row *row, const char *algorithm)
-{
-    Digester *digester = row->call->state;
-    if (!digester) {
-        digester = row->call->state = arena_new(row->call->arena, Digester);
-        digester->context = EVP_MD_CTX_new();
-    }
-    const EVP_MD *changed = digester->algorithm == algorithm ? NULL : EVP_get_digestbyname(algorithm);
-    uint8_t digest[EVP_MAX_MD_SIZE];
-    unsigned size;
-    Str text = text_arg(row, 0);
-    if (!digester->context || !EVP_DigestInit_ex2(digester->context, changed, NULL) ||
-        !EVP_DigestUpdate(digester->context, text.data, text.length) ||
-        !EVP_DigestFinal_ex(digester->context, digest, &size)) {
-        row_fail(row, ERR_UNSUPPORTED, "OpenSSL does not provide %s here", algorithm);
-        return;
-    }
-    digester->algorithm = algorithm;
-    put_hex(row, (Str){(const char *)digest, size}, HEX_LOWER);
-}
 
 static void md5(Row *row)
 {
@@ -51,21 +20,35 @@ static void md5(Row *row)
 
 static void sha1(Row *row)
 {
-    put_digest(row, "SHA1");
+    Str text = text_arg(row, 0);
+    uint8_t digest[SHA_DIGEST_LENGTH];
+    SHA_CTX context;
+    SHA1_Init(&context);
+    SHA1_Update(&context, text.data, text.length);
+    SHA1_Final(digest, &context);
+    put_hex(row, (Str){(const char *)digest, sizeof digest}, HEX_LOWER);
 }
 
 static void sha2(Row *row)
 {
-    int64_t bits = integer_arg(row, 1);
-    const char *algorithm = bits == 0 || bits == 256 ? "SHA256"
-                            : bits == 224            ? "SHA224"
-                            : bits == 384            ? "SHA384"
-                            : bits == 512            ? "SHA512"
-                                                     : NULL;
-    if (algorithm)
-        put_digest(row, algorithm);
-    else
+    Str text = text_arg(row, 0);
+    int64_t bits = integer_arg(row, 1) == 0 ? 256 : integer_arg(row, 1);
+    uint8_t digest[SHA512_DIGEST_LENGTH];
+    if (bits == 224 || bits == 256) {
+        SHA256_CTX context;
+        (bits == 224 ? SHA224_Init : SHA256_Init)(&context);
+        SHA256_Update(&context, text.data, text.length);
+        SHA256_Final(digest, &context);
+    } else if (bits == 384 || bits == 512) {
+        SHA512_CTX context;
+        (bits == 384 ? SHA384_Init : SHA512_Init)(&context);
+        SHA512_Update(&context, text.data, text.length);
+        SHA512_Final(digest, &context);
+    } else {
         give_null(row);
+        return;
+    }
+    put_hex(row, (Str){(const char *)digest, (size_t)bits / 8}, HEX_LOWER);
 }
 
 static void checksum(Row *row)
@@ -113,15 +96,13 @@ static void murmur_hash3_32(Row *row)
     give_integer(row, (int32_t)hash);
 }
 
-#define DIGEST(function) BY_ROW(function), .release = release_digester
-
 /* clang-format off */
 static const Function functions[] = {
     {"md5", NULL, 1, 1, {TYPE_STRING}, TYPE_STRING, BY_ROW(md5),
      .usage = "md5(text)", "The MD5 digest, in hexadecimal."},
-    {"sha1", "sha", 1, 1, {TYPE_STRING}, TYPE_STRING, DIGEST(sha1),
+    {"sha1", "sha", 1, 1, {TYPE_STRING}, TYPE_STRING, BY_ROW(sha1),
      .usage = "sha1(text)", "The SHA-1 digest."},
-    {"sha2", NULL, 2, 2, {TYPE_STRING, TYPE_BIGINT}, TYPE_STRING, FN_MAKES_NULLS, DIGEST(sha2),
+    {"sha2", NULL, 2, 2, {TYPE_STRING, TYPE_BIGINT}, TYPE_STRING, FN_MAKES_NULLS, BY_ROW(sha2),
      .usage = "sha2(text, bits)", "The SHA-2 digest of 224, 256, 384 or 512 bits."},
     {"crc32", NULL, 1, 1, {TYPE_STRING}, TYPE_BIGINT, BY_ROW(checksum),
      .usage = "crc32(text)", "The CRC-32 checksum."},

@@ -1,6 +1,7 @@
 #include "sql/functions/scalar/json_values.h"
 #include "sql/types/number_text.h"
 #include "sql/types/utf8.h"
+#include <float.h>
 #include <utf8proc.h>
 
 static void put_character(Row *row, uint32_t code)
@@ -70,11 +71,19 @@ static bool is_real(Str value)
     return at > 0 && at < value.length;
 }
 
+/* Whether a real has so few digits that they all count, and none that could be left out. */
+static bool is_shortest(Str real)
+{
+    return real.length <= DBL_DIG + 1 && real.data[real.length - 1] != '0' &&
+           !((stripe_matches(real.data, 'e') | stripe_matches(real.data, 'E')) & first_bits(real.length));
+}
+
 /* A real takes its shortest form, but stays one. */
 static void put_scalar(Row *row, Str value)
 {
     Value number;
-    if (!is_real(value) || value_parse(type_of(TYPE_DOUBLE), value, &number) != CONVERTED) {
+    if (!is_real(value) || is_shortest(value) ||
+        value_parse(type_of(TYPE_DOUBLE), value, &number) != CONVERTED) {
         put_padded(row, value);
     } else if (row_reserve(row, VALUE_TEXT_MAX)) {
         const char *start = row->at;

@@ -74,7 +74,7 @@ static uint64_t word_in_case(uint64_t ascii, bool upper)
 static ALWAYS_INLINE bool give_short_case(Row *row, bool upper)
 {
     const Text *text = (const Text *)row->call->args[0].values + row->index;
-    if (text->length > TEXT_INLINE || (text->head | text->tail) & UTF8_HIGH_BITS)
+    if (!arg_is_short_ascii(row, 0))
         return false;
     ((Text *)row->call->values)[row->index] =
         (Text){.head = word_in_case(text->head, upper), .tail = word_in_case(text->tail, upper)};

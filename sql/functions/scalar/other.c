@@ -119,35 +119,29 @@ static Status eval_ticket(Call *call, Error *err)
     return OK;
 }
 
-enum { UUID_BYTES = 16 };
+enum { UUID_LENGTH = 36, UUID_DRAW = UUID_LENGTH / 2 };
 
 /* For the whole batch, since each request costs as much as a hundred rows. */
 static bool draw_uuids(Row *row)
 {
-    size_t size = (size_t)row->call->rows * UUID_BYTES;
+    size_t size = (size_t)row->call->rows * UUID_DRAW;
     row->prepared = arena_alloc(row->call->scratch, size);
     if (RAND_bytes(row->prepared, (int)size) != 1)
         row_fail(row, ERR_UNSUPPORTED, "OpenSSL has no random bytes for a uuid");
     return row->status == OK;
 }
 
+/* Random digits throughout, and then those that are not are written over them. */
 static void uuid(Row *row)
 {
-    if (!row->prepared && !draw_uuids(row))
+    if ((!row->prepared && !draw_uuids(row)) || !row_reserve(row, UUID_LENGTH))
         return;
-    char *bytes = (char *)row->prepared + (size_t)row->index * UUID_BYTES, digits[2 * UUID_BYTES];
-    bytes[6] = (char)((bytes[6] & 0x0F) | 0x40); /* version 4 */
-    bytes[8] = (char)((bytes[8] & 0x3F) | 0x80);
-    put_hex(row, (Str){bytes, UUID_BYTES}, HEX_LOWER);
-    if (row->status != OK)
-        return;
-    memcpy(digits, row->start, sizeof digits);
-    row->at = row->start + 8;
-    for (size_t at = 8; at <= 20; at += 4) {
-        put_byte(row, '-');
-        put_text(row, (Str){digits + at, 4});
-    }
-    put_text(row, (Str){digits + 24, 8});
+    const char *bytes = (const char *)row->prepared + (size_t)row->index * UUID_DRAW;
+    char *text = row->at;
+    put_hex(row, (Str){bytes, UUID_DRAW}, HEX_LOWER);
+    text[8] = text[13] = text[18] = text[23] = '-';
+    text[14] = '4';                       /* the version */
+    text[19] = "89ab"[bytes[19 / 2] & 3]; /* and the variant */
 }
 
 static void sleep_for(Row *row)

@@ -1,5 +1,8 @@
 /* Regular expressions, by PCRE2's JIT. Each thread keeps the last pattern that it compiled. */
+#include "sql/base/stripes.h"
+#include "sql/functions/scalar/regexp_literal.h"
 #include "sql/functions/scalar/row.h"
+#include "sql/kernels/expression_kernels.h"
 #include "sql/types/number_text.h"
 #include "sql/types/utf8.h"
 #define PCRE2_CODE_UNIT_WIDTH 8
@@ -19,7 +22,8 @@ typedef struct {
 typedef struct {
     Buffer pattern;
     uint32_t options;
-    bool pattern_is_ascii;
+    bool is_constant, pattern_is_ascii;
+    Str required; /* a literal in every match, once a constant pattern has compiled; may be empty */
     Compiled ascii, unicode; /* the first is faster, and agrees with the second on ASCII text */
 
     pcre2_match_data *match;
@@ -33,6 +37,7 @@ static void forget_pattern(Matcher *matcher)
     pcre2_code_free(matcher->ascii.code);
     pcre2_code_free(matcher->unicode.code);
     matcher->ascii = matcher->unicode = (Compiled){0};
+    matcher->required = (Str){0};
 }
 
 static void release_matcher(void *state)
@@ -52,6 +57,7 @@ static Matcher *matcher_of(Call *call)
     if (call->state)
         return call->state;
     Matcher *matcher = call->state = arena_new(call->arena, Matcher);
+    matcher->is_constant = call->expr->args.items[1]->kind == EXPR_CONSTANT;
     matcher->match = pcre2_match_data_create(GROUPS_MAX, NULL);
     matcher->bounds = matcher->match ? pcre2_get_ovector_pointer(matcher->match) : NULL;
     matcher->limits = pcre2_match_context_create(NULL);
@@ -70,8 +76,15 @@ static void fail_with_code(Row *row, const Matcher *matcher, int code)
              STR_ARG(utf8_head(buffer_str(&matcher->pattern), 100)), reason);
 }
 
+/* A single byte is in too many texts to be worth a search. */
+static Str selective_literal(Str pattern)
+{
+    Str literal = regexp_required_literal(pattern);
+    return literal.length > 1 ? literal : (Str){0};
+}
+
 /* Returns PCRE2's error code if it leaves compiled->code absent. */
-static int compile(const Matcher *matcher, uint32_t options, Compiled *compiled)
+static int compile(Matcher *matcher, uint32_t options, Compiled *compiled)
 {
     int code = PCRE2_ERROR_NOMEMORY;
     PCRE2_SIZE offset;
@@ -81,6 +94,8 @@ static int compile(const Matcher *matcher, uint32_t options, Compiled *compiled)
             pcre2_compile((PCRE2_SPTR)matcher->pattern.data, matcher->pattern.length,
                           matcher->options | options | PCRE2_NEVER_BACKSLASH_C, &code, &offset, NULL);
     compiled->jitted = compiled->code && pcre2_jit_compile(compiled->code, PCRE2_JIT_COMPLETE) == 0;
+    if (compiled->code && matcher->is_constant && !(matcher->options & PCRE2_CASELESS))
+        matcher->required = selective_literal(buffer_str(&matcher->pattern));
     return code;
 }
 
@@ -122,9 +137,8 @@ static uint32_t options_of(Row *row, Str letters)
 
 static void use_pattern(Row *row, Matcher *matcher, Str pattern, uint32_t options)
 {
-    bool is_constant = row->call->expr->args.items[1]->kind == EXPR_CONSTANT;
     if (matcher->pattern.data && matcher->options == options &&
-        (is_constant || str_equal(buffer_str(&matcher->pattern), pattern)))
+        (matcher->is_constant || str_equal(buffer_str(&matcher->pattern), pattern)))
         return;
     if (pattern.length > PATTERN_BYTES_MAX) {
         row_fail(row, ERR_REGEXP, "A regular expression may have at most %d bytes", PATTERN_BYTES_MAX);
@@ -149,6 +163,36 @@ typedef struct {
     size_t groups;
 } Search;
 
+/* One search through the whole batch rules most texts out, sooner than PCRE2 could. */
+static ALWAYS_INLINE bool may_match(Row *row, const Matcher *matcher)
+{
+    Call *call = row->call;
+    if (matcher->required.length == 0)
+        return true;
+    if (!row->prepared) {
+        row->prepared = arena_alloc(call->scratch, call->rows);
+        expression_kernels()->contains(call->args[0].values, matcher->required, row->prepared, call->rows);
+    }
+    return ((const uint8_t *)row->prepared)[row->index];
+}
+
+/* Absent if the row has failed. */
+static ALWAYS_INLINE const Compiled *compiled_for(Row *row, Matcher *matcher, Str text)
+{
+    bool ascii = matcher->pattern_is_ascii && utf8_is_ascii(text);
+    if (ascii && !matcher->ascii.tried) {
+        compile(matcher, PCRE2_NEVER_UTF, &matcher->ascii);
+        if (matcher->is_constant)
+            tabulate_class(matcher, &matcher->ascii);
+    }
+    Compiled *compiled = ascii && matcher->ascii.code ? &matcher->ascii : &matcher->unicode;
+    int code =
+        compiled->code ? 0 : compile(matcher, PCRE2_UTF | PCRE2_UCP | PCRE2_MATCH_INVALID_UTF, compiled);
+    if (!compiled->code)
+        fail_with_code(row, matcher, code);
+    return compiled->code ? compiled : NULL;
+}
+
 /* Arguments 0 and 1 are the text and the pattern. The others named here may be absent. */
 static ALWAYS_INLINE Search search_start(Row *row, size_t position_arg, size_t type_arg)
 {
@@ -159,23 +203,10 @@ static ALWAYS_INLINE Search search_start(Row *row, size_t position_arg, size_t t
     int64_t position = integer_arg_or(row, position_arg, 1);
     if (position < 1)
         row_fail(row, ERR_ARGUMENT, "A regular expression's search starts at position 1 or later");
-    if (row->status != OK)
+    if (row->status != OK || !may_match(row, matcher))
         return search;
     search.next = position > 1 ? utf8_skip(search.text, (size_t)position - 1) : 0;
-
-    bool ascii = matcher->pattern_is_ascii && utf8_is_ascii(search.text);
-    if (ascii && !matcher->ascii.tried) {
-        compile(matcher, PCRE2_NEVER_UTF, &matcher->ascii);
-        if (row->call->expr->args.items[1]->kind == EXPR_CONSTANT)
-            tabulate_class(matcher, &matcher->ascii);
-    }
-    Compiled *compiled = ascii && matcher->ascii.code ? &matcher->ascii : &matcher->unicode;
-    int code =
-        compiled->code ? 0 : compile(matcher, PCRE2_UTF | PCRE2_UCP | PCRE2_MATCH_INVALID_UTF, compiled);
-    if (compiled->code)
-        search.compiled = compiled;
-    else
-        fail_with_code(row, matcher, code);
+    search.compiled = compiled_for(row, matcher, search.text);
     return search;
 }
 
@@ -250,6 +281,27 @@ static inline Str search_group(const Search *search, size_t group)
 
 #define NO_ARG SIZE_MAX
 
+static bool is_plain_in_like(Str pattern)
+{
+    return pattern.length > 0 && pattern.length <= PATTERN_BYTES_MAX &&
+           regexp_required_literal(pattern).length == pattern.length &&
+           utf8_valid_prefix(pattern) == pattern.length && !str_contains(pattern, STR("%")) &&
+           !str_contains(pattern, STR("_")) && !str_contains(pattern, STR("\0"));
+}
+
+/* Whether there is a match does not depend on a .* at either end, and a literal needs only a search. */
+static Status resolve_regexp(Expr *call, Arena *arena, Error *err)
+{
+    Value value;
+    if (call->args.count > 2 || !constant_argument(call->args.items[1], arena, &value))
+        return OK;
+    Str pattern = regexp_without_margins(value.text);
+    bool is_literal = is_plain_in_like(pattern);
+    value.text = is_literal ? str_format(arena, "%%%.*s%%", STR_ARG(pattern)) : pattern;
+    call->args.items[1] = expr_constant(arena, type_of(TYPE_STRING), value);
+    return is_literal ? become_call(call, "like", call->args, arena, err) : OK;
+}
+
 static void regexp(Row *row)
 {
     Search search = search_start(row, NO_ARG, 2);
@@ -306,30 +358,59 @@ static inline void put_replacement(Row *row, const Search *search, Str replaceme
     }
 }
 
+/* The members of a class come and go too often to predict, so this has no branch on them. False, with nothing
+ * done, unless the replacement is plain text of up to a word. */
+static bool replace_class(Row *row, const Search *search, Str replacement)
+{
+    uint64_t word = load_up_to_word(replacement.data, replacement.length);
+    if (replacement.length > WORD || word_matches(word, '\\') | word_matches(word, '$') || search->next > 0 ||
+        search->text.length > TEXT_BYTES_MAX / WORD ||
+        !row_reserve(row, search->text.length * MAX(replacement.length, 1)))
+        return false;
+    const bool *members = search->compiled->members;
+    const uint8_t *text = (const uint8_t *)search->text.data;
+    uint64_t repeats = -(uint64_t)search->compiled->repeats, in_match = 0;
+    char *out = row->at;
+    for (size_t i = 0, length = search->text.length; i < length; i++) {
+        uint64_t member = -(uint64_t)members[text[i]];
+        store_word(out, (word & member) | (text[i] & ~member));
+        out += (replacement.length & member & ~in_match) + (1 & ~member);
+        in_match = member & repeats;
+    }
+    row->at = out;
+    return true;
+}
+
 /* The variant is the occurrence to replace when none is given; 0 means all. */
 static void regexp_replace(Row *row)
 {
     Search search = search_start(row, 3, 5);
     int64_t occurrence = integer_arg_or(row, 4, row_variant(row));
     Str replacement = text_arg(row, 2);
-    size_t copied = 0;
-    for (bool found = search_nth(&search, occurrence); found;
-         found = occurrence == 0 && search_next(&search)) {
-        put_text(row, str_slice(search.text, copied, search.bounds[0]));
+    if (occurrence == 0 && search.compiled && search.compiled->is_class &&
+        replace_class(row, &search, replacement))
+        return;
+    if (!search_nth(&search, occurrence)) {
+        give_text(row, search.text);
+        return;
+    }
+    Str text = padded_copy(row, search.text);
+    for (size_t copied = 0; row->status == OK;) {
+        put_padded(row, str_slice(text, copied, search.bounds[0]));
         put_replacement(row, &search, replacement);
         copied = search.bounds[1];
+        if (occurrence != 0 || !search_next(&search)) {
+            put_padded(row, str_from(text, copied));
+            return;
+        }
     }
-    if (row->at == row->start)
-        give_text(row, str_from(search.text, copied));
-    else
-        put_text(row, str_from(search.text, copied));
 }
 
 #define WITH_MATCHER(function) BY_ROW(function), .release = release_matcher
 
 /* clang-format off */
 static const Function functions[] = {
-    {"regexp", "rlike regexp_like", 2, 3, {TYPE_STRING}, TYPE_BOOLEAN, WITH_MATCHER(regexp),
+    {"regexp", "rlike regexp_like", 2, 3, {TYPE_STRING}, TYPE_BOOLEAN, WITH_MATCHER(regexp), .resolve = resolve_regexp,
      .usage = "regexp(text, pattern[, type])",
      "Whether the PCRE2 pattern matches anywhere. The type may hold i (ignore case), m (many lines) and n "
      "(a dot matches line ends)."},

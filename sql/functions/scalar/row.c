@@ -1,6 +1,7 @@
 #include "sql/functions/scalar/row.h"
 #include "sql/eval/program.h"
 #include "sql/types/number_text.h"
+#include "sql/vector/padded_text.h"
 #include <math.h>
 
 static bool is_constant(const Expr *expr)
@@ -78,7 +79,7 @@ bool row_grow(Row *row, size_t size)
 void finish_texts(Text *texts, Selection unfinished)
 {
     for (const uint16_t *row = unfinished.rows; row < unfinished.rows + unfinished.count; row++)
-        texts[*row] = text_of(texts[*row].pointer, texts[*row].length);
+        texts[*row] = padded_text(texts[*row].pointer, texts[*row].length);
 }
 
 Str padded_copy(Row *row, Str text)
@@ -136,8 +137,9 @@ void put_hex(Row *row, Str bytes, HexCase ten)
         bytes = padded_copy(row, bytes);
     if (!row_reserve(row, 2 * bytes.length))
         return;
+    char *out = row->at;
     size_t last = MAX(bytes.length, HEX_STEP) - HEX_STEP; /* which overlaps the one before */
     for (size_t done = 0; done < bytes.length; done += HEX_STEP)
-        spell_step(bytes.data + MIN(done, last), ten, row->at + 2 * MIN(done, last));
-    row->at += 2 * bytes.length;
+        spell_step(bytes.data + MIN(done, last), ten, out + 2 * MIN(done, last));
+    row->at = out + 2 * bytes.length;
 }

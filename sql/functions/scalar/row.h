@@ -9,6 +9,7 @@
 #include "sql/base/str_search.h"
 #include "sql/functions/scalar/families.h"
 #include "sql/types/calendar.h"
+#include "sql/types/utf8.h"
 
 enum { ROW_SLACK = 64 }; /* bytes that may be written past the room that was reserved */
 
@@ -56,6 +57,13 @@ static inline bool arg_is_null(const Row *row, size_t arg)
 static inline Str text_arg(const Row *row, size_t arg)
 {
     return text_str((const Text *)row->call->args[arg].values + row->index);
+}
+
+/* Whether the text lies in its view, and each of its bytes is a character. */
+static inline bool arg_is_short_ascii(const Row *row, size_t arg)
+{
+    const Text *text = (const Text *)row->call->args[arg].values + row->index;
+    return text->length <= TEXT_INLINE && !((text->head | text->tail) & UTF8_HIGH_BITS);
 }
 
 static inline int64_t integer_arg(const Row *row, size_t arg)
@@ -198,8 +206,8 @@ void put_hex(Row *row, Str bytes, HexCase ten);
 /* Without a branch on the length. */
 static inline void prefetch_text(const Text *text)
 {
-    const void *places[] = {text, text->pointer};
-    __builtin_prefetch(places[text->length > TEXT_INLINE]);
+    uintptr_t is_long = -(uintptr_t)(text->length > TEXT_INLINE);
+    __builtin_prefetch((const void *)((text->tail & is_long) | ((uintptr_t)text & ~is_long)));
 }
 
 /* Makes proper views of the rows that hold just a length and a pointer. That is left until the batch ends,

@@ -2,6 +2,7 @@
 #include "sql/base/stripes.h"
 #include "sql/functions/scalar/letter_case.h"
 #include "sql/types/utf8.h"
+#include "sql/vector/padded_text.h"
 
 enum { TRANSLATED_BYTES_MAX = 4096 };
 
@@ -16,9 +17,14 @@ static Status eval_length(Call *call, Error *err)
     return OK;
 }
 
+static ALWAYS_INLINE size_t arg_characters(const Row *row, size_t arg)
+{
+    return arg_is_short_ascii(row, arg) ? text_arg(row, arg).length : utf8_length(text_arg(row, arg));
+}
+
 static ALWAYS_INLINE void char_length(Row *row)
 {
-    give_integer(row, (int64_t)utf8_length(text_arg(row, 0)));
+    give_integer(row, (int64_t)arg_characters(row, 0));
 }
 
 static Status eval_char_length(Call *call, Error *err)
@@ -41,19 +47,27 @@ static ALWAYS_INLINE bool cut_first_word(Row *row, Str text, uint64_t skipped, u
     return true;
 }
 
+/* Gives up to `count` characters of the first argument, after the first `skipped`. */
+static ALWAYS_INLINE void cut(Row *row, size_t skipped, size_t count)
+{
+    Str text = text_arg(row, 0);
+    if (arg_is_short_ascii(row, 0)) {
+        text = str_from(text, MIN(skipped, text.length));
+        ((Text *)row->call->values)[row->index] = padded_text(text.data, (uint32_t)MIN(count, text.length));
+    } else if (!cut_first_word(row, text, skipped, count)) {
+        give_text(row, utf8_head(skipped > 0 ? str_from(text, utf8_skip(text, skipped)) : text, count));
+    }
+}
+
 static ALWAYS_INLINE void substring(Row *row)
 {
     Str text = text_arg(row, 0);
     int64_t position = integer_arg(row, 1);
-    if (arg_count(row) > 2 && cut_first_word(row, text, (uint64_t)position - 1, count_arg(row, 2)))
-        return;
+    size_t count = arg_count(row) > 2 ? count_arg(row, 2) : SIZE_MAX, back = -(size_t)position;
     if (position > 0)
-        text = str_from(text, utf8_skip(text, (size_t)position - 1));
-    else if (position < 0 && utf8_skip_back(text, -(size_t)(position + 1)) > 0)
-        text = str_from(text, utf8_skip_back(text, -(size_t)position));
-    else
-        return;
-    give_text(row, arg_count(row) > 2 ? utf8_head(text, count_arg(row, 2)) : text);
+        cut(row, (size_t)position - 1, count);
+    else if (position < 0 && utf8_skip_back(text, back - 1) > 0)
+        give_text(row, utf8_head(str_from(text, utf8_skip_back(text, back)), count));
 }
 
 static Status eval_substring(Call *call, Error *err)
@@ -63,14 +77,17 @@ static Status eval_substring(Call *call, Error *err)
 
 static void left(Row *row)
 {
-    if (!cut_first_word(row, text_arg(row, 0), 0, count_arg(row, 1)))
-        give_text(row, utf8_head(text_arg(row, 0), count_arg(row, 1)));
+    cut(row, 0, count_arg(row, 1));
 }
 
 static void right(Row *row)
 {
     Str text = text_arg(row, 0);
-    give_text(row, str_from(text, utf8_skip_back(text, count_arg(row, 1))));
+    size_t count = count_arg(row, 1);
+    if (arg_is_short_ascii(row, 0))
+        cut(row, text.length - MIN(count, text.length), count);
+    else
+        give_text(row, str_from(text, utf8_skip_back(text, count)));
 }
 
 enum { TRIM_FRONT = 1, TRIM_BACK = 2 };
@@ -135,7 +152,8 @@ enum { PAD_LEFT, PAD_RIGHT };
 static void pad(Row *row)
 {
     Str text = text_arg(row, 0), padding = arg_count(row) > 2 ? text_arg(row, 2) : STR(" ");
-    size_t wanted = count_arg(row, 1), length = utf8_length(text), unit = utf8_length(padding);
+    size_t wanted = count_arg(row, 1), length = arg_characters(row, 0);
+    size_t unit = arg_count(row) > 2 ? arg_characters(row, 2) : 1;
     if (integer_arg(row, 1) < 0) {
         give_null(row);
     } else if (wanted <= length || unit == 0) {
@@ -186,7 +204,7 @@ static void reverse(Row *row)
     Str text = text_arg(row, 0);
     if (!row_reserve(row, text.length))
         return;
-    (utf8_is_ascii(text) ? reverse_bytes : reverse_characters)(text, row->at);
+    (arg_is_short_ascii(row, 0) || utf8_is_ascii(text) ? reverse_bytes : reverse_characters)(text, row->at);
     row->at += text.length;
 }
 

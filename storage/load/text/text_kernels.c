@@ -137,19 +137,6 @@ static bool is_utf8(Str text)
            utf8_holds_from_fourth(back, sizeof back);
 }
 
-/* One to eight digits, a byte each, with zeros in front. */
-static ALWAYS_INLINE uint64_t digit_word(const char *digits, size_t count)
-{
-    return (load_word(digits) ^ EACH_BYTE('0')) << (8 * (WORD - count) & 63);
-}
-
-static ALWAYS_INLINE uint64_t digit_word_value(uint64_t word)
-{
-    word = (word * 10 + (word >> 8)) & UINT64_C(0x00FF00FF00FF00FF);
-    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000FFFF0000FFFF);
-    return (word & UINT32_MAX) * 10000 + (word >> 32);
-}
-
 static ALWAYS_INLINE uint64_t short_number(const char *digits, size_t count, uint64_t *bad)
 {
     uint64_t word = digit_word(digits, count);
