@@ -188,20 +188,35 @@ static void recode(WriteColumn *column, Arena *scratch)
     }
 }
 
-/* A dictionary's entries stand in for its rows; unsorted, they lie in order in memory. */
-static void summarise(WriteColumn *column, ColumnSummary *summary, Arena *scratch)
+static void summarise_dictionary(const WriteColumn *column, ColumnSummary *summary, Arena *scratch)
 {
-    Vector values = column->interning ? interned_texts(column) : column->buffer.vector;
-    size_t count = column->interning ? column->interner.count : column->buffer.rows;
+    const Dictionary *dictionary = &column->dictionary;
+    Text bounds[] = {dictionary->entries[0], dictionary->entries[dictionary->count - 1]};
+    summary_add(summary, column->type, &(Vector){.values = bounds, .lane = LANE_TEXT}, COUNT_OF(bounds),
+                scratch);
+    interner_sketch(&column->interner, summary->distinct, SUMMARY_PRECISION);
+}
+
+/* True after the last row. */
+static bool summarise_rows(WriteColumn *column, ColumnSummary *summary, Arena *scratch)
+{
+    size_t count = column->buffer.rows;
     for (size_t end = MIN(column->progress + TURN_ROWS, count); column->progress < end;) {
         uint32_t rows = (uint32_t)MIN(end - column->progress, BATCH_ROWS);
         ArenaMark mark = arena_mark(scratch);
-        Vector slice = vector_slice(&values, column->progress);
+        Vector slice = vector_slice(&column->buffer.vector, column->progress);
         summary_add(summary, column->type, &slice, rows, scratch);
         arena_rewind(scratch, mark);
         column->progress += rows;
     }
-    if (column->progress < count)
+    return column->progress == count;
+}
+
+static void summarise(WriteColumn *column, ColumnSummary *summary, Arena *scratch)
+{
+    if (column->interning)
+        summarise_dictionary(column, summary, scratch);
+    else if (!summarise_rows(column, summary, scratch))
         return;
     summary->rows = column->buffer.rows;
     summary->nulls = column->nulls;

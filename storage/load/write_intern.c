@@ -1,23 +1,24 @@
 /* Whether a text is new is as good as random, and a large table is beyond the cache. So a few rows at a time
  * go through passes that sort them without a branch, and each pass prefetches for the next. */
 #include "storage/load/write_intern.h"
+#include "sql/sketch/hyperloglog.h"
 
-enum { CACHED_ENTRIES = 4096, PROBE_ROWS = 256, BUCKET_SLOTS = 8, ENTRIES_PER_BUCKET_MAX = 6 };
+enum { PROBE_ROWS = 256, BUCKET_SLOTS = 8, ENTRIES_PER_BUCKET_MAX = 6, EARLY_ENTRIES = 64 };
 
 /* One cache line, which fills from the front and then overflows into the next. */
 typedef struct {
-    uint32_t hashes[BUCKET_SLOTS];
+    uint32_t hashes[BUCKET_SLOTS];  /* the high half of text_hash */
     uint32_t entries[BUCKET_SLOTS]; /* from 1; 0 marks a free slot */
 } Bucket;
 
 typedef struct {
-    uint16_t rows[PROBE_ROWS];
+    uint16_t items[PROBE_ROWS];
     size_t count;
 } Rows;
 
 static ALWAYS_INLINE void note_if(Rows *list, size_t row, bool wanted)
 {
-    list->rows[list->count] = (uint16_t)row;
+    list->items[list->count] = (uint16_t)row;
     list->count += wanted;
 }
 
@@ -30,6 +31,7 @@ void interner_keep_only_bytes(Interner *interner)
 {
     memory_release(interner->bytes.budget, &interner->entries);
     memory_release(interner->bytes.budget, &interner->buckets);
+    memset(interner->early_codes, 0, sizeof interner->early_codes);
     interner->count = 0;
     interner->bucket_count = 0;
 }
@@ -108,6 +110,15 @@ static Status reserve(Interner *interner, uint32_t extra, Error *err)
     return OK;
 }
 
+/* A sketch seldom looks past the high half of a hash. */
+void interner_sketch(const Interner *interner, uint8_t *registers, unsigned precision)
+{
+    const Bucket *buckets = interner->buckets.data;
+    for (size_t i = 0; i < interner->bucket_count; i++)
+        for (uint32_t slot = 0, used = slots_used(&buckets[i]); slot < used; slot++)
+            hll_add(registers, precision, (uint64_t)buckets[i].hashes[slot] << 32 | UINT32_MAX);
+}
+
 /* A new entry still points at the caller's bytes. */
 static ALWAYS_INLINE int32_t find_or_add(Interner *interner, const Text *text, uint32_t hash)
 {
@@ -127,70 +138,105 @@ static ALWAYS_INLINE int32_t find_or_add(Interner *interner, const Text *text, u
 
 /* ---- Passes ---- */
 
-static void hash_texts(const Text *texts, size_t count, uint32_t *hashes)
+static ALWAYS_INLINE uint8_t early_slot(const Text *text)
 {
-    Rows longs;
-    longs.count = 0;
+    return (uint8_t)((text->head + text->tail) * UINT64_C(0x9e3779b97f4a7c15) >> 56);
+}
+
+/* The earlier of two wins a slot, as it is likely to be the more frequent. */
+static void note_early_entries(Interner *interner)
+{
+    const Text *entries = interner->entries.data;
+    for (uint32_t code = MIN(interner->count, EARLY_ENTRIES); code-- > 0;)
+        if (entries[code].length <= TEXT_INLINE)
+            interner->early_codes[early_slot(&entries[code])] = (uint8_t)code;
+}
+
+/* Most columns have a few short values, or one that fills most rows. Settles those rows and the NULLs, and
+ * lists the rest. */
+static void find_early_entries(const Interner *interner, const Vector *vector, size_t count, int32_t *codes,
+                               Rows *rest)
+{
+    static const Text none = {.head = UINT64_MAX};
+    const Text *entries = interner->count > 0 ? interner->entries.data : &none, *texts = vector->values;
+    rest->count = 0;
     for (size_t i = 0; i < count; i++) {
-        hashes[i] = (uint32_t)(hash_u64(texts[i].head ^ hash_combine(texts[i].tail, 0)) >> 32);
-        note_if(&longs, i, texts[i].length > TEXT_INLINE);
+        bool has_value = !vector_is_null(vector, i);
+        uint8_t code = interner->early_codes[early_slot(&texts[i])];
+        bool differs = (entries[code].head ^ texts[i].head) | (entries[code].tail ^ texts[i].tail);
+        codes[i] = code * has_value;
+        note_if(rest, i, differs & has_value);
     }
-    for (const uint16_t *row = longs.rows; row < longs.rows + longs.count; row++)
-        hashes[*row] = (uint32_t)hash_bytes(texts[*row].pointer, texts[*row].length);
+}
+
+static void hash_texts(const Text *texts, const Rows *rows, uint32_t *hashes)
+{
+    Rows shorts, longs;
+    shorts.count = longs.count = 0;
+    FOR_EACH (row, *rows) {
+        note_if(&shorts, *row, texts[*row].length <= TEXT_INLINE);
+        note_if(&longs, *row, texts[*row].length > TEXT_INLINE);
+    }
+    FOR_EACH (row, shorts)
+        hashes[*row] = (uint32_t)(text_hash(&texts[*row]) >> 32);
+    FOR_EACH (row, longs)
+        hashes[*row] = (uint32_t)(text_hash(&texts[*row]) >> 32);
 }
 
 /* Gives each row the code of some entry, and -1 where there is no likely one. */
-static void guess_codes(const Interner *interner, const uint32_t *hashes, size_t count, int32_t *codes)
+static void guess_codes(const Interner *interner, const uint32_t *hashes, const Rows *rows, int32_t *codes)
 {
     const Text *entries = interner->entries.data;
-    for (size_t i = 0; interner->count > CACHED_ENTRIES && i < count; i++)
-        __builtin_prefetch(home_of(interner, hashes[i]));
-    for (size_t i = 0; i < count; i++) {
-        uint32_t entry = MIN(likely_entry(home_of(interner, hashes[i]), hashes[i]), interner->count);
+    FOR_EACH (row, *rows)
+        __builtin_prefetch(home_of(interner, hashes[*row]));
+    FOR_EACH (row, *rows) {
+        const Bucket *home = home_of(interner, hashes[*row]);
+        uint32_t entry = MIN(likely_entry(home, hashes[*row]), interner->count);
         __builtin_prefetch(&entries[entry - (entry > 0)]);
-        codes[i] = (int32_t)entry - 1;
+        __builtin_prefetch(home + ((entry == 0) & (home->entries[BUCKET_SLOTS - 1] != 0)));
+        codes[*row] = (int32_t)entry - 1;
     }
 }
 
 /* Lists the rows whose guess was wrong. */
-static void check_guesses(const Interner *interner, const Text *texts, const int32_t *codes, size_t count,
+static void check_guesses(const Interner *interner, const Text *texts, const int32_t *codes, const Rows *rows,
                           Rows *wrong)
 {
     const Text *entries = interner->entries.data;
     Rows longs;
     longs.count = wrong->count = 0;
-    for (size_t i = 0; i < count; i++) {
-        const Text *entry = &entries[MAX(codes[i], 0)];
-        bool begins_alike = (codes[i] >= 0) & (entry->head == texts[i].head);
-        bool is_long = texts[i].length > TEXT_INLINE;
-        note_if(&longs, i, begins_alike & is_long);
-        note_if(wrong, i, !(begins_alike & (is_long | (entry->tail == texts[i].tail))));
+    FOR_EACH (row, *rows) {
+        const Text *entry = &entries[MAX(codes[*row], 0)], *text = &texts[*row];
+        bool begins_alike = (codes[*row] >= 0) & (entry->head == text->head);
+        bool is_long = text->length > TEXT_INLINE;
+        note_if(&longs, *row, begins_alike & is_long);
+        note_if(wrong, *row, !(begins_alike & (is_long | (entry->tail == text->tail))));
     }
-    for (const uint16_t *row = longs.rows; row < longs.rows + longs.count; row++) {
+    FOR_EACH (row, longs) {
         const Text *entry = &entries[codes[*row]];
         __builtin_prefetch(entry->pointer);
         __builtin_prefetch(entry->pointer + entry->length / 2);
-        __builtin_prefetch(entry->pointer + entry->length);
+        __builtin_prefetch(entry->pointer + entry->length - 1);
     }
-    for (const uint16_t *row = longs.rows; row < longs.rows + longs.count; row++)
+    FOR_EACH (row, longs)
         if (UNLIKELY(memcmp(entries[codes[*row]].pointer, texts[*row].pointer, texts[*row].length) != 0))
-            wrong->rows[wrong->count++] = *row;
+            wrong->items[wrong->count++] = *row;
 }
 
 static Status add_some(Interner *interner, const Vector *vector, uint32_t rows, int32_t *codes, Error *err)
 {
     const Text *texts = vector->values;
     uint32_t hashes[PROBE_ROWS], known = interner->count;
-    Rows wrong;
+    Rows rest, wrong;
     TRY(reserve(interner, rows, err));
-    hash_texts(texts, rows, hashes);
-    guess_codes(interner, hashes, rows, codes);
-    check_guesses(interner, texts, codes, rows, &wrong);
-    for (const uint16_t *row = wrong.rows; row < wrong.rows + wrong.count; row++)
-        if (!vector_is_null(vector, *row))
-            codes[*row] = find_or_add(interner, &texts[*row], hashes[*row]);
-    for (size_t i = 0; vector->nulls && i < rows; i++)
-        codes[i] = vector->nulls[i] ? 0 : codes[i];
+    find_early_entries(interner, vector, rows, codes, &rest);
+    hash_texts(texts, &rest, hashes);
+    guess_codes(interner, hashes, &rest, codes);
+    check_guesses(interner, texts, codes, &rest, &wrong);
+    FOR_EACH (row, wrong)
+        codes[*row] = find_or_add(interner, &texts[*row], hashes[*row]);
+    if (known < MIN(interner->count, EARLY_ENTRIES))
+        note_early_entries(interner);
     return texts_keep((Text *)interner->entries.data + known, interner->count - known, &interner->bytes, err);
 }
 

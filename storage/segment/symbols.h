@@ -7,7 +7,7 @@
 #pragma once
 #include "sql/base/buffer.h"
 
-enum { SYMBOL_BYTES = 8, SYMBOL_ESCAPE = 255, SYMBOLS_OVERREAD = 64 };
+enum { SYMBOL_BYTES = 8, SYMBOL_ESCAPE = 255, SYMBOLS_OVERREAD = 64, SYMBOLS_GAP = 4 };
 
 /* As stored in a segment. */
 typedef struct {
@@ -23,7 +23,7 @@ const SymbolTable *symbols_table(const SymbolEncoder *encoder);
 
 static inline size_t symbols_room(size_t bytes, size_t count)
 {
-    return 3 * (bytes + count) + SYMBOLS_OVERREAD;
+    return 3 * (bytes + SYMBOLS_GAP * count) + SYMBOLS_OVERREAD;
 }
 
 /* `out` has the symbols_room of the input, which is under 2 GiB. */

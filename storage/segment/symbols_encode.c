@@ -75,8 +75,8 @@ static ALWAYS_INLINE size_t longest_match(const SymbolEncoder *encoder, uint64_t
 {
     size_t slot = long_slot(word), match = encoder->by_pair[(uint16_t)word],
            longer = encoder->long_matches[slot];
-    size_t fits = (word & encoder->long_masks[slot]) == encoder->long_symbols[slot];
-    return match ^ ((match ^ longer) & -fits);
+    __asm__("" : "+r"(match), "+r"(longer)); /* both are loaded first */
+    return (word & encoder->long_masks[slot]) == encoder->long_symbols[slot] ? longer : match;
 }
 
 /* For a string that has no mark at its end, and may have that byte anywhere. */
@@ -101,7 +101,8 @@ static void adopt(SymbolEncoder *encoder, Candidates candidates)
     }
     Match by_byte[256];
     for (size_t i = 0; i < COUNT_OF(by_byte); i++)
-        by_byte[i] = match_of(SYMBOL_ESCAPE, i == encoder->end_mark ? 0 : 2, 1);
+        by_byte[i] = match_of(SYMBOL_ESCAPE, 2, 1);
+    by_byte[encoder->end_mark] = match_of(SYMBOL_ESCAPE, 0, SYMBOLS_GAP);
 
     unsigned count = 0;
     FOR_EACH (candidate, candidates) {
@@ -270,30 +271,42 @@ static void encode_unmarked(const SymbolEncoder *encoder, const char *text, cons
         }
 }
 
+/* Where a row begins among the marked strings, each of which is followed by a gap that begins with the mark.
+ */
+static size_t marked_start(const uint32_t *ends, size_t row)
+{
+    return row ? ends[row - 1] + row * SYMBOLS_GAP : 0;
+}
+
 static void mark_ends(const char *text, const uint32_t *ends, size_t count, uint8_t mark, char *marked)
 {
-    for (size_t row = 0, start = 0; row < count; start = ends[row++]) {
+    for (size_t row = 0, start = 0; row < count; start = ends[row++], marked += SYMBOLS_GAP) {
         for (size_t at = start; at < ends[row]; at += SYMBOLS_OVERREAD)
-            memcpy(marked + row + at, text + at, SYMBOLS_OVERREAD);
-        marked[row + ends[row]] = (char)mark;
+            memcpy(marked + at, text + at, SYMBOLS_OVERREAD);
+        marked[ends[row]] = (char)mark;
     }
 }
 
 /* Works through a share of the marked strings, writing to its own part of the output. */
 typedef struct {
-    const char *in;
+    char *in;
     uint8_t *out;
-    uint32_t *end; /* receives the low half of `out` */
 } Cursor;
+
+/* Each step notes the low half of `out` over the input that it has passed. The step after a mark is a whole
+ * gap further on, so the mark's note survives, and says where that string's output ends. */
+static ALWAYS_INLINE char *note_at(char *in)
+{
+    return in + 1 - SYMBOLS_GAP;
+}
 
 static ALWAYS_INLINE void advance(const SymbolEncoder *encoder, Cursor *cursor)
 {
     uint64_t word = word_at(cursor->in);
     size_t match = longest_match(encoder, word);
+    memcpy(note_at(cursor->in), &(uint32_t){(uint32_t)(uintptr_t)cursor->out}, SYMBOLS_GAP);
     cursor->out = emit(cursor->out, match, (char)word);
     cursor->in += match_length(match);
-    *cursor->end = (uint32_t)(uintptr_t)cursor->out;
-    cursor->end += match_size(match) == 0;
 }
 
 /* Each step waits on the one before, so the cursors take turns until one is near its limit. */
@@ -325,12 +338,12 @@ void symbols_encode(const SymbolEncoder *encoder, const char *text, const uint32
         encode_unmarked(encoder, text, ends, count, out, out_ends);
         return;
     }
-    char *marked = (char *)out + 2 * (bytes + count);
+    char *marked = (char *)out + 2 * marked_start(ends, count);
     mark_ends(text, ends, count, encoder->end_mark, marked);
     Cursor firsts[CURSORS + 1], cursors[CURSORS];
     for (size_t i = 0; i <= CURSORS; i++) {
-        size_t row = count * i / CURSORS, at = row ? ends[row - 1] + row : 0;
-        firsts[i] = (Cursor){marked + at, out + 2 * at, out_ends + row};
+        size_t at = marked_start(ends, count * i / CURSORS);
+        firsts[i] = (Cursor){marked + at, out + 2 * at};
     }
     memcpy(cursors, firsts, sizeof cursors);
     advance_together(encoder, cursors, firsts + 1);
@@ -341,8 +354,10 @@ void symbols_encode(const SymbolEncoder *encoder, const char *text, const uint32
         while (cursor.in < firsts[i + 1].in)
             advance(encoder, &cursor);
         memmove(out + size, firsts[i].out, (size_t)(cursor.out - firsts[i].out));
-        for (uint32_t *end = firsts[i].end; end < cursor.end; end++)
-            *end -= (uint32_t)(uintptr_t)firsts[i].out - size;
+        for (size_t row = count * i / CURSORS; row < count * (i + 1) / CURSORS; row++) {
+            memcpy(&out_ends[row], note_at(marked + ends[row] + row * SYMBOLS_GAP), SYMBOLS_GAP);
+            out_ends[row] -= (uint32_t)(uintptr_t)firsts[i].out - size;
+        }
         size += (uint32_t)(cursor.out - firsts[i].out);
     }
 }

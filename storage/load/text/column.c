@@ -24,6 +24,8 @@ static uint32_t convert_plain_values(Type type, Cells cells, const ValueRules *r
     const LoadKernels *kernels = load_kernels();
     if (type_is_text(type) && !rules->check_utf8)
         return kernels->to_text(cells, type.length > 0 ? type.length : TEXT_BYTES_MAX, out, missed);
+    if (type.id == TYPE_BOOLEAN)
+        return kernels->to_truth(cells, out, missed);
     if (type_is_real(type))
         return kernels->to_real(cells, type.id == TYPE_FLOAT, out, missed);
     if (type_is_number(type))

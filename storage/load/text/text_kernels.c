@@ -3,6 +3,7 @@
 #include "sql/types/calendar.h"
 #include "sql/types/number_text.h"
 #include "sql/vector/vector.h"
+#include <float.h>
 
 static size_t count_byte(Str text, char byte)
 {
@@ -174,10 +175,10 @@ static ALWAYS_INLINE Decimal read_decimal(Str cell, size_t likely_places, uint64
         whole = (size_t)__builtin_ctzll(points);
     }
     size_t places = length - whole - 1;
-    if (UNLIKELY(length > WORD_DIGITS + 1))
+    uint64_t units = number(text, whole, bad);
+    if (UNLIKELY(places + (units ? whole : 0) > WORD_DIGITS))
         return (Decimal){.digits = *bad = 1};
-    uint64_t digits = number(text, whole, bad) * word_powers[places];
-    return (Decimal){digits + number(text + whole + 1, places, bad), places, negative};
+    return (Decimal){units * word_powers[places] + number(text + whole + 1, places, bad), places, negative};
 }
 
 static ALWAYS_INLINE Decimal read_integer(Str cell, uint64_t *bad)
@@ -223,43 +224,89 @@ static uint32_t to_exact(Cells cells, unsigned scale, int64_t min, int64_t max, 
     bool likely_short = scale < WORD - 1 && cell_at(&cells, 0).length <= WORD + 1;
     if (likely_short && to_short_exact(&cells, scale, max, out))
         return 0;
-    uint32_t misses = 0;
+    uint32_t left = 0, misses = 0;
     for (uint32_t row = 0; row < cells.rows; row++) {
-        if (likely_short && out[row] >= 0)
-            continue;
+        missed[left] = (uint16_t)row;
+        left += !likely_short || out[row] < 0;
+    }
+    for (uint32_t i = 0; i < left; i++) {
+        uint16_t row = missed[i];
         uint64_t bad = 0;
         int64_t value = out[row] = read_exact(cell_at(&cells, row), scale, &bad);
         if (UNLIKELY(bad || value < min || value > max))
-            missed[misses++] = (uint16_t)row;
+            missed[misses++] = row;
     }
     return misses;
 }
 
-/* Correctly rounded: by one division of exact doubles, or else from 63 bits of the quotient and a
- * last bit that says whether anything was left over. */
-static ALWAYS_INLINE double quotient(uint64_t digits, uint64_t divisor)
+static uint32_t to_truth(Cells cells, int64_t *restrict out, uint16_t *restrict missed)
 {
-    if (digits >> 53 == 0)
-        return (double)(int64_t)digits / (double)divisor;
-    unsigned shift = 63 + bit_width(divisor) - bit_width(digits);
+    uint32_t misses = 0;
+    for (uint32_t row = 0; row < cells.rows; row++) {
+        Str cell = cell_at(&cells, row);
+        uint64_t word = load_word(cell.data) & first_bits(8 * cell.length);
+        bool is_true =
+            (word == '1' && cell.length == 1) | (word == load_word("true\0\0\0") && cell.length == 4);
+        bool is_false =
+            (word == '0' && cell.length == 1) | (word == load_word("false\0\0") && cell.length == 5);
+        out[row] = is_true;
+        missed[misses] = (uint16_t)row;
+        misses += !(is_true | is_false);
+    }
+    return misses;
+}
+
+enum { REAL_PLACES_MAX = 27 }; /* five to this power fits a word */
+
+/* A decimal, then e[+-]digits */
+static Decimal read_scientific(Str cell, uint64_t *bad)
+{
+    uint64_t marks =
+        (stripe_matches(cell.data, 'e') | stripe_matches(cell.data, 'E')) & first_bits(cell.length);
+    size_t mark = marks ? (size_t)__builtin_ctzll(marks) : cell.length;
+    if (mark + 1 >= cell.length)
+        return (Decimal){.digits = *bad = 1};
+    char sign = cell.data[mark + 1];
+    size_t at = mark + 1 + (sign == '-' || sign == '+');
+    uint64_t exponent = number(cell.data + at, cell.length - at, bad);
+    Decimal read = read_decimal(str_slice(cell, 0, mark), 0, bad);
+    read.places += sign == '-' ? exponent : -exponent;
+    *bad |= exponent > REAL_PLACES_MAX || read.places > REAL_PLACES_MAX;
+    return read;
+}
+
+/* Correctly rounded: by one division of exact doubles, or else from 62 bits of the quotient and a last bit
+ * that says whether anything was left over. The twos of a power of ten only move the point. */
+static ALWAYS_INLINE double quotient(uint64_t digits, size_t places)
+{
+    if (digits >> 53 == 0 && places <= WORD_DIGITS)
+        return (double)(int64_t)digits / (double)word_powers[places];
+    uint64_t fives = (uint64_t)(power_of_ten((unsigned)places) >> places);
+    unsigned shift = 63 + bit_width(fives) - bit_width(digits);
     u128 dividend = (u128)digits << shift;
-    uint64_t bits = (uint64_t)(dividend / divisor);
-    return __builtin_ldexp((double)(bits | ((u128)bits * divisor != dividend)), -(int)shift);
+    uint64_t bits = (uint64_t)(dividend / fives), inexact = (bits & 1) | (bits * fives != (uint64_t)dividend);
+    union {
+        uint64_t bits;
+        double value;
+    } scale = {(DBL_MAX_EXP - shift - places) << (DBL_MANT_DIG - 1)}; /* 2 ^ (1 - shift - places) */
+    return (double)(int64_t)(bits >> 1 | inexact) * scale.value;
 }
 
 static uint32_t to_real(Cells cells, bool single, double *restrict out, uint16_t *restrict missed)
 {
     uint32_t misses = 0;
     for (uint32_t row = 0; row < cells.rows; row++) {
-        uint64_t bad = 0;
-        Decimal read = read_decimal(cell_at(&cells, row), 0, &bad);
+        Str cell = cell_at(&cells, row);
+        uint64_t not_plain = 0, bad = 0;
+        Decimal read = read_decimal(cell, 0, &not_plain);
+        if (UNLIKELY(not_plain))
+            read = read_scientific(cell, &bad);
         if (UNLIKELY(bad)) {
             missed[misses++] = (uint16_t)row;
             continue;
         }
-        double value = quotient(read.digits, word_powers[read.places]);
-        value = single ? (float)value : value;
-        out[row] = read.negative ? 0.0 - value : value;
+        double value = quotient(read.digits, read.places) * (1 - 2 * read.negative);
+        out[row] = (single ? (float)value : value) + 0.0; /* which turns -0.0 into 0.0 */
     }
     return misses;
 }
@@ -370,6 +417,7 @@ const LoadKernels KERNELS_NAME(load_kernels) = {
     .check_quoting = check_quoting,
     .find_delimiters = find_delimiters,
     .to_exact = to_exact,
+    .to_truth = to_truth,
     .to_real = to_real,
     .to_date = to_date,
     .to_datetime = to_datetime,

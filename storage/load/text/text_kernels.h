@@ -60,6 +60,7 @@ typedef struct {
 
     uint32_t (*to_exact)(Cells cells, unsigned scale, int64_t min, int64_t max, int64_t *out,
                          uint16_t *missed);
+    uint32_t (*to_truth)(Cells cells, int64_t *out, uint16_t *missed);
     uint32_t (*to_real)(Cells cells, bool single, double *out, uint16_t *missed);
     uint32_t (*to_date)(Cells cells, int64_t *out, uint16_t *missed);
     uint32_t (*to_datetime)(Cells cells, unsigned scale, int64_t *out, uint16_t *missed);
