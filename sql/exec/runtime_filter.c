@@ -9,6 +9,7 @@
 struct RuntimeFilter {
     pthread_mutex_t lock;
     atomic_bool known;
+    bool favours_greatest;
     Type type;
     FilterBounds bounds;
     Arena texts;
@@ -67,6 +68,16 @@ void runtime_filter_tighten(RuntimeFilter *filter, Type type, Value bound, bool 
         filter->known = true;
     }
     pthread_mutex_unlock(&filter->lock);
+}
+
+void runtime_filter_favour_greatest(RuntimeFilter *filter)
+{
+    filter->favours_greatest = true;
+}
+
+bool runtime_filter_favours_greatest(const RuntimeFilter *filter)
+{
+    return filter->favours_greatest;
 }
 
 bool runtime_filter_bounds(RuntimeFilter *filter, FilterBounds *out)

@@ -26,6 +26,11 @@ void runtime_filter_test(RuntimeFilter *filter, const Vector *vector, uint32_t r
 /* For a top-N: values beyond `bound` (greater, or if `descending` less) no longer matter. */
 void runtime_filter_tighten(RuntimeFilter *filter, Type type, Value bound, bool descending, bool keeps_nulls);
 
+/* For a descending top-N, before the scans are built: its bound tightens soonest if great values come first.
+ */
+void runtime_filter_favour_greatest(RuntimeFilter *filter);
+bool runtime_filter_favours_greatest(const RuntimeFilter *filter);
+
 /* For a join, while no scan runs. `set` may be absent; it must last until the filter is withdrawn. */
 typedef struct KeySet KeySet;
 void runtime_filter_publish(RuntimeFilter *filter, Type type, FilterBounds bounds, const KeySet *set);

@@ -60,7 +60,8 @@ bool split_call(Planner *p, const AggregateCall *call, AggregatePlan *lower, Agg
 
 bool split_aggregate(Planner *p, const AggregatePlan *whole, AggregatePlan *lower, AggregatePlan *upper)
 {
-    *lower = (AggregatePlan){.keys = LIST_COPY(p->arena, whole->keys), .partial = true};
+    *lower =
+        (AggregatePlan){.keys = LIST_COPY(p->arena, whole->keys), .partial = true, .enough = whole->enough};
     *upper = (AggregatePlan){.keys = LIST_COPY(p->arena, whole->keys), .partial = whole->partial};
     FOR_EACH (call, whole->calls)
         if (!split_call(p, call, lower, upper))
@@ -186,11 +187,6 @@ static Plan *group_by_repeats(Planner *p, Plan *plan, ArgLists lists)
     return extend_columns(p, groups, results.columns, results.exprs);
 }
 
-static bool is_plain_scan(const Plan *plan)
-{
-    return (plan->kind == PLAN_PROJECT ? input_of(plan, 0) : plan)->kind == PLAN_SCAN;
-}
-
 /* Moves the calls on `args` out of `plan`, into a copy of it that is joined to `joined` on the keys. */
 static Plan *join_own_aggregate(Planner *p, Plan *plan, Columns args, Plan *joined)
 {
@@ -284,13 +280,14 @@ Plan *rewrite_aggregates(Planner *p, Plan *plan)
         return plan;
     FOR_EACH (call, plan->aggregate.calls)
         call->distinct &= !(call->function->flags & AGG_IGNORES_DUPLICATES);
+    Plan *levels = input_of(plan, 0)->kind == PLAN_REPEAT ? unite_grouping_sets(p, plan) : NULL;
+    if (levels)
+        return levels;
     ArgLists lists = distinct_arg_lists(p, &plan->aggregate);
-    if (lists.count == 0 && input_of(plan, 0)->kind == PLAN_REPEAT)
-        return cascade_grouping_sets(p, plan);
     if (lists.count == 0)
         return defer_dependent_keys(p, plan);
-    if (lists.count > 1 && lists.count <= SCANS_MAX && is_plain_scan(input_of(plan, 0)) &&
-        is_repeatable(input_of(plan, 0)))
+    if (lists.count > 1 && lists.count <= SCANS_MAX && is_cheap_to_reread(p, input_of(plan, 0)) &&
+        may_reread(p, plan, lists.count + 1))
         return group_separately(p, plan, lists);
     Plan *rewritten = lists.count == 1 ? group_by_distinct_args(p, plan, lists.items[0]) : NULL;
     return rewritten ? rewritten : group_by_repeats(p, plan, lists);

@@ -118,13 +118,15 @@ static Plan *pad_unmatched(Planner *p, const Plan *join, const Share *side, cons
                      (Substitution){0});
 }
 
-static Plan *unite_pairs(Planner *p, Plan *plan)
+static Plan *unite_pairs(Planner *p, Plan *plan, Alternatives alternatives)
 {
     /* The sides take new ids, since the union will define the old. */
     Plan *join = estimate_tree(p, clone_plan(p, plan));
-    Alternatives alternatives = {0};
-    if (p->overgrown || !find_alternatives(p, join, &alternatives))
+    if (p->overgrown)
         return plan;
+    Substitution renaming = {plan->columns, exprs_for_columns(p, join->columns)};
+    alternatives.any = substitute_all(p, alternatives.any, renaming);
+    alternatives.others = substitute_all(p, alternatives.others, renaming);
     const Share *sides[] = {add_share(p, input_of(join, 0)), add_share(p, input_of(join, 1))};
     Plan *all = plan_new(p->arena, PLAN_UNION, NULL, NULL);
     for (size_t i = 0; i < alternatives.any.count; i++)
@@ -145,6 +147,6 @@ Plan *hash_alternatives(Planner *p, Plan *plan)
     if (plan->kind != PLAN_JOIN || !find_alternatives(p, plan, &alternatives) ||
         !may_reread(p, plan, alternatives.any.count + 1))
         return plan;
-    return join_traits[plan->join.kind].right_columns ? unite_pairs(p, plan)
+    return join_traits[plan->join.kind].right_columns ? unite_pairs(p, plan, alternatives)
                                                       : test_existence(p, plan, alternatives);
 }

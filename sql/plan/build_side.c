@@ -9,7 +9,6 @@ enum {
     GROUP_COST = 16,
     SORT_COST = 100,
     CROWD_ROWS = 128,
-    EARLY_EXIT_BUILD_ROWS_MAX = 8 << 20, /* a table of few keys cannot spill */
     LONG_RUN = 128, /* with this many rows for each value of its sort key, a filter skips whole blocks */
 };
 
@@ -88,7 +87,7 @@ static double cost_of_building(Planner *p, const Plan *join, size_t built)
 static bool needs_early_exit(Planner *p, const Plan *join)
 {
     const Plan *left = input_of(join, 0);
-    if (join_traits[join->join.kind].right_columns || input_of(join, 1)->rows > EARLY_EXIT_BUILD_ROWS_MAX)
+    if (join_traits[join->join.kind].right_columns)
         return false;
     ColumnSet columns = column_set_of(p->arena, left->columns);
     ColumnIds keys = {0};

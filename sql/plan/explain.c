@@ -165,6 +165,8 @@ static void describe(Explainer *e, const Plan *plan)
     case PLAN_AGGREGATE:
         for (size_t i = 0; i < plan->aggregate.calls.count; i++)
             put_call(e, i, plan->aggregate.calls.items[i].function->name, &plan->aggregate.calls.items[i]);
+        if (plan->aggregate.enough)
+            buffer_printf(e->out, " any %" PRIu64, plan->aggregate.enough);
         put_columns(e, " by ", input, plan->aggregate.keys);
         break;
     case PLAN_REPEAT:

@@ -1,6 +1,7 @@
 /* sql/plan/grouping_sets.c: ROLLUP, CUBE and GROUPING SETS as a cascade. The input is grouped once, by all
  * keys; each set is then grouped from the smallest one that contains it. A level computes both its own
- * results and the partial results that coarser levels combine. */
+ * results and the partial results that coarser levels combine. Where calls have no partial results, as with
+ * DISTINCT, each set is grouped from the input: a REPEAT would give them all one table, with wide keys. */
 #include "sql/functions/aggregate.h"
 #include "sql/plan/passes.h"
 
@@ -19,6 +20,7 @@ typedef struct {
     Planner *p;
     const Plan *whole, *repeat;
     ColumnIds keys; /* the REPEAT's sources, and then the keys that every set has */
+    bool splits;    /* the calls have partial results */
     LIST(Level) levels;
 } Cascade;
 
@@ -45,9 +47,11 @@ static void add_level(Cascade *cascade, uint64_t set, Plan *input, ColumnIds key
         AggregateCall call = *original;
         call.result = renewed_column(p, call.result);
         LIST_PUSH(p->arena, &level.results, add_aggregate_call(p, &aggregate, call));
-        split_call(p, &call, &aggregate, &level.coarser);
+        if (cascade->splits)
+            split_call(p, &call, &aggregate, &level.coarser);
     }
-    level.share = add_share(p, make_aggregate(p, input, aggregate));
+    Plan *body = make_aggregate(p, input, aggregate);
+    level.share = add_share(p, cascade->splits ? body : rewrite_aggregates(p, body));
     LIST_PUSH(p->arena, &cascade->levels, level);
 }
 
@@ -72,6 +76,9 @@ static void add_level_over(Cascade *cascade, uint64_t set, Plan *input, Columns 
         call->args = LIST_COPY(arena, call->args);
         FOR_EACH (arg, call->args)
             *arg = input->columns.items[columns_position(known, arg->id)];
+        call->order = LIST_COPY(arena, call->order);
+        FOR_EACH (key, call->order)
+            key->column = input->columns.items[columns_position(known, key->column)].id;
     }
     add_level(cascade, set, input, keys, &calls);
 }
@@ -121,44 +128,93 @@ static Plan *output_of_set(Cascade *cascade, size_t number)
     return make_project(p, reader, output.columns, output.exprs);
 }
 
-static bool can_cascade(Planner *p, const Plan *plan)
+static bool reads_only(const AggregateCall *call, Columns columns)
+{
+    FOR_EACH (arg, call->args)
+        if (!columns_find(columns, arg->id))
+            return false;
+    FOR_EACH (key, call->order)
+        if (!columns_find(columns, key->column))
+            return false;
+    return true;
+}
+
+static bool can_unite(const Plan *plan)
 {
     const Plan *repeat = input_of(plan, 0);
-    AggregatePlan lower, upper;
     if (repeat->repeat.sets.count > CASCADED_SETS_MAX ||
-        !split_aggregate(p, &plan->aggregate, &lower, &upper) ||
         !column_ids_have(plan->aggregate.keys, repeat->repeat.set_number.id))
         return false;
     FOR_EACH (copy, repeat->repeat.copies)
         if (!column_ids_have(plan->aggregate.keys, copy->id))
             return false;
     FOR_EACH (call, plan->aggregate.calls)
-        FOR_EACH (arg, call->args)
-            if (!columns_find(input_of(repeat, 0)->columns, arg->id))
-                return false;
+        if (!reads_only(call, input_of(repeat, 0)->columns))
+            return false;
     return true;
 }
 
-Plan *cascade_grouping_sets(Planner *p, Plan *plan)
+/* `source` is a twin of the input. It is cloned, since the union will define the ids of the input's keys. */
+static void add_level_of_input(Cascade *cascade, uint64_t set, Plan *source)
 {
-    if (!can_cascade(p, plan))
-        return plan;
-    const RepeatPlan *repeat = &input_of(plan, 0)->repeat;
-    Plan *input = input_of(input_of(plan, 0), 0);
-    Cascade cascade = {
-        .p = p, .whole = plan, .repeat = input_of(plan, 0), .keys = LIST_COPY(p->arena, repeat->sources)};
-    FOR_EACH (key, plan->aggregate.keys)
-        if (columns_find(input->columns, *key))
-            LIST_PUSH(p->arena, &cascade.keys, *key);
+    add_level_over(cascade, set, clone_plan(cascade->p, source), input_of(cascade->repeat, 0)->columns,
+                   cascade->keys, cascade->whole->aggregate);
+}
+
+static Plan *store_rows(Planner *p, Plan *input)
+{
+    Share *share = add_share(p, clone_plan(p, input));
+    share->stored = true;
+    return read_share(p, share);
+}
+
+static bool has_level(const Cascade *cascade, uint64_t set)
+{
+    FOR_EACH (level, cascade->levels)
+        if (level->set == set)
+            return true;
+    return false;
+}
+
+static void add_levels(Cascade *cascade)
+{
+    const RepeatPlan *repeat = &cascade->repeat->repeat;
+    Plan *source = input_of(cascade->repeat, 0);
     uint64_t all = 0;
     FOR_EACH (set, repeat->sets)
         all |= *set;
-    /* The input takes new ids, since the union will define those of its columns that are keys. */
-    add_level_over(&cascade, all, clone_plan(p, input), input->columns, cascade.keys, plan->aggregate);
-    for (int size = __builtin_popcountll(all) - 1; size >= 0; size--)
-        FOR_EACH (set, repeat->sets)
-            if (__builtin_popcountll(*set) == size && smallest_containing(&cascade, *set)->set != *set)
-                add_coarser_level(&cascade, *set, *smallest_containing(&cascade, *set));
+    if (cascade->splits)
+        add_level_of_input(cascade, all, source);
+    else if (!is_cheap_to_reread(cascade->p, source))
+        source = store_rows(cascade->p, source);
+    for (int size = __builtin_popcountll(all); size >= 0; size--)
+        FOR_EACH (set, repeat->sets) {
+            if (__builtin_popcountll(*set) != size || has_level(cascade, *set))
+                continue;
+            if (cascade->splits)
+                add_coarser_level(cascade, *set, *smallest_containing(cascade, *set));
+            else
+                add_level_of_input(cascade, *set, source);
+        }
+}
+
+Plan *unite_grouping_sets(Planner *p, Plan *plan)
+{
+    const RepeatPlan *repeat = &input_of(plan, 0)->repeat;
+    AggregatePlan lower, upper;
+    bool splits = split_aggregate(p, &plan->aggregate, &lower, &upper);
+    if (!can_unite(plan) ||
+        (!splits && !may_reread(p, plan, repeat->sets.count * plan->aggregate.calls.count)))
+        return NULL;
+    Cascade cascade = {.p = p,
+                       .whole = plan,
+                       .repeat = input_of(plan, 0),
+                       .keys = LIST_COPY(p->arena, repeat->sources),
+                       .splits = splits};
+    FOR_EACH (key, plan->aggregate.keys)
+        if (columns_find(input_of(cascade.repeat, 0)->columns, *key))
+            LIST_PUSH(p->arena, &cascade.keys, *key);
+    add_levels(&cascade);
     Plan *levels = plan_new(p->arena, PLAN_UNION, NULL, NULL);
     for (size_t number = 0; number < repeat->sets.count; number++)
         LIST_PUSH(p->arena, &levels->inputs, output_of_set(&cascade, number));

@@ -10,9 +10,10 @@ Plan *read_share(Planner *p, const Share *share);               /* all of its co
 void become_reader(Planner *p, Plan *plan, const Share *share); /* of a clone of it, under its own ids */
 Shares live_shares(Planner *p);                                 /* each after those that it reads */
 void run_pass(Planner *p, Pass *pass);                          /* on each live share and then the root */
-void inline_shares(Planner *p); /* those that are better computed for each reader */
-void attach_shares(Planner *p); /* undoes detach_shares */
-bool is_repeatable(Plan *plan); /* gives the same rows each time it is run */
+void inline_shares(Planner *p);                        /* those that are better computed for each reader */
+void attach_shares(Planner *p);                        /* undoes detach_shares */
+bool is_repeatable(Plan *plan);                        /* gives the same rows each time it is run */
+bool is_cheap_to_reread(const Planner *p, Plan *plan); /* and repeatable: a scan, or rows that are stored */
 bool may_reread(const Planner *p, const Plan *plan, size_t readers); /* it is small enough for so many */
 
 Pass normalise;                 /* simplifies expressions, and leaves no RIGHT join */
@@ -28,6 +29,7 @@ Pass join_window_totals;
 Pass preaggregate;
 Pass hash_row_memberships; /* (a, b) NOT IN (SELECT ...) */
 Pass hash_alternatives;    /* ON a = b OR c = d */
+Pass fetch_deep_pages;     /* ORDER BY with a large OFFSET */
 Pass implement_joins;      /* extracts keys and chooses the side to build */
 Pass push_limits;
 Pass prune_shards;
@@ -57,8 +59,8 @@ void group_by_conditions(Planner *p, Plan *plan);
 /* For a join that has no keys yet. */
 void choose_build_side(Planner *p, Plan *join);
 
-/* For an AGGREGATE over a REPEAT. */
-Plan *cascade_grouping_sets(Planner *p, Plan *plan);
+/* For an AGGREGATE over a REPEAT: a union of plain aggregates, or NULL if it must stay as it is. */
+Plan *unite_grouping_sets(Planner *p, Plan *plan);
 
 /* Whether at most one row can have any given values in these columns. */
 bool is_unique_on(Planner *p, const Plan *plan, ColumnSet columns);

@@ -84,14 +84,18 @@ Plan *implement_joins(Planner *p, Plan *plan)
     return derive_columns(p, plan);
 }
 
-/* Tells `plan` that only its first `count` rows are wanted. */
-static void want_first(Planner *p, Plan *plan, uint64_t count)
+/* Tells `plan` that only its first `count` rows are wanted, and the first `skipped` of those only to be
+ * counted. */
+static void want_first(Planner *p, Plan *plan, uint64_t count, uint64_t skipped)
 {
     if (plan->kind == PLAN_SORT) {
         plan->sort.limit = MIN(plan->sort.limit, count);
+        plan->sort.skipped = skipped;
         plan->rows = MIN(plan->rows, (double)count);
+    } else if (plan->kind == PLAN_AGGREGATE && plan->aggregate.calls.count == 0) {
+        plan->aggregate.enough = count;
     } else if (plan->kind == PLAN_PROJECT) {
-        want_first(p, input_of(plan, 0), count);
+        want_first(p, input_of(plan, 0), count, skipped);
         plan->rows = input_of(plan, 0)->rows;
     } else if (plan->kind == PLAN_UNION) {
         FOR_EACH (input, plan->inputs)
@@ -134,7 +138,7 @@ Plan *push_limits(Planner *p, Plan *plan)
     if (plan->kind == PLAN_FILTER && input_of(plan, 0)->kind == PLAN_WINDOW)
         want_first_ranks(&input_of(plan, 0)->window, plan->filter.conditions);
     if (plan->kind == PLAN_LIMIT && plan->limit.count < TOP_N_MAX && plan->limit.offset < TOP_N_MAX)
-        want_first(p, input_of(plan, 0), plan->limit.count + plan->limit.offset);
+        want_first(p, input_of(plan, 0), plan->limit.count + plan->limit.offset, plan->limit.offset);
     return rewrite_inputs(p, plan, push_limits);
 }
 

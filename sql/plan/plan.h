@@ -115,7 +115,8 @@ typedef struct {
 typedef struct {
     ColumnIds keys;
     LIST(AggregateCall) calls;
-    bool partial; /* another AGGREGATE combines its rows, so a group may come out more than once */
+    bool partial;    /* another AGGREGATE combines its rows, so a group may come out more than once */
+    uint64_t enough; /* with no calls: if not 0, it may stop reading once it has this many groups */
 } AggregatePlan;
 
 /* Emits each row once per set. The input's columns pass through. copies[i] is sources[i] if bit i of
@@ -168,8 +169,9 @@ typedef struct {
 /* Order survives FILTER, PROJECT and LIMIT above it, and nothing else. */
 typedef struct {
     SortKeys keys;
-    uint64_t limit;  /* only this many first rows are wanted, or NO_LIMIT */
-    uint32_t filter; /* with a limit: the runtime filter that receives a bound on the first key, or 0 */
+    uint64_t limit;   /* only this many first rows are wanted, or NO_LIMIT */
+    uint64_t skipped; /* of which so many will be skipped, and may come in any order */
+    uint32_t filter;  /* with a limit: the runtime filter that receives a bound on the first key, or 0 */
 } SortPlan;
 
 typedef struct {

@@ -237,6 +237,7 @@ static void code_fields(Codec *codec, Plan *plan)
         CODE_EACH(codec, plan->aggregate.keys, codec_u32);
         CODE_EACH(codec, plan->aggregate.calls, code_call);
         codec_bool(codec, &plan->aggregate.partial);
+        codec_u64(codec, &plan->aggregate.enough);
         break;
     case PLAN_REPEAT:
         CODE_EACH(codec, plan->repeat.sources, codec_u32);
@@ -250,6 +251,7 @@ static void code_fields(Codec *codec, Plan *plan)
     case PLAN_SORT:
         CODE_EACH(codec, plan->sort.keys, code_sort_key);
         codec_u64(codec, &plan->sort.limit);
+        codec_u64(codec, &plan->sort.skipped);
         codec_u32(codec, &plan->sort.filter);
         break;
     case PLAN_LIMIT:

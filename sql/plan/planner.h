@@ -12,6 +12,7 @@
 typedef struct {
     uint32_t id;
     Plan *body;
+    bool stored;   /* it is never inlined */
     Plans readers; /* as of the last live_shares */
     Exprs wanted;  /* which rows each reader keeps, noted while pushing filters */
 } Share;

@@ -22,6 +22,8 @@ static const ColumnStatistics *statistics_of(const ScanPlan *scan, ColumnId colu
 
 static void offer(Filter *filter, ScanPlan *scan, ColumnId column)
 {
+    if (scan->positions.items[columns_position(scan->read, column)] == address_position(scan->table))
+        return;
     double distinct = statistics_of(scan, column)->distinct;
     bool rejects_nothing = distinct > 0 && filter->build_distinct >= 0.9 * distinct;
     if (filter->for_join && (rejects_nothing || filter->build_rows > 4 * (double)scan->table->rows + 1000))

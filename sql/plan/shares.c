@@ -146,6 +146,15 @@ bool is_repeatable(Plan *plan)
     return true;
 }
 
+bool is_cheap_to_reread(const Planner *p, Plan *plan)
+{
+    if (node_is_volatile(plan))
+        return false;
+    if (plan->kind == PLAN_PROJECT)
+        return is_cheap_to_reread(p, input_of(plan, 0));
+    return plan->kind == PLAN_SCAN || (plan->kind == PLAN_SHARE && share_of(p, plan)->stored);
+}
+
 static bool aggregates_rows(const Plan *plan)
 {
     FOR_EACH (input, plan->inputs)
@@ -160,7 +169,8 @@ static bool is_better_inlined(const Share *share)
 {
     if (share->readers.count == 1)
         return true;
-    return count_nodes(share->body, INLINED_NODES_MAX) * share->readers.count < INLINED_NODES_MAX &&
+    return !share->stored &&
+           count_nodes(share->body, INLINED_NODES_MAX) * share->readers.count < INLINED_NODES_MAX &&
            !aggregates_rows(share->body) && is_repeatable(share->body);
 }
 

@@ -26,30 +26,29 @@ static uint64_t lead_in(const ScanSegment *segment)
 }
 
 /* A short remainder is not worth requests of its own. */
-static bool is_nearly_through(const ScanSegment *segment, uint32_t first, uint32_t group)
+static bool is_nearly_through(const ScanSegment *segment, uint32_t first, uint32_t turn)
 {
-    return segment->groups - group <= (group - first) / 2;
+    return segment->groups - turn <= (turn - first) / 2;
 }
 
 static Status ask_for_groups(Scan *scan, ScanSegment *segment, uint64_t bytes, Error *err)
 {
     ScanSlot *scout = scan->scout;
     uint32_t claimed = segment->next_group, latest = claimed - (claimed > 0); /* which may be waiting */
-    uint32_t first = MAX(segment->scouted, latest), group = first;
-    for (;
-         group < segment->groups && (scout->group.bytes < bytes || is_nearly_through(segment, first, group));
-         group++) {
+    uint32_t first = MAX(segment->scouted, latest), turn = first;
+    for (; turn < segment->groups && (scout->group.bytes < bytes || is_nearly_through(segment, first, turn));
+         turn++) {
         bool possible;
-        TRY(sieve_enter_group(scout->sieve, group, &possible, err));
+        TRY(sieve_enter_group(scout->sieve, group_in_turn(scan, segment, turn), &possible, err));
         if (!possible)
             continue;
-        scan_want_group(scan, scout, segment, group);
+        scan_want_group(scan, scout, segment, group_in_turn(scan, segment, turn));
         lease_keep_lacking(&scout->group);
     }
     if (segment->scouted == 0 && scout->group.bytes > 0)
         scan_want_dictionaries(scan, scout);
-    segment->group_bytes = scout->group.bytes / MAX(group - first, 1);
-    segment->scouted = group;
+    segment->group_bytes = scout->group.bytes / MAX(turn - first, 1);
+    segment->scouted = turn;
     return OK;
 }
 

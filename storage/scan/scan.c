@@ -122,7 +122,8 @@ static void lease_group(Scan *scan, ScanSlot *slot, uint32_t group)
 static Status claim_group(Scan *scan, ScanSlot *slot, Error *err)
 {
     ScanSegment *segment = slot->segment;
-    for (uint32_t group; !slot->in_group && (group = segment->next_group++) < segment->groups;) {
+    for (uint32_t turn; !slot->in_group && (turn = segment->next_group++) < segment->groups;) {
+        uint32_t group = group_in_turn(scan, segment, turn);
         TRY(sieve_enter_group(slot->sieve, group, &slot->in_group, err));
         if (!slot->in_group)
             leave_group(scan, slot);
@@ -183,12 +184,13 @@ static unsigned slots_wanted(Source *source)
 /* ---- Batches ---- */
 
 /* Sifts blocks until one is a batch by itself, enough rows are gathered, or the group or the turn ends. */
-static Status sift_blocks(ScanSlot *slot, Error *err)
+static Status sift_blocks(const Scan *scan, ScanSlot *slot, Error *err)
 {
     int64_t deadline = 0;
     for (bool full = false; !full && slot->next_block < slot->end_block;) {
         Survivors survivors;
-        TRY(sieve_sift(slot->sieve, slot->next_block++, &survivors, err));
+        TRY(sieve_sift(slot->sieve, scan->backwards ? --slot->end_block : slot->next_block++, &survivors,
+                       err));
         slot->rows_examined += survivors.block_rows;
         if (survivors.block_rows == 0)
             continue;
@@ -266,7 +268,7 @@ static Status next(Source *source, unsigned index, Batch *out, Flow *flow, Error
         TRY(slot->in_group ? await_lease(scan, slot, &slot->group, flow, err) : OK);
         if (*flow != FLOW_MORE)
             return OK;
-        TRY(sift_blocks(slot, err));
+        TRY(sift_blocks(scan, slot, err));
         if (scan->meter && scan->meter->rows == 0) /* so that a query that is slow per row shows some */
             meter_reading(scan, slot);
     }
@@ -303,6 +305,16 @@ static void close_scan(void *state)
     }
 }
 
+/* Keys, times and ids tend to rise through a table, and then each row would beat a descending top-N's bound.
+ */
+static bool wants_greatest_first(Checks checks)
+{
+    FOR_EACH (check, checks)
+        if (check->filter && runtime_filter_favours_greatest(check->filter))
+            return true;
+    return false;
+}
+
 Status scan_build(Operator *op, Segment *const *segments, const uint64_t *ids, size_t count, Visit *visit,
                   ScanMeter *meter, Stream *out, Error *err)
 {
@@ -319,11 +331,13 @@ Status scan_build(Operator *op, Segment *const *segments, const uint64_t *ids, s
                    .visit = visit,
                    .waker.execution = op->execution,
                    .scout = visit ? arena_lines(op->arena, sizeof(ScanSlot)) : NULL};
+    scan->backwards = wants_greatest_first(scan->checks);
     for (size_t i = 0; i < count; i++)
-        scan->segments[i] = (ScanSegment){.segment = segment_retain(segments[i]),
-                                          .id = ids ? ids[i] : 0,
-                                          .groups = groups_for((uint32_t)segment_rows(segments[i])),
-                                          .verdicts = arena_array(op->arena, Verdicts, scan->checks.count)};
+        scan->segments[scan->backwards ? count - 1 - i : i] =
+            (ScanSegment){.segment = segment_retain(segments[i]),
+                          .id = ids ? ids[i] : 0,
+                          .groups = groups_for((uint32_t)segment_rows(segments[i])),
+                          .verdicts = arena_array(op->arena, Verdicts, scan->checks.count)};
     scan->may_drop_rows = scan->checks.count > 0;
     for (size_t i = 0; i < count; i++)
         scan->may_drop_rows |= segment_deletions(segments[i]) != NULL;

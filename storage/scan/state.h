@@ -29,8 +29,8 @@ typedef struct {
     size_t helped;        /* segments found to have no groups left, once all were started */
     bool footer_only;     /* the sieve has yet to have what is `searched` */
     bool in_group;
-    uint32_t next_block, end_block;
-    Survivors held; /* a whole batch that waits for the gathered rows before it */
+    uint32_t next_block, end_block; /* those that are left */
+    Survivors held;                 /* a whole batch that waits for the gathered rows before it */
 
     /* For a segment in a vault. */
     Lease searched, group;
@@ -41,6 +41,7 @@ typedef struct {
     Operator *op;
     Checks checks;
     bool may_drop_rows; /* by a check, or a delete vector */
+    bool backwards;     /* it takes segments, groups and blocks from the last to the first */
     const uint32_t *output_positions;
     ScanSegment *segments;
     size_t segment_count;
@@ -60,6 +61,12 @@ typedef struct {
 static inline bool has_groups_left(const ScanSegment *segment)
 {
     return segment && segment->next_group < segment->groups;
+}
+
+/* Groups are claimed and scouted by turn. This is the one whose turn it is. */
+static inline uint32_t group_in_turn(const Scan *scan, const ScanSegment *segment, uint32_t turn)
+{
+    return scan->backwards ? segment->groups - 1 - turn : turn;
 }
 
 ScanSlot *scan_open_slot(Scan *scan, ScanSlot *slot);

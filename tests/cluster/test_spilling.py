@@ -14,12 +14,13 @@ OUT_OF_MEMORY = 1041
 # `u` is unique and sparse. `k` has repeats and NULLs, and a and b share only some of its values.
 FILL = """INSERT INTO d.{name}
 SELECT number, number * 1000003, IF(number % 97 = 0, NULL, number % 300000 * {step} * 1000003),
-       concat(repeat('x', 40 + number % 30), number % 350000 * {step})
+       concat(repeat('x', 40 + number % 30), number % 350000 * {step}), 0
 FROM numbers('number' = '{rows}')"""
 
 PAIRS = "SELECT count(*), count(a.id), count(b.id), sum(a.id * 7 + b.id), sum(crc32(a.s)), sum(crc32(b.s)) FROM a"
 LEFT_ROWS = "SELECT count(*), sum(id), sum(crc32(s)) FROM a"
 MATCH = "SELECT * FROM b WHERE b.k = a.k AND b.s <> a.s"
+ONE_KEY_MATCH = "SELECT * FROM b WHERE b.zero = a.zero AND b.k BETWEEN a.k AND a.k + 9 AND b.s <> a.s"
 
 JOINS = {
     "inner": f"{PAIRS} JOIN b ON a.k = b.k",
@@ -33,6 +34,8 @@ JOINS = {
     "anti": f"{LEFT_ROWS} WHERE NOT EXISTS ({MATCH} AND b.id < {ROWS * 3 // 4})",
     "right semi": f"{LEFT_ROWS} WHERE id < {ROWS * 3 // 4} AND EXISTS ({MATCH})",
     "right anti": f"{LEFT_ROWS} WHERE id < {ROWS * 3 // 4} AND NOT EXISTS ({MATCH})",
+    "semi, on one key": f"{LEFT_ROWS} WHERE id < 9000 AND EXISTS ({ONE_KEY_MATCH})",
+    "anti, on one key": f"{LEFT_ROWS} WHERE id < 9000 AND NOT EXISTS ({ONE_KEY_MATCH})",
     "mark": f"{LEFT_ROWS} WHERE id % 5 = 0 OR EXISTS ({MATCH})",
     "not in": "SELECT m, count(*) FROM (SELECT s NOT IN (SELECT IF(id = 5, NULL, s) FROM b) AS m FROM a) t "
               "GROUP BY m ORDER BY m",
@@ -57,7 +60,7 @@ def cluster():
     with Cluster(1, "--threads", 2) as running:
         running.sql("CREATE DATABASE d")
         for name, step in (("a", 2), ("b", 3)):
-            running.sql(f"CREATE TABLE d.{name} (id BIGINT, u BIGINT, k BIGINT, s VARCHAR(100))",
+            running.sql(f"CREATE TABLE d.{name} (id BIGINT, u BIGINT, k BIGINT, s VARCHAR(100), zero INT)",
                         FILL.format(name=name, step=step, rows=ROWS))
         yield running
 

@@ -245,6 +245,12 @@ static bool table_must_go(const Aggregation *self, const GroupTable *table)
            groups_bytes(&table->groups) + tally_bytes(&table->tally) > op->budget.used / op->slots / 2;
 }
 
+static bool has_enough(const Aggregation *self, const GroupTable *table)
+{
+    uint64_t enough = self->op->plan->aggregate.enough;
+    return enough > 0 && table->groups.count >= enough;
+}
+
 static Status ready(Sink *sink, unsigned slot, Flow *flow, Error *err)
 {
     Aggregation *self = CONTAINER_OF(sink, Aggregation, sink);
@@ -255,6 +261,8 @@ static Status ready(Sink *sink, unsigned slot, Flow *flow, Error *err)
         retire_table(worker);
     if (spilling || table_has_more(&worker->retired))
         *flow = FLOW_AGAIN;
+    else if (has_enough(self, &worker->table))
+        *flow = FLOW_DONE;
     return !spilling && table_has_more(&worker->retired) ? drain_retired(self, slot, err) : OK;
 }
 

@@ -124,9 +124,9 @@ static Status note_matches(Prober *prober, JoinTable *table, Pairs pairs, Error 
 static Status next_matches(Prober *prober, JoinTable *table, const Batch *in, Pairs *pairs, Error *err)
 {
     *pairs = candidates_next(&prober->candidates, prober->matched, &prober->for_output);
+    TRY(apply_conditions(prober, table, in, pairs, err)); /* first, as equal hashes seldom deceive */
     if (!table->packing.span)
         *pairs = confirm_keys(table, in, *pairs, &prober->for_output);
-    TRY(apply_conditions(prober, table, in, pairs, err));
     TRY(apply_test(prober, table, in, pairs, err));
     return note_matches(prober, table, *pairs, err);
 }

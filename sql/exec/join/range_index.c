@@ -3,7 +3,7 @@
 #include "sql/exec/join/table.h"
 #include <stdlib.h>
 
-enum { CROWD_ROWS = 64 };
+enum { CROWD_ROWS = 64, SMALL_TABLE_CROWD_ROWS = 8 }; /* a small table costs nothing to sort */
 
 typedef struct {
     double value;
@@ -13,8 +13,10 @@ typedef struct {
 
 static double value_at(const Vector *vector, size_t row)
 {
-    return vector->lane == LANE_F64 ? ((const double *)vector->values)[row]
-                                    : (double)lane_get(vector->lane, vector->values, row);
+    if (vector->lane == LANE_F64)
+        return ((const double *)vector->values)[row];
+    i128 value = lane_get(vector->lane, vector->values, row);
+    return vector->lane == LANE_I128 ? (double)value : (double)(int64_t)value; /* the former is a call */
 }
 
 static bool as_inequality(const JoinLayout *layout, const Expr *condition, Inequality *out)
@@ -98,7 +100,8 @@ static uint32_t largest_if_crowded(const JoinTable *table)
         pairs += (uint64_t)count * count;
         largest = MAX(largest, count);
     }
-    return pairs >= (uint64_t)table->rows * CROWD_ROWS ? largest : 0;
+    uint64_t crowd = table->rows <= BATCH_ROWS ? SMALL_TABLE_CROWD_ROWS : CROWD_ROWS;
+    return pairs >= table->rows * crowd ? largest : 0;
 }
 
 Status range_index_build(JoinTable *table, Error *err)
@@ -119,26 +122,36 @@ Status range_index_build(JoinTable *table, Error *err)
     return OK;
 }
 
-/* The first position whose value is above `value`, or with `or_equal` not below it; else `end`. */
-static uint32_t first_above(const double *envelope, uint32_t from, uint32_t end, double value, bool or_equal)
+/* Moves each from[i] past those of the next sizes[i] values that are below values[i], or with `or_equal` not
+ * above it. All searches take each step together and without branches, so their cache misses overlap. */
+static ALWAYS_INLINE void skip_lesser(const double *envelope, const double *values, bool or_equal,
+                                      uint32_t *from, uint32_t *sizes, size_t count)
 {
-    while (from < end) {
-        uint32_t middle = from + (end - from) / 2;
-        bool above = or_equal ? envelope[middle] >= value : envelope[middle] > value;
-        end = above ? middle : end;
-        from = above ? from : middle + 1;
+    for (uint32_t unfinished = 1; unfinished;) {
+        unfinished = 0;
+        for (size_t i = 0; i < count; i++) {
+            uint32_t step = (sizes[i] + 1) / 2;
+            double probe = envelope[step ? from[i] + step - 1 : 0];
+            from[i] += step & -(uint32_t)(or_equal ? probe <= values[i] : probe < values[i]);
+            unfinished |= sizes[i] /= 2;
+        }
     }
-    return from;
 }
 
 void range_index_narrow(const RangeIndex *index, const Batch *left, Selection rows, uint32_t *next,
                         uint32_t *end)
 {
+    double values[BATCH_ROWS];
+    uint32_t sizes[BATCH_ROWS];
     FOR_EACH (inequality, index->inequalities) {
-        uint32_t *moved = inequality->right_is_greater ? next : end;
-        for (size_t i = 0; i < rows.count; i++)
-            moved[i] = first_above(inequality->envelope, next[i], end[i],
-                                   value_at(&left->columns[inequality->left], rows.rows[i]),
-                                   inequality->right_is_greater);
+        for (size_t i = 0; i < rows.count; i++) {
+            values[i] = value_at(&left->columns[inequality->left], rows.rows[i]);
+            sizes[i] = end[i] - next[i];
+        }
+        if (inequality->right_is_greater)
+            skip_lesser(inequality->envelope, values, false, next, sizes, rows.count);
+        else
+            skip_lesser(inequality->envelope, values, true, memcpy(end, next, rows.count * sizeof *end),
+                        sizes, rows.count);
     }
 }

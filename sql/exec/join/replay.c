@@ -1,4 +1,5 @@
 #include "sql/exec/join/replay.h"
+#include "sql/vector/compute.h"
 
 void replay_add(Replay *replay, JoinPartition *partition)
 {
@@ -11,17 +12,23 @@ void replay_free(Replay *replay)
 {
     right_side_free(&replay->side);
     join_partition_free(&replay->current);
+    spill_free(replay->unmatched);
     while (replay->waiting_count > 0)
         join_partition_free(&replay->waiting[--replay->waiting_count]);
 }
 
-static void take_next(Replay *replay, const Prober *prober)
+static void start_loading(Replay *replay, const Prober *prober)
 {
-    replay->current = replay->waiting[--replay->waiting_count];
     right_side_init(&replay->side, prober->op, prober->layout, 1, replay->current.depth);
     replay->phase = PHASE_CLEAR;
     replay->unit = 0;
     replay->state = REPLAY_LOADING;
+}
+
+/* A left row of such a join is settled by its first match, in whichever piece that is. */
+static bool can_join_in_pieces(const JoinLayout *layout)
+{
+    return layout->plan->kind == JOIN_SEMI || layout->plan->kind == JOIN_ANTI;
 }
 
 static Status load(Replay *replay, Arena *scratch, Error *err)
@@ -30,8 +37,11 @@ static Status load(Replay *replay, Arena *scratch, Error *err)
     TRY(right_side_flush(&replay->side, 0, scratch, &flushing, err));
     if (flushing)
         return OK;
-    Batch rows;
-    TRY(spill_read(replay->current.right, scratch, &rows, err));
+    Batch rows = {0};
+    if (can_join_in_pieces(replay->side.layout) && right_side_is_full(&replay->side))
+        replay->unmatched = spill_new(replay->side.op);
+    else
+        TRY(spill_read(replay->current.right, scratch, &rows, err));
     if (rows.rows > 0)
         return right_side_add(&replay->side, 0, &rows, scratch, err);
     replay->state = REPLAY_BUILDING;
@@ -50,7 +60,16 @@ static Status build(Replay *replay, Arena *scratch, Error *err)
             return join_table_build(table, replay->phase, replay->unit++, scratch, err);
     join_table_seal(table);
     replay->state = REPLAY_PROBING;
-    return OK;
+    return replay->side.spilled ? OK : range_index_build(table, err);
+}
+
+static Status defer_unmatched(Replay *replay, const Prober *prober, Arena *scratch, Batch *out, Error *err)
+{
+    if (prober->layout->emits.left_unmatched)
+        *out = (Batch){0};
+    Batch rows =
+        batch_compact(&replay->left, mask_inverse(prober->matched, replay->left.rows, scratch), scratch);
+    return spill_append(replay->unmatched, &rows, err);
 }
 
 static Status probe(Replay *replay, Prober *prober, Arena *scratch, Batch *out, Error *err)
@@ -62,16 +81,41 @@ static Status probe(Replay *replay, Prober *prober, Arena *scratch, Batch *out, 
         return OK;
     }
     Flow flow; /* prober->started says as much */
-    return right_side_probe(&replay->side, prober, &replay->left, out, &flow, err);
+    TRY(right_side_probe(&replay->side, prober, &replay->left, out, &flow, err));
+    return replay->unmatched && !prober->started ? defer_unmatched(replay, prober, scratch, out, err) : OK;
+}
+
+static void take_next_piece(Replay *replay, const Prober *prober)
+{
+    spill_free(replay->current.left);
+    replay->current.left = replay->unmatched;
+    replay->unmatched = NULL;
+    start_loading(replay, prober);
+}
+
+/* Rows that a split has left together probably share a key, so pieces will do better than further splits. */
+static void queue_parts(Replay *replay)
+{
+    for (JoinPartition *part = replay->side.partitions; part < replay->side.partitions + JOIN_PARTITIONS;
+         part++) {
+        if (can_join_in_pieces(replay->side.layout) &&
+            spill_rows(part->right) == spill_rows(replay->current.right))
+            part->depth = JOIN_DEPTH_MAX;
+        replay_add(replay, part);
+    }
 }
 
 static void finish(Replay *replay, Prober *prober, Arena *scratch, Batch *out)
 {
     if (right_side_next_output(&replay->side, prober, scratch, out))
         return;
-    for (size_t p = 0; p < JOIN_PARTITIONS && replay->side.spilled; p++)
-        replay_add(replay, &replay->side.partitions[p]);
+    if (replay->side.spilled)
+        queue_parts(replay);
     right_side_free(&replay->side);
+    if (replay->unmatched) {
+        take_next_piece(replay, prober);
+        return;
+    }
     join_partition_free(&replay->current);
     replay->state = REPLAY_IDLE;
 }
@@ -82,7 +126,8 @@ Status replay_advance(Replay *replay, Prober *prober, Arena *scratch, Batch *out
         arena_reset(scratch);
     switch (replay->state) {
     case REPLAY_IDLE:
-        take_next(replay, prober);
+        replay->current = replay->waiting[--replay->waiting_count];
+        start_loading(replay, prober);
         return OK;
     case REPLAY_LOADING:
         return load(replay, scratch, err);

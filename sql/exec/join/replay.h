@@ -1,5 +1,6 @@
 /* sql/exec/join/replay.h: joins spilled partitions, one after another, in one slot. A partition that
- * is still too large is split again. */
+ * is still too large is split again. If its keys are too few for that, and the join only tests for
+ * matches, its right rows are taken a piece at a time. */
 #pragma once
 #include "sql/exec/join/right_side.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     JoinPartition current;
     JoinPartition waiting[JOIN_DEPTH_MAX * JOIN_PARTITIONS];
     size_t waiting_count;
+    Spill *unmatched; /* the left rows for the next piece; absent if this one is the last */
     RightSide side;
     Phase phase;
     size_t unit;

@@ -108,6 +108,12 @@ Status right_side_settle(RightSide *side, Error *err)
                            &side->op->budget, err);
 }
 
+bool right_side_is_full(const RightSide *side)
+{
+    return !can_split(side) && side->keyed[0].rows > 0 &&
+           !operator_can_afford(side->op, 2 * join_table_bytes(side->keyed, side->slots));
+}
+
 Status right_side_probe(RightSide *side, Prober *prober, const Batch *in, Batch *out, Flow *flow, Error *err)
 {
     if (!side->spilled)

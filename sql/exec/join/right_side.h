@@ -46,6 +46,9 @@ MUST_USE Status right_side_flush(RightSide *side, unsigned slot, Arena *scratch,
 /* After the last row: starts the table, or sets `spilled`, after which each slot flushes. */
 MUST_USE Status right_side_settle(RightSide *side, Error *err);
 
+/* Whether no more rows should be added, as they can neither be split nor afforded. */
+bool right_side_is_full(const RightSide *side);
+
 /* Probes the table, or sends the rows to their partitions. */
 MUST_USE Status right_side_probe(RightSide *side, Prober *prober, const Batch *in, Batch *out, Flow *flow,
                                  Error *err);

@@ -40,6 +40,7 @@ struct Order {
     Arena arena;
     const OrderKey *keys;
     size_t key_count, rows, numbered;
+    size_t wanted_from, wanted_to;
     SortWords words;
     Bytes sides[2], sorted;
     Division division;
@@ -222,6 +223,8 @@ bool order_finish(Order *order)
 
 static void add_range(Order *order, Range range)
 {
+    if (range.to <= order->wanted_from || range.from >= order->wanted_to) /* as good as sorted */
+        range = (Range){range.from, range.to, sort_words_end(&order->words), false, range.side};
     if (sort_words_ended(&order->words, range.cursor)) /* sorted: it only has to be copied out */
         for (; range.to - range.from > PIECE_ROWS; range.to -= PIECE_ROWS)
             LIST_PUSH(&order->arena, &order->pieces,
@@ -418,7 +421,7 @@ Status order_new(const OrderKey *keys, size_t key_count, size_t rows, Budget *bu
     order->arena = arena;
     order->keys = arena_copy(&order->arena, keys, key_count * sizeof *keys);
     order->key_count = key_count;
-    order->rows = rows;
+    order->rows = order->wanted_to = rows;
     Status status = acquire_arrays(order, err);
     if (status != OK) {
         order_free(order);
@@ -428,6 +431,12 @@ Status order_new(const OrderKey *keys, size_t key_count, size_t rows, Budget *bu
     add_range(order, (Range){.to = (uint32_t)rows});
     *out = order;
     return OK;
+}
+
+void order_confine(Order *order, size_t from, size_t to)
+{
+    order->wanted_from = from;
+    order->wanted_to = to;
 }
 
 const uint32_t *order_rows(Order *order)

@@ -20,6 +20,10 @@ MUST_USE Status order_new(const OrderKey *keys, size_t key_count, size_t rows, B
                           Error *err);
 void order_free(Order *order); /* NULL is fine */
 
+/* Before it starts: only the places from `from` up to `to` need their own rows. The rows before them, and
+ * those after, may be left in any order. */
+void order_confine(Order *order, size_t from, size_t to);
+
 /* Each is true once it has nothing left to start. */
 bool order_divide(Order *order);
 bool order_finish(Order *order);

@@ -18,7 +18,7 @@ typedef enum { CHORE_NONE, CHORE_TRIM, CHORE_SPILL } Chore;
 typedef struct {
     SortedRows rows, best;
     Arena scratch;
-    bool has_bound; /* `rows` starts with the best so far, in order and as many as the limit */
+    bool has_bound; /* `rows` starts with the best so far: as many as the limit, and the worst of them last */
 
     /* A chore sorts `rows`, and moves the first of them to `best` or to the last run. */
     Chore chore;
@@ -94,7 +94,9 @@ static Status start_chore(Sort *self, Worker *worker, Chore chore, Error *err)
         LIST_PUSH(&worker->arena, &worker->runs, spill_new(self->op));
         self->spilled = true;
     }
-    return sorted_rows_start(&worker->rows, self->keys, &worker->scratch, err);
+    TRY(sorted_rows_start(&worker->rows, self->keys, &worker->scratch, err));
+    order_confine(worker->rows.order, chore == CHORE_TRIM ? self->limit - 1 : 0, self->limit);
+    return OK;
 }
 
 static size_t run_batch_rows(const Sort *self, const RowBuffer *rows)
@@ -192,8 +194,10 @@ static Status unite(Step *step, unsigned slot, Flow *flow, Error *err)
         }
         sorted_rows_free(&other->rows);
     }
-    if (!first->rows.order)
+    if (!first->rows.order) {
         TRY(sorted_rows_start(&first->rows, self->keys, &first->scratch, err));
+        order_confine(first->rows.order, self->op->plan->sort.skipped, self->limit);
+    }
     *flow = order_divide(first->rows.order) ? FLOW_DONE : FLOW_MORE;
     return OK;
 }
@@ -287,6 +291,8 @@ Status sort_build(Operator *op, Stream *out, Error *err)
                                        .best = sorted_rows_make(self->columns, &op->budget, op->arena)};
     op->state = self;
     op->close = close_sort;
+    if (self->filter && plan.keys.count > 0 && plan.keys.items[0].descending)
+        runtime_filter_favour_greatest(self->filter);
 
     Stream input;
     TRY(operator_build_input(op, 0, &input, err));

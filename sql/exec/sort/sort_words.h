@@ -30,6 +30,11 @@ static inline uint32_t entry_row(const SortWords *words, uint64_t entry)
     return (uint32_t)(entry & (((uint64_t)1 << words->row_bits) - 1));
 }
 
+static inline WordCursor sort_words_end(const SortWords *words)
+{
+    return (WordCursor){.field = (uint32_t)words->fields.count};
+}
+
 static inline bool sort_words_ended(const SortWords *words, WordCursor cursor)
 {
     return cursor.field == words->fields.count;

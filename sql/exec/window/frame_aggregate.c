@@ -1,7 +1,8 @@
-/* An aggregate over frames that move. Counts and integer sums are differences of running totals. The rest
+/* An aggregate over frames that move. Counts and most sums are differences of running totals. The rest
  * use a tree of partial results, in which any frame is a few nodes on each level; group_concat, whose
  * result is as long as its frame, has the leaves alone. */
 #include "sql/exec/window/feed.h"
+#include "sql/exec/window/totals.h"
 
 enum { FANOUT = 4, LEVELS_MAX = 17 };
 
@@ -13,8 +14,7 @@ typedef struct {
     Arena arena;
     RowBuffer *levels[LEVELS_MAX]; /* a node sums up FANOUT of the level below; the first is the rows */
     unsigned height;
-    Bytes totals; /* in place of the upper levels: for each partial column, its sum before each place */
-    size_t totalled;
+    Totals totals; /* in place of the upper levels */
 } FrameAggregate;
 
 static Status append_nodes(FrameAggregate *self, unsigned level, const Batch *nodes, Error *err)
@@ -27,43 +27,6 @@ static Status append_nodes(FrameAggregate *self, unsigned level, const Batch *no
         row_buffer_init(self->levels[level], columns, self->feed.budget, &self->arena);
     }
     return row_buffer_append(self->levels[level], nodes, err);
-}
-
-static bool can_use_totals(const FrameAggregate *self)
-{
-    const RowBuffer *rows = self->levels[0];
-    FOR_EACH (accumulator, self->feed.recipe.accumulators) {
-        const AccumulatorKind *kind = accumulator->kind;
-        const Vector *values = &rows->columns[accumulator->first].vector;
-        i128 limit = INT64_MAX / (int64_t)rows->rows;
-        if ((kind != &accumulate_rows && kind != &accumulate_nulls && kind != &accumulate_integers) ||
-            values->min < -limit || values->max > limit)
-            return false;
-    }
-    return true;
-}
-
-static int64_t *column_totals(const FrameAggregate *self, size_t column)
-{
-    return (int64_t *)self->totals.data + column * (self->levels[0]->rows + 1);
-}
-
-static Status add_totals(FrameAggregate *self, bool *done, Arena *scratch, Error *err)
-{
-    const RowBuffer *rows = self->levels[0];
-    TRY(memory_grow(self->feed.budget, &self->totals, 0,
-                    rows->column_count * (rows->rows + 1) * sizeof(int64_t), err));
-    Batch batch = row_buffer_batch(rows, self->totalled / BATCH_ROWS, scratch);
-    for (size_t c = 0; c < batch.column_count; c++) {
-        const int64_t *values = vector_in_lane(&batch.columns[c], LANE_I64, batch.rows, scratch).values;
-        column_totals(self, c)[0] = 0;
-        int64_t *totals = column_totals(self, c) + self->totalled, total = totals[0];
-        for (size_t row = 0; row < batch.rows; row++)
-            totals[row + 1] = total += values[row];
-    }
-    self->totalled += batch.rows;
-    *done = self->totalled == rows->rows;
-    return OK;
 }
 
 static Tally *empty_tally(FrameAggregate *self)
@@ -96,10 +59,14 @@ static Status prepare(Evaluator *evaluator, const Partitions *set, bool *done, A
         Batch rows;
         const uint32_t *partitions;
         TRY(feed_next(&self->feed, set, scratch, &rows, &partitions, err));
+        totals_survey(&self->totals, &rows);
         return append_nodes(self, 0, &rows, err);
     }
-    if (can_use_totals(self))
-        return add_totals(self, done, scratch, err);
+    if (totals_would_serve(&self->totals, &self->feed.recipe, self->levels[0])) {
+        TRY(totals_extend(&self->totals, self->levels[0], &self->arena, scratch, err));
+        *done = self->totals.rows == self->levels[0]->rows;
+        return OK;
+    }
     for (unsigned level = 1; level <= self->height && !self->feed.recipe.holistic; level++) {
         size_t made = level < self->height ? self->levels[level]->rows : 0;
         if (made < self->levels[level - 1]->rows / FANOUT)
@@ -111,16 +78,9 @@ static Status prepare(Evaluator *evaluator, const Partitions *set, bool *done, A
 
 static Status evaluate_by_totals(const FrameAggregate *self, const Evaluation *at, Vector *out, Error *err)
 {
-    const Recipe *recipe = &self->feed.recipe;
     uint32_t count = at->stretch.count;
-    Vector *partial = arena_array(at->arena, Vector, recipe->width);
-    for (size_t c = 0; c < recipe->width; c++) {
-        int64_t *sums = arena_alloc(at->arena, count * sizeof *sums), *totals = column_totals(self, c);
-        for (size_t i = 0; i < count; i++)
-            sums[i] = totals[at->frames[i].to] - totals[at->frames[i].from];
-        partial[c] = vector_narrow(LANE_I64, sums, NULL, count, at->arena);
-    }
-    return recipe_finish(recipe, partial, count, out, at->arena, err);
+    Vector *partial = totals_of_frames(&self->totals, self->levels[0], at->frames, count, at->arena);
+    return recipe_finish(&self->feed.recipe, partial, count, out, at->arena, err);
 }
 
 /* Nodes of one level on their way into the tally, which has a group for each frame. */
@@ -182,7 +142,7 @@ static Status absorb_frames(const FrameAggregate *self, Tally *tally, Frame *fra
 static Status evaluate(Evaluator *evaluator, const Evaluation *at, Vector *out, Error *err)
 {
     const FrameAggregate *self = CONTAINER_OF(evaluator, FrameAggregate, evaluator);
-    if (self->totals.data)
+    if (self->totals.sums)
         return evaluate_by_totals(self, at, out, err);
 
     /* Peers have one frame between them. */
@@ -213,8 +173,7 @@ static void clear(Evaluator *evaluator)
     while (self->height > 0)
         row_buffer_free(self->levels[--self->height]);
     arena_free(&self->arena);
-    memory_release(self->feed.budget, &self->totals);
-    self->totalled = 0;
+    self->totals = NO_TOTALS;
 }
 
 Status frame_aggregate_evaluator(const WindowCall *call, Operator *op, Evaluator **out, Error *err)
@@ -227,6 +186,7 @@ Status frame_aggregate_evaluator(const WindowCall *call, Operator *op, Evaluator
                                   .evaluate = evaluate,
                                   .clear = clear};
     self->arena = arena_make(&op->budget);
+    self->totals = NO_TOTALS;
     *out = &self->evaluator;
     return feed_init(&self->feed, call, op, err);
 }
