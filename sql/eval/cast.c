@@ -1,87 +1,12 @@
-/* Casts. Those between numbers mostly work on whole vectors; the rest go through value_convert. */
-#include "sql/base/clock.h"
+/* Casts. Those between numbers and times mostly work on whole vectors (number_cast.c); the rest go through
+ * value_convert. */
 #include "sql/eval/node.h"
-#include "sql/kernels/math_kernels.h"
 #include "sql/types/convert.h"
 #include "sql/types/number_text.h"
 #include "sql/types/utf8.h"
-#include "sql/types/widening.h"
 #include "sql/vector/padded_text.h"
-#include "sql/vector/quotients.h"
-#include <float.h>
 
-enum { QUOTED_CHARACTERS_MAX = 100, EXACT_POWER_OF_TEN_MAX = 22 };
-#define EXACT_DOUBLE_MAX ((i128)1 << 53)
-
-bool cast_is_cheap(Type from, Type to)
-{
-    return rescaling_factor(from, to) || (type_is_number(from) && type_is_real(to)) ||
-           (type_is_exact(from) && type_is_exact(to)) || (from.id == TYPE_DATETIME && to.id == TYPE_DATE) ||
-           (from.id == TYPE_DATETIME && to.id == TYPE_TIME && to.scale >= from.scale) ||
-           (type_is_text(from) && type_is_text(to));
-}
-
-static bool rescale(const Vector *in, Type from, Type to, Frame *frame, Vector *out)
-{
-    i128 factor = rescaling_factor(from, to);
-    if (factor)
-        return vector_scale(in, factor, to, frame->rows, frame->scratch, out);
-    Vector unit = vector_filled(power_of_ten(from.scale - to.scale), frame->rows, frame->scratch);
-    return vector_divide(in, &unit, ROUND_HALF_AWAY, frame->rows, frame->scratch, out) &&
-           vector_scale(out, 1, to, frame->rows, frame->scratch, out);
-}
-
-/* Dividing rounds correctly only if both numbers are exact as doubles. */
-static bool to_double(const Vector *in, Type from, Frame *frame, Vector *out)
-{
-    if (in->lane == LANE_F64) {
-        *out = *in;
-        return true;
-    }
-    bool exact = from.scale == 0 || (from.scale <= EXACT_POWER_OF_TEN_MAX && in->min >= -EXACT_DOUBLE_MAX &&
-                                     in->max <= EXACT_DOUBLE_MAX);
-    if (from.scale > SCALED_TO_REAL_MAX)
-        return false;
-    double *values = arena_alloc(frame->scratch, frame->rows * sizeof *values);
-    if (exact)
-        expression_kernels()->to_real[in->lane](in->values, (double)power_of_ten(from.scale), values,
-                                                frame->rows);
-    else
-        scaled_to_reals(vector_in_lane(in, LANE_I128, frame->rows, frame->scratch).values, from.scale, values,
-                        frame->rows);
-    *out = vector_wrap(LANE_F64, values, in->nulls, frame->rows);
-    return true;
-}
-
-static bool to_float(const Vector *in, Type from, Frame *frame, Vector *out)
-{
-    if (!to_double(in, from, frame, out))
-        return false;
-    double *values = arena_alloc(frame->scratch, frame->rows * sizeof *values);
-    math_kernels()->nearest_floats(out->values, values, frame->rows);
-    out->values = values;
-    return expression_kernels()->all_finite(values, frame->rows);
-}
-
-/* A real rounds as its shortest text does. That decides only those near a half, such as 0.285. */
-static bool round_reals(const Vector *in, Type from, Type to, Frame *frame, Vector *out)
-{
-    int64_t *values = arena_alloc(frame->scratch, frame->rows * sizeof *values);
-    uint8_t *doubtful = arena_alloc(frame->scratch, frame->rows);
-    double error = from.id == TYPE_FLOAT && to.id == TYPE_DECIMAL ? FLT_EPSILON : 1.0 / SMALL_INTEGER_MAX;
-    rounding_kernels()->nearest_integers(in->values, (double)power_of_ten(to.scale), error, values, doubtful,
-                                         frame->rows);
-    Selection rest = mask_select(doubtful, frame->rows, frame->scratch);
-    for (const uint16_t *row = rest.rows; row < rest.rows + rest.count; row++) {
-        Value exact;
-        if (value_convert(from, vector_value(in, *row), to, frame->scratch, &exact) != CONVERTED ||
-            exact.integer != (int64_t)exact.integer)
-            return false;
-        values[*row] = (int64_t)exact.integer;
-    }
-    *out = vector_narrow(LANE_I64, values, in->nulls, frame->rows, frame->scratch);
-    return out->min >= type_min(to) && out->max <= type_max(to);
-}
+enum { QUOTED_CHARACTERS_MAX = 100 };
 
 static bool texts_fit(const Vector *in, Type from, Type to, uint32_t rows)
 {
@@ -122,25 +47,10 @@ static bool cast_whole(const Vector *in, Type from, Type to, Frame *frame, Vecto
         *out = format_values(in, from, frame);
         return texts_fit(out, from, to, frame->rows);
     }
-    if (type_is_real(from) && type_is_exact(to) && to.id != TYPE_BOOLEAN)
-        return round_reals(in, from, to, frame, out);
-    if (!cast_is_cheap(from, to))
-        return false;
-    if (type_is_real(to))
-        return (to.id == TYPE_FLOAT ? to_float : to_double)(in, from, frame, out);
-    if (type_is_text(to)) {
-        *out = *in;
-        return texts_fit(in, from, to, frame->rows);
-    }
-    if (to.id == TYPE_BOOLEAN)
-        *out = vector_of_mask(vector_between(in, 0, 0, true, frame->rows, frame->scratch), in->nulls);
-    else if (from.id == TYPE_DATETIME && to.id == TYPE_DATE)
-        *out = vector_floor_divide(in, MICROS_PER_DAY, frame->rows, frame->scratch);
-    else if (from.id == TYPE_DATETIME && to.id == TYPE_TIME)
-        *out = vector_floor_modulo(in, MICROS_PER_DAY, frame->rows, frame->scratch);
-    else
-        return rescale(in, from, to, frame, out);
-    return true;
+    if (!type_is_text(from))
+        return cast_numbers(in, from, to, frame, out);
+    *out = *in;
+    return type_is_text(to) && texts_fit(in, from, to, frame->rows);
 }
 
 static Str quote(Type type, Value value, char buffer[static VALUE_TEXT_MAX])

@@ -85,3 +85,6 @@ void memo_free(Memo *memo);
 
 /* Whether casts between these types work on whole vectors rather than row by row. */
 bool cast_is_cheap(Type from, Type to);
+
+/* Between numbers and times, for a whole vector. False if its rows must be converted one by one. */
+bool cast_numbers(const Vector *in, Type from, Type to, Frame *frame, Vector *out);

@@ -119,13 +119,13 @@ static bool divide_shortcut(Call *call)
 
 static bool int_divide_shortcut(Call *call)
 {
-    return divide_vectors(call, 1, ROUND_TO_ZERO);
+    return vector_is_small(call->args) && divide_vectors(call, 1, ROUND_TO_ZERO);
 }
 
 static bool modulo_shortcut(Call *call)
 {
     const Vector *a = &call->args[0], *b = &call->args[1];
-    return !type_is_real(call->expr->type) && a->max <= SMALL_INTEGER_MAX && a->min >= -SMALL_INTEGER_MAX &&
+    return !type_is_real(call->expr->type) && vector_is_small(a) &&
            vector_remainder(a, b, ROUND_TO_ZERO, call->rows, call->scratch, &call->result);
 }
 

@@ -9,6 +9,18 @@ static void days_in_months(const int32_t *days, const int32_t *months, int32_t *
     }
 }
 
+static void month_numbers(const int32_t *days, int32_t *restrict out, size_t n)
+{
+    for (size_t i = 0; i < n; i++)
+        out[i] = month_number(civil_from_days(days[i]));
+}
+
+static void month_starts(const int32_t *numbers, int32_t *restrict out, size_t n)
+{
+    for (size_t i = 0; i < n; i++)
+        out[i] = day_of_nth_month((uint32_t)numbers[i], 1);
+}
+
 /* Only the first loop needs 64 bits, which would keep the others from being vectorised. */
 static void split_moments(const int64_t *micros, uint8_t fields[restrict FIELD_COUNT][SPLIT_ROWS_MAX],
                           size_t n)
@@ -42,5 +54,7 @@ static void split_moments(const int64_t *micros, uint8_t fields[restrict FIELD_C
 
 const CalendarKernels KERNELS_NAME(calendar_kernels) = {
     .days_in_months = days_in_months,
+    .month_numbers = month_numbers,
+    .month_starts = month_starts,
     .split_moments = split_moments,
 };

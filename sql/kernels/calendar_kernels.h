@@ -25,6 +25,10 @@ typedef struct {
     /* out[i] is the number of days from days[i] to the date that is months[i] later. */
     void (*days_in_months)(const int32_t *days, const int32_t *months, int32_t *restrict out, size_t n);
 
+    /* To the month_number of each date, and from those to the months' first days. */
+    void (*month_numbers)(const int32_t *days, int32_t *restrict out, size_t n);
+    void (*month_starts)(const int32_t *numbers, int32_t *restrict out, size_t n);
+
     void (*split_moments)(const int64_t *micros, uint8_t fields[restrict FIELD_COUNT][SPLIT_ROWS_MAX],
                           size_t n);
 } CalendarKernels;

@@ -1,7 +1,7 @@
 #include "sql/sketch/hyperloglog.h"
 #include <math.h>
 
-enum { RANK_MAX = 64, SPARSE_ENTRY_BYTES = 3 };
+enum { SPARSE_ENTRY_BYTES = 3 };
 
 /* Every commit goes over each column's registers several times, so the loops take this many at once, which
  * the compiler does in one instruction. */
@@ -15,16 +15,19 @@ void hll_merge(uint8_t *restrict into, const uint8_t *restrict from, unsigned pr
             into[at + i] = MAX(into[at + i], from[at + i]);
 }
 
-static uint32_t count_set(const uint8_t *registers, size_t count)
+static uint32_t count_above(const uint8_t *registers, size_t count, uint8_t rank)
 {
-    uint32_t set = 0;
-    for (size_t at = 0; at < count; at += STRIDE) {
+    enum { RUN = 8 * STRIDE }; /* whose count fits a byte */
+    assert(count % RUN == 0);
+    uint32_t above = 0;
+    for (size_t at = 0; at < count; at += RUN) {
         uint8_t some = 0;
-        for (size_t i = 0; i < STRIDE; i++)
-            some += registers[at + i] != 0;
-        set += some;
+#pragma GCC unroll 8
+        for (size_t i = 0; i < RUN; i++)
+            some += registers[at + i] > rank;
+        above += some;
     }
-    return set;
+    return above;
 }
 
 /* How many are empty before the next that is set, of which there is one among `count`. */
@@ -56,20 +59,16 @@ static double sigma(double x)
  * 64-bit hashes no register saturates, so its term for those is left out. */
 double hll_estimate(const uint8_t *registers, unsigned precision)
 {
-    enum { WAYS = 4 }; /* or each count would wait for the one before */
     size_t count = (size_t)1 << precision;
-    uint32_t tallies[WAYS][RANK_MAX + 1] = {0}, *with_rank = tallies[0];
-    for (size_t i = 0; i < count; i++)
-        tallies[i % WAYS][MIN(registers[i], RANK_MAX)]++;
-    for (size_t way = 1; way < WAYS; way++)
-        for (size_t rank = 0; rank <= RANK_MAX; rank++)
-            with_rank[rank] += tallies[way][rank];
-    if (with_rank[0] == count)
+    uint32_t above = count_above(registers, count, 0);
+    if (above == 0)
         return 0;
-    double size = (double)count, sum = 0;
-    for (unsigned rank = RANK_MAX; rank >= 1; rank--)
-        sum = (sum + (double)with_rank[rank]) / 2;
-    sum += size * sigma((double)with_rank[0] / size);
+    double size = (double)count, sum = size * sigma((size - above) / size);
+    for (uint8_t rank = 1; above > 0; rank++) { /* a pass for each rank is quicker than one that tallies */
+        uint32_t higher = count_above(registers, count, rank);
+        sum += ldexp(above - higher, -rank);
+        above = higher;
+    }
     return size * size / (2 * M_LN2 * sum);
 }
 
@@ -79,7 +78,7 @@ void hll_codec(Codec *codec, uint8_t *registers, unsigned precision)
     if (codec_is_reading(codec))
         memset(registers, 0, count);
     else
-        set = count_set(registers, count);
+        set = count_above(registers, count, 0);
     codec_u32(codec, &set);
     if (set > count / SPARSE_ENTRY_BYTES) {
         codec_raw(codec, registers, count);

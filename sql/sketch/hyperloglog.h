@@ -1,5 +1,6 @@
 /* sql/sketch/hyperloglog.h: estimates how many distinct hashes were seen, in 2^precision one-byte
- * registers that the caller owns and zeroes. The standard error is 1.04 / sqrt(2^precision). */
+ * registers that the caller owns and zeroes. The precision is at least 7, and the standard error is 1.04 /
+ * sqrt(2^precision). */
 #pragma once
 #include "sql/base/codec.h"
 
@@ -9,6 +10,14 @@ static inline void hll_add(uint8_t *registers, unsigned precision, uint64_t hash
     uint8_t *slot = &registers[hash >> (64 - precision)];
     if (UNLIKELY(rest <= UINT64_MAX >> *slot)) /* at least *slot leading zeros */
         *slot = (uint8_t)(__builtin_clzll(rest) + 1);
+}
+
+/* The same, but quicker while most hashes still change a register. */
+static inline void hll_add_sparse(uint8_t *registers, unsigned precision, uint64_t hash)
+{
+    uint8_t *slot = &registers[hash >> (64 - precision)];
+    uint8_t rank = (uint8_t)(__builtin_clzll(hash << precision | (uint64_t)1 << (precision - 1)) + 1);
+    *slot = MAX(*slot, rank);
 }
 
 void hll_merge(uint8_t *into, const uint8_t *from, unsigned precision);

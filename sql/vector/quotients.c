@@ -17,11 +17,6 @@ bool vector_scale(const Vector *a, i128 factor, Type type, uint32_t rows, Arena 
     return vector_arithmetic(ARITHMETIC_MULTIPLY, a, &by, min, max, rows, arena, out);
 }
 
-static bool is_small(const Vector *integers)
-{
-    return integers->min >= -SMALL_INTEGER_MAX && integers->max <= SMALL_INTEGER_MAX;
-}
-
 static const int64_t *as_words(const Vector *integers, uint32_t rows, Arena *arena)
 {
     return vector_in_lane(integers, LANE_I64, rows, arena).values;
@@ -103,9 +98,9 @@ bool vector_divide(const Vector *a, const Vector *b, Rounding mode, uint32_t row
     if (b->min <= 0 && b->max >= 0)
         nulls = mask_union(nulls, vector_between(b, 0, 0, false, rows, arena), rows, arena);
     bool in_words = a->min > INT64_MIN && a->max <= INT64_MAX && b->min >= INT64_MIN && b->max <= INT64_MAX;
-    const void *quotients = is_small(a) && is_small(b) ? divide_small(a, b, mode, rows, arena)
-                            : in_words                 ? divide_in(LANE_I64, a, b, mode, rows, arena)
-                                                       : divide_in(LANE_I128, a, b, mode, rows, arena);
+    const void *quotients = vector_is_small(a) && vector_is_small(b) ? divide_small(a, b, mode, rows, arena)
+                            : in_words ? divide_in(LANE_I64, a, b, mode, rows, arena)
+                                       : divide_in(LANE_I128, a, b, mode, rows, arena);
     *out = vector_narrow(in_words ? LANE_I64 : LANE_I128, quotients,
                          nulls && mask_count(nulls, rows) ? nulls : NULL, rows, arena);
     return true;

@@ -15,6 +15,12 @@ static inline bool vector_is_filled(const Vector *integers)
     return integers->min == integers->max && !integers->nulls;
 }
 
+/* Small integers are divided as doubles, many at a time. */
+static inline bool vector_is_small(const Vector *integers)
+{
+    return integers->min >= -SMALL_INTEGER_MAX && integers->max <= SMALL_INTEGER_MAX;
+}
+
 /* a * factor, if `type` holds it. */
 bool vector_scale(const Vector *a, i128 factor, Type type, uint32_t rows, Arena *arena, Vector *out);
 

@@ -2,6 +2,7 @@
 #include "sql/eval/program.h"
 #include "sql/functions/function.h"
 #include "sql/kernels/isa.h"
+#include "sql/types/calendar.h"
 #include "sql/types/convert.h"
 #include "tests/unit/test.h"
 #include <math.h>
@@ -138,17 +139,20 @@ static void try_function(Trial *trial, const Function *function)
     try_call(trial, function->name, args);
 }
 
-static void try_cast(Trial *trial)
+/* What does not convert is an error or NULL. */
+static void try_cast(Trial *trial, Expr *arg, Type to)
 {
-    Type from = random_type(trial, false), to = random_type(trial, false);
-    Expr *cast = expr_cast(&trial->arena, random_argument(trial, from, false), to);
+    Expr *cast = expr_cast(&trial->arena, arg, to);
     Value quick[ROWS], slow[ROWS];
-    bool fits = true;
-    for (size_t row = 0; row < ROWS; row++)
-        fits &= value_convert(from, vector_value(trial->vectors, row), to, &trial->arena, &slow[row]) ==
-                CONVERTED;
-    assert_int_equal(run(trial, cast, quick), fits);
-    if (fits)
+    bool fails = false;
+    for (size_t row = 0; row < ROWS; row++) {
+        Conversion conversion =
+            value_convert(arg->type, vector_value(trial->vectors, row), to, &trial->arena, &slow[row]);
+        fails |= conversion == CONVERT_OUT_OF_RANGE && type_is_number(to);
+        slow[row].null |= conversion != CONVERTED;
+    }
+    assert_int_equal(run(trial, cast, quick), !fails);
+    if (!fails)
         assert_agree(cast, quick, slow);
 }
 
@@ -177,8 +181,27 @@ static void casts_of_numbers_agree_with_single_values(void **state)
 {
     (void)state;
     Trial trial = {0};
-    for (size_t i = 0; i < (size_t)10 * TRIALS; i++)
-        try_cast(next_trial(&trial));
+    for (size_t i = 0; i < (size_t)20 * TRIALS; i++) {
+        Expr *arg = random_argument(&trial, random_type(next_trial(&trial), i % 2), false);
+        try_cast(&trial, arg, i % 23 ? random_type(&trial, i % 2) : type_of(TYPE_BOOLEAN));
+    }
+    arena_free(&trial.arena);
+}
+
+static void digits_become_dates_as_single_values_do(void **state)
+{
+    (void)state;
+    Trial trial = {0};
+    for (size_t i = 0; i < TRIALS; i++) {
+        Value digits[ROWS];
+        for (size_t row = 0; row < ROWS; row++) {
+            Civil date =
+                civil_from_days(DATE_MAX - (int32_t)(random_next(&trial.seed) % (DATE_MAX + i * 700)));
+            digits[row] = (Value){.integer = date.year * 10000 + date.month * 100 + date.day + (i % 2 == 0),
+                                  .null = row == i};
+        }
+        try_cast(&trial, column_argument(next_trial(&trial), type_of(TYPE_INT), digits), type_of(TYPE_DATE));
+    }
     arena_free(&trial.arena);
 }
 
@@ -220,6 +243,8 @@ static void stencils_write_as_formats_do(void **state)
         Expr *moments = random_moments(next_trial(&trial));
         Expr *format = text_constant(&trial, random_format(&trial, "abcDdefHhIijklMmprSsTuWwYy%"));
         try_call(&trial, "date_format", EXPRS(&trial.arena, moments, format));
+        format = text_constant(&trial, random_format(&trial, "dfHhIiklprSsT"));
+        try_call(&trial, "time_format", EXPRS(&trial.arena, moments, format));
     }
     arena_free(&trial.arena);
 }
@@ -277,6 +302,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(shortcuts_agree_with_their_functions),
         cmocka_unit_test(casts_of_numbers_agree_with_single_values),
+        cmocka_unit_test(digits_become_dates_as_single_values_do),
         cmocka_unit_test(zones_change_as_single_rows_do),
         cmocka_unit_test(stencils_write_as_formats_do),
         cmocka_unit_test(layouts_read_as_formats_do),

@@ -28,7 +28,7 @@ static inline size_t home_of(const Sketch *sketch, uint64_t hash)
 static ALWAYS_INLINE void insert(Sketch *sketch, uint64_t hash)
 {
     if (sketch->size == REGISTERS) {
-        hll_add(sketch->data, PRECISION, hash);
+        hll_add_sparse(sketch->data, PRECISION, hash);
         return;
     }
     uint64_t *set = sketch->data;

@@ -127,10 +127,9 @@ static void from_unixtime(Row *row)
 /* The argument counts in the unit of the result's last digit. */
 static bool from_ticks_shortcut(Call *call)
 {
-    Type type = call->expr->type;
+    int64_t tick = (int64_t)power_of_ten(FRACTION_DIGITS - call->expr->type.scale);
     return call->args->min >= 0 && find_session_zone(call, &(Error){0}) == OK &&
-           vector_scale(call->args, power_of_ten(FRACTION_DIGITS - type.scale), type, call->rows,
-                        call->scratch, &call->result) &&
+           give_multiples(call, call->args, tick) &&
            change_zone(call, (TimeZone){0}, *(TimeZone *)call->state, &call->result);
 }
 

@@ -252,6 +252,13 @@ static void add_time(Row *row)
     give_micros(row, micros_arg(row, 0) + micros_arg(row, 1) * direction_of(row->call->expr->function));
 }
 
+static bool add_time_shortcut(Call *call)
+{
+    Vector start;
+    Arithmetic op = direction_of(call->expr->function) < 0 ? ARITHMETIC_SUBTRACT : ARITHMETIC_ADD;
+    return moments_of(call, 0, &start) && give_combined(call, op, &start, &call->args[1]);
+}
+
 static Status resolve_floor(Expr *call, Arena *arena, Error *err)
 {
     Expr *moment = call->args.items[0];
@@ -291,25 +298,55 @@ static void round_to_period(Row *row)
     }
 }
 
-static bool period_shortcut(Call *call)
+/* Takes values to the starts of their periods, or with `upwards` to the next starts. */
+static bool to_period_starts(const Call *call, Vector *values, i128 origin, int64_t period, bool upwards)
 {
-    const Vector *count = call->expr->args.count > 1 ? &call->args[1] : &(Vector){.min = 1, .max = 1};
-    i128 period = count->min * unit_of(call->expr->function)->micros;
-    if (call->expr->args.items[0]->type.id != TYPE_DATETIME || !vector_is_filled(count) || period < 1 ||
-        period > INT64_MAX)
-        return false;
     uint32_t rows = call->rows;
     Arena *arena = call->scratch;
-    i128 origin = (i128)year_start(1) * MICROS_PER_DAY;
-    Vector from =
-        vector_filled(origin - (call->expr->function->variant & UPWARDS ? period - 1 : 0), rows, arena);
-    Vector elapsed;
-    if (!vector_arithmetic(ARITHMETIC_SUBTRACT, call->args, &from, INT64_MIN, INT64_MAX, rows, arena,
-                           &elapsed))
+    Vector from = vector_filled(origin - (upwards ? period : 0), rows, arena), elapsed;
+    if (!vector_arithmetic(ARITHMETIC_SUBTRACT, values, &from, INT64_MIN, INT64_MAX, rows, arena, &elapsed))
         return false;
-    Vector periods = vector_floor_divide(&elapsed, (int64_t)period, rows, arena);
+    Vector periods = vector_floor_divide(&elapsed, period, rows, arena);
+    from = vector_filled(origin, rows, arena);
     return vector_scale(&periods, period, type_of(TYPE_BIGINT), rows, arena, &elapsed) &&
-           give_plus(call, &elapsed, origin);
+           vector_arithmetic(ARITHMETIC_ADD, &elapsed, &from, INT64_MIN, INT64_MAX, rows, arena, values);
+}
+
+static Vector map_calendar(const Call *call, void (*kernel)(const int32_t *, int32_t *, size_t),
+                           const Vector *in)
+{
+    int32_t *out = arena_alloc(call->scratch, call->rows * sizeof *out);
+    kernel(vector_in_lane(in, LANE_I32, call->rows, call->scratch).values, out, call->rows);
+    return vector_wrap(LANE_I32, out, in->nulls, call->rows);
+}
+
+static bool period_shortcut(Call *call)
+{
+    const UnitInfo *unit = unit_of(call->expr->function);
+    const Vector *count = call->expr->args.count > 1 ? &call->args[1] : &(Vector){.min = 1, .max = 1};
+    bool upwards = call->expr->function->variant & UPWARDS;
+    bool in_days = call->expr->type.id == TYPE_DATE;
+    int64_t tick = in_days ? MICROS_PER_DAY : 1;
+    int64_t period;
+    Vector at = call->args[0];
+    if (!vector_is_filled(count) ||
+        __builtin_mul_overflow(count->min, unit->micros + unit->months, &period) || period < 1 ||
+        (unit->micros > 0 && unit->micros < tick))
+        return false;
+    if ((!in_days && !moments_of(call, 0, &at)) || !give_plus(call, &at, upwards ? -1 : 0))
+        return false;
+    at = call->result; /* the next start is the one after the instant before */
+    if (!unit->months)
+        return to_period_starts(call, &at, (i128)year_start(1) * (MICROS_PER_DAY / tick), period / tick,
+                                upwards) &&
+               give_multiples(call, &at, tick);
+    if (!in_days)
+        at = vector_floor_divide(&at, MICROS_PER_DAY, call->rows, call->scratch);
+    at = map_calendar(call, calendar_kernels()->month_numbers, &at);
+    if (!to_period_starts(call, &at, 12, period, upwards) || at.min < 0 || at.max / 12 > YEAR_MAX)
+        return false;
+    at = map_calendar(call, calendar_kernels()->month_starts, &at);
+    return give_multiples(call, &at, MICROS_PER_DAY);
 }
 
 /* Doris takes the unit second, and most others take it first. */
@@ -381,9 +418,10 @@ static const Function functions[] = {
      .resolve = resolve_time_difference,
      .usage = "timediff(end, start)", "The difference as a TIME, or NULL past 838 hours. A text column is read as DATETIME, unless the other is a TIME."},
     {"addtime", "add_time", 2, 2, .flags = FN_MAKES_NULLS, BY_ROW(add_time), .resolve = resolve_add_time,
+     .shortcut = add_time_shortcut,
      .usage = "addtime(x, time)", "Later by a TIME. A text column as x is read as DATETIME."},
     {"subtime", "sub_time", 2, 2, .flags = FN_MAKES_NULLS, BY_ROW(add_time),
-     .resolve = resolve_add_time, .variant = BACKWARDS,
+     .shortcut = add_time_shortcut, .resolve = resolve_add_time, .variant = BACKWARDS,
      .usage = "subtime(x, time)", "Earlier by a TIME."},
     {"date_trunc", NULL, 2, 2, .resolve = resolve_date_trunc,
      .usage = "date_trunc(x, 'unit')",

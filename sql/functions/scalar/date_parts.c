@@ -211,6 +211,11 @@ static void seconds_to_time(Row *row)
     give_micros(row, seconds_arg_micros(row, 0));
 }
 
+static bool seconds_to_time_shortcut(Call *call)
+{
+    return give_multiples(call, call->args, (int64_t)power_of_ten(FRACTION_DIGITS - call->expr->type.scale));
+}
+
 /* The parameter has done all of the work. */
 static Status resolve_conversion(Expr *call, Arena *arena, Error *err)
 {
@@ -279,7 +284,7 @@ static const Function functions[] = {
     {"time_to_sec", NULL, 1, 1, .result = TYPE_INT, BY_ROW(time_to_seconds), .resolve = resolve_clock_part,
      .shortcut = time_to_seconds_shortcut, .usage = "time_to_sec(time)", "As a whole number of seconds."},
     {"sec_to_time", NULL, 1, 1, .result = TYPE_TIME, FN_MAKES_NULLS, BY_ROW(seconds_to_time),
-     .resolve = resolve_make_time,
+     .shortcut = seconds_to_time_shortcut, .resolve = resolve_make_time,
      .usage = "sec_to_time(seconds)", "As a TIME."},
     {"makedate", NULL, 2, 2, {TYPE_BIGINT}, TYPE_DATE, FN_MAKES_NULLS, BY_ROW(make_date),
      .usage = "makedate(year, n)", "The nth day of the year."},

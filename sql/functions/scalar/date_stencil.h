@@ -17,6 +17,7 @@ typedef struct {
     MomentField field;
     Spelling spellings[FIELD_VALUES];
     size_t widest;
+    bool ragged; /* its spellings differ in length */
 } StencilPiece;
 
 typedef LIST(StencilPiece *) Stencil;

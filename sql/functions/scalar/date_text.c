@@ -214,13 +214,22 @@ static void time_format(Row *row)
     put_formatted(row, &(Moment){.clock = clock_from_micros(imaxabs(micros))}, text_arg(row, 1));
 }
 
+/* A time within the first day is written as a moment is. */
+static bool time_format_shortcut(Call *call)
+{
+    const Expr *format = call->expr->args.items[1];
+    return call->args->min >= 0 && call->args->max < MICROS_PER_DAY && format->kind == EXPR_CONSTANT &&
+           !format->value.null && !format_has(native_format(format->value.text), DATE_SPECIFIERS) &&
+           date_format_shortcut(call);
+}
+
 /* clang-format off */
 static const Function functions[] = {
     {"date_format", NULL, 2, 2, {TYPE_DATETIME, TYPE_STRING}, TYPE_STRING, BY_ROW(date_format),
      .shortcut = date_format_shortcut, .resolve = resolve_date_format, .usage = "date_format(x, format)",
      "As text, with MySQL's specifiers: `%Y-%m-%d %H:%i:%s.%f` and the rest."},
     {"time_format", NULL, 2, 2, {TYPE_TIME, TYPE_STRING}, TYPE_STRING, FN_MAKES_NULLS, BY_ROW(time_format),
-     .usage = "time_format(time, format)", "As date_format, for a TIME."},
+     .shortcut = time_format_shortcut, .usage = "time_format(time, format)", "As date_format, for a TIME."},
     {"str_to_date", NULL, 2, 2, {TYPE_STRING}, .flags = FN_MAKES_NULLS, .eval = eval_str_to_date,
      .resolve = resolve_str_to_date,
      .usage = "str_to_date(text, format)",

@@ -94,6 +94,14 @@ static bool power_shortcut(Call *call)
     return expression_kernels()->all_finite(squares, call->rows);
 }
 
+static Status resolve_power(Expr *call, Arena *arena, Error *err)
+{
+    Value exponent;
+    if (constant_argument(call->args.items[1], arena, &exponent) && exponent.real == 0.5)
+        return become_call(call, "sqrt", EXPRS(arena, call->args.items[0]), arena, err);
+    return OK;
+}
+
 static void arc_tangent(Row *row)
 {
     give_real(row, arg_count(row) == 1 ? atan(real_arg(row, 0)) : atan2(real_arg(row, 0), real_arg(row, 1)));
@@ -147,7 +155,8 @@ static const Function functions[] = {
     {"pmod", NULL, 2, 2, .resolve = resolve_pmod,
      .usage = "pmod(a, b)", "The remainder, with the sign of b."},
     {"pow", "power dpow fpow", 2, 2, {TYPE_DOUBLE}, TYPE_DOUBLE, FN_MAKES_NULLS, BY_ROW(power),
-     .shortcut = power_shortcut, .usage = "pow(x, y)", "x to the power y."},
+     .shortcut = power_shortcut, .resolve = resolve_power,
+     .usage = "pow(x, y)", "x to the power y."},
     {"sqrt", "dsqrt", 1, 1, {TYPE_DOUBLE}, TYPE_DOUBLE, FN_MAKES_NULLS, eval_square_root,
      .usage = "sqrt(x)", "The square root."},
     {"cbrt", NULL, UNARY(CBRT), .usage = "cbrt(x)", "The cube root."},

@@ -88,7 +88,7 @@ static void field(Row *row)
 }
 
 /* Each thread has a generator of its own. */
-static uint64_t next_random(Row *row, const int64_t *seed)
+static ALWAYS_INLINE uint64_t next_random(Row *row, const int64_t *seed)
 {
     Call *call = row->call;
     if (!call->state) {
@@ -99,14 +99,19 @@ static uint64_t next_random(Row *row, const int64_t *seed)
     return random_next(call->state);
 }
 
-static void random_fraction(Row *row)
+static ALWAYS_INLINE void random_fraction(Row *row)
 {
     int64_t seed = integer_arg_or(row, 0, 0);
     bool seeded = arg_count(row) > 0,
          varies = seeded && row->call->expr->args.items[0]->kind != EXPR_CONSTANT;
     uint64_t bits =
         varies ? random_next(&(uint64_t){(uint64_t)seed}) : next_random(row, seeded ? &seed : NULL);
-    give_real(row, (double)(bits >> 11) * 0x1p-53);
+    ((double *)row->call->values)[row->index] = (double)(int64_t)(bits >> 11) * 0x1p-53;
+}
+
+static Status eval_random(Call *call, Error *err)
+{
+    return each_row(call, random_fraction, err);
 }
 
 static Status eval_ticket(Call *call, Error *err)
@@ -160,7 +165,7 @@ static const Function functions[] = {
      .usage = "least(x, ...)", "The least argument, or NULL if any is."},
     {"field", NULL, 2, ANY_COUNT, .result = TYPE_INT, FN_SEES_NULLS, BY_ROW(field), .resolve = resolve_field,
      .usage = "field(x, value, ...)", "The place of x among the values, or 0."},
-    {"rand", "random", 0, 1, {TYPE_BIGINT}, TYPE_DOUBLE, FN_VOLATILE, BY_ROW(random_fraction),
+    {"rand", "random", 0, 1, {TYPE_BIGINT}, TYPE_DOUBLE, FN_VOLATILE, eval_random,
      .usage = "rand([seed])",
      "A random number from 0 up to 1. A constant seed starts the same sequence on each thread."},
     {"uuid", NULL, 0, 0, .result = TYPE_STRING, FN_VOLATILE, BY_ROW(uuid),

@@ -113,3 +113,10 @@ bool give_plus(Call *call, const Vector *a, i128 constant)
     Vector filled = vector_filled(constant, call->rows, call->scratch);
     return give_combined(call, ARITHMETIC_ADD, a, &filled);
 }
+
+bool give_multiples(Call *call, const Vector *counts, int64_t unit)
+{
+    Type type = call->expr->type;
+    return vector_scale(counts, type.id == TYPE_DATE ? unit / MICROS_PER_DAY : unit, type, call->rows,
+                        call->scratch, &call->result);
+}

@@ -53,3 +53,6 @@ bool moments_of(const Call *call, size_t arg, Vector *out);
 /* The result is `a op b`, or `a` and a constant added. */
 bool give_combined(Call *call, Arithmetic op, const Vector *a, const Vector *b);
 bool give_plus(Call *call, const Vector *a, i128 constant);
+
+/* The result is so many units of microseconds, which for a DATE are whole days. */
+bool give_multiples(Call *call, const Vector *counts, int64_t unit);
