@@ -127,9 +127,10 @@ static Status receive(HttpCall *call, Str piece)
 static size_t on_answer(char *data, size_t size, size_t count, void *context)
 {
     Transfer *transfer = context;
-    transfer->moved_at = clock_monotonic();
     note_status(transfer);
-    return receive(transfer->call, (Str){data, size * count}) == OK ? size * count : 0;
+    Status status = receive(transfer->call, (Str){data, size * count});
+    transfer->moved_at = clock_monotonic(); /* the taker's own time is no silence */
+    return status == OK ? size * count : 0;
 }
 
 static size_t on_header(char *data, size_t size, size_t count, void *context)

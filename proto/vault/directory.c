@@ -108,12 +108,14 @@ static Status read_open_file(int fd, const VaultRange *range, const char *path, 
     struct stat found;
     if (fstat(fd, &found) != 0)
         return fail_errno(err, "cannot read %s", path);
-    if (range->offset > (uint64_t)found.st_size || range->into.size > (uint64_t)found.st_size - range->offset)
+    uint64_t size = (uint64_t)found.st_size;
+    if (range->offset > size || vault_range_bytes(range) > size - range->offset)
         return fail(err, ERR_CORRUPT, "the object %.*s is too short", STR_ARG(range->key));
-    for (size_t at = 0; at < range->into.size; at += STEP_BYTES) {
+    for (VaultRange rest = *range; rest.into.size > 0;) {
         TRY(interrupt_check(err));
-        Bytes step = {(char *)range->into.data + at, MIN(STEP_BYTES, range->into.size - at)};
-        TRY(file_read_at(fd, range->offset + at, step, path, err));
+        Bytes step = {rest.into.data, MIN(STEP_BYTES, rest.into.size)};
+        TRY(file_read_at(fd, rest.offset, step, path, err));
+        vault_range_advance(&rest, step.size);
     }
     return OK;
 }

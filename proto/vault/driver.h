@@ -15,4 +15,16 @@ typedef struct {
     Status (*list)(void *store, Str folder, Arena *arena, VaultObjects *out, Error *err); /* in any order */
 } VaultDriver;
 
+/* For a driver's own copy of a range, once it has put `bytes` at the start of `into`. */
+static inline void vault_range_advance(VaultRange *range, size_t bytes)
+{
+    range->offset += bytes;
+    range->into = (Bytes){(char *)range->into.data + bytes, range->into.size - bytes};
+    if (!range->stream)
+        return;
+    range->stream->bytes -= bytes;
+    if (range->into.size == 0)
+        range->into = range->stream->take(range->stream);
+}
+
 extern const VaultDriver s3_driver, directory_driver;

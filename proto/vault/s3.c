@@ -100,7 +100,8 @@ static Status complete_upload(const Bucket *bucket, Str key, Str upload, S3Reque
         return status;
     /* The upload is unknown, as it is after an attempt that succeeded but whose answer was lost. */
     char byte;
-    return s3_run(bucket, &(S3Request){.method = "GET", .key = key, .into = {&byte, 1}}, 1, arena, err);
+    return s3_run(bucket, &(S3Request){.method = "GET", .key = key, .unread.into = {&byte, 1}}, 1, arena,
+                  err);
 }
 
 static Status put_in_parts(const Bucket *bucket, Str key, PieceCursor cursor, size_t bytes, Arena *arena,
@@ -159,17 +160,30 @@ static Status put_object(void *store, Str key, const Str *pieces, size_t count, 
 
 /* ---- Reading ---- */
 
+static void add_read(VaultRange range, Arena *arena, S3Requests *out)
+{
+    LIST_PUSH(arena, out, (S3Request){.method = "GET", .key = range.key, .unread = range});
+}
+
+static void add_read_in_parts(VaultRange rest, Arena *arena, S3Requests *out)
+{
+    while (rest.into.size > 0) {
+        VaultRange part = rest;
+        part.into.size = MIN(READ_PART_BYTES, rest.into.size);
+        add_read(part, arena, out);
+        vault_range_advance(&rest, part.into.size);
+    }
+}
+
 static Status read_objects(void *store, const VaultRange *ranges, size_t count, Error *err)
 {
     Arena arena = {0};
     S3Requests requests = {0};
     for (const VaultRange *range = ranges; range < ranges + count; range++)
-        for (size_t at = 0; at < range->into.size; at += READ_PART_BYTES) {
-            Bytes part = {(char *)range->into.data + at, MIN(READ_PART_BYTES, range->into.size - at)};
-            LIST_PUSH(
-                &arena, &requests,
-                (S3Request){.method = "GET", .key = range->key, .offset = range->offset + at, .into = part});
-        }
+        if (range->stream)
+            add_read(*range, &arena, &requests);
+        else
+            add_read_in_parts(*range, &arena, &requests);
     Status status = s3_run(store, requests.items, requests.count, &arena, err);
     arena_free(&arena);
     return status;

@@ -1,7 +1,11 @@
 #include "proto/vault/s3_requests.h"
+#include "proto/vault/driver.h"
 #include "sql/base/clock.h"
 #include "sql/base/hash.h"
 #include "sql/base/interrupt.h"
+
+/* Given only octet-stream, SeaweedFS gzips any part that begins like text, and unzips it for each range. */
+#define CONTENT_TYPE "Content-Type: application/x-bulkhead"
 
 #define ANSWER_BYTES_MAX (8 * MIB)
 #define FIRST_PAUSE_MICROS (25 * MICROS_PER_MILLI)
@@ -34,7 +38,7 @@ typedef struct {
     S3Request *request; /* NULL while it is free */
     HttpCall call;
     const char *headers[4];
-    size_t received; /* of request->into: a later attempt asks only for the rest */
+    uint64_t asked_from; /* in the object, by this attempt */
     unsigned failures, slow_failures;
     int64_t first_began, began, paused;
     int64_t due; /* of the next attempt; INT64_MAX while one runs */
@@ -78,13 +82,15 @@ static const char *canonical_url(const Bucket *bucket, const S3Request *request,
 static Status take_range(void *context, Str piece, Error *err)
 {
     Lane *lane = context;
-    const S3Request *request = lane->request;
-    bool starts_right =
-        lane->call.answer.status == STATUS_PARTIAL || (request->offset == 0 && !lane->failures);
-    if (!starts_right || piece.length > request->into.size - lane->received)
+    VaultRange *unread = &lane->request->unread;
+    bool starts_right = lane->call.answer.status == STATUS_PARTIAL || lane->asked_from == 0;
+    if (!starts_right || piece.length > vault_range_bytes(unread))
         return fail(err, ERR_PROTOCOL, "the store does not keep to the range that it was asked for");
-    memcpy((char *)request->into.data + lane->received, piece.data, piece.length);
-    lane->received += piece.length;
+    for (size_t at = 0, size; at < piece.length; at += size) {
+        size = MIN(piece.length - at, unread->into.size);
+        memcpy(unread->into.data, piece.data + at, size);
+        vault_range_advance(unread, size);
+    }
     return OK;
 }
 
@@ -98,15 +104,16 @@ static int64_t allowed_silence(const Lane *lane, size_t body_bytes)
 static void attempt(Run *run, Lane *lane)
 {
     const S3Request *request = lane->request;
-    size_t bytes = request->into.size;
+    uint64_t wanted = vault_range_bytes(&request->unread), sent = 0;
     FOR_EACH (piece, request->body)
-        bytes += piece->length;
+        sent += piece->length;
+    lane->asked_from = request->unread.offset;
     lane->headers[0] = "x-amz-content-sha256: UNSIGNED-PAYLOAD";
     if (request->body.items)
-        lane->headers[1] = "Content-Type: application/octet-stream";
-    else if (request->into.size > 0)
-        lane->headers[1] = str_format(run->arena, "Range: bytes=%" PRIu64 "-%" PRIu64,
-                                      request->offset + lane->received, request->offset + bytes - 1)
+        lane->headers[1] = CONTENT_TYPE;
+    else if (wanted > 0)
+        lane->headers[1] = str_format(run->arena, "Range: bytes=%" PRIu64 "-%" PRIu64, lane->asked_from,
+                                      lane->asked_from + wanted - 1)
                                .data;
     lane->headers[2] = request->body_header;
     lane->call.request = (HttpRequest){
@@ -115,12 +122,12 @@ static void attempt(Run *run, Lane *lane)
         .headers = lane->headers,
         .pieces = request->body.items,
         .piece_count = request->body.count,
-        .take = request->into.size > 0 ? take_range : NULL,
+        .take = wanted > 0 ? take_range : NULL,
         .context = lane,
         .answer_bytes_max = ANSWER_BYTES_MAX,
         .wanted_header = "ETag",
-        .timeout_micros = TIMEOUT_MICROS + (int64_t)bytes * TIMEOUT_MICROS_PER_BYTE,
-        .silence_micros = allowed_silence(lane, bytes - request->into.size),
+        .timeout_micros = TIMEOUT_MICROS + (int64_t)(sent + wanted) * TIMEOUT_MICROS_PER_BYTE,
+        .silence_micros = allowed_silence(lane, sent),
     };
     lane->began = clock_monotonic();
     lane->first_began = lane->failures ? lane->first_began : lane->began;
@@ -163,10 +170,11 @@ static Status judge(Lane *lane, Arena *arena, Error *err)
 
     Status trouble = call->error.status;
     bool is_lasting = trouble == ERR_PROTOCOL || call->answer.is_untrusted;
-    if (trouble != OK && (is_lasting || request->into.size == 0 || lane->received < request->into.size))
+    bool falls_short = vault_range_bytes(&request->unread) > 0;
+    if (trouble != OK && (is_lasting || !call->request.take || falls_short))
         return fail(err, is_lasting ? ERR_IO : ERR_UNAVAILABLE, "%s", call->error.message);
     bool succeeded = request->status / 100 == 2;
-    if (request->status == STATUS_BAD_RANGE || (succeeded && lane->received < request->into.size))
+    if (request->status == STATUS_BAD_RANGE || (succeeded && falls_short))
         return fail(err, ERR_CORRUPT, "the object %.*s is too short", STR_ARG(request->key));
     if (!succeeded || xml_root_is(request->answer, "Error"))
         return judge_refusal(request, err);

@@ -3,6 +3,7 @@
 #pragma once
 #include "proto/http/client.h"
 #include "proto/vault/outage.h"
+#include "proto/vault/vault.h"
 #include "proto/vault/xml.h"
 
 typedef struct {
@@ -25,11 +26,10 @@ typedef struct {
     S3Parameter query[S3_PARAMETERS_MAX]; /* in order of name, as the signature needs */
     LIST(Str) body;
     const char *body_header; /* optional */
-    uint64_t offset;         /* with `into`, the range to read */
-    Bytes into;
-    const char *expected; /* the root element of the answer, if it has one */
-    bool may_be_missing;  /* the object or the upload */
-    bool is_courtesy;     /* not worth a second attempt */
+    VaultRange unread;       /* shrinks as it comes, so that a later attempt asks only for the rest */
+    const char *expected;    /* the root element of the answer, if it has one */
+    bool may_be_missing;     /* the object or the upload */
+    bool is_courtesy;        /* not worth a second attempt */
 
     /* Set by s3_run. */
     unsigned status;

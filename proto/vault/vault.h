@@ -33,13 +33,28 @@ bool is_vault_path(Str path);
 /* The object is the pieces, end to end. It appears whole or not at all, and is durable on return. */
 MUST_USE Status vault_put(Vault *vault, Str key, const Str *pieces, size_t count, Error *err);
 
+/* Passes a range through a series of windows, so that it needs little memory and is used as it comes. */
+typedef struct VaultStream {
+    uint64_t bytes; /* that are still to come */
+
+    /* Called on the reading thread whenever a window is full, the last included. Returns the next,
+     * which is empty after the last. */
+    Bytes (*take)(struct VaultStream *stream);
+} VaultStream;
+
 typedef struct {
     Str key;
     uint64_t offset;
     Bytes into;
+    VaultStream *stream; /* if set, `into` is its first window */
 } VaultRange;
 
-/* Reads several at a time, and a long one in parts. */
+static inline uint64_t vault_range_bytes(const VaultRange *range)
+{
+    return range->stream ? range->stream->bytes : range->into.size;
+}
+
+/* Reads several at a time, and a long one in parts unless it is a stream. */
 MUST_USE Status vault_read(Vault *vault, const VaultRange *ranges, size_t count, Error *err);
 
 /* Also drops what an unfinished vault_put has left. One that is not there is fine. */

@@ -14,8 +14,8 @@ static int fetch_stand_in(Mapping *mapping)
     void *data =
         ftruncate(fd, (off_t)size) == 0 ? mmap(NULL, size, PROT_WRITE, MAP_SHARED, fd, 0) : MAP_FAILED;
     bool fetched = data != MAP_FAILED &&
-                   vaults_read(file->cache->options.vaults, STR(""), file->ref, 0, (Bytes){data, size},
-                               &(Error){0}) == OK &&
+                   vaults_read(file->cache->options.vaults, STR(""), file->ref,
+                               (VaultRange){.into = {data, size}}, &(Error){0}) == OK &&
                    hash_bytes(data, size) == file->ref.checksum;
     munmap(data, size);
     file->disk.tampered = true;

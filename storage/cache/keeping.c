@@ -104,10 +104,8 @@ Status file_open_with(CachedFile *file, Str tail, bool from_vault, Error *err)
     file_publish_layout(file, layout, whole);
     if (!whole)
         write_to_disk(file, 0, STR(""));
-    for (Range *next = layout.ranges.items, *end = next + layout.ranges.count; whole && next < end;) {
-        Stretch stretch = {next++, 1};
-        for (; next < end && stretch_bytes(stretch) < STRETCH_BYTES_MAX; next++)
-            stretch.count++;
+    for (Stretch rest = {layout.ranges.items, layout.ranges.count}; whole && rest.count > 0;) {
+        Stretch stretch = stretch_take(&rest, WINDOW_BYTES);
         Str bytes = {tail.data + stretch.items->offset, stretch_bytes(stretch)};
         stretch_finish(stretch, write_to_disk(file, stretch.items->offset, bytes), from_vault);
     }

@@ -10,6 +10,8 @@
 
 /* Neighbours share a request, and so do ranges with a gap that costs less than another. */
 #define GAP_BYTES_MAX (256 * KIB)
+#define STRETCH_BYTES_MAX (8 * MIB)
+#define SMALL_FILES_BYTES_MAX (4 * MIB) /* these are held in memory together */
 
 /* A guess at a large file's footer, which is nearly always enough. */
 #define TAIL_BYTES_MIN (8 * KIB)
@@ -25,7 +27,7 @@ struct Read {
     Visit *visit;
     Arena arena;
     int64_t queued_at; /* for a vault; otherwise 0 */
-    Stretch stretch;
+    Stretch stretch;   /* what is still to be filled */
     size_t count;
     Visited files[];
 };
@@ -47,7 +49,8 @@ static Status fetch(Read *read, uint64_t offset, uint64_t size, Str *out, Error 
     TRY(interrupt_check(err));
     TRY(arena_bytes(&read->arena, size, &into, err));
     *out = (Str){into.data, size};
-    return vaults_read(vaults_of(read), STR(""), read->files->ref, offset, into, err);
+    return vaults_read(vaults_of(read), STR(""), read->files->ref,
+                       (VaultRange){.offset = offset, .into = into}, err);
 }
 
 static Status open_with_tail(const Read *read, const Visited *visited, Str tail, Error *err)
@@ -113,13 +116,8 @@ static Status open_from_disk(Read *read, Error *err)
 
 static Status fill_from_vault(Read *read, Error *err)
 {
-    uint64_t offset = read->stretch.items->offset;
-    Str bytes;
-    TRY(fetch(read, offset, stretch_bytes(read->stretch), &bytes, err));
-    FOR_EACH (range, read->stretch)
-        if (!range_is_intact(range, bytes.data + (range->offset - offset)))
-            return vaults_blame(vaults_of(read), STR(""), read->files->ref, err);
-    return stretch_keep(read->stretch, bytes, err);
+    TRY(interrupt_check(err));
+    return stretch_fetch(&read->stretch, read->files->ref, &read->arena, err);
 }
 
 static Status check_on_disk(Read *read, Error *err)
@@ -225,7 +223,7 @@ static size_t count_neighbours(Visited *const *files, size_t count)
         FileRef last = files[taken - 1]->ref, next = files[taken]->ref;
         if (next.place.vault != first.place.vault || next.place.object != first.place.object ||
             next.place.offset - (last.place.offset + last.bytes) > GAP_BYTES_MAX ||
-            span_of(first, next) > STRETCH_BYTES_MAX)
+            span_of(first, next) > SMALL_FILES_BYTES_MAX)
             break;
     }
     return taken;

@@ -35,12 +35,22 @@ typedef struct {
     size_t count;
 } Stretch;
 
-#define STRETCH_BYTES_MAX (4 * MIB) /* that is read or written at once */
+#define WINDOW_BYTES (512 * KIB) /* about so much is checked and written at once */
 
 static inline uint64_t stretch_bytes(Stretch stretch)
 {
     const Range *last = &stretch.items[stretch.count - 1];
     return last->offset + last->bytes - stretch.items[0].offset;
+}
+
+/* Removes its first ranges, until they have `bytes` or there are no more. */
+static inline Stretch stretch_take(Stretch *stretch, uint64_t bytes)
+{
+    Stretch taken = {stretch->items, 1};
+    while (taken.count < stretch->count && stretch_bytes(taken) < bytes)
+        taken.count++;
+    *stretch = (Stretch){stretch->items + taken.count, stretch->count - taken.count};
+    return taken;
 }
 
 /* What the footer of an open file says. */
@@ -153,6 +163,11 @@ MUST_USE Status stretch_keep(Stretch stretch, Str bytes, Error *err);
 void stretch_finish(Stretch stretch, bool on_disk, bool from_vault);
 void range_finish(Range *range, bool on_disk); /* with the lock */
 const char *range_on_disk(const Range *range);
+
+/* ---- fetching.c; likewise ---- */
+
+/* Blocks on the vault. It leaves in *stretch the ranges that it has not finished. */
+MUST_USE Status stretch_fetch(Stretch *stretch, FileRef file, Arena *arena, Error *err);
 
 /* ---- reads.c; with the lock. Each starts a task, which wakes the file's waiters. ---- */
 

@@ -109,18 +109,21 @@ static Status read_ranges(Vaults *vaults, uint64_t id, const VaultRange *ranges,
 {
     Vault *vault;
     TRY(open_vaults_get(vaults->open, id, &vault, err));
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += vault_range_bytes(&ranges[i]);
     Status status = vault_read(vault, ranges, count, err);
     vault_release(vault);
     vaults->work[WORK_VAULT_READS] += count;
-    for (size_t i = 0; i < count && status == OK; i++)
-        vaults->work[WORK_VAULT_BYTES_READ] += ranges[i].into.size;
+    vaults->work[WORK_VAULT_BYTES_READ] += status == OK ? bytes : 0;
     return status;
 }
 
-Status vaults_read(Vaults *vaults, Str folder, FileRef file, uint64_t offset, Bytes into, Error *err)
+Status vaults_read(Vaults *vaults, Str folder, FileRef file, VaultRange range, Error *err)
 {
     Arena arena = {0};
-    VaultRange range = {key_of(vaults, folder, file.place, &arena), file.place.offset + offset, into};
+    range.key = key_of(vaults, folder, file.place, &arena);
+    range.offset += file.place.offset;
     Status status = read_ranges(vaults, file.place.vault, &range, 1, err);
     arena_free(&arena);
     return status;

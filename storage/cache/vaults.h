@@ -18,9 +18,8 @@ MUST_USE Status vaults_take_message(Vaults *vaults, uint64_t cluster, Str body, 
 Scheduler *vaults_pool(const Vaults *vaults);
 CpuShare *vaults_share(const Vaults *vaults, uint64_t vault, bool writes);
 
-/* These two fail as in proto/vault/vault.h. `offset` is within the file. */
-MUST_USE Status vaults_read(Vaults *vaults, Str folder, FileRef file, uint64_t offset, Bytes into,
-                            Error *err);
+/* These two fail as in proto/vault/vault.h. The range has no key, and its offset is within the file. */
+MUST_USE Status vaults_read(Vaults *vaults, Str folder, FileRef file, VaultRange range, Error *err);
 MUST_USE Status vaults_put(Vaults *vaults, Str folder, ObjectPlace place, const Str *pieces, size_t count,
                            Error *err);
 

@@ -4,8 +4,8 @@
 #include "storage/scan/state.h"
 
 /* The lead starts small and grows with what has been used, for a query may want only a few rows. */
-#define FIRST_LEAD_BYTES (16 * MIB)
-#define LEAD_BYTES_PER_SLOT (32 * MIB)
+#define FIRST_LEAD_BYTES (32 * MIB)
+#define LEAD_BYTES_PER_SLOT (128 * MIB)
 enum { LEAD_GROWTH = 16, STRETCHES_PER_SLOT = 2, SEGMENTS_AHEAD_MAX = 64 };
 
 /* A scan that is held to a rate has no use for a lead. */

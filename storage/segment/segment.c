@@ -94,7 +94,7 @@ static Status read_footer(Segment *segment, Error *err)
     const ChunkHeader *chunks = (const ChunkHeader *)columns - trailer->chunk_count;
     size_t data_size = segment->skipped + (size_t)((const char *)chunks - segment->map), first = 0;
     for (size_t i = 0; i < trailer->chunk_count; i++)
-        if (chunks[i].offset % STRIPE_BYTES != 0 || chunks[i].offset > data_size ||
+        if (chunks[i].offset % STRIPE_BYTES != 0 || chunks[i].offset > data_size || chunks[i].size == 0 ||
             chunks[i].size > data_size - chunks[i].offset)
             return corrupt(segment, "a chunk lies outside it", err);
 

@@ -1,15 +1,15 @@
 """Times a workload on local tables and on shared ones, in one cluster, with a SeaweedFS on the same machine.
 
 The shared tables are timed with a warm cache, with the cache cleared once before the run, and with it cleared before
-every query. Each figure is the median of some rounds, in which the four take turns. A cold run's extra time is
-then set beside what the store needs for its bytes, in three ways: at the best bandwidth that curl gets from it, as curl
-replays as many ranges, and by its own CPU time, which it takes from the cores that run the queries.
+every query. A copy in a directory in memory shows what a cleared cache costs when the store itself costs nothing.
+Each figure is the median of some rounds, in which the cases take turns. A cold run's extra time is then set beside
+what its bytes take at the store's bandwidth, and beside the CPU time that it takes from the cores that run the queries.
 
 Run it after `make`, as:  tests/bench/run shared tpch 10
 """
 
 import argparse
-import itertools
+import contextlib
 import os
 import re
 import statistics
@@ -22,14 +22,17 @@ from pathlib import Path
 
 from engines import Bulkhead
 from harness.cluster import Cluster, cpu_seconds
-from harness.object_store import ObjectStore, signed_curl
+from harness.object_store import ObjectStore, directory_vault, signed_curl
 from harness.shared_tables import clear_caches, current_counters
 from race import difference, load, timed
+from slow_link import SlowLink
 from workloads import WORKLOADS, Workload
 
 ROOT = "bench"
 PARALLEL = ("--parallel", "--parallel-max", "8", "--no-progress-meter")
 FRACTION = re.compile(r"-?\d+\.\d+(e[-+]?\d+)?")
+IN_MEMORY = "once, in memory"
+LINK_LATENCY = 0.02  # about that of S3
 STORE_TRIES = 3  # its best counts, so that noise does not pass for a slow store
 
 
@@ -53,25 +56,18 @@ def median_run(runs: list[Run]) -> Run:
                statistics.median_low(run.bytes_read for run in runs))
 
 
-def store_bandwidth(store: ObjectStore) -> float:
-    """In bytes a second, reading whole objects, eight at a time."""
+def store_bandwidths(store: ObjectStore, scratch: Path) -> dict[str, float]:
+    """In bytes a second, as curl reads every object whole, eight at a time: the least work for the store."""
     objects = store.objects(ROOT)
-    urls = [word for key in objects for word in ("--output", "/dev/null", store.url(f"/{key}"))]
-    command = [*signed_curl(), "--fail", *PARALLEL, *urls]
-    return sum(objects.values()) / timed(subprocess.check_call, command)
 
+    def download(keep: bool) -> float:
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            outputs = [word for number, key in enumerate(objects)
+                       for word in ("--output", f"{folder}/{number}" if keep else os.devnull, store.url(f"/{key}"))]
+            return timed(subprocess.check_call, [*signed_curl(), "--fail", *PARALLEL, *outputs])
 
-def store_replay_seconds(store: ObjectStore, run: Run) -> float:
-    """For as many requests as these, of their average size, at places spread over the objects."""
-    count, size = run.requests, run.bytes_read // run.requests
-    places = [(key, at) for key, length in store.objects(ROOT).items() for at in range(0, length - size + 1, size)]
-    chosen = (places[number * max(len(places) // count, 1) % len(places)] for number in range(count))
-    seconds = 0.0
-    for batch in itertools.batched(chosen, 1000):
-        requests = [["--next", *signed_curl()[1:], "--fail", "--range", f"{at}-{at + size - 1}",
-                     "--output", "/dev/null", store.url(f"/{key}")] for key, at in batch]
-        seconds += timed(subprocess.check_call, ["curl", *PARALLEL, *list(itertools.chain(*requests))[1:]])
-    return seconds
+    return {how: sum(objects.values()) / min(download(keep) for _ in range(STORE_TRIES))
+            for how, keep in {"to nowhere": False, "to files": True}.items()}
 
 
 def as_expected(rows: list[tuple]) -> list[tuple]:
@@ -101,54 +97,52 @@ def run_queries(engine: Bulkhead, workload: Workload, store: ObjectStore, clears
     return run
 
 
-def explain_extra(cold: Run, local: Run, store: ObjectStore, bandwidth: float) -> None:
+def explain_extra(cold: Run, local: Run, bandwidths: dict[str, float]) -> None:
     extra, cores = cold.total - local.total, len(os.sched_getaffinity(0))
     store_cpu, cluster_cpu = cold.store_cpu - local.store_cpu, cold.cluster_cpu - local.cluster_cpu
-    replay = min(store_replay_seconds(store, cold) for _ in range(STORE_TRIES))
+    parts = {f"at the store's bandwidth {how}": cold.bytes_read / rate for how, rate in bandwidths.items()}
+    parts[f"for the store's {store_cpu:.2f} s of CPU, on {cores} cores"] = store_cpu / cores
+    parts[f"for Bulkhead's extra {cluster_cpu:.2f} s of CPU, on {cores} cores"] = cluster_cpu / cores
     print(f"  it read {cold.bytes_read / 1e6:.0f} MB in {cold.requests} requests, and took {extra:.2f} s more")
-    for heading, parts in {
-        "the store alone, with no query running, needs": {
-            "for those bytes at its bandwidth": cold.bytes_read / bandwidth,
-            "for as many requests from curl": replay},
-        f"with extra CPU time spread over the {cores} cores that they share, there went": {
-            f"to the store ({store_cpu:.2f} s of CPU)": store_cpu / cores,
-            f"to Bulkhead ({cluster_cpu:.2f} s of CPU)": cluster_cpu / cores,
-            "to neither: idle cores, or other programs": extra - (store_cpu + cluster_cpu) / cores},
-    }.items():
-        print(f"  {heading}")
-        for what, seconds in parts.items():
-            print(f"    {seconds:6.2f} s, {seconds / extra:4.0%} of the extra, {what}")
-    print(f"  if only the store's CPU time were added, it would take {1 + store_cpu / cores / local.total:.2f}x local")
+    for what, seconds in parts.items():
+        print(f"    {seconds:6.2f} s, {seconds / extra:4.0%} of the extra, {what}")
 
 
-def report(runs: dict[str, Run], store: ObjectStore) -> None:
-    local, bandwidth = runs["local"], max(store_bandwidth(store) for _ in range(STORE_TRIES))
+def report(runs: dict[str, Run], bandwidths: dict[str, float]) -> None:
+    local = runs["local"]
     print("ms    " + "".join(f"{case:>16}" for case in runs))
     for name in local.seconds:
         print(f"{name:6}" + "".join(f"{run.seconds[name] * 1e3:16.1f}" for run in runs.values()))
-    print(f"the store's bandwidth is {bandwidth / 1e6:.0f} MB/s, for whole objects")
+    for how, rate in bandwidths.items():
+        print(f"the store's bandwidth {how} is {rate / 1e6:.0f} MB/s")
     for case, run in runs.items():
         print(f"{case}: {run.total:.2f} s, {run.total / local.total:.2f}x local")
         if run.requests:
-            explain_extra(run, local, store, bandwidth)
+            explain_extra(run, local, {} if case == IN_MEMORY else bandwidths)
 
 
 def compare(workload: Workload, cluster: Cluster, store: ObjectStore, scratch: Path, runs: int) -> int:
-    """Returns the number of queries that the two answer differently."""
-    cluster.sql(store.create_vault("bench", ROOT))
+    """Returns the number of queries that the shared tables answer differently."""
     local, shared = Bulkhead(cluster, "local"), Bulkhead(cluster, "shared", vault="bench")
-    for name, seconds in load([local, shared], workload, scratch).items():
+    in_memory = Bulkhead(cluster, "in memory", vault="memory")
+    engines = [local, shared, in_memory]
+    for name, seconds in load(engines, workload, scratch).items():
         print(f"{name}: loaded in {seconds:.1f} s")
-    for engine in (local, shared) if workload.name.startswith("tpcds") else ():
+    for engine in engines if workload.name.startswith("tpcds") else ():
         engine.query("SET sql_mode = 'ANSI_QUOTES'")
-    wrong = [name for name, query in workload.queries.items()
-             if difference(as_expected(local.query(query.sql)), shared.query(query.sql))]
+    wrong = [name for name, sql in workload.queries.items()
+             if any(difference(as_expected(local.query(sql)), engine.query(sql)) for engine in (in_memory, shared))]
     names = list(workload.queries)
-    cases = {"local": (local, []), "warm": (shared, []), "cleared each": (shared, names),
-             "cleared once": (shared, names[:1])}
-    rounds = [{case: run_queries(engine, workload, store, clears) for case, (engine, clears) in cases.items()}
-              for _ in range(runs)]
-    report({case: median_run([each[case] for each in rounds]) for case in cases}, store)
+    cases = {"local": (local, []), "warm": (shared, []), IN_MEMORY: (in_memory, names[:1]),
+             "cleared each": (shared, names), "cleared once": (shared, names[:1])}
+
+    def run_round() -> dict[str, Run]:
+        for engine in (shared, local):  # untimed, in case the kernel has dropped their pages
+            run_queries(engine, workload, store, [])
+        return {case: run_queries(engine, workload, store, clears) for case, (engine, clears) in cases.items()}
+
+    rounds = [run_round() for _ in range(runs)]
+    report({case: median_run([each[case] for each in rounds]) for case in cases}, store_bandwidths(store, scratch))
     for name in wrong:
         print(f"{name}: the answers differ")
     return len(wrong)
@@ -160,12 +154,18 @@ def main() -> None:
     parser.add_argument("scale", type=float, help="TPC scale factor, or millions of rows")
     parser.add_argument("--backends", default="1", metavar="'N [OPTION]...'", help="as for race.py")
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--link", type=float, metavar="MB/S", help="reach the store through a link of this bandwidth")
     options = parser.parse_args()
     workload = WORKLOADS[options.workload](options.workload, options.scale)
     backends, *backend_options = options.backends.split()
-    with ObjectStore() as store, Cluster(int(backends), *backend_options) as cluster, \
-            tempfile.TemporaryDirectory() as scratch:
-        wrong = compare(workload, cluster, store, Path(scratch), options.runs)
+    with contextlib.ExitStack() as stack:
+        store = stack.enter_context(ObjectStore())
+        if options.link:
+            store.port = stack.enter_context(SlowLink(store.port, options.link * 1e6, LINK_LATENCY)).port
+        scratch, memory = (Path(stack.enter_context(tempfile.TemporaryDirectory(dir=at))) for at in (None, "/dev/shm"))
+        cluster = stack.enter_context(Cluster(int(backends), *backend_options))
+        cluster.sql(store.create_vault("bench", ROOT), directory_vault("memory", memory))
+        wrong = compare(workload, cluster, store, scratch, options.runs)
     sys.exit(wrong > 0)
 
 

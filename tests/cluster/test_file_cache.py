@@ -194,6 +194,20 @@ def test_a_corrupt_or_missing_object_is_the_vaults_fault(cold):
     assert "will be replaced" not in cold.backends[0].log()
 
 
+def test_the_sound_start_of_a_corrupt_read_is_kept(cold):
+    stored = min((cold.folder / "vault/data").glob("*/*"), key=lambda path: path.stat().st_mtime)
+    original = stored.read_bytes()
+    digests = "SELECT count(*) FROM d.t WHERE digest = md5(k)"
+    try:
+        overwrite(stored, len(original) * 3 // 4, len(original) * 3 // 4 + 100)  # most of the file is digests
+        with pytest.raises(pymysql.MySQLError, match="bad checksum"):
+            cold.sql(digests)
+    finally:
+        stored.write_bytes(original)
+    assert disk_taken(cold) > 1_000_000
+    assert cold.sql(digests) == [(ROWS,)]
+
+
 def test_reads_from_vaults_are_held_to_the_rate(cold):
     cold.sql("CREATE WORKLOAD GROUP slow PROPERTIES ('remote_read_bytes_per_second' = '1000')")
     limited = ("SET workload_group = slow", "SET max_execution_time = 500", SUM)
@@ -247,3 +261,13 @@ def test_a_store_that_hangs_holds_up_only_those_who_need_it(start_cluster, objec
         assert "execution time exceeded" in str(impatient.exception())
         assert not patient.done()
     assert patient.result() == [(ROWS,)]
+
+
+def test_a_read_that_breaks_off_goes_on_from_where_it_was(start_cluster, object_store, store_proxy):
+    cluster = start_cluster(1)
+    create_tables(cluster, object_store.create_vault("shelf", object_store.new_root(), store_proxy.port))
+    clear_caches(cluster)
+    assert cluster.sql(SUM) == TOTAL
+    with store_proxy.failing("cut", 4, lambda method, _: method == "GET"):
+        assert cluster.sql("SELECT count(*) FROM d.t WHERE digest = md5(k)") == [(ROWS,)]
+    assert store_proxy.faults == 4

@@ -1,7 +1,10 @@
-/* tests/unit/base_test.c: budgets, arenas and the codec. */
+/* tests/unit/base_test.c: budgets, arenas, hashes and the codec. */
 #include "sql/base/codec.h"
+#include "sql/base/hash.h"
+#include "sql/kernels/isa.h"
 #include "sql/types/wide.h"
 #include "tests/unit/test.h"
+#include <xxhash.h>
 
 static void a_refused_charge_leaves_every_level_as_it_was(void **state)
 {
@@ -138,6 +141,20 @@ static void wide_division_rounds_and_reports_overflow(void **state)
     assert_false(multiply_divide(large, 128, 1, &result));
 }
 
+/* Checksums are stored, and nodes with different processors exchange files. */
+static void bytes_hash_alike_with_every_instruction_set(void **state)
+{
+    (void)state;
+    uint8_t bytes[2500];
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = (uint8_t)hash_u64(i);
+    for (isa_active = ISA_BASE; isa_active <= isa_supported(); isa_active++)
+        for (size_t start = 0; start < sizeof bytes; start++)
+            assert_int_equal(hash_bytes(bytes + start, sizeof bytes - start),
+                             XXH3_64bits(bytes + start, sizeof bytes - start));
+    isa_active = isa_supported();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -146,6 +163,7 @@ int main(void)
         cmocka_unit_test(a_cache_gives_up_only_as_much_as_is_needed),
         cmocka_unit_test(an_arena_reuses_its_chunks_and_gives_all_back),
         cmocka_unit_test(the_codec_round_trips_and_refuses_every_prefix),
+        cmocka_unit_test(bytes_hash_alike_with_every_instruction_set),
         cmocka_unit_test(wide_division_rounds_and_reports_overflow),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

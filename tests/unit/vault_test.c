@@ -51,10 +51,10 @@ static void a_directory_keeps_objects_within_itself(void **state)
     assert_ok(vault_put(vault, keys[0], pieces, 3, &err));
     assert_ok(vault_put(vault, keys[1], pieces, 1, &err));
 
-    assert_ok(vault_read(vault, &(VaultRange){keys[0], 1, {read, 3}}, 1, &err));
+    assert_ok(vault_read(vault, &(VaultRange){keys[0], 1, {read, 3}, NULL}, 1, &err));
     assert_string_equal(read, "bcd");
-    assert_int_equal(vault_read(vault, &(VaultRange){keys[0], 3, {read, 3}}, 1, &err), ERR_CORRUPT);
-    assert_int_equal(vault_read(vault, &(VaultRange){keys[2], 0, {read, 1}}, 1, &err), ERR_CORRUPT);
+    assert_int_equal(vault_read(vault, &(VaultRange){keys[0], 3, {read, 3}, NULL}, 1, &err), ERR_CORRUPT);
+    assert_int_equal(vault_read(vault, &(VaultRange){keys[2], 0, {read, 1}, NULL}, 1, &err), ERR_CORRUPT);
     Str escapes[] = {STR("../a"), STR("/a"), STR("x/../../a"), STR("x//a"), STR("a\0b"), STR("x/"), STR("")};
     for (size_t i = 0; i < COUNT_OF(escapes); i++)
         assert_int_equal(vault_put(vault, escapes[i], pieces, 1, &err), ERR_IO);

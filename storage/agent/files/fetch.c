@@ -226,7 +226,8 @@ static Status download(Transfer *transfer, Error *err)
     for (uint64_t offset = 0; offset < file.bytes; offset += DOWNLOAD_BYTES) {
         size_t size = MIN(file.bytes - offset, DOWNLOAD_BYTES);
         char *piece = buffer_reserve(&transfer->writing, size);
-        TRY(vaults_read(node->vaults, transfer->folder, file, offset, (Bytes){piece, size}, err));
+        TRY(vaults_read(node->vaults, transfer->folder, file,
+                        (VaultRange){.offset = offset, .into = {piece, size}}, err));
         TRY(incoming_write(transfer->incoming, (Str){piece, size}, err));
     }
     Status status = incoming_finish(transfer->incoming, err);
