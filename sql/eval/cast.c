@@ -3,6 +3,7 @@
 #include "sql/eval/node.h"
 #include "sql/types/convert.h"
 #include "sql/types/number_text.h"
+#include "sql/types/temporal_text.h"
 #include "sql/types/utf8.h"
 #include "sql/vector/padded_text.h"
 
@@ -24,7 +25,7 @@ static ALWAYS_INLINE char *put_row(char *out, const Vector *in, Type from, size_
         return put_real(out, ((const double *)in->values)[row], from.id == TYPE_FLOAT);
     i128 value = lane_get(in->lane, in->values, row);
     return type_is_number(from) ? put_scaled(out, value, from.scale)
-                                : out + value_format(from, (Value){.integer = value}, out);
+                                : put_temporal(out, from, (int64_t)value);
 }
 
 /* Views are made afterwards, since bytes that were just stored one by one are slow to load. */
@@ -101,17 +102,16 @@ Status evaluate_cast(Node *node, Frame *frame, Vector *out, Error *err)
         return OK;
 
     TimeZone zone = {0};
-    bool reads_time = type_is_text(from) && type_is_temporal(to);
-    if (reads_time)
+    if (type_is_text(from) && type_is_temporal(to))
         TRY(time_zone_find(frame->program->context->time_zone, &zone, err));
     Value *values = arena_alloc(frame->scratch, frame->rows * sizeof *values);
     for (size_t row = 0; row < frame->rows; row++) {
-        Value value = vector_value(&in, row);
-        Conversion conversion = reads_time && !value.null
-                                    ? value_parse_in(to, value.text, zone, &values[row])
-                                    : value_convert(from, value, to, frame->scratch, &values[row]);
+        Conversion conversion =
+            type_is_text(from) && !vector_is_null(&in, row)
+                ? text_convert(text_str(vector_text(&in, row)), to, zone, &values[row])
+                : value_convert(from, vector_value(&in, row), to, frame->scratch, &values[row]);
         if (conversion != CONVERTED)
-            TRY(settle(node->expr, conversion, value, &values[row], err));
+            TRY(settle(node->expr, conversion, vector_value(&in, row), &values[row], err));
     }
     *out = vector_of_values(to, values, 1, frame->rows, frame->scratch);
     return OK;

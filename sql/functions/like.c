@@ -13,44 +13,52 @@ typedef struct {
 } Part;
 
 typedef struct {
-    LIST(Part) parts; /* never empty */
+    Part *parts, *end; /* never empty */
 } Piece;
 
 typedef struct {
-    LIST(Piece) pieces; /* one more than there are % signs */
+    Piece *first, *last; /* one more than there are % signs */
 } Pattern;
 
 #define NO_MATCH SIZE_MAX
 
-static Pattern *compile(Str source, Str escape, Arena *arena)
+/* Most texts differ at once, where a call would cost more. */
+static ALWAYS_INLINE bool has_at(Str text, size_t at, Str literal)
 {
-    Pattern *pattern = arena_new(arena, Pattern);
-    Piece piece = {0};
-    Part part = {.literal.data = arena_alloc(arena, source.length)};
-    char *literals = (char *)part.literal.data;
+    if (literal.length > text.length - at)
+        return false;
+    return literal.length == 0 ||
+           (text.data[at] == *literal.data && memcmp(text.data + at, literal.data, literal.length) == 0);
+}
+
+static Pattern compile(Str source, Str escape, Arena *arena)
+{
+    size_t most = 1;
+    for (size_t at = 0; at < source.length; at++)
+        most += source.data[at] == '%' || source.data[at] == '_';
+    Piece *first = arena_alloc(arena, most * (sizeof(Piece) + sizeof(Part)) + source.length), *piece = first;
+    Part *part = piece->parts = (Part *)(first + most);
+    char *literals = (char *)(part + most);
+    *part = (Part){.literal.data = literals};
     for (size_t at = 0; at < source.length; at++) {
-        bool escaped = escape.length > 0 && at + escape.length < source.length &&
-                       str_starts_with(str_slice(source, at, source.length), escape);
+        bool escaped = escape.length > 0 && at + escape.length < source.length && has_at(source, at, escape);
         at += escaped ? escape.length : 0;
         char byte = source.data[at];
         if (escaped || (byte != '%' && byte != '_')) {
             *literals++ = byte;
-            part.literal.length++;
+            part->literal.length++;
             continue;
         }
-        if (byte == '%' || part.literal.length > 0) {
-            LIST_PUSH(arena, &piece.parts, part);
-            part = (Part){.literal.data = literals};
-        }
-        part.skips += byte == '_';
+        if (byte == '%' || part->literal.length > 0)
+            *++part = (Part){.literal.data = literals};
+        part->skips += byte == '_';
         if (byte == '%') {
-            LIST_PUSH(arena, &pattern->pieces, piece);
-            piece = (Piece){0};
+            piece->end = part;
+            (++piece)->parts = part;
         }
     }
-    LIST_PUSH(arena, &piece.parts, part);
-    LIST_PUSH(arena, &pattern->pieces, piece);
-    return pattern;
+    piece->end = part + 1;
+    return (Pattern){first, piece};
 }
 
 static size_t skip_characters(Str text, size_t at, size_t count)
@@ -64,20 +72,10 @@ static size_t skip_characters(Str text, size_t at, size_t count)
     return at;
 }
 
-/* Most texts differ at once, where a call would cost more. */
-static ALWAYS_INLINE bool has_at(Str text, size_t at, Str literal)
-{
-    if (literal.length > text.length - at)
-        return false;
-    return literal.length == 0 ||
-           (text.data[at] == *literal.data && memcmp(text.data + at, literal.data, literal.length) == 0);
-}
-
 /* Where the parts from `first` on end, if they match at `at`. */
 static ALWAYS_INLINE size_t match_at(const Piece *piece, size_t first, Str text, size_t at)
 {
-    for (const Part *part = piece->parts.items + first; part < piece->parts.items + piece->parts.count;
-         part++) {
+    for (const Part *part = piece->parts + first; part < piece->end; part++) {
         at = skip_characters(text, at, part->skips);
         if (at == NO_MATCH || !has_at(text, at, part->literal))
             return NO_MATCH;
@@ -89,7 +87,7 @@ static ALWAYS_INLINE size_t match_at(const Piece *piece, size_t first, Str text,
 /* Where the piece's earliest match from `at` on ends. */
 static size_t match_anywhere(const Piece *piece, Str text, size_t at)
 {
-    Part head = piece->parts.items[0];
+    Part head = piece->parts[0];
     at = skip_characters(text, at, head.skips);
     while (at != NO_MATCH && head.literal.length > 0) {
         const char *found = expression_kernels()->find(str_slice(text, at, text.length), head.literal);
@@ -107,7 +105,7 @@ static size_t match_anywhere(const Piece *piece, Str text, size_t at)
 static bool match_end(const Piece *piece, Str text)
 {
     size_t start = text.length;
-    for (const Part *part = piece->parts.items + piece->parts.count; part-- > piece->parts.items;) {
+    for (const Part *part = piece->end; part-- > piece->parts;) {
         if (part->literal.length > start)
             return false;
         start -= part->literal.length;
@@ -118,7 +116,7 @@ static bool match_end(const Piece *piece, Str text)
 
 static bool matches(const Pattern *pattern, Str text)
 {
-    const Piece *piece = pattern->pieces.items, *last = piece + pattern->pieces.count - 1;
+    const Piece *piece = pattern->first, *last = pattern->last;
     size_t at = match_at(piece, 0, text, 0);
     if (piece == last)
         return at == text.length;
@@ -131,24 +129,19 @@ static bool matches(const Pattern *pattern, Str text)
 static Str required_literal(const Pattern *pattern)
 {
     Str longest = {0};
-    for (size_t i = 1; i + 1 < pattern->pieces.count; i++)
-        FOR_EACH (part, pattern->pieces.items[i].parts)
-            longest = part->literal.length > longest.length ? part->literal : longest;
+    for (const Part *part = pattern->first->end; part < pattern->last->parts; part++)
+        longest = part->literal.length > longest.length ? part->literal : longest;
     return longest;
-}
-
-static bool is_empty(const Piece *piece)
-{
-    return piece->parts.count == 1 && piece->parts.items[0].skips == 0 &&
-           piece->parts.items[0].literal.length == 0;
 }
 
 /* Whether it is %literal%. */
 static bool is_one_search(const Pattern *pattern)
 {
-    const Piece *pieces = pattern->pieces.items;
-    return pattern->pieces.count == 3 && is_empty(&pieces[0]) && is_empty(&pieces[2]) &&
-           pieces[1].parts.count == 1 && pieces[1].parts.items[0].skips == 0;
+    const Part *parts = pattern->first->parts;
+    return pattern->last == pattern->first + 2 && pattern->last->end == parts + 3 &&
+           parts[0].skips + parts[0].literal.length + parts[1].skips + parts[2].skips +
+                   parts[2].literal.length ==
+               0;
 }
 
 /* Rules out texts by the prefix in their views, which reads none of their bytes. */
@@ -160,10 +153,10 @@ static void check_prefixes(const Text *texts, Part first, uint8_t *possible, siz
         possible[row] &= (texts[row].head >> 32 & mask) == wanted;
 }
 
-static Status compile_row(const Call *call, size_t row, Arena *arena, Pattern **out, Error *err)
+static Status compile_row(const Call *call, size_t row, Arena *arena, Pattern *out, Error *err)
 {
     Str escape = call->expr->args.count > 2 ? text_str(vector_text(&call->args[2], row)) : STR("\\");
-    if (utf8_length(escape) > 1)
+    if (escape.length > 1 && utf8_length(escape) > 1)
         return fail(err, ERR_ARGUMENT, "Incorrect arguments to ESCAPE: it takes one character");
     *out = compile(text_str(vector_text(&call->args[1], row)), escape, arena);
     return OK;
@@ -172,16 +165,18 @@ static Status compile_row(const Call *call, size_t row, Arena *arena, Pattern **
 static Status like_constant(Call *call, Error *err)
 {
     Pattern *pattern = call->state;
-    if (!pattern)
-        TRY(compile_row(call, 0, call->arena, &pattern, err));
-    call->state = pattern;
+    if (!pattern) {
+        pattern = arena_new(call->arena, Pattern);
+        TRY(compile_row(call, 0, call->arena, pattern, err));
+        call->state = pattern;
+    }
 
     const Text *texts = call->args[0].values;
     uint8_t *possible = mask_filled(true, call->rows, call->scratch);
     Str required = required_literal(pattern);
     if (required.length > 0)
         expression_kernels()->contains(texts, required, possible, call->rows);
-    check_prefixes(texts, pattern->pieces.items[0].parts.items[0], possible, call->rows);
+    check_prefixes(texts, *pattern->first->parts, possible, call->rows);
     bool decided = is_one_search(pattern);
     Selection candidates = mask_select(possible, call->rows, call->scratch);
     for (const uint16_t *row = candidates.rows; row < candidates.rows + candidates.count; row++) {
@@ -206,16 +201,16 @@ static Status like(Call *call, Error *err)
         return like_constant(call, err);
     /* A join repeats each pattern for many rows. */
     ArenaMark mark = arena_mark(call->scratch);
-    Pattern *pattern = NULL;
+    Pattern pattern = {0};
     for (size_t row = 0, compiled = 0; row < call->rows; row++) {
         if (call->nulls[row])
             continue;
         TRY(interrupt_check(err));
-        if (!pattern || !have_same_pattern(call, row, compiled)) {
+        if (!pattern.first || !have_same_pattern(call, row, compiled)) {
             arena_rewind(call->scratch, mark);
             TRY(compile_row(call, compiled = row, call->scratch, &pattern, err));
         }
-        ((int64_t *)call->values)[row] = matches(pattern, text_str(vector_text(&call->args[0], row)));
+        ((int64_t *)call->values)[row] = matches(&pattern, text_str(vector_text(&call->args[0], row)));
     }
     return OK;
 }
@@ -223,7 +218,8 @@ static Status like(Call *call, Error *err)
 bool like_matches(Str text, Str pattern, Arena *scratch)
 {
     ArenaMark mark = arena_mark(scratch);
-    bool found = matches(compile(pattern, STR("\\"), scratch), text);
+    Pattern compiled = compile(pattern, STR("\\"), scratch);
+    bool found = matches(&compiled, text);
     arena_rewind(scratch, mark);
     return found;
 }

@@ -4,28 +4,12 @@
 #include "sql/types/utf8.h"
 #include <math.h>
 
-static char *put_value(char *out, Type type, Value value)
-{
-    switch (type.id) {
-    case TYPE_FLOAT:
-    case TYPE_DOUBLE:
-        return put_real(out, value.real, type.id == TYPE_FLOAT);
-    case TYPE_DATE:
-        return put_date(out, (int32_t)value.integer);
-    case TYPE_DATETIME:
-        out = put_date(out, datetime_days((int64_t)value.integer));
-        *out++ = ' ';
-        return put_time(out, datetime_time((int64_t)value.integer), type.scale);
-    case TYPE_TIME:
-        return put_time(out, (int64_t)value.integer, type.scale);
-    default:
-        return put_scaled(out, value.integer, type.scale);
-    }
-}
-
 size_t value_format(Type type, Value value, char out[static VALUE_TEXT_MAX])
 {
-    return (size_t)(put_value(out, type, value) - out);
+    char *end = type_is_real(type)       ? put_real(out, value.real, type.id == TYPE_FLOAT)
+                : type_is_temporal(type) ? put_temporal(out, type, (int64_t)value.integer)
+                                         : put_scaled(out, value.integer, type.scale);
+    return (size_t)(end - out);
 }
 
 static Conversion fit_text(Type type, Str text, Value *out)
@@ -35,9 +19,9 @@ static Conversion fit_text(Type type, Str text, Value *out)
 }
 
 /* `micros` is a duration for TIME, and a moment for the others. */
-static Conversion fit_temporal(Type type, int64_t micros, Value *out)
+static ALWAYS_INLINE Conversion fit_temporal(Type type, int64_t micros, Value *out)
 {
-    int64_t step = (int64_t)power_of_ten(FRACTION_DIGITS - type.scale);
+    int64_t step = (int64_t)word_powers[FRACTION_DIGITS - type.scale];
     if (type.id == TYPE_DATE)
         out->integer = datetime_days(micros);
     else if (micros % MICROS_PER_SECOND == 0) /* which spares a slow division */
@@ -80,8 +64,10 @@ static Conversion parse_numeral(Type type, Str text, ExcessDigits integer_excess
 
 static ALWAYS_INLINE Conversion parse_number(Type type, Str text, ExcessDigits integer_excess, Value *out)
 {
-    bool is_plain = !type_is_real(type) && exact_parse_plain(type, text, &out->integer);
-    return is_plain ? CONVERTED : parse_numeral(type, text, integer_excess, out);
+    if (number_parse_plain(type, text, out))
+        return CONVERTED;
+    *out = (Value){0};
+    return parse_numeral(type, text, integer_excess, out);
 }
 
 Conversion value_parse_in(Type type, Str text, TimeZone zone, Value *out)
@@ -126,11 +112,18 @@ static Conversion text_to_truth(Str text, Value *out)
     return CONVERTED;
 }
 
-static Conversion convert_text(Str text, Type to, ExcessDigits integer_excess, Value *out)
+static ALWAYS_INLINE Conversion convert_text(Str text, Type to, ExcessDigits integer_excess, Value *out)
 {
     if (to.id == TYPE_BOOLEAN)
         return text_to_truth(text, out);
     return type_is_number(to) ? parse_number(to, text, integer_excess, out) : value_parse(to, text, out);
+}
+
+Conversion text_convert(Str text, Type to, TimeZone zone, Value *out)
+{
+    *out = (Value){0};
+    return type_is_temporal(to) ? parse_temporal(to, text, zone, out)
+                                : convert_text(text, to, EXCESS_DROPS, out);
 }
 
 /* The shortest text of a large real ends in zeros that its value does not have. */
@@ -149,7 +142,7 @@ Conversion value_convert(Type from, Value value, Type to, Arena *arena, Value *o
     if (value.null)
         return CONVERTED;
     if (type_is_text(from))
-        return convert_text(value.text, to, EXCESS_DROPS, out);
+        return text_convert(value.text, to, (TimeZone){0}, out);
     if (type_is_temporal(from) && type_is_temporal(to))
         return convert_temporal(from, (int64_t)value.integer, to, out);
     if (type_is_real(from) && type_is_integer(to) && to.id != TYPE_BOOLEAN &&

@@ -25,3 +25,6 @@ Conversion value_parse_in(Type type, Str text, TimeZone zone, Value *out);
 /* A text result points into `value` or lives in `arena`. NULL converts to NULL. On the way to
  * an integer, a number's fraction is rounded and a text's is dropped, as in MySQL. */
 Conversion value_convert(Type from, Value value, Type to, Arena *arena, Value *out);
+
+/* As value_convert from a text, with the zone of value_parse_in. */
+Conversion text_convert(Str text, Type to, TimeZone zone, Value *out);

@@ -105,13 +105,6 @@ static char *put_short_scaled(char *out, uint32_t value, unsigned scale)
     return out + scale;
 }
 
-static ALWAYS_INLINE char *put_fixed(char *out, uint64_t whole, uint64_t fraction, unsigned places)
-{
-    out = put_digit_words(out, whole, digits_in(whole));
-    *out = '.';
-    return places > 0 ? put_digit_words(out + 1, fraction, places) : out;
-}
-
 char *put_scaled(char *out, i128 value, unsigned scale)
 {
     *out = '-';
@@ -120,7 +113,9 @@ char *put_scaled(char *out, i128 value, unsigned scale)
         return put_short_scaled(out + (value < 0), (uint32_t)magnitude, scale);
     if (magnitude <= UINT64_MAX && scale <= WORD_DIGITS) {
         uint64_t word = (uint64_t)magnitude, whole = scale > 0 ? word / word_powers[scale] : word;
-        return put_fixed(out + (value < 0), whole, word - whole * word_powers[scale], scale);
+        out = put_digit_words(out + (value < 0), whole, digits_in(whole));
+        *out = '.';
+        return scale > 0 ? put_digit_words(out + 1, word - whole * word_powers[scale], scale) : out;
     }
     return insert_point(put_wide_digits(out + (value < 0), magnitude, scale + 1), scale);
 }
@@ -152,29 +147,45 @@ static Scientific search_digits(double value, bool single)
  * large and very small values. */
 static ALWAYS_INLINE Scientific shortest_digits(double value, bool single)
 {
-    enum { PLACES_MAX = 31 };
+    enum { POINT = 70 }; /* the bits after it */
     uint64_t bits, hidden = UINT64_C(1) << FRACTION_BITS;
     memcpy(&bits, &value, sizeof bits);
     int unused = single ? DBL_MANT_DIG - FLT_MANT_DIG : 0;
     int binary_places = BIAS + FRACTION_BITS - unused - (int)(bits >> FRACTION_BITS);
     int places = binary_places * 1233 / 4096 + 1, shift = binary_places - places;
-    if (shift < 1 || places > PLACES_MAX)
+    if (shift < 1 || shift > POINT - 2)
         return search_digits(value, single);
 
-    u128 gap = (u128)power_of_ten((unsigned)places) >> places, unit = (u128)1 << shift;
+    u128 unit = (u128)1 << POINT, gap = (u128)power_of_ten((unsigned)places) >> places << (POINT - shift);
     u128 scaled = ((bits % hidden + hidden) >> unused) * gap;
-    u128 below = gap >> (bits % hidden == 0 ? 2 : 1); /* a power of two is nearer to its lower neighbour */
-    uint64_t tens = (uint64_t)((scaled + gap / 2) >> shift) / 10;
-    if (tens * 10 * unit >= scaled - below)
-        return (Scientific){tens, 1 - places};
-    uint64_t nearest = (uint64_t)((scaled + unit / 2 - 1 + (scaled >> shift & 1)) >> shift);
-    return nearest * unit >= scaled - below ? (Scientific){nearest, -places} : search_digits(value, single);
+    u128 least =
+        scaled - (bits % hidden == 0 ? gap / 4 : gap / 2); /* a power of two is nearer to the one below */
+    uint64_t first = (uint64_t)(least >> POINT) + 1, last = (uint64_t)((scaled + gap / 2) >> POINT);
+    if (first > last)
+        return search_digits(value, single);
+    uint64_t nearest = (uint64_t)((scaled + unit / 2 - 1 + (scaled >> POINT & 1)) >> POINT);
+    uint64_t tens = last / 10 * 10, takes_tens = -(uint64_t)(tens >= first); /* a branch would mispredict */
+    return (Scientific){(tens & takes_tens) | (MAX(nearest, first) & ~takes_tens), -places};
 }
 
-static ALWAYS_INLINE Scientific without_zeros(Scientific number, uint64_t power, int zeros)
+/* A point and up to 24 places, but for the zeros at the end. */
+static ALWAYS_INLINE char *put_fraction(char *out, uint64_t fraction, unsigned places)
 {
-    bool divides = number.digits % power == 0;
-    return (Scientific){divides ? number.digits / power : number.digits, number.exponent + divides * zeros};
+    const uint64_t unit = 100000000;
+    char *end = out + 1;
+    *out = '.';
+    if (places > 2 * SHORT_DIGITS) {
+        end = put_digit_word(end, (uint32_t)(fraction / unit / unit), places - 2 * SHORT_DIGITS);
+        fraction %= unit * unit;
+    } else {
+        fraction *= word_powers[2 * SHORT_DIGITS - places];
+    }
+    uint64_t high = spread_digits((uint32_t)(fraction / unit)),
+             low = spread_digits((uint32_t)(fraction % unit));
+    store_word(end, high | EACH_BYTE('0'));
+    store_word(end + WORD, low | EACH_BYTE('0'));
+    end += low ? WORD + (bit_width(low) + 7) / 8 : (bit_width(high) + 7) / 8;
+    return end == out + 1 ? out : end;
 }
 
 char *put_real(char *out, double value, bool single)
@@ -184,15 +195,14 @@ char *put_real(char *out, double value, bool single)
     *out = '-';
     out += value < 0;
     Scientific number = shortest_digits(fabs(value), single);
-    while (number.digits % 10 == 0) {
-        number = without_zeros(without_zeros(number, 100000000, 8), 10000, 4);
-        number = without_zeros(without_zeros(number, 100, 2), 10, 1);
-    }
-    if (number.exponent < 0 && number.exponent >= -WORD_DIGITS && fabs(value) >= 1e-14) {
+    unsigned places = (unsigned)-number.exponent;
+    if (places <= 3 * SHORT_DIGITS && fabs(value) >= 1e-14 && fabs(value) < 1e15) {
         uint64_t whole = (uint64_t)(int64_t)fabs(value);
-        unsigned places = (unsigned)-number.exponent;
-        return put_fixed(out, whole, number.digits - whole * word_powers[places], places);
+        out = put_digit_words(out, whole, digits_in(whole));
+        return put_fraction(out, number.digits - whole * word_powers[MIN(places, WORD_DIGITS)], places);
     }
+    for (; number.digits % 10 == 0; number.digits /= 10)
+        number.exponent++;
     char *end = put_digits(out, number.digits, 1);
     int count = (int)(end - out), leading = number.exponent + count - 1;
     if (leading < -DBL_DIG || (leading >= DBL_DIG && number.exponent >= 0)) {
@@ -221,13 +231,6 @@ static ALWAYS_INLINE Str take_digits(const char **at, const char *end, uint64_t 
     return (Str){start, (size_t)(*at - start)};
 }
 
-/* Only ASCII below '!' can be white space. */
-static ALWAYS_INLINE Str trimmed(Str text)
-{
-    bool bare = text.length > 0 && (uint8_t)text.data[0] > ' ' && (uint8_t)text.data[text.length - 1] > ' ';
-    return bare ? text : str_trim(text);
-}
-
 static bool take_exponent(const char **at, const char *end, int *out)
 {
     bool negative = take_sign(at, end);
@@ -241,7 +244,7 @@ static bool take_exponent(const char **at, const char *end, int *out)
 
 bool numeral_scan(Str text, Numeral *out)
 {
-    *out = (Numeral){.text = trimmed(text)};
+    *out = (Numeral){.text = str_trim(text)};
     if (out->text.length == 0)
         return false;
     const char *at = out->text.data, *end = at + out->text.length;
@@ -270,24 +273,6 @@ unsigned numeral_digit(const Numeral *numeral, int64_t index)
         return 0;
     size_t at = (size_t)index, whole = numeral->whole.length;
     return (unsigned)((at < whole ? numeral->whole.data[at] : numeral->fraction.data[at - whole]) - '0');
-}
-
-bool exact_parse_plain(Type type, Str text, i128 *out)
-{
-    if (text.length == 0 || text.length >= WORD_DIGITS)
-        return false;
-    bool negative = *text.data == '-';
-    const char *at = text.data + negative, *end = text.data + text.length;
-    uint64_t digits = 0;
-    size_t whole = take_digits(&at, end, &digits).length, places = 0;
-    if (at < end && *at == '.') {
-        at++;
-        places = take_digits(&at, end, &digits).length;
-    }
-    if (whole == 0 || at < end || places > type.scale || type.scale > WORD_DIGITS)
-        return false;
-    *out = (i128)(int64_t)(negative ? -digits : digits) * word_powers[type.scale - places];
-    return negative ? *out >= type_min(type) : *out <= type_max(type);
 }
 
 Conversion numeral_to_exact(const Numeral *numeral, Type type, ExcessDigits excess, i128 *out)
@@ -339,17 +324,25 @@ static double divide_words(uint64_t dividend, uint64_t divisor)
     return (double)quotient * power_of_two(-(int)shift);
 }
 
-static ALWAYS_INLINE double numeral_value(const Numeral *numeral)
+/* False if it takes more than words to round digits * 10^exponent correctly. */
+static ALWAYS_INLINE bool scale_to_double(uint64_t digits, int64_t exponent, double *out)
 {
-    int64_t exponent = numeral->exponent - (int64_t)numeral->fraction.length;
-    bool exact = digit_count(numeral) <= DBL_DIG && llabs(exponent) <= EXACT_POWER_MAX;
-    if (!exact && (digit_count(numeral) > WORD_DIGITS || exponent >= 0 || exponent < -WORD_DIGITS))
+    if (digits >> DBL_MANT_DIG == 0 && llabs(exponent) <= EXACT_POWER_MAX) /* both operands are exact */
+        *out = exponent < 0 ? (double)(int64_t)digits / exact_powers[-exponent]
+                            : (double)(int64_t)digits * exact_powers[exponent];
+    else if (exponent < 0 && exponent >= -WORD_DIGITS)
+        *out = divide_words(digits, word_powers[-exponent]);
+    else
+        return false;
+    return true;
+}
+
+static double numeral_value(const Numeral *numeral)
+{
+    double value;
+    if (digit_count(numeral) > WORD_DIGITS ||
+        !scale_to_double(numeral->digits, numeral->exponent - (int64_t)numeral->fraction.length, &value))
         return parse_with_libc(numeral->text);
-    uint64_t digits = numeral->digits;
-    /* If both operands are exact, the one operation rounds correctly. */
-    double value = !exact         ? divide_words(digits, word_powers[-exponent])
-                   : exponent < 0 ? (double)(int64_t)digits / exact_powers[-exponent]
-                                  : (double)(int64_t)digits * exact_powers[exponent];
     return numeral->negative ? -value : value;
 }
 
@@ -360,4 +353,29 @@ Conversion numeral_to_real(const Numeral *numeral, Type type, double *out)
         value = (float)value;
     *out = isfinite(value) ? value + 0.0 : 0; /* the sum turns -0.0 into 0.0 */
     return isfinite(value) ? CONVERTED : CONVERT_OUT_OF_RANGE;
+}
+
+bool number_parse_plain(Type type, Str text, Value *out)
+{
+    if (text.length == 0)
+        return false;
+    bool negative = *text.data == '-';
+    const char *at = text.data + negative, *end = text.data + text.length;
+    uint64_t digits = 0;
+    size_t whole = take_digits(&at, end, &digits).length, places = 0;
+    if (at < end && *at == '.') {
+        at++;
+        places = take_digits(&at, end, &digits).length;
+    }
+    if (whole == 0 || at < end || whole + places > WORD_DIGITS)
+        return false;
+    if (type.id == TYPE_DOUBLE && scale_to_double(digits, -(int64_t)places, &out->real)) {
+        out->real = negative ? 0 - out->real : out->real; /* never -0.0 */
+        return true;
+    }
+    if (type_is_real(type) || places > type.scale || type.scale - places >= WORD_DIGITS)
+        return false;
+    i128 magnitude = (i128)((u128)digits * word_powers[type.scale - places]);
+    out->integer = negative ? -magnitude : magnitude;
+    return negative ? -magnitude >= type_min(type) : magnitude <= type_max(type);
 }

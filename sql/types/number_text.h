@@ -19,7 +19,7 @@ static inline char *put_two_digits(char *out, unsigned value)
     return out + 2;
 }
 
-/* These three may overwrite 8 bytes past that end. */
+/* These three may overwrite 17 bytes past that end. */
 char *put_digits(char *out, uint64_t value, unsigned width); /* zeros in front, up to `width` digits */
 char *put_scaled(char *out, i128 value, unsigned scale);
 char *put_real(char *out, double value, bool single); /* the fewest digits that read back the same */
@@ -38,11 +38,11 @@ bool numeral_scan(Str text, Numeral *out);
 /* Counting from the first digit written, with zeros on both sides. */
 unsigned numeral_digit(const Numeral *numeral, int64_t index);
 
-/* The short way to an integer or DECIMAL type. False unless the text is a few digits that fit as they are. */
-bool exact_parse_plain(Type type, Str text, i128 *out);
-
 typedef enum { EXCESS_ROUNDS, EXCESS_DROPS, EXCESS_IS_MALFORMED } ExcessDigits;
 
 /* To an integer or DECIMAL type, and to FLOAT or DOUBLE. */
 Conversion numeral_to_exact(const Numeral *numeral, Type type, ExcessDigits excess, i128 *out);
 Conversion numeral_to_real(const Numeral *numeral, Type type, double *out);
+
+/* The short way to a number. False, with *out spoilt, unless the text is [-]digits[.digits] and fits. */
+bool number_parse_plain(Type type, Str text, Value *out);

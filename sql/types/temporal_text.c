@@ -2,7 +2,7 @@
 #include "sql/types/number_text.h"
 #include "sql/types/scanner.h"
 
-char *put_date(char *out, int32_t days)
+static ALWAYS_INLINE char *put_date(char *out, int32_t days)
 {
     Civil date = civil_from_days(days);
     put_two_digits(put_two_digits(out, (unsigned)date.year / 100), (unsigned)date.year % 100);
@@ -11,7 +11,7 @@ char *put_date(char *out, int32_t days)
     return put_two_digits(out + 8, (unsigned)date.day);
 }
 
-char *put_time(char *out, int64_t micros, unsigned scale)
+static ALWAYS_INLINE char *put_time(char *out, int64_t micros, unsigned scale)
 {
     if (micros < 0)
         *out++ = '-';
@@ -26,6 +26,17 @@ char *put_time(char *out, int64_t micros, unsigned scale)
     *out++ = '.';
     put_digits(out, (uint64_t)clock.micro, FRACTION_DIGITS);
     return out + scale;
+}
+
+char *put_temporal(char *out, Type type, int64_t value)
+{
+    if (type.id == TYPE_DATE)
+        return put_date(out, (int32_t)value);
+    if (type.id == TYPE_TIME)
+        return put_time(out, value, type.scale);
+    out = put_date(out, datetime_days(value));
+    *out++ = ' ';
+    return put_time(out, datetime_time(value), type.scale);
 }
 
 static bool scan_date(Scanner *in, Civil *date)

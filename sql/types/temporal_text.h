@@ -2,10 +2,10 @@
 #pragma once
 #include "sql/types/calendar.h"
 #include "sql/types/time_zone.h"
+#include "sql/types/type.h"
 
-/* These write at `out` and return the end of what they wrote. */
-char *put_date(char *out, int32_t days);
-char *put_time(char *out, int64_t micros, unsigned scale);
+/* Writes a DATE, DATETIME or TIME at `out`, which has VALUE_TEXT_MAX bytes, and returns its end. */
+char *put_temporal(char *out, Type type, int64_t value);
 
 typedef struct {
     int64_t micros;

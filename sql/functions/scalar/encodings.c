@@ -80,6 +80,22 @@ static void binary(Row *row)
     row->at += count;
 }
 
+enum { UNHEX_STEP = 16 };
+
+/* Returns more than 15 unless all were digits. The fixed count lets it be vectorised. */
+static ALWAYS_INLINE uint8_t unhex_step(const char *restrict in, char *restrict out)
+{
+    uint8_t values[2 * UNHEX_STEP], seen = 0;
+    for (size_t i = 0; i < sizeof values; i++) {
+        uint8_t digit = (uint8_t)(in[i] - '0'), letter = (uint8_t)((in[i] | ('a' ^ 'A')) - 'a');
+        values[i] = digit <= 9 ? digit : (uint8_t)(MIN(letter, 6) + 10);
+        seen |= values[i];
+    }
+    for (size_t i = 0; i < UNHEX_STEP; i++)
+        out[i] = (char)(values[2 * i] << 4 | values[2 * i + 1]);
+    return seen;
+}
+
 /* An odd digit is the first. */
 static void unhex(Row *row)
 {
@@ -90,7 +106,10 @@ static void unhex(Row *row)
     unsigned seen = text.length % 2 ? digit_value(text.data[0]) : 0;
     *out = (char)seen;
     out += text.length % 2;
-    for (size_t i = text.length % 2; i < text.length; i += 2) {
+    size_t i = text.length % 2;
+    for (; i + 2 * UNHEX_STEP <= text.length; i += 2 * UNHEX_STEP, out += UNHEX_STEP)
+        seen |= unhex_step(text.data + i, out);
+    for (; i < text.length; i += 2) {
         unsigned high = digit_value(text.data[i]), low = digit_value(text.data[i + 1]);
         seen |= high | low;
         *out++ = (char)(high << 4 | low);
@@ -206,19 +225,25 @@ static void url_decode(Row *row)
 /* A part has no zeros in front, which other programs read as octal. */
 static void address_to_number(Row *row)
 {
-    Str text = padded_copy(row, text_arg(row, 0));
-    uint64_t number = 0, ends = ~first_bits(text.length) | stripe_matches(text.data, '.');
-    bool valid = text.length <= strlen("255.255.255.255");
-    size_t at = 0;
-    for (int i = 0; valid && i < 4; i++, ends &= ends - 1) {
-        size_t size = (size_t)__builtin_ctzll(ends) - at;
-        uint64_t word = digit_word(text.data + at, size);
-        uint64_t part = digit_word_value(word);
-        valid = !non_digits(word) & (part <= UINT8_MAX) & (size == 1U + (part >= 10) + (part >= 100));
+    Str text = text_arg(row, 0);
+    bool valid = text.length >= strlen("0.0.0.0") && text.length <= strlen("255.255.255.255");
+    u128 rest = load_up_to_word(text.data, text.length);
+    if (valid && text.length > WORD)
+        rest |= (u128)(load_word(text.data + text.length - WORD) >> 8 * (2 * WORD - text.length)) << 64;
+    uint64_t number = 0;
+    size_t taken = 0;
+    for (int i = 0; i < 4; i++) {
+        uint64_t word = (uint64_t)rest ^ EACH_BYTE('0');
+        size_t size = (size_t)__builtin_ctzll(non_digits(word) | UINT64_C(1) << 32) / 8;
+        uint64_t part = digit_word_value(word << (8 * (WORD - size) & 63));
+        rest >>= 8 * size;
+        valid &=
+            (part <= UINT8_MAX) & (size == 1U + (part >= 10) + (part >= 100)) & (i == 3 || (char)rest == '.');
+        rest >>= 8;
         number = number << 8 | part;
-        at += size + 1;
+        taken += size + 1;
     }
-    if (valid && at == text.length + 1)
+    if (valid && taken == text.length + 1)
         give_integer(row, (int64_t)number);
     else
         give_null(row);

@@ -76,11 +76,11 @@ static void fail_with_code(Row *row, const Matcher *matcher, int code)
              STR_ARG(utf8_head(buffer_str(&matcher->pattern), 100)), reason);
 }
 
-/* A single byte is in too many texts to be worth a search. */
+/* A single byte is in too many texts to be worth a search, and an anchored pattern fails sooner. */
 static Str selective_literal(Str pattern)
 {
     Str literal = regexp_required_literal(pattern);
-    return literal.length > 1 ? literal : (Str){0};
+    return literal.length > 1 && *pattern.data != '^' ? literal : (Str){0};
 }
 
 /* Returns PCRE2's error code if it leaves compiled->code absent. */
