@@ -1,5 +1,6 @@
 /* UNION, INTERSECT and EXCEPT, in terms of UNION ALL, DISTINCT and joins. */
 #include "sql/bind/binder.h"
+#include "sql/functions/aggregate.h"
 
 /* Casts the inputs to their common types, and returns new columns of those types. */
 static Columns unify(Binder *binder, Plans inputs)
@@ -36,17 +37,30 @@ Plan *node_union(Binder *binder, Plans inputs)
     return plan;
 }
 
+/* Each distinct row, and last how often it comes. */
+static Plan *count_copies(Binder *binder, Plan *input)
+{
+    Plan *plan = node_distinct(binder->arena, input);
+    AggregateCall count = aggregate_call(AGGREGATE_COUNT, NULL, binder->next_column++, binder->arena);
+    LIST_PUSH(binder->arena, &plan->aggregate.calls, count);
+    LIST_PUSH(binder->arena, &plan->columns, count.result);
+    return plan;
+}
+
 static Plan *match_rows(Binder *binder, const AstOperand *operand, Plan *left, Plan *right)
 {
     Arena *arena = binder->arena;
     Plan *sides[] = {left, right};
     size_t width = unify(binder, (Plans){.items = sides, .count = 2}).count;
-    for (size_t i = 0; i < 2 && operand->all; i++) /* numbered, equal rows match one for one */
-        sides[i] = node_number_rows(binder, sides[i], sides[i]->columns, (SortKeys){0});
+    if (operand->all) { /* a row's nth copy has a match if the right side has at least n */
+        sides[0] = node_number_rows(binder, sides[0], sides[0]->columns, (SortKeys){0});
+        sides[1] = count_copies(binder, sides[1]);
+    }
     Plan *join = node_join(arena, operand->op == SET_INTERSECT ? JOIN_SEMI : JOIN_ANTI, sides[0], sides[1]);
     for (size_t i = 0; i < join->columns.count; i++)
         LIST_PUSH(arena, &join->join.conditions,
-                  expr_compare(arena, COMPARE_SAME, expr_column(arena, sides[0]->columns.items[i]),
+                  expr_compare(arena, i < width ? COMPARE_SAME : COMPARE_LE,
+                               expr_column(arena, sides[0]->columns.items[i]),
                                expr_column(arena, sides[1]->columns.items[i])));
     if (!operand->all)
         return node_distinct(arena, join);

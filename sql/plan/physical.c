@@ -24,16 +24,22 @@ bool split_inequality(Planner *p, const Expr *condition, ColumnSet columns, Expr
     return split_equality(equality, columns, inside, outside);
 }
 
-/* A join whose keys have many rows each can search those by an inequality between two columns. */
-static Expr *compare_columns(Planner *p, Plan *plan, Expr *condition, ColumnSet right_columns)
+/* Where a row is in many pairs, the parts of a condition that read one side are computed before the join. An
+ * inequality that is left with two columns can then be searched by. Parts that run only on some rows stay. */
+static Expr *compute_before_join(Planner *p, Plan *plan, Expr *expr)
 {
-    Expr *left, *right;
-    if (!split_inequality(p, condition, right_columns, &right, &left))
-        return condition;
-    Comparison comparison = condition->comparison;
-    return expr_compare(p->arena, left == arg_of(condition, 0) ? comparison : comparison_flip(comparison),
-                        expr_column(p->arena, ensure_column(p, &plan->inputs.items[0], left)),
-                        expr_column(p->arena, ensure_column(p, &plan->inputs.items[1], right)));
+    if (expr->args.count == 0 || expr_is_volatile(expr))
+        return expr;
+    FOR_EACH (side, plan->inputs)
+        if (expr_is_over(expr, (*side)->columns))
+            return expr_column(p->arena, ensure_column(p, side, expr));
+    if (expr->kind == EXPR_AND || expr->kind == EXPR_OR || expr->kind == EXPR_CASE ||
+        expr->kind == EXPR_COALESCE)
+        return expr;
+    Exprs args = LIST_COPY(p->arena, expr->args);
+    FOR_EACH (arg, args)
+        *arg = compute_before_join(p, plan, *arg);
+    return expr_with_args(p->arena, expr, args);
 }
 
 static bool has_crowded_keys(Planner *p, const Plan *plan)
@@ -65,7 +71,7 @@ static void extract_keys(Planner *p, Plan *plan)
     }
     bool crowded = others.count > 0 && has_crowded_keys(p, plan);
     for (size_t i = 0; crowded && i < others.count; i++)
-        others.items[i] = compare_columns(p, plan, others.items[i], right_columns);
+        others.items[i] = compute_before_join(p, plan, others.items[i]);
     join->conditions = others;
 }
 

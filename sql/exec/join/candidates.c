@@ -1,7 +1,7 @@
 #include "sql/exec/join/candidates.h"
 #include "sql/kernels/set_kernels.h"
 
-enum { PREFETCH_ROWS = 24, ROWS_VISITED_MAX = 64 * BATCH_ROWS };
+enum { PREFETCH_ROWS = 24, ROWS_VISITED_MAX = 64 * BATCH_ROWS, RUN_STEP = 8, LONG_RUN = BATCH_ROWS / 8 };
 
 static void find_dense(Candidates *found, const Batch *batch, uint8_t *possible, Arena *arena)
 {
@@ -92,6 +92,16 @@ static bool is_marked_already(const JoinTable *table, uint32_t row, uint64_t has
            atomic_load_explicit(&table->matched[row], memory_order_relaxed);
 }
 
+/* In whole steps, which compile to vector stores, so it may overrun. */
+static ALWAYS_INLINE void list_run(uint16_t row, uint32_t from, uint32_t to, uint16_t *left, uint32_t *right)
+{
+    for (; from < to; from += RUN_STEP, left += RUN_STEP, right += RUN_STEP)
+        for (uint32_t i = 0; i < RUN_STEP; i++) {
+            left[i] = row;
+            right[i] = from + i;
+        }
+}
+
 static ALWAYS_INLINE uint32_t enumerate(Candidates *candidates, bool hashed, uint16_t *left, uint32_t *right)
 {
     const JoinTable *table = candidates->table;
@@ -108,11 +118,17 @@ static ALWAYS_INLINE uint32_t enumerate(Candidates *candidates, bool hashed, uin
                 &table->hashes[candidates->next[MIN(i + PREFETCH_ROWS, candidates->count - 1)]]);
         if (only_marks && wanted > 0 && is_marked_already(table, from + wanted - 1, hash))
             continue;
+        if (!hashed && count > 0 && MAX(wanted, count) >= LONG_RUN && left[0] == left[count - 1])
+            break; /* a long run is best in a batch of its own */
         uint32_t to = from + MIN(wanted, BATCH_ROWS - count);
-        for (uint32_t at = from; at < to; at++) {
+        if (!hashed) {
+            list_run(row, from, to, left + count, right + count);
+            count += to - from;
+        }
+        for (uint32_t at = from; hashed && at < to; at++) {
             left[count] = row;
             right[count] = at;
-            count += !hashed || table->hashes[at] == hash;
+            count += table->hashes[at] == hash;
         }
         candidates->next[i] = to;
         visited += to - from;
@@ -127,19 +143,26 @@ Pairs candidates_next(Candidates *candidates, const uint8_t *settled, Arena *are
 {
     const JoinTable *table = candidates->table;
     if (table->unique) {
-        Pairs all = {candidates->left, candidates->next, candidates->count, candidates->possible};
+        Pairs all = {.left = candidates->left,
+                     .right = candidates->next,
+                     .count = candidates->count,
+                     .left_mask = candidates->possible};
         candidates->count = 0;
         return all;
     }
     if (candidates->cursor == candidates->count)
         next_round(candidates, settled);
-    uint16_t *left = arena_alloc(arena, BATCH_ROWS * sizeof *left);
-    uint32_t *right = arena_alloc(arena, BATCH_ROWS * sizeof *right);
+    uint16_t *left = arena_alloc(arena, (BATCH_ROWS + RUN_STEP) * sizeof *left);
+    uint32_t *right = arena_alloc(arena, (BATCH_ROWS + RUN_STEP) * sizeof *right);
     uint32_t count =
         table->dense ? enumerate(candidates, false, left, right) : enumerate(candidates, true, left, right);
     for (size_t i = 0; table->range_index.order && i < count; i++)
         right[i] = table->range_index.order[right[i]];
     if (candidates->cursor == candidates->count && !join_wants_existence(table->layout))
         candidates->count = 0;
-    return (Pairs){.left = left, .right = right, .count = count};
+    return (Pairs){.left = left,
+                   .right = right,
+                   .count = count,
+                   .is_run =
+                       table->dense && !table->range_index.order && count > 0 && left[0] == left[count - 1]};
 }

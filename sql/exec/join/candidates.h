@@ -8,6 +8,7 @@ typedef struct {
     const uint32_t *right;
     uint32_t count;
     const uint8_t *left_mask; /* if set: `left` lists exactly these rows, once each */
+    bool is_run;              /* they pair one left row with consecutive right rows */
 } Pairs;
 
 typedef struct {

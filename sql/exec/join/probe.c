@@ -32,15 +32,26 @@ static Vector left_of_pairs(const Vector *column, uint32_t rows, Pairs pairs, Ar
     return vector_select(column, (Selection){pairs.left, pairs.count}, arena);
 }
 
+static Vector column_of_pairs(Origin origin, const JoinTable *table, const Batch *in, Pairs pairs,
+                              Arena *arena)
+{
+    if (origin.side == SIDE_LEFT) {
+        const Vector *column = &in->columns[origin.position];
+        return pairs.is_run && !vector_is_text(column)
+                   ? vector_constant(origin.type, vector_value(column, pairs.left[0]), pairs.count, arena)
+                   : left_of_pairs(column, in->rows, pairs, arena);
+    }
+    const TableColumnData *column = &table->columns[origin.position];
+    return pairs.is_run && !column->dictionary.id
+               ? vector_slice(&column->vector, pairs.right[0])
+               : join_table_gather(table, origin.position, pairs.right, pairs.count, arena);
+}
+
 static Batch join_pairs(Origins origins, const JoinTable *table, const Batch *in, Pairs pairs, Arena *arena)
 {
     Vector *columns = arena_alloc(arena, origins.count * sizeof *columns);
-    for (size_t c = 0; c < origins.count; c++) {
-        Origin origin = origins.items[c];
-        columns[c] = origin.side == SIDE_LEFT
-                         ? left_of_pairs(&in->columns[origin.position], in->rows, pairs, arena)
-                         : join_table_gather(table, origin.position, pairs.right, pairs.count, arena);
-    }
+    for (size_t c = 0; c < origins.count; c++)
+        columns[c] = column_of_pairs(origins.items[c], table, in, pairs, arena);
     return (Batch){columns, (uint32_t)origins.count, pairs.count};
 }
 

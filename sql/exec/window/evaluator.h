@@ -29,4 +29,4 @@ struct Evaluator {
 typedef Status EvaluatorMaker(const WindowCall *call, Operator *op, Evaluator **out, Error *err);
 
 EvaluatorMaker function_evaluator, partition_aggregate_evaluator, frame_aggregate_evaluator,
-    frame_percentile_evaluator;
+    frame_extreme_evaluator, frame_percentile_evaluator;

@@ -353,6 +353,9 @@ static EvaluatorMaker *choose_evaluator(const WindowCall *call, const WindowPlan
         return function_evaluator;
     if (window_spans_partition(call, plan))
         return partition_aggregate_evaluator;
+    AggregateKind kind = aggregate_kind(call->call.function);
+    if (kind == AGGREGATE_MIN || kind == AGGREGATE_MAX)
+        return frame_extreme_evaluator;
     unsigned flags = call->call.function->flags;
     return flags & AGG_HOLISTIC && !(flags & AGG_ORDERED) ? frame_percentile_evaluator
                                                           : frame_aggregate_evaluator;
