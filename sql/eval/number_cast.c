@@ -1,11 +1,13 @@
 /* Casts of whole vectors between numbers and times. Each gives just what value_convert does. */
 #include "sql/eval/node.h"
 #include "sql/kernels/math_kernels.h"
+#include "sql/kernels/vector_kernels.h"
 #include "sql/types/calendar.h"
-#include "sql/types/convert.h"
+#include "sql/types/number_text.h"
 #include "sql/types/widening.h"
 #include "sql/vector/quotients.h"
 #include <float.h>
+#include <math.h>
 
 enum { EXACT_POWER_OF_TEN_MAX = 22 };
 #define EXACT_DOUBLE_MAX ((i128)1 << 53)
@@ -43,8 +45,8 @@ static bool to_double(const Vector *in, Type from, Frame *frame, Vector *out)
         expression_kernels()->to_real[in->lane](in->values, (double)power_of_ten(from.scale), values,
                                                 frame->rows);
     else
-        scaled_to_reals(vector_in_lane(in, LANE_I128, frame->rows, frame->scratch).values, from.scale, values,
-                        frame->rows);
+        for (size_t row = 0; row < frame->rows; row++)
+            values[row] = scaled_to_real(lane_get(in->lane, in->values, row), from.scale);
     *out = vector_wrap(LANE_F64, values, in->nulls, frame->rows);
     return true;
 }
@@ -59,23 +61,41 @@ static bool to_float(const Vector *in, Type from, Frame *frame, Vector *out)
     return expression_kernels()->all_finite(values, frame->rows);
 }
 
-/* A real rounds as its shortest text does. That decides only those near a half, such as 0.285. */
+/* To a DECIMAL, a real rounds as its shortest text does: 0.285 is a half. */
+static bool round_real(double real, Type from, Type to, i128 *out)
+{
+    if (to.id == TYPE_DECIMAL)
+        return real_to_scaled(real, from.id == TYPE_FLOAT, to.scale, out);
+    if (!(fabs(real) < 0x1p63))
+        return false;
+    *out = llround(real);
+    return true;
+}
+
+/* Only those that are large or near a half are done one by one. */
 static bool round_reals(const Vector *in, Type from, Type to, Frame *frame, Vector *out)
 {
-    int64_t *values = arena_alloc(frame->scratch, frame->rows * sizeof *values);
-    uint8_t *doubtful = arena_alloc(frame->scratch, frame->rows);
+    uint32_t rows = frame->rows;
+    void *values = arena_alloc(frame->scratch, rows * sizeof(int64_t));
+    uint8_t *doubtful = arena_alloc(frame->scratch, rows);
     double error = from.id == TYPE_FLOAT && to.id == TYPE_DECIMAL ? FLT_EPSILON : 1.0 / SMALL_INTEGER_MAX;
     rounding_kernels()->nearest_integers(in->values, (double)power_of_ten(to.scale), error, values, doubtful,
-                                         frame->rows);
-    Selection rest = mask_select(doubtful, frame->rows, frame->scratch);
+                                         rows);
+    Selection rest = mask_select(doubtful, rows, frame->scratch);
+    Lane lane = LANE_I64;
     for (const uint16_t *row = rest.rows; row < rest.rows + rest.count; row++) {
-        Value exact;
-        if (value_convert(from, vector_value(in, *row), to, frame->scratch, &exact) != CONVERTED ||
-            exact.integer != (int64_t)exact.integer)
+        i128 exact;
+        if (!round_real(((const double *)in->values)[*row], from, to, &exact))
             return false;
-        values[*row] = (int64_t)exact.integer;
+        if (lane == LANE_I64 && exact != (int64_t)exact) {
+            void *wider = arena_alloc(frame->scratch, rows * sizeof exact);
+            vector_kernels()->convert[LANE_I64](values, LANE_I128, wider, rows);
+            values = wider;
+            lane = LANE_I128;
+        }
+        lane_set(lane, values, *row, exact);
     }
-    *out = vector_narrow(LANE_I64, values, in->nulls, frame->rows, frame->scratch);
+    *out = vector_narrow(lane, values, in->nulls, rows, frame->scratch);
     return out->min >= type_min(to) && out->max <= type_max(to);
 }
 

@@ -379,3 +379,16 @@ bool number_parse_plain(Type type, Str text, Value *out)
     out->integer = negative ? -magnitude : magnitude;
     return negative ? -magnitude >= type_min(type) : magnitude <= type_max(type);
 }
+
+bool real_to_scaled(double value, bool single, unsigned scale, i128 *out)
+{
+    Scientific number = value == 0 ? (Scientific){0} : shortest_digits(fabs(value), single);
+    int zeros = number.exponent + (int)scale;
+    if (zeros < 0) {
+        uint64_t unit = word_powers[MIN(-zeros, WORD_DIGITS)]; /* the digits are under half of the greatest */
+        number.digits = (number.digits + unit / 2) / unit;
+    }
+    i128 digits = (int64_t)number.digits * (1 - 2 * (value < 0));
+    return zeros <= DECIMAL_DIGITS_MAX &&
+           !__builtin_mul_overflow(digits, power_of_ten((unsigned)MAX(zeros, 0)), out);
+}

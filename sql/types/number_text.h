@@ -24,6 +24,9 @@ char *put_digits(char *out, uint64_t value, unsigned width); /* zeros in front, 
 char *put_scaled(char *out, i128 value, unsigned scale);
 char *put_real(char *out, double value, bool single); /* the fewest digits that read back the same */
 
+/* Those same digits times 10^scale, rounded half away from zero. False if that does not fit. */
+bool real_to_scaled(double value, bool single, unsigned scale, i128 *out);
+
 /* [sign] digits [. digits] [e [sign] digits], with a digit on at least one side of the point. */
 typedef struct {
     Str text, whole, fraction;

@@ -14,6 +14,23 @@ static Wide multiply(u128 a, u128 b)
     return (Wide){a_high * b_high + (first >> 64) + (second >> 64), second << 64 | (uint64_t)low};
 }
 
+static unsigned wide_bit_width(u128 value)
+{
+    return value >> 64 ? 64 + bit_width((uint64_t)(value >> 64)) : bit_width((uint64_t)value);
+}
+
+/* One step of long division, in words (Knuth's algorithm D). The divisor's top bit is set, and *rest is less
+ * than it. With a divisor of two words, the corrected guess is exact. */
+static uint64_t next_quotient_word(u128 *rest, uint64_t next, u128 divisor)
+{
+    uint64_t high = (uint64_t)(divisor >> 64), low = (uint64_t)divisor;
+    uint64_t guess = *rest >> 64 == high ? UINT64_MAX : (uint64_t)(*rest / high);
+    for (u128 left = *rest - (u128)guess * high; !(left >> 64) && (u128)guess * low > (left << 64 | next); left += high)
+        guess--;
+    *rest = (*rest << 64 | next) - guess * divisor;
+    return guess;
+}
+
 /* The dividend's high half is less than the divisor, which is at most 2^127. */
 static u128 divide(Wide dividend, u128 divisor, u128 *remainder)
 {
@@ -22,13 +39,12 @@ static u128 divide(Wide dividend, u128 divisor, u128 *remainder)
         *remainder = dividend.low - quotient * divisor;
         return quotient;
     }
-    for (unsigned bit = 0; bit < 128; bit++) {
-        dividend = (Wide){dividend.high << 1 | dividend.low >> 127, dividend.low << 1};
-        if (dividend.high >= divisor)
-            dividend = (Wide){dividend.high - divisor, dividend.low | 1};
-    }
-    *remainder = dividend.high;
-    return dividend.low;
+    unsigned shift = 128 - wide_bit_width(divisor);
+    u128 rest = dividend.high << shift | dividend.low >> 1 >> (127 - shift), low = dividend.low << shift;
+    u128 quotient = (u128)next_quotient_word(&rest, (uint64_t)(low >> 64), divisor << shift) << 64;
+    quotient |= next_quotient_word(&rest, (uint64_t)low, divisor << shift);
+    *remainder = rest >> shift;
+    return quotient;
 }
 
 bool multiply_divide(i128 a, i128 b, i128 divisor, i128 *out)
@@ -55,22 +71,15 @@ static double power_of_two(int exponent)
 
 /* Divides by the fives alone, to a quotient of about 62 bits. Its last bit says whether anything was left
  * over, so that converting it rounds as the whole would. */
-static double scaled_to_real(i128 value, uint64_t fives, unsigned scale)
+double scaled_to_real(i128 value, unsigned scale)
 {
+    uint64_t fives = (uint64_t)(power_of_ten(scale) >> scale);
     u128 whole = wide_magnitude(value);
-    unsigned width = whole >> 64 ? 64 + bit_width((uint64_t)(whole >> 64)) : bit_width((uint64_t)whole);
-    int shift = (int)(bit_width(fives) + 62) - (int)width;
+    int shift = (int)(bit_width(fives) + 62) - (int)wide_bit_width(whole);
     u128 dividend = shift >= 0 ? whole << shift : whole >> -shift;
     uint64_t quotient = (uint64_t)(dividend / fives);
     quotient |= quotient * fives != (uint64_t)dividend;
     quotient |= shift < 0 && dividend << -shift != whole;
     return copysign((double)(int64_t)quotient * power_of_two(-shift - (int)scale),
                     (double)(int64_t)(value >> 64));
-}
-
-void scaled_to_reals(const i128 *values, unsigned scale, double *out, size_t count)
-{
-    uint64_t fives = (uint64_t)(power_of_ten(scale) >> scale);
-    for (size_t i = 0; i < count; i++)
-        out[i] = scaled_to_real(values[i], fives, scale);
 }

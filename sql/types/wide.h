@@ -11,6 +11,6 @@ static inline u128 wide_magnitude(i128 value)
 /* a * b / divisor (not 0), rounded half away from zero. False if that does not fit 128 bits. */
 bool multiply_divide(i128 a, i128 b, i128 divisor, i128 *out);
 
-/* out[i] is the double nearest to values[i] / 10^scale. */
+/* The double nearest to value / 10^scale. */
 enum { SCALED_TO_REAL_MAX = 27 }; /* of the scale */
-void scaled_to_reals(const i128 *values, unsigned scale, double *out, size_t count);
+double scaled_to_real(i128 value, unsigned scale);

@@ -139,6 +139,19 @@ static void wide_division_rounds_and_reports_overflow(void **state)
     assert_true(multiply_divide(large + 1, -large, 2 * large, &result) && result == -(large / 2 + 1));
     assert_false(multiply_divide(large, large, 1000, &result));
     assert_false(multiply_divide(large, 128, 1, &result));
+
+    /* a * (k * b + 1) / b is a * k + a / b, whose parts need no wide product. */
+    uint64_t seed = 1;
+    for (unsigned trial = 0; trial < 20000; trial++) {
+        i128 operands[2], k = 1 + trial % 7, small;
+        for (size_t i = 0; i < COUNT_OF(operands); i++) {
+            uint64_t high = trial % 3 ? random_next(&seed) : UINT64_MAX;
+            operands[i] = 1 + (i128)(((u128)high << 64 | random_next(&seed)) >> (6 + random_next(&seed) % 122));
+        }
+        i128 a = operands[0], b = operands[1];
+        assert_true(multiply_divide(a, 1, b, &small) && multiply_divide(a, k * b + 1, b, &result));
+        assert_true(result == a * k + small);
+    }
 }
 
 /* Checksums are stored, and nodes with different processors exchange files. */

@@ -85,9 +85,9 @@ const Vector *only_marked(const Vector *columns, size_t width, const uint8_t *ke
 const Vector *without_nulls(const Vector *columns, size_t width, Assignment *to, Arena *arena);
 
 /* Fetches the cell of a row that is soon to come. */
-static inline void prefetch_cell(const States *states, Assignment to, size_t row, size_t cell_size)
+static ALWAYS_INLINE void prefetch_cell(const States *states, Assignment to, size_t row, size_t cell_size)
 {
-    enum { AHEAD = 16 };
+    enum { AHEAD = 32 };
     if (row + AHEAD < to.rows)
         __builtin_prefetch((const char *)states->cells.data + to.groups[row + AHEAD] * cell_size);
 }

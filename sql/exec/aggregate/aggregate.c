@@ -140,7 +140,8 @@ static Status send_to_buckets(Aggregation *self, unsigned slot, Batch batch, con
                               Error *err)
 {
     Worker *worker = &self->workers[slot];
-    for (size_t row = 0; row < batch.rows; row++)
+    for (size_t row = 0; !self->recipe.holistic && row < batch.rows;
+         row++) /* those never have a table to grow */
         if (UNLIKELY(hashes[row] % SKETCH_SAMPLING == 0))
             hll_add(worker->bucketed_keys, SKETCH_PRECISION, hashes[row]);
     worker->bucketed_rows += batch.rows;

@@ -5,7 +5,13 @@
 #include "sql/sketch/hyperloglog.h"
 #include <math.h>
 
-enum { PRECISION = 14, REGISTERS = 1 << PRECISION, SET_BYTES_MIN = 4 * sizeof(uint64_t), SET_GROWTH = 4 };
+enum {
+    PRECISION = 14,
+    REGISTERS = 1 << PRECISION,
+    SET_BYTES_MIN = 4 * sizeof(uint64_t),
+    SET_GROWTH = 4,
+    AHEAD = 16
+};
 
 typedef struct {
     void *data; /* registers, or hashes with 0 for an empty place */
@@ -105,18 +111,19 @@ static void lift_values(const Accumulator *accumulator, const Vector *args, uint
     *partial = (Vector){.values = sets, .nulls = args->nulls, .lane = LANE_TEXT, .stable = true};
 }
 
-/* Fetches the place that a row's first hash will touch. */
-static inline void prefetch_place(const Sketch *sketch, const Text *partial)
+/* Fetches the place that a single hash will touch, or else the start of both sketches. */
+static ALWAYS_INLINE void prefetch_place(const Sketch *sketch, const Text *partial)
 {
-    uint64_t hash = partial->head >> 32 | partial->tail << 32;
+    uint64_t hash = partial->length == sizeof hash ? partial->head >> 32 | partial->tail << 32 : 0;
     size_t place = sketch->size == REGISTERS ? hash >> (64 - PRECISION) : home_of(sketch, hash) * sizeof hash;
     if (sketch->data)
         __builtin_prefetch((const char *)sketch->data + place);
+    __builtin_prefetch(text_data(partial));
 }
 
 static Status absorb_sketches(States *states, const Vector *partial, Assignment to, Arena *arena, Error *err)
 {
-    enum { AHEAD = 8, CACHED_GROUPS_MAX = 16 };
+    enum { CACHED_GROUPS_MAX = 16 };
     TRY(states_reserve(states, to.group_count, sizeof(Sketch), err));
     const Vector *present = without_nulls(partial, 1, &to, arena);
     const Text *texts = vector_flatten(present, to.rows, arena).values;
@@ -149,8 +156,12 @@ static Status read_sketches(States *states, GroupRange range, Vector *partial, A
     TRY(states_reserve(states, range.from + range.count, sizeof(Sketch), err));
     const Sketch *sketches = (Sketch *)states->cells.data + range.from;
     Text *texts = arena_alloc(arena, range.count * sizeof *texts);
-    for (size_t i = 0; i < range.count; i++)
+    for (size_t i = 0; i < range.count; i++) {
+        const Sketch *later = &sketches[MIN(i + AHEAD, range.count - 1)];
+        for (size_t at = 0; at < MIN(later->size, 4 * CACHE_LINE); at += CACHE_LINE)
+            __builtin_prefetch((const char *)later->data + at);
         texts[i] = partial_form(&sketches[i], arena);
+    }
     *partial = (Vector){.values = texts, .lane = LANE_TEXT};
     return OK;
 }

@@ -92,8 +92,12 @@ static bool unix_timestamp_shortcut(Call *call)
     Vector micros;
     if (call->expr->args.count == 0 || find_session_zone(call, &(Error){0}) != OK ||
         !moments_of(call, 0, &micros) ||
-        !change_zone(call, *(TimeZone *)call->state, (TimeZone){0}, &micros) || micros.min < 0)
+        !change_zone(call, *(TimeZone *)call->state, (TimeZone){0}, &micros))
         return false;
+    if (micros.min < 0) { /* which gives 0 */
+        Vector since = vector_of_mask(vector_between(&micros, 0, INT64_MAX, false, call->rows, call->scratch), NULL);
+        vector_arithmetic(ARITHMETIC_MULTIPLY, &micros, &since, INT64_MIN, INT64_MAX, call->rows, call->scratch, &micros);
+    }
     call->result = vector_floor_divide(
         &micros, (int64_t)power_of_ten(FRACTION_DIGITS - call->expr->type.scale), call->rows, call->scratch);
     return true;

@@ -1,4 +1,5 @@
 #include "sql/functions/scalar/date_stencil.h"
+#include "sql/vector/padded_text.h"
 
 StencilPiece *stencil_add_piece(Stencil *stencil, MomentField field, Arena *arena)
 {
@@ -52,7 +53,7 @@ static void fill_rows(Stencil stencil, const int64_t *micros, size_t rows, char 
         known += ragged ? 0 : piece->widest;
     }
     for (size_t row = 0; row < rows; row++)
-        out[row] = text_of(bytes + row * stride, known + lengths[row]);
+        out[row] = padded_text(bytes + row * stride, (uint32_t)known + lengths[row]);
 }
 
 void stencil_apply(Stencil stencil, const int64_t *micros, size_t rows, Text *out, Arena *arena)
