@@ -171,12 +171,17 @@ static void format(Row *row)
     Numeral numeral;
     numeral_scan((Str){text, value_format(type, value, text)}, &numeral);
     int64_t point = (int64_t)numeral.whole.length + numeral.exponent;
-    put_text(row, numeral.negative ? STR("-") : STR(""));
+    if (!row_reserve(row, (size_t)(2 * MAX(point, 1) + places) + sizeof "-."))
+        return;
+    char *out = row->at;
+    *out = '-';
+    out += numeral.negative;
     for (int64_t i = MIN(0, point - 1); i < point + places; i++) {
-        if (i == point || (i > 0 && i < point && (point - i) % 3 == 0))
-            put_byte(row, i == point ? '.' : ',');
-        put_byte(row, (char)('0' + numeral_digit(&numeral, i)));
+        *out = i == point ? '.' : ',';
+        out += i == point || (i > 0 && i < point && (point - i) % 3 == 0);
+        *out++ = (char)('0' + numeral_digit(&numeral, i));
     }
+    row->at = out;
 }
 
 #define ROUNDS(mode) \
