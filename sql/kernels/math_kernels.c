@@ -2,6 +2,12 @@
 #include <float.h>
 #include <math.h>
 
+static void magnitudes(const double *in, double *restrict out, size_t n)
+{
+    for (size_t i = 0; i < n; i++)
+        out[i] = fabs(in[i]);
+}
+
 static void square_roots(const double *in, double *restrict out, size_t n)
 {
     for (size_t i = 0; i < n; i++)
@@ -45,6 +51,7 @@ static bool settle(double *restrict values, uint8_t *restrict nulls, size_t n)
 }
 
 const MathKernels KERNELS_NAME(math_kernels) = {
+    .magnitudes = magnitudes,
     .square_roots = square_roots,
     .signs = signs,
     .remainders = remainders,

@@ -4,6 +4,7 @@
 #include "sql/kernels/isa.h"
 
 typedef struct {
+    void (*magnitudes)(const double *in, double *restrict out, size_t n);
     void (*square_roots)(const double *in, double *restrict out, size_t n);
     void (*signs)(const double *in, int8_t *restrict out, size_t n);
 

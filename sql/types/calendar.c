@@ -26,7 +26,10 @@ int32_t first_week_start(int year, unsigned mode)
 Week week_of(int32_t days, unsigned mode)
 {
     int year = civil_from_days(days).year;
-    if (mode & WEEK_NEVER_ZERO)
-        year += (days >= first_week_start(year + 1, mode)) - (days < first_week_start(year, mode));
-    return (Week){year, (days - first_week_start(year, mode) + 7) / 7};
+    int32_t start = first_week_start(year, mode);
+    if (mode & WEEK_NEVER_ZERO && days < start)
+        start = first_week_start(--year, mode);
+    else if (mode & WEEK_NEVER_ZERO && days >= start + 52 * 7 && days >= first_week_start(year + 1, mode))
+        return (Week){year + 1, 1};
+    return (Week){year, (days - start + 7) / 7};
 }

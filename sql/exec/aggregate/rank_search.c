@@ -37,7 +37,7 @@ static void draw(RankSearch *search, double *drawn, size_t count)
  * very few (Floyd and Rivest). */
 static double sampled_pivot(RankSearch *search)
 {
-    double drawn[SAMPLE_MAX], found[2], range = (double)(search->high - search->low);
+    double drawn[SAMPLE_MAX] = {0}, found[2] = {0}, range = (double)(search->high - search->low);
     double count = floor(fmin(2 * sqrt(range), SAMPLE_MAX)),
            share = (double)(search->rank - search->low) / range;
     double margin = 2 * sqrt(count * share * (1 - share)) + 1;

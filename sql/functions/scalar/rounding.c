@@ -1,5 +1,6 @@
 /* Functions that keep their argument's kind, so that integers and decimals stay exact. */
 #include "sql/functions/scalar/row.h"
+#include "sql/kernels/math_kernels.h"
 #include "sql/types/number_text.h"
 #include "sql/vector/quotients.h"
 #include <math.h>
@@ -38,18 +39,20 @@ static bool absolute_shortcut(Call *call)
     size_t rows = call->rows;
     if (arg->lane == LANE_F64) {
         double *out = arena_alloc(call->scratch, rows * sizeof *out);
-        for (size_t row = 0; row < rows; row++)
-            out[row] = fabs(((const double *)arg->values)[row]);
+        math_kernels()->magnitudes(arg->values, out, rows);
         call->result = vector_wrap(LANE_F64, out, arg->nulls, call->rows);
         return true;
     }
-    if (arg->lane > LANE_I64 || arg->min == INT64_MIN)
+    if (arg->min >= 0)
+        return vector_scale(arg, 1, call->expr->type, call->rows, call->scratch, &call->result);
+    int8_t *signs = arena_alloc(call->scratch, rows);
+    const uint8_t *negative = vector_between(arg, I128_MIN, -1, false, call->rows, call->scratch);
+    expression_kernels()->affine[LANE_I8](negative, -2, 1, LANE_I8, signs, rows);
+    Vector factors = {.lane = LANE_I8, .values = signs, .min = -1, .max = 1};
+    if (!vector_arithmetic(ARITHMETIC_MULTIPLY, arg, &factors, I128_MIN, type_max(call->expr->type),
+                           call->rows, call->scratch, &call->result))
         return false;
-    const int64_t *values = vector_in_lane(arg, LANE_I64, call->rows, call->scratch).values;
-    int64_t *out = arena_alloc(call->scratch, rows * sizeof *out);
-    for (size_t row = 0; row < rows; row++)
-        out[row] = imaxabs(values[row]);
-    call->result = vector_narrow(LANE_I64, out, arg->nulls, call->rows, call->scratch);
+    call->result.min = 0;
     return true;
 }
 
