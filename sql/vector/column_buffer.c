@@ -102,6 +102,13 @@ size_t column_buffer_bytes(const ColumnBuffer *buffer)
     return buffer->values.size + buffer->nulls.size + buffer->texts.size;
 }
 
+void column_buffer_drop_rows(ColumnBuffer *buffer)
+{
+    memory_release(buffer->texts.budget, &buffer->nulls);
+    buffer->vector.nulls = NULL;
+    buffer->rows = 0;
+}
+
 void column_buffer_keep_only_texts(ColumnBuffer *buffer)
 {
     Arena texts = buffer->texts;

@@ -23,7 +23,9 @@ MUST_USE Status column_buffer_reserve(ColumnBuffer *buffer, size_t rows, Error *
 
 size_t column_buffer_bytes(const ColumnBuffer *buffer);
 
-/* Leaves it empty, but the bytes of its texts stay until it is freed, for copies of its views. */
+/* Both leave it empty, but the bytes of its texts stay until it is freed, for copies of its views. The first
+ * also keeps its lane and its room. */
+void column_buffer_drop_rows(ColumnBuffer *buffer);
 void column_buffer_keep_only_texts(ColumnBuffer *buffer);
 
 /* Leaves it empty and ready for use. */

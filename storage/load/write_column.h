@@ -6,34 +6,48 @@
 #include "sql/vector/column_buffer.h"
 #include "storage/load/write_intern.h"
 
-typedef enum { SETTLE_DECIDE, SETTLE_SORT, SETTLE_RECODE, SETTLE_SUMMARISE, SETTLE_DONE } SettleStage;
+typedef enum { SETTLE_DECIDE, SETTLE_SORT, SETTLE_JOIN, SETTLE_DONE } SettleStage;
+
+/* At most a batch of rows. */
+typedef struct {
+    Vector vector;
+    uint32_t rows;
+    bool coded; /* by the interner */
+} ColumnPiece;
 
 typedef struct {
     Type type;
     Budget *budget;
-    ColumnBuffer buffer; /* codes while `interning`, else values */
-    bool interning;
-    Interner interner;
+    size_t rows;
     uint64_t nulls, text_bytes;
 
+    Arena *shelf;
+    LIST(ColumnPiece) pieces; /* on the shelf */
+    ColumnBuffer newest;      /* the rows after those: codes while `interning`, else values */
+    bool interning;
+    Interner interner;
+
     SettleStage stage;
-    size_t progress; /* within the stage */
+    bool has_dictionary;
     Order *entry_order;
     Bytes ranks, sorted_entries;
     Dictionary dictionary;
+    size_t pieces_joined;
+    ColumnBuffer joined;
 } WriteColumn;
 
-void write_column_init(WriteColumn *column, Type type, Budget *budget);
+/* `shelf` outlives it. Only appending allocates there, so a run's columns can share one. */
+void write_column_init(WriteColumn *column, Type type, Arena *shelf);
 void write_column_free(WriteColumn *column); /* may be called twice */
 
 MUST_USE Status write_column_append(WriteColumn *column, const Vector *vector, uint32_t rows, Arena *scratch,
                                     Error *err);
 
-/* About how much memory its rows have touched; it may have reserved far more. */
+/* About how much memory its rows have touched, apart from the shelf; it may have reserved far more. */
 size_t write_column_bytes(const WriteColumn *column);
 
-/* After the last row, one turn of: sorting the dictionary or dropping it, and filling in *summary, which
- * starts empty. */
+/* After the last row, one turn of: sorting the dictionary or dropping it, joining the pieces, and filling in
+ * *summary, which starts empty. */
 MUST_USE Status write_column_settle(WriteColumn *column, ColumnSummary *summary, Arena *scratch, bool *done,
                                     Error *err);
 

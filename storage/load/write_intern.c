@@ -22,29 +22,22 @@ static ALWAYS_INLINE void note_if(Rows *list, size_t row, bool wanted)
     list->count += wanted;
 }
 
-void interner_init(Interner *interner, Budget *budget)
+void interner_close(Interner *interner)
 {
-    *interner = (Interner){.bytes = arena_make(budget)};
-}
-
-void interner_keep_only_bytes(Interner *interner)
-{
-    memory_release(interner->bytes.budget, &interner->entries);
-    memory_release(interner->bytes.budget, &interner->buckets);
-    memset(interner->early_codes, 0, sizeof interner->early_codes);
-    interner->count = 0;
+    memory_release(interner->bytes->budget, &interner->buckets);
     interner->bucket_count = 0;
 }
 
 void interner_free(Interner *interner)
 {
-    interner_keep_only_bytes(interner);
-    arena_free(&interner->bytes);
+    interner_close(interner);
+    memory_release(interner->bytes->budget, &interner->entries);
+    *interner = (Interner){.bytes = interner->bytes};
 }
 
 Status interner_expect(Interner *interner, size_t count, Error *err)
 {
-    return memory_grow(interner->bytes.budget, &interner->entries, interner->count * sizeof(Text),
+    return memory_grow(interner->bytes->budget, &interner->entries, interner->count * sizeof(Text),
                        count * sizeof(Text), err);
 }
 
@@ -98,7 +91,7 @@ static Status reserve(Interner *interner, uint32_t extra, Error *err)
     Bytes old = interner->buckets;
     size_t old_count = interner->bucket_count,
            count = (size_t)1 << bit_width(wanted / ENTRIES_PER_BUCKET_MAX);
-    TRY(memory_acquire(interner->bytes.budget, count * sizeof(Bucket), &interner->buckets, err));
+    TRY(memory_acquire(interner->bytes->budget, count * sizeof(Bucket), &interner->buckets, err));
     memset(interner->buckets.data, 0, count * sizeof(Bucket));
     interner->bucket_count = (uint32_t)count;
     for (size_t i = 0; i < old_count; i++) {
@@ -106,7 +99,7 @@ static Status reserve(Interner *interner, uint32_t extra, Error *err)
         for (uint32_t slot = 0, used = slots_used(bucket); slot < used; slot++)
             place(interner, bucket->hashes[slot], bucket->entries[slot]);
     }
-    memory_release(interner->bytes.budget, &old);
+    memory_release(interner->bytes->budget, &old);
     return OK;
 }
 
@@ -237,7 +230,7 @@ static Status add_some(Interner *interner, const Vector *vector, uint32_t rows, 
         codes[*row] = find_or_add(interner, &texts[*row], hashes[*row]);
     if (known < MIN(interner->count, EARLY_ENTRIES))
         note_early_entries(interner);
-    return texts_keep((Text *)interner->entries.data + known, interner->count - known, &interner->bytes, err);
+    return texts_keep((Text *)interner->entries.data + known, interner->count - known, interner->bytes, err);
 }
 
 Status interner_add(Interner *interner, const Vector *texts, uint32_t rows, int32_t *codes, Error *err)

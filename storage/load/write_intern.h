@@ -2,16 +2,16 @@
 #pragma once
 #include "sql/vector/vector.h"
 
+/* Set `bytes`; the rest start as zero. */
 typedef struct {
-    Bytes entries; /* `count` Texts, whose bytes are in `bytes` */
+    Arena *bytes;  /* of the entries, so copies of them outlive the interner */
+    Bytes entries; /* `count` Texts */
     uint32_t count;
-    Arena bytes;
     Bytes buckets;
     uint32_t bucket_count;
     uint8_t early_codes[256]; /* of the first few entries, by a cheap hash and without a way to overflow */
 } Interner;
 
-void interner_init(Interner *interner, Budget *budget);
 void interner_free(Interner *interner); /* leaves it empty */
 
 /* Takes room for `count` entries in all. */
@@ -24,5 +24,5 @@ MUST_USE Status interner_add(Interner *interner, const Vector *texts, uint32_t r
 /* Adds the entries to a sketch of distinct values (hyperloglog.h), without hashing them again. */
 void interner_sketch(const Interner *interner, uint8_t *registers, unsigned precision);
 
-/* Forgets the entries. Copies of them stay valid until interner_free. */
-void interner_keep_only_bytes(Interner *interner);
+/* Frees what only adding and sketching need. */
+void interner_close(Interner *interner);

@@ -45,7 +45,7 @@ Run *write_run_new(RunTarget *target, uint32_t partition, uint32_t shard)
     run->columns = arena_array(&arena, RunColumn, column_count(run));
     run->arena = arena;
     for (size_t i = 0; i < column_count(run); i++)
-        write_column_init(&run->columns[i].rows, target->table->columns.items[i].type, target->budget);
+        write_column_init(&run->columns[i].rows, target->table->columns.items[i].type, &run->arena);
     return run;
 }
 
@@ -79,7 +79,7 @@ Status write_run_append(Run *run, const Batch *batch, Arena *scratch, Error *err
 
 size_t write_run_bytes(const Run *run)
 {
-    size_t bytes = 0;
+    size_t bytes = run->arena.size;
     for (size_t i = 0; i < column_count(run); i++)
         bytes += write_column_bytes(&run->columns[i].rows);
     return bytes;
@@ -117,6 +117,15 @@ static Status settle_column(Turn *turn, Error *err)
 {
     RunColumn *column = &turn->run->columns[turn->task];
     return write_column_settle(&column->rows, column->summary, turn->scratch, &turn->done, err);
+}
+
+/* The others wait until they are encoded, so that few are joined at a time. */
+static Status settle_if_it_picks_rows(Turn *turn, Error *err)
+{
+    const Table *table = turn->run->target->table;
+    const TableColumn *column = &table->columns.items[turn->task];
+    bool picks_rows = turn->task < table->key_count || column->sequence || column->field == DELETIONS_FIELD;
+    return picks_rows ? settle_column(turn, err) : OK;
 }
 
 static Status sort_rows(Turn *turn, Error *err)
@@ -195,6 +204,9 @@ static Status encode_column(Turn *turn, Error *err)
 {
     Run *run = turn->run;
     RunColumn *column = &run->columns[turn->task];
+    TRY(settle_column(turn, err));
+    if (!turn->done)
+        return OK;
     if (!column->encoder) {
         ColumnSource source = {.column = &run->target->table->columns.items[turn->task],
                                .position = turn->task,
@@ -227,8 +239,8 @@ static const struct {
     Status (*work)(Turn *turn, Error *err);
     bool per_column;
 } phases[] = {
-    {make_summaries, false}, {settle_column, true}, {sort_rows, false},   {drop_superseded, false},
-    {create_file, false},    {encode_column, true}, {finish_file, false},
+    {make_summaries, false}, {settle_if_it_picks_rows, true}, {sort_rows, false},   {drop_superseded, false},
+    {create_file, false},    {encode_column, true},           {finish_file, false},
 };
 
 static uint32_t task_count(const Run *run)

@@ -51,11 +51,13 @@ static size_t measure_lines(Str text, char terminator)
 
 static size_t measure_delimited(const Syntax *syntax, Str text, TextBlock *block)
 {
+    block->doubles_quotes = false;
     block->simple = syntax_is_simple(syntax, text, &block->delimiters);
     if (block->simple && !block->delimiters.quote)
         return measure_lines(text, block->delimiters.terminator);
     Quoting quoting = block->simple ? load_kernels()->check_quoting(text, block->delimiters) : (Quoting){0};
-    block->simple = quoting.well_formed && !quoting.any_doubled;
+    block->simple = quoting.well_formed;
+    block->doubles_quotes = quoting.any_doubled;
     return quoting.well_formed ? quoting.records_length : measure_one_by_one(syntax, text);
 }
 

@@ -11,8 +11,9 @@ typedef struct {
     Bytes memory;
     Str text; /* whole records */
     uint64_t first_line, lines;
-    uint64_t offset; /* orders the blocks' bytes as the file does */
-    bool simple;     /* `delimiters` find its fields, and those hold no doubled quote */
+    uint64_t offset;     /* orders the blocks' bytes as the file does */
+    bool simple;         /* `delimiters` find its fields */
+    bool doubles_quotes; /* within some of its quoted fields */
     Delimiters delimiters;
     bool in_array; /* it begins between the items of an outer JSON array */
 } TextBlock;

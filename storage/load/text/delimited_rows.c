@@ -53,7 +53,34 @@ static Rows take_regular_rows(Parser *parser)
     parser->parsed = starts[rows * width];
     Cells cells = {parser->block.text.data, starts, (uint32_t)width,
                    (uint32_t)rows,          1,      parser->block.delimiters.quote};
-    return (Rows){cells, 1, 1 + parser->crlf, NULL};
+    return (Rows){cells, 1, 1 + parser->crlf, NULL, parser->block.doubles_quotes};
+}
+
+static char *put_undoubled(char *out, Str text, char quote)
+{
+    for (const char *first; (first = memchr(text.data, quote, text.length));) {
+        size_t length = (size_t)(first + 1 - text.data);
+        out = mempcpy(out, text.data, length);
+        text = str_slice(text, length + 1, text.length);
+    }
+    return mempcpy(out, text.data, text.length);
+}
+
+Cells delimited_undouble(const Cells *cells, Arena *arena)
+{
+    size_t size = 0;
+    for (size_t row = 0; row < cells->rows; row++)
+        size += cell_at(cells, row).length + 1;
+    char *text = arena_alloc(arena, size), *out = text;
+    uint32_t *starts = arena_alloc(arena, (cells->rows + 1) * sizeof *starts);
+    starts[0] = 0;
+    for (size_t row = 0; row < cells->rows; row++) {
+        Str cell = cell_at(cells, row);
+        out = put_undoubled(out, cell, cells->quote);
+        *out++ = cell.data[cell.length] == cells->quote ? LITERAL_MARK : '\0';
+        starts[row + 1] = (uint32_t)(out - text);
+    }
+    return (Cells){text, starts, 1, cells->rows, 1, 0};
 }
 
 static void reject_record(Parser *parser, Str text, Record record)
@@ -87,7 +114,7 @@ static Rows take_general_rows(Parser *parser)
         }
         parser->parsed += record.length;
     }
-    return (Rows){{sink.text, parser->starts.data, (uint32_t)width, rows, 1, 0}, 1, 1, records};
+    return (Rows){{sink.text, parser->starts.data, (uint32_t)width, rows, 1, 0}, 1, 1, records, false};
 }
 
 Rows delimited_take_rows(Parser *parser)

@@ -55,5 +55,5 @@ Rows json_take_rows(Parser *parser)
             reject_json(parser, record);
         }
     }
-    return (Rows){{text.data, parser->starts.data, 2 * (uint32_t)width, rows, 0, 0}, 2, 0, records};
+    return (Rows){{text.data, parser->starts.data, 2 * (uint32_t)width, rows, 0, 0}, 2, 0, records, false};
 }

@@ -69,7 +69,9 @@ static Cells cells_of_column(Parser *parser, const Rows *rows, size_t column)
     cells.starts += position * rows->field_step;
     if (position + 1 == parser->order->fields.count)
         cells.gap = rows->last_gap;
-    return cells;
+    bool is_text =
+        type_is_text(parser->order->columns.items[column].type); /* nothing else may hold a quote */
+    return rows->doubles_quotes && is_text ? delimited_undouble(&cells, &parser->arena) : cells;
 }
 
 static Str record_at(const Parser *parser, const Rows *rows, uint32_t row)
@@ -84,15 +86,18 @@ static void reject_fields(Parser *parser, const Rows *rows, uint32_t row)
     Str record = record_at(parser, rows, row);
     if (!parser_reject(parser, record))
         return;
+    Rows alone = *rows;
+    alone.cells.starts += (size_t)row * rows->cells.stride;
+    alone.cells.rows = 1;
     for (size_t i = 0; i < parser->order->columns.count; i++) {
         const Column *column = &parser->order->columns.items[i];
-        Cells cells = cells_of_column(parser, rows, i);
-        ValueFault fault = cell_fault(column, &cells, row, &parser->rules);
+        Cells cells = cells_of_column(parser, &alone, i);
+        ValueFault fault = cell_fault(column, &cells, 0, &parser->rules);
         if (fault == FAULT_NONE)
             continue;
         Error reason;
-        problem_value(parser->syntax, parser_line_at(parser, record.data), column, cell_at(&cells, row),
-                      fault, &reason);
+        problem_value(parser->syntax, parser_line_at(parser, record.data), column, cell_at(&cells, 0), fault,
+                      &reason);
         parser_report(parser, record, &reason);
         return;
     }

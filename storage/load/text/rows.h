@@ -9,10 +9,12 @@ typedef struct {
     uint32_t field_step; /* from its starts to those of the next */
     uint32_t last_gap;
     const Span *records; /* of each row in the block; NULL if rows lie end to end, as their cells say */
+    bool doubles_quotes; /* so text must pass through delimited_undouble */
 } Rows;
 
 MUST_USE Status delimited_start_block(Parser *parser, Error *err);
 Rows delimited_take_rows(Parser *parser);
+Cells delimited_undouble(const Cells *cells, Arena *arena); /* a copy, without the enclosing quotes too */
 
 MUST_USE Status json_start_block(Parser *parser, Error *err);
 Rows json_take_rows(Parser *parser);
