@@ -1,5 +1,6 @@
 #include "sql/types/number_text.h"
 #include "sql/base/stripes.h"
+#include "sql/types/wide.h"
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -306,32 +307,14 @@ static double parse_with_libc(Str text)
     return value;
 }
 
-static double power_of_two(int exponent)
-{
-    double power;
-    memcpy(&power, &(uint64_t){(uint64_t)(BIAS + exponent) << FRACTION_BITS}, sizeof power);
-    return power;
-}
-
-/* Rounded once: the quotient has bits to spare, and the last says whether anything was left over. The
- * divisor is at least 2. */
-static double divide_words(uint64_t dividend, uint64_t divisor)
-{
-    unsigned shift = 62 + bit_width(divisor) - bit_width(dividend);
-    u128 scaled = (u128)dividend << shift;
-    int64_t quotient = (int64_t)(scaled / divisor);
-    quotient |= (u128)quotient * divisor != scaled;
-    return (double)quotient * power_of_two(-(int)shift);
-}
-
 /* False if it takes more than words to round digits * 10^exponent correctly. */
 static ALWAYS_INLINE bool scale_to_double(uint64_t digits, int64_t exponent, double *out)
 {
     if (digits >> DBL_MANT_DIG == 0 && llabs(exponent) <= EXACT_POWER_MAX) /* both operands are exact */
         *out = exponent < 0 ? (double)(int64_t)digits / exact_powers[-exponent]
                             : (double)(int64_t)digits * exact_powers[exponent];
-    else if (exponent < 0 && exponent >= -WORD_DIGITS)
-        *out = divide_words(digits, word_powers[-exponent]);
+    else if (exponent <= 0 && exponent >= -SCALED_TO_REAL_MAX)
+        *out = scaled_to_real(digits, (unsigned)-exponent);
     else
         return false;
     return true;

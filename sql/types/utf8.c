@@ -39,13 +39,13 @@ static ALWAYS_INLINE bool starts_with_ascii(Str text, size_t count)
             UTF8_HIGH_BITS);
     if (count > (size_t)PAIRS * PAIR)
         return false;
-    uint64_t seen = 0;
+    uint64_t __attribute__((vector_size(PAIR))) seen = {0}, pair;
 #pragma GCC unroll 4
     for (size_t i = 0; i < PAIRS; i++) {
-        const char *pair = text.data + MIN(i * PAIR, MAX(count, PAIR) - PAIR);
-        seen |= load_word(pair) | load_word(pair + WORD);
+        memcpy(&pair, text.data + MIN(i * PAIR, MAX(count, PAIR) - PAIR), PAIR);
+        seen |= pair;
     }
-    return !(seen & UTF8_HIGH_BITS);
+    return !((seen[0] | seen[1]) & UTF8_HIGH_BITS);
 }
 
 bool utf8_is_ascii(Str text)

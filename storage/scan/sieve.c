@@ -51,9 +51,23 @@ struct Sieve {
     uint64_t blocks_sifted;
     Arena scratch;
     Arena lasting; /* holds the places */
+    LIST(DecodedBlock *) decoded;
     uint8_t *keep;
     uint16_t *list;
 };
+
+/* Text that one check decodes may be wanted by the next, and for the output. */
+static void keep_decoded_texts(Sieve *sieve, const Check *check, Arena *arena)
+{
+    for (size_t i = 0; i < check->columns.count; i++) {
+        ColumnReader *reader = &sieve->readers[check->positions[i]];
+        if (reader->decoded || !type_is_text(check->columns.items[i].type))
+            continue;
+        reader->decoded = arena_new(arena, DecodedBlock);
+        reader->decoded->arena = arena_make(&sieve->op->budget);
+        LIST_PUSH(arena, &sieve->decoded, reader->decoded);
+    }
+}
 
 Sieve *sieve_new(Operator *op, Checks checks, bool may_drop_rows, ColumnReader *readers, Arena *arena)
 {
@@ -73,6 +87,7 @@ Sieve *sieve_new(Operator *op, Checks checks, bool may_drop_rows, ColumnReader *
                                              : check->filter ? BY_FILTER
                                                              : BY_PROGRAM};
         sieve->order[i] = &sieve->trials[i];
+        keep_decoded_texts(sieve, check, arena);
     }
     if (may_drop_rows) {
         sieve->keep = arena_alloc(arena, BLOCK_ROWS + BLOCK_OVERRUN);
@@ -87,6 +102,8 @@ void sieve_free(Sieve *sieve)
         return;
     for (size_t i = 0; i < sieve->count; i++)
         program_free(sieve->trials[i].program);
+    FOR_EACH (decoded, sieve->decoded)
+        arena_free(&(*decoded)->arena);
     arena_free(&sieve->scratch);
     arena_free(&sieve->lasting);
 }

@@ -7,6 +7,7 @@
 
 /* The rows that one vector is made of. */
 typedef struct {
+    const RowSet *sets;
     BlockRows parts[GROUP_BLOCKS];
     size_t count;
     uint32_t rows;
@@ -23,7 +24,10 @@ static const Dictionary *dictionary_of_fill(const TableColumn *column, Arena *ar
 Status reader_open(ColumnReader *reader, Segment *segment, const TableColumn *column, Arena *arena,
                    Error *err)
 {
-    *reader = (ColumnReader){.pins = reader->pins, .bytes_read = reader->bytes_read};
+    *reader =
+        (ColumnReader){.pins = reader->pins, .decoded = reader->decoded, .bytes_read = reader->bytes_read};
+    if (reader->decoded)
+        reader->decoded->texts = NULL;
     FOR_EACH (former, column->history.formers) {
         if (!segment_column(segment, former->field))
             continue;
@@ -103,14 +107,37 @@ static bool texts_are_stable(const SegmentColumn *column)
     return !column->header->compressed && !segment_supplier(column->segment);
 }
 
-static Status read_texts(const SegmentColumn *column, const Parts *parts, Arena *arena, Vector *out,
-                         Error *err)
+/* As block_read_texts, but decodes no block twice running. */
+static Status recall_texts(DecodedBlock *decoded, uint32_t block, BlockRows rows, const SymbolTable *symbols,
+                           Arena *arena, Text *out, Error *err)
+{
+    if (!decoded->texts || decoded->block != block) {
+        if (rows.rows)
+            return block_read_texts(rows, symbols, arena, out, err);
+        decoded->texts = NULL;
+        arena_reset(&decoded->arena);
+        Text *texts = allocate_slots(&decoded->arena, rows.count * sizeof *texts);
+        TRY(block_read_texts(rows, symbols, &decoded->arena, texts, err));
+        decoded->texts = texts;
+        decoded->block = block;
+    }
+    if (!rows.rows)
+        memcpy(out, decoded->texts, rows.count * sizeof *out);
+    for (size_t i = 0; rows.rows && i < rows.count; i++)
+        out[i] = decoded->texts[rows.rows[i]];
+    return OK;
+}
+
+static Status read_texts(const SegmentColumn *column, DecodedBlock *decoded, const Parts *parts, Arena *arena,
+                         Vector *out, Error *err)
 {
     const SymbolTable *symbols;
     TRY(column_symbols(column, &symbols, err));
     Text *texts = allocate_slots(arena, parts->rows * sizeof *texts);
     for (size_t i = 0, at = 0; i < parts->count; at += parts->parts[i++].count)
-        TRY(block_read_texts(parts->parts[i], symbols, arena, texts + at, err));
+        TRY(symbols && decoded ? recall_texts(decoded, parts->sets[i].block, parts->parts[i], symbols, arena,
+                                              texts + at, err)
+                               : block_read_texts(parts->parts[i], symbols, arena, texts + at, err));
     *out = (Vector){.values = texts, .lane = LANE_TEXT, .stable = texts_are_stable(column)};
     return OK;
 }
@@ -159,7 +186,7 @@ static Status read_values(ColumnReader *reader, const Parts *parts, Arena *arena
     const ColumnHeader *header = reader->column->header;
     switch (header->coding) {
     case CODING_TEXT:
-        return read_texts(reader->column, parts, arena, out, err);
+        return read_texts(reader->column, reader->decoded, parts, arena, out, err);
     case CODING_DICTIONARY:
         *out = read_stored(parts, LANE_I8, arena);
         return resolve_codes(reader, parts->rows, arena, out, err);
@@ -217,6 +244,7 @@ Status reader_read(ColumnReader *reader, const RowSet *sets, size_t set_count, A
         return OK;
     }
     Parts parts;
+    parts.sets = sets;
     parts.count = set_count;
     parts.rows = 0;
     for (size_t i = 0; i < set_count; i++) {
@@ -278,5 +306,5 @@ Status reader_entries(ColumnReader *reader, uint32_t block, Arena *arena, Vector
     }
     Parts parts = {.parts[0].count = count, .count = 1, .rows = count};
     TRY(column_entry_block(reader->column, block, &parts.parts[0].block, err));
-    return read_texts(reader->column, &parts, arena, out, err);
+    return read_texts(reader->column, NULL, &parts, arena, out, err);
 }

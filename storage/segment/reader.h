@@ -4,9 +4,17 @@
 #include "sql/plan/table.h"
 #include "storage/segment/dictionary_cache.h"
 
+/* The block of compressed text that was last decoded whole, for a column that may be read again. */
+typedef struct {
+    Arena arena;
+    const Text *texts; /* absent if there is none */
+    uint32_t block;
+} DecodedBlock;
+
 typedef struct {
     SegmentColumn *column;
     DictionaryPins *pins;
+    DecodedBlock *decoded;        /* optional; with it, texts last only until another block is read whole */
     const Dictionary *dictionary; /* starts NULL; set once the reader has pinned it */
     uint64_t bytes_read;          /* an estimate, for its owner to collect */
 

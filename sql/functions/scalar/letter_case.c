@@ -82,22 +82,35 @@ static ALWAYS_INLINE bool give_short_case(Row *row, bool upper)
 }
 
 typedef uint8_t Block __attribute__((vector_size(16)));
+typedef uint64_t Halves __attribute__((vector_size(16)));
 
-/* Copies a padded text, or one of a Block or more, changing only its ASCII letters. True if all that it read
- * was ASCII. */
+static ALWAYS_INLINE Block block_in_case(Block block, bool upper)
+{
+    uint8_t first = upper ? 'a' : 'A';
+    return block ^ ((Block)((Block)(block - first) < 26) & ('a' ^ 'A'));
+}
+
+/* Copies a text, changing only its ASCII letters. True if it is all ASCII. Its last step overlaps the one
+ * before. */
 static ALWAYS_INLINE bool copy_in_ascii_case(Str text, bool upper, char *out)
 {
-    Block block, seen = {0};
-    uint8_t first = upper ? 'a' : 'A';
-    size_t last = MAX(text.length, sizeof block) - sizeof block; /* which overlaps the one before */
-    for (size_t done = 0; done < text.length; done += sizeof block) {
-        size_t at = MIN(done, last);
+    Halves seen = {0};
+    if (text.length < sizeof(Block)) {
+        size_t last = MAX(text.length, WORD) - WORD; /* any text has a word to read */
+        seen = (Halves){load_word(text.data), load_word(text.data + last)};
+        Halves changed = (Halves)block_in_case((Block)seen, upper);
+        store_word(out, changed[0]);
+        store_word(out + last, changed[1]);
+    }
+    for (size_t done = 0; text.length >= sizeof(Block) && done < text.length; done += sizeof(Block)) {
+        size_t at = MIN(done, text.length - sizeof(Block));
+        Block block;
         memcpy(&block, text.data + at, sizeof block);
-        seen |= block;
-        block ^= (Block)((Block)(block - first) < 26) & ('a' ^ 'A');
+        seen |= (Halves)block;
+        block = block_in_case(block, upper);
         memcpy(out + at, &block, sizeof block);
     }
-    return !((load_word((const char *)&seen) | load_word((const char *)&seen + WORD)) & UTF8_HIGH_BITS);
+    return !((seen[0] | seen[1]) & UTF8_HIGH_BITS);
 }
 
 /* Bit i says whether byte i of the stripe begins a character of several bytes. */
@@ -134,8 +147,6 @@ static ALWAYS_INLINE void lower_or_upper(Row *row)
     Str text = text_arg(row, 0);
     if (give_short_case(row, upper) || !row_reserve(row, text.length))
         return;
-    if (text.length < sizeof(Block))
-        text = padded_copy(row, text);
     if (copy_in_ascii_case(text, upper, row->at) || change_in_place(row->at, text.length, upper))
         row->at += text.length;
     else

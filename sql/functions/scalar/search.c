@@ -20,6 +20,11 @@ static ALWAYS_INLINE void locate(Row *row)
     size_t searched = (size_t)row_variant(row);
     Str text = text_arg(row, searched), part = text_arg(row, 1 - searched);
     int64_t start = integer_arg_or(row, 2, 1);
+    if (start == 1 && part.length == 1 && arg_is_short_ascii(row, searched)) { /* in its padded vector */
+        give_integer(
+            row, __builtin_ffsll((int64_t)(stripe_matches(text.data, *part.data) & first_bits(text.length))));
+        return;
+    }
     if (start < 1 || (start > 1 && (size_t)start - 1 > utf8_length(text)))
         return;
     if (start > 1)

@@ -296,7 +296,7 @@ static void elt(Row *row)
 
 static void quote(Row *row)
 {
-    static const char special[] = "'\\\0\x1a", escaped[] = "'\\0Z";
+    static const char escapes[256] = {['\''] = '\'', ['\\'] = '\\', ['\0'] = '0', ['\x1a'] = 'Z'};
     if (arg_is_null(row, 0)) {
         give_text(row, STR("NULL"));
         return;
@@ -304,8 +304,11 @@ static void quote(Row *row)
     Str text = text_arg(row, 0);
     put_byte(row, '\'');
     for (size_t i = 0; i < text.length; i++) {
-        const char *found = memchr(special, text.data[i], sizeof special - 1);
-        put_text(row, found ? (Str){(char[]){'\\', escaped[found - special]}, 2} : str_slice(text, i, i + 1));
+        char byte = text.data[i];
+        if (escapes[(uint8_t)byte])
+            put_text(row, (Str){(char[]){'\\', escapes[(uint8_t)byte]}, 2});
+        else
+            put_byte(row, byte);
     }
     put_byte(row, '\'');
 }
