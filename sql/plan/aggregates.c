@@ -61,7 +61,7 @@ bool split_call(Planner *p, const AggregateCall *call, AggregatePlan *lower, Agg
 bool split_aggregate(Planner *p, const AggregatePlan *whole, AggregatePlan *lower, AggregatePlan *upper)
 {
     *lower =
-        (AggregatePlan){.keys = LIST_COPY(p->arena, whole->keys), .partial = true, .enough = whole->enough};
+        (AggregatePlan){.keys = LIST_COPY(p->arena, whole->keys), .partial = true, .wanted = whole->wanted};
     *upper = (AggregatePlan){.keys = LIST_COPY(p->arena, whole->keys), .partial = whole->partial};
     FOR_EACH (call, whole->calls)
         if (!split_call(p, call, lower, upper))

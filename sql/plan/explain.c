@@ -80,6 +80,14 @@ static void put_filter(Explainer *e, uint32_t filter)
         buffer_printf(e->out, " -> filter %" PRIu32, filter);
 }
 
+static void put_first_groups(Explainer *e, Columns columns, FirstGroups wanted)
+{
+    if (wanted.count)
+        buffer_printf(e->out, ", %s %" PRIu64, wanted.by.column ? "top" : "any", wanted.count);
+    put_order(e, " by ", columns, (SortKeys){&wanted.by, wanted.by.column != 0, 0});
+    put_filter(e, wanted.filter);
+}
+
 static void describe_partitions(Explainer *e, const ScanPlan *scan)
 {
     enum { NAMES_MAX = 10 };
@@ -165,9 +173,8 @@ static void describe(Explainer *e, const Plan *plan)
     case PLAN_AGGREGATE:
         for (size_t i = 0; i < plan->aggregate.calls.count; i++)
             put_call(e, i, plan->aggregate.calls.items[i].function->name, &plan->aggregate.calls.items[i]);
-        if (plan->aggregate.enough)
-            buffer_printf(e->out, " any %" PRIu64, plan->aggregate.enough);
         put_columns(e, " by ", input, plan->aggregate.keys);
+        put_first_groups(e, input, plan->aggregate.wanted);
         break;
     case PLAN_REPEAT:
         buffer_printf(e->out, " for %zu sets", plan->repeat.sets.count);

@@ -90,6 +90,15 @@ Plan *implement_joins(Planner *p, Plan *plan)
     return derive_columns(p, plan);
 }
 
+/* For the input of a top-N, which may be sorted by a grouping key. */
+static void want_first_groups(Plan *plan, uint64_t count, SortKey by)
+{
+    for (; plan->kind == PLAN_PROJECT && by.column; plan = input_of(plan, 0))
+        by.column = copied_column(plan, by.column);
+    if (plan->kind == PLAN_AGGREGATE && column_ids_have(plan->aggregate.keys, by.column))
+        plan->aggregate.wanted = (FirstGroups){.count = count, .by = by};
+}
+
 /* Tells `plan` that only its first `count` rows are wanted, and the first `skipped` of those only to be
  * counted. */
 static void want_first(Planner *p, Plan *plan, uint64_t count, uint64_t skipped)
@@ -97,9 +106,11 @@ static void want_first(Planner *p, Plan *plan, uint64_t count, uint64_t skipped)
     if (plan->kind == PLAN_SORT) {
         plan->sort.limit = MIN(plan->sort.limit, count);
         plan->sort.skipped = skipped;
+        if (plan->sort.keys.count > 0)
+            want_first_groups(input_of(plan, 0), count, plan->sort.keys.items[0]);
         plan->rows = MIN(plan->rows, (double)count);
     } else if (plan->kind == PLAN_AGGREGATE && plan->aggregate.calls.count == 0) {
-        plan->aggregate.enough = count;
+        plan->aggregate.wanted.count = count;
     } else if (plan->kind == PLAN_PROJECT) {
         want_first(p, input_of(plan, 0), count, skipped);
         plan->rows = input_of(plan, 0)->rows;

@@ -111,12 +111,20 @@ typedef struct {
     Column result;
 } AggregateCall;
 
+/* Only so many groups are wanted: the first by one key, with their ties, or else any. The others may be
+ * missing, or have wrong results. */
+typedef struct {
+    uint64_t count;  /* 0 for all */
+    SortKey by;      /* its column is 0 for any, and there are then no calls */
+    uint32_t filter; /* the runtime filter that receives a bound on that key, or 0 */
+} FirstGroups;
+
 /* Keys keep their ids. With no keys there is exactly one row; with no calls this is DISTINCT. */
 typedef struct {
     ColumnIds keys;
     LIST(AggregateCall) calls;
-    bool partial;    /* another AGGREGATE combines its rows, so a group may come out more than once */
-    uint64_t enough; /* with no calls: if not 0, it may stop reading once it has this many groups */
+    bool partial; /* another AGGREGATE combines its rows, so a group may come out more than once */
+    FirstGroups wanted;
 } AggregatePlan;
 
 /* Emits each row once per set. The input's columns pass through. copies[i] is sources[i] if bit i of

@@ -237,7 +237,9 @@ static void code_fields(Codec *codec, Plan *plan)
         CODE_EACH(codec, plan->aggregate.keys, codec_u32);
         CODE_EACH(codec, plan->aggregate.calls, code_call);
         codec_bool(codec, &plan->aggregate.partial);
-        codec_u64(codec, &plan->aggregate.enough);
+        codec_u64(codec, &plan->aggregate.wanted.count);
+        code_sort_key(codec, &plan->aggregate.wanted.by);
+        codec_u32(codec, &plan->aggregate.wanted.filter);
         break;
     case PLAN_REPEAT:
         CODE_EACH(codec, plan->repeat.sources, codec_u32);

@@ -134,6 +134,9 @@ void plan_runtime_filters(Plan *plan, uint32_t *last_filter, Arena *arena)
     if (plan->kind == PLAN_SORT && plan->sort.limit != NO_LIMIT && plan->sort.keys.count)
         plan->sort.filter = place((Filter){.arena = arena, .keeps_nulls = true}, last_filter,
                                   input_of(plan, 0), plan->sort.keys.items[0].column);
+    if (plan->kind == PLAN_AGGREGATE && plan->aggregate.wanted.by.column)
+        plan->aggregate.wanted.filter = place((Filter){.arena = arena, .keeps_nulls = true}, last_filter,
+                                              input_of(plan, 0), plan->aggregate.wanted.by.column);
     if (plan->kind == PLAN_JOIN && !join_traits[plan->join.kind].keeps_left)
         FOR_EACH (key, plan->join.keys) {
             const Plan *build = input_of(plan, 1);

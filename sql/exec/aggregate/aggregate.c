@@ -1,6 +1,6 @@
 /* GROUP BY. Each slot folds its rows into a table of its own, for as long as that pays; whatever does not
  * stay there goes into buckets, which are then aggregated one by one. README.md has the reasons. */
-#include "sql/exec/aggregate/groups.h"
+#include "sql/exec/aggregate/first_groups.h"
 #include "sql/exec/aggregate/recipe.h"
 #include "sql/exec/buckets.h"
 #include "sql/exec/builders.h"
@@ -30,6 +30,7 @@ typedef struct {
     GroupTable table;
     GroupTable retired; /* on its way into the buckets, while `table` fills */
     KeyHasher *hasher;
+    Cutoff cutoff;
     uint32_t table_limit;
     uint64_t bypass_rows, bypass_length; /* rows that are still to skip the table, out of how many */
     uint64_t bucketed_rows;
@@ -218,6 +219,7 @@ static Status consume(Sink *sink, unsigned slot, const Batch *in, Error *err)
     recipe_lift(&self->recipe, in, columns + self->keys.count, &worker->scratch);
     Batch batch = {columns, partial_width(self), in->rows};
 
+    TRY(cutoff_review(&worker->cutoff, &worker->table.groups, err));
     review_table(self, worker, &batch);
     if (!self->recipe.holistic && worker->bypass_rows == 0)
         return table_absorb(self, &worker->table, &batch, NULL, &worker->scratch, err);
@@ -246,12 +248,6 @@ static bool table_must_go(const Aggregation *self, const GroupTable *table)
            groups_bytes(&table->groups) + tally_bytes(&table->tally) > op->budget.used / op->slots / 2;
 }
 
-static bool has_enough(const Aggregation *self, const GroupTable *table)
-{
-    uint64_t enough = self->op->plan->aggregate.enough;
-    return enough > 0 && table->groups.count >= enough;
-}
-
 static Status ready(Sink *sink, unsigned slot, Flow *flow, Error *err)
 {
     Aggregation *self = CONTAINER_OF(sink, Aggregation, sink);
@@ -262,7 +258,7 @@ static Status ready(Sink *sink, unsigned slot, Flow *flow, Error *err)
         retire_table(worker);
     if (spilling || table_has_more(&worker->retired))
         *flow = FLOW_AGAIN;
-    else if (has_enough(self, &worker->table))
+    else if (cutoff_is_reached(&worker->cutoff, &worker->table.groups))
         *flow = FLOW_DONE;
     return !spilling && table_has_more(&worker->retired) ? drain_retired(self, slot, err) : OK;
 }
@@ -432,6 +428,8 @@ Status aggregate_build(Operator *op, Stream *out, Error *err)
     op->state = self;
     op->close = close_aggregation;
     TRY(plan_columns(self, err));
+    for (unsigned slot = 0; slot < op->slots; slot++)
+        self->workers[slot].cutoff = cutoff_make(op, self->keys);
     self->buckets = buckets_new(op, partial_width(self) + self->keeps_hashes);
 
     Stream input;
