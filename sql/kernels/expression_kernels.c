@@ -47,16 +47,25 @@ static ALWAYS_INLINE uint64_t search_step(const char *data, size_t *at, size_t p
     return _mm512_mask_cmpeq_epi8_mask(valid, lasts, _mm512_set1_epi8(needle.data[needle.length - 1]));
 }
 #elif defined(__x86_64__)
-enum { SEARCH_STEP = 16, SEARCH_POSITIONS_MIN = SEARCH_STEP };
+enum { SEARCH_STEP = 64, SEARCH_POSITIONS_MIN = 16 };
 
+/* Near the end its quarters overlap, so that most texts take one step, and no loop's end is mispredicted. */
 static ALWAYS_INLINE uint64_t search_step(const char *data, size_t *at, size_t positions, Str needle)
 {
-    *at = MIN(*at, positions - SEARCH_STEP); /* the last step overlaps the one before */
-    __m128i firsts = _mm_loadu_si128((const __m128i *)(data + *at));
-    __m128i lasts = _mm_loadu_si128((const __m128i *)(data + *at + needle.length - 1));
-    return (uint64_t)_mm_movemask_epi8(
-        _mm_and_si128(_mm_cmpeq_epi8(firsts, _mm_set1_epi8(needle.data[0])),
-                      _mm_cmpeq_epi8(lasts, _mm_set1_epi8(needle.data[needle.length - 1]))));
+    size_t last = positions - SEARCH_POSITIONS_MIN;
+    uint64_t found = 0;
+    *at = MIN(*at, last);
+#pragma GCC unroll 4
+    for (size_t quarter = 0; quarter < SEARCH_STEP; quarter += SEARCH_POSITIONS_MIN) {
+        size_t offset = MIN(quarter, last - *at);
+        __m128i firsts = _mm_loadu_si128((const __m128i *)(data + *at + offset));
+        __m128i lasts = _mm_loadu_si128((const __m128i *)(data + *at + offset + needle.length - 1));
+        found |= (uint64_t)_mm_movemask_epi8(
+                     _mm_and_si128(_mm_cmpeq_epi8(firsts, _mm_set1_epi8(needle.data[0])),
+                                   _mm_cmpeq_epi8(lasts, _mm_set1_epi8(needle.data[needle.length - 1]))))
+                 << offset;
+    }
+    return found;
 }
 #else
 enum { SEARCH_STEP = 1, SEARCH_POSITIONS_MIN = 1 };

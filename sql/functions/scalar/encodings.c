@@ -17,10 +17,10 @@ __attribute__((constructor)) static void fill_tables(void)
 {
     memset(digit_values, NO_DIGIT, sizeof digit_values);
     memset(base64_values, NO_DIGIT, sizeof base64_values);
-    for (uint8_t value = 0; value < BASE_MAX; value++)
-        digit_values[(uint8_t)digits[value]] = digit_values[digits[value] | ('a' ^ 'A')] = value;
-    for (uint8_t value = 0; value < NO_DIGIT; value++)
-        base64_values[(uint8_t)base64_digits[value]] = value;
+    for (int value = 0; value < BASE_MAX; value++)
+        digit_values[(uint8_t)digits[value]] = digit_values[digits[value] | ('a' ^ 'A')] = (uint8_t)value;
+    for (int value = 0; value < NO_DIGIT; value++)
+        base64_values[(uint8_t)base64_digits[value]] = (uint8_t)value;
     for (int byte = 0; byte < 0x80; byte++)
         form_bytes[byte] = (char)(isalnum(byte) || memchr("-_.*", byte, 4) ? byte : byte == ' ' ? '+' : 0);
     for (unsigned part = 0; part <= UINT8_MAX; part++) {

@@ -8,7 +8,7 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-enum { PATTERN_BYTES_MAX = 32768, MATCH_STEPS_MAX = 2000000, GROUPS_MAX = 64, MATCH_MEMORY_KIB = 4096 };
+enum { MATCH_STEPS_MAX = 2000000, GROUPS_MAX = 64, MATCH_MEMORY_KIB = 4096 };
 
 typedef struct {
     pcre2_code *code;
@@ -281,27 +281,6 @@ static inline Str search_group(const Search *search, size_t group)
 
 #define NO_ARG SIZE_MAX
 
-static bool is_plain_in_like(Str pattern)
-{
-    return pattern.length > 0 && pattern.length <= PATTERN_BYTES_MAX &&
-           regexp_required_literal(pattern).length == pattern.length &&
-           utf8_valid_prefix(pattern) == pattern.length && !str_contains(pattern, STR("%")) &&
-           !str_contains(pattern, STR("_")) && !str_contains(pattern, STR("\0"));
-}
-
-/* Whether there is a match does not depend on a .* at either end, and a literal needs only a search. */
-static Status resolve_regexp(Expr *call, Arena *arena, Error *err)
-{
-    Value value;
-    if (call->args.count > 2 || !constant_argument(call->args.items[1], arena, &value))
-        return OK;
-    Str pattern = regexp_without_margins(value.text);
-    bool is_literal = is_plain_in_like(pattern);
-    value.text = is_literal ? str_format(arena, "%%%.*s%%", STR_ARG(pattern)) : pattern;
-    call->args.items[1] = expr_constant(arena, type_of(TYPE_STRING), value);
-    return is_literal ? become_call(call, "like", call->args, arena, err) : OK;
-}
-
 static void regexp(Row *row)
 {
     Search search = search_start(row, NO_ARG, 2);
@@ -362,10 +341,11 @@ static inline void put_replacement(Row *row, const Search *search, Str replaceme
  * done, unless the replacement is plain text of up to a word. */
 static bool replace_class(Row *row, const Search *search, Str replacement)
 {
+    enum { SPARE_BYTES_MAX = 4096 }; /* of room for the worst case, which may go unused */
     uint64_t word = load_up_to_word(replacement.data, replacement.length);
+    size_t room = search->text.length * MAX(replacement.length, 1);
     if (replacement.length > WORD || word_matches(word, '\\') | word_matches(word, '$') || search->next > 0 ||
-        search->text.length > TEXT_BYTES_MAX / WORD ||
-        !row_reserve(row, search->text.length * MAX(replacement.length, 1)))
+        room - search->text.length > SPARE_BYTES_MAX || !row_reserve(row, room))
         return false;
     const bool *members = search->compiled->members;
     const uint8_t *text = (const uint8_t *)search->text.data;

@@ -72,7 +72,8 @@ Str regexp_required_literal(Str pattern)
     return longest;
 }
 
-Str regexp_without_margins(Str pattern)
+/* Whether there is a match does not depend on a .* at either end. */
+static Str without_margins(Str pattern)
 {
     Str literal = regexp_required_literal(pattern), margin = STR(".*");
     if (literal.length == 0) /* which is also so for any syntax that could give them another meaning */
@@ -82,4 +83,24 @@ Str regexp_without_margins(Str pattern)
     if (str_starts_with(pattern, margin) && !memchr("*+?{", pattern.data[margin.length], 4))
         pattern = str_from(pattern, margin.length);
     return pattern;
+}
+
+static bool is_plain_in_like(Str pattern)
+{
+    return pattern.length > 0 && pattern.length <= PATTERN_BYTES_MAX &&
+           regexp_required_literal(pattern).length == pattern.length &&
+           utf8_valid_prefix(pattern) == pattern.length && !str_contains(pattern, STR("%")) &&
+           !str_contains(pattern, STR("_")) && !str_contains(pattern, STR("\0"));
+}
+
+Status resolve_regexp(Expr *call, Arena *arena, Error *err)
+{
+    Value value;
+    if (call->args.count > 2 || !constant_argument(call->args.items[1], arena, &value))
+        return OK;
+    Str pattern = without_margins(value.text);
+    bool is_literal = is_plain_in_like(pattern);
+    value.text = is_literal ? str_format(arena, "%%%.*s%%", STR_ARG(pattern)) : pattern;
+    call->args.items[1] = expr_constant(arena, type_of(TYPE_STRING), value);
+    return is_literal ? become_call(call, "like", call->args, arena, err) : OK;
 }
