@@ -2,7 +2,7 @@
 #include "sql/exec/join/table.h"
 #include "sql/kernels/vector_kernels.h"
 
-enum { WORDS_PER_UNIT = 1 << 16, PREFETCH_ROWS = 16 };
+enum { WORDS_PER_UNIT = 1 << 16, PREFETCH_ROWS = 48 };
 
 typedef struct {
     size_t from, to;
@@ -162,8 +162,10 @@ static void place(JoinTable *table, const Batch *batch, size_t first_row, Arena 
 {
     const uint64_t *hashes;
     uint32_t *places = buckets_of(table, batch, &hashes, scratch);
-    for (size_t row = 0; table->buckets && row < batch->rows; row++)
+    for (size_t row = 0; table->buckets && row < batch->rows; row++) {
+        __builtin_prefetch(&table->buckets[places[row + PREFETCH_ROWS]]);
         places[row] = table->buckets[places[row]].start + table->arrival[first_row + row];
+    }
     if (hashes)
         vector_kernels()->scatter[LANE_I64](hashes, places, table->hashes, batch->rows);
     for (size_t c = 0; c < batch->column_count; c++)
