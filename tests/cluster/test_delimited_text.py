@@ -73,6 +73,9 @@ def test_text_is_kept_exactly(loader):
     loader.create()
     assert [row[1] for row in loader.load('1,"a,b",\n2,\\N,\n3,"\\N",""\n4,"",\n')] == ["a,b", None, "\\N", ""]
     loader.create()
+    doubled = '1,"""",\n2,\\N,\n3,"\\N",\n4,"a""b""""",\n5,"",\n'
+    assert [row[1] for row in loader.load(doubled)] == ['"', None, "\\N", 'a"b""', ""]
+    loader.create()
     escaped = "1\ta\\tb\\\n\\\\\t\n2\t\\\\N\t\n3\t\\N\t\n"
     assert [row[1] for row in loader.load(escaped, "FIELDS ESCAPED BY '\\\\'")] == ["a\tb\n\\", "\\N", None]
 

@@ -8,6 +8,7 @@ enum {
     DIVIDE_BITS = 10,
     DIGIT_BITS_MAX = 13,
     INSERTION_ROWS = 24,
+    CACHED_ROWS = 1024,   /* whose texts are still at hand after a pass */
     REFINEMENTS_MAX = 24, /* bounds the stack: ties that go deeper are sorted by comparison */
 };
 
@@ -167,7 +168,11 @@ static void sort_loaded(Order *order, WordCursor cursor, uint64_t *entries, uint
     if (words->fields.items[cursor.field].kind != FIELD_TEXT &&
         sort_words_ended(words, sort_words_next(words, cursor, 0)))
         return;
-    for (size_t from = 0, to = 1; from < count; from = to++) {
+    for (size_t from = 0, to = 1, fetched = 0; from < count; from = to++) {
+        if (from >= fetched && count > CACHED_ROWS) {
+            sort_words_prefetch_ties(words, cursor, entries + from, count - from);
+            fetched = from + TIES_AHEAD;
+        }
         while (to < count && (entries[to] ^ entries[from]) >> words->row_bits == 0)
             to++;
         if (to - from > 1)
@@ -409,9 +414,11 @@ static Status acquire_arrays(Order *order, Error *err)
     Budget *budget = order->arena.budget;
     if (order->rows > ORDER_ROWS_MAX)
         return fail(err, ERR_MEMORY, "cannot sort %zu rows in one piece", order->rows);
-    TRY(memory_acquire(budget, order->rows * sizeof(uint64_t), &order->sides[0], err));
-    TRY(memory_acquire(budget, order->rows * sizeof(uint64_t), &order->sides[1], err));
-    return memory_acquire(budget, order->rows * sizeof(uint32_t), &order->sorted, err);
+    /* Where memory is plentiful, a round size lets each sort use the pages of the last. */
+    size_t room = order->rows < budget_available(budget) / KIB ? next_power_of_two(order->rows) : order->rows;
+    TRY(memory_acquire(budget, room * sizeof(uint64_t), &order->sides[0], err));
+    TRY(memory_acquire(budget, room * sizeof(uint64_t), &order->sides[1], err));
+    return memory_acquire(budget, room * sizeof(uint32_t), &order->sorted, err);
 }
 
 Status order_new(const OrderKey *keys, size_t key_count, size_t rows, Budget *budget, Order **out, Error *err)

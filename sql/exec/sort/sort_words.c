@@ -1,7 +1,7 @@
 #include "sql/exec/sort/sort_words.h"
 
 /* A text's word is some bytes and then how many of them are real, plus one if more follow. */
-enum { LENGTH_BITS = 3, TEXT_WORD_BYTES_MAX = 6, PREFETCH_AHEAD = 8 };
+enum { LENGTH_BITS = 3, TEXT_WORD_BYTES_MAX = 6, PREFETCH_AHEAD = 24, PREFETCH_BYTES = 16 };
 
 static unsigned range_bits(const Vector *vector)
 {
@@ -144,7 +144,9 @@ static uint64_t text_word(Str rest, unsigned bytes)
 static ALWAYS_INLINE void prefetch_text(const SortWords *words, WordCursor cursor, uint64_t entry)
 {
     const Vector *vector = &words->fields.items[cursor.field].key->vector;
-    __builtin_prefetch(text_data(vector_text(vector, entry_row(words, entry))) + cursor.offset);
+    const char *rest = text_data(vector_text(vector, entry_row(words, entry))) + cursor.offset;
+    __builtin_prefetch(rest);
+    __builtin_prefetch(rest + PREFETCH_BYTES - 1);
 }
 
 static ALWAYS_INLINE void prefetch_later_texts(const SortWords *words, WordCursor cursor,
@@ -200,6 +202,39 @@ WordCursor sort_words_next(const SortWords *words, WordCursor cursor, uint64_t e
     return cursor;
 }
 
+void sort_words_prefetch_ties(const SortWords *words, WordCursor cursor, const uint64_t *entries,
+                              size_t count)
+{
+    if (!at_text(words, cursor))
+        return;
+    uint64_t tied[TIES_AHEAD];
+    size_t found = 0;
+    bool ties_previous = false;
+    for (size_t i = 0; i + 1 < count && i < TIES_AHEAD; i++) {
+        bool ties_next = (entries[i] ^ entries[i + 1]) >> words->row_bits == 0;
+        tied[found] = entries[i];
+        found += ties_previous | ties_next;
+        ties_previous = ties_next;
+    }
+    cursor.offset += text_word_bytes(words);
+    for (size_t i = 0; i < found; i++)
+        prefetch_text(words, cursor, tied[i]);
+}
+
+static size_t common_length(Str a, Str b)
+{
+    size_t most = MIN(a.length, b.length), same = 0;
+    for (uint64_t x, y; same + sizeof x <= most; same += sizeof x) {
+        memcpy(&x, a.data + same, sizeof x);
+        memcpy(&y, b.data + same, sizeof y);
+        if (x != y)
+            return same + (size_t)__builtin_ctzll(x ^ y) / 8;
+    }
+    while (same < most && a.data[same] == b.data[same])
+        same++;
+    return same;
+}
+
 uint32_t sort_words_shared(const SortWords *words, WordCursor cursor, uint64_t model, const uint64_t *entries,
                            size_t count)
 {
@@ -212,13 +247,8 @@ uint32_t sort_words_shared(const SortWords *words, WordCursor cursor, uint64_t m
     for (size_t i = 0; i < count && shared.length > 0; i++) {
         prefetch_later_texts(words, cursor, entries + i, count - i);
         Str other = text_rest(vector, entry_row(words, entries[i]), cursor.offset);
-        if (other.length >= shared.length &&
-            (other.data == shared.data || memcmp(other.data, shared.data, shared.length) == 0))
-            continue;
-        size_t same = 0;
-        while (same < MIN(other.length, shared.length) && other.data[same] == shared.data[same])
-            same++;
-        shared.length = same;
+        if (other.data != shared.data || other.length < shared.length)
+            shared.length = common_length(shared, other);
     }
     return (uint32_t)shared.length;
 }

@@ -46,6 +46,12 @@ void sort_words_load(const SortWords *words, WordCursor cursor, uint64_t *entrie
 /* Where to go on for the rows that tie with `entry`, which was loaded at `cursor`. */
 WordCursor sort_words_next(const SortWords *words, WordCursor cursor, uint64_t entry);
 
+/* Starts to fetch the next word of those among the first TIES_AHEAD sorted entries that tie at `cursor`. Ties
+ * are too small to hide their own waits. */
+enum { TIES_AHEAD = 128 };
+void sort_words_prefetch_ties(const SortWords *words, WordCursor cursor, const uint64_t *entries,
+                              size_t count);
+
 /* How many bytes from `cursor` on these rows' texts share with the row of `model`; 0 if not at a text. */
 uint32_t sort_words_shared(const SortWords *words, WordCursor cursor, uint64_t model, const uint64_t *entries,
                            size_t count);
