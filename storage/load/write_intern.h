@@ -4,12 +4,12 @@
 
 /* Set `bytes`; the rest start as zero. */
 typedef struct {
-    Arena *bytes;  /* of the entries, so copies of them outlive the interner */
+    Arena *bytes;  /* holds those of long entries */
     Bytes entries; /* `count` Texts */
     uint32_t count;
     Bytes buckets;
     uint32_t bucket_count;
-    uint8_t early_codes[256]; /* of the first few entries, by a cheap hash and without a way to overflow */
+    uint8_t early_codes[256]; /* of the first few short entries, by a cheap hash */
 } Interner;
 
 void interner_free(Interner *interner); /* leaves it empty */

@@ -1,5 +1,6 @@
 #include "storage/load/text/text_kernels.h"
 #include "sql/base/stripes.h"
+#include "sql/kernels/mask_bits.h"
 #include "sql/types/calendar.h"
 #include "sql/types/number_text.h"
 #include "sql/vector/vector.h"
@@ -43,7 +44,7 @@ static Quoting check_quoting(Str text, Delimiters delimiters)
     return (Quoting){!stray, doubled != 0, records_length};
 }
 
-/* Both write several at a time, wanted or not, so that the loop's branch is predictable. */
+/* All write several at a time, wanted or not, so that the loop's branch is predictable. */
 #ifdef __AVX512VBMI2__
 static ALWAYS_INLINE void put_offsets(uint64_t mask, uint32_t base, uint32_t *out)
 {
@@ -55,6 +56,18 @@ static ALWAYS_INLINE void put_offsets(uint64_t mask, uint32_t base, uint32_t *ou
         __m512i widened = _mm512_cvtepu8_epi32(_mm512_castsi512_si128(positions));
         _mm512_storeu_si512(out, _mm512_add_epi32(widened, _mm512_set1_epi32((int)base)));
         positions = _mm512_alignr_epi32(positions, positions, 4);
+    }
+}
+#elif defined(__AVX2__)
+static ALWAYS_INLINE void put_offsets(uint64_t mask, uint32_t base, uint32_t *out)
+{
+    __m256i bases = _mm256_set1_epi32((int)base);
+    for (size_t i = 0; i < STRIPE / 8; i++, mask >>= 8) {
+        __m256i positions =
+            _mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)set_bit_positions[(uint8_t)mask]));
+        _mm256_storeu_si256((void *)out, _mm256_add_epi32(bases, positions));
+        bases = _mm256_add_epi32(bases, _mm256_set1_epi32(8));
+        out += __builtin_popcount((uint8_t)mask);
     }
 }
 #else
