@@ -1,4 +1,5 @@
 #include "storage/load/write_column.h"
+#include "sql/base/room.h"
 
 enum { TURN_PIECES = 32, LEAP_FROM_ROWS = 1 << 15, LEAP_TO_ROWS = 1 << 22 };
 
@@ -131,8 +132,7 @@ Vector write_column_values(const WriteColumn *column)
     return values;
 }
 
-/* ---- Settling ----
- * Sizes are rounded to powers of two, so that each column can use the blocks of the last. */
+/* ---- Settling ---- */
 
 static Vector interned_texts(const WriteColumn *column)
 {
@@ -172,9 +172,9 @@ static Status sort_entries(WriteColumn *column, ColumnSummary *summary, Arena *s
         return OK;
     uint32_t count = column->interner.count;
     const uint32_t *order = order_rows(column->entry_order);
-    TRY(memory_acquire(column->budget, next_power_of_two(count) * sizeof(int32_t), &column->ranks, err));
-    TRY(memory_acquire(column->budget, next_power_of_two(count) * sizeof(Text), &column->sorted_entries,
-                       err));
+    size_t room = room_for_rows(column->budget, count);
+    TRY(memory_acquire(column->budget, room * sizeof(int32_t), &column->ranks, err));
+    TRY(memory_acquire(column->budget, room * sizeof(Text), &column->sorted_entries, err));
     const Text *entries = column->interner.entries.data;
     int32_t *ranks = column->ranks.data;
     Text *sorted = column->sorted_entries.data;
@@ -214,7 +214,9 @@ static Status join_piece(WriteColumn *column, ColumnSummary *summary, Arena *scr
     if (!column->has_dictionary)
         summary_add(summary, column->type, &values, piece.rows, scratch);
     TRY(column_buffer_append(&column->joined, &values, piece.rows, err));
-    return column_buffer_reserve(&column->joined, next_power_of_two(column->rows), err);
+    return index > 0
+               ? OK
+               : column_buffer_reserve(&column->joined, room_for_rows(column->budget, column->rows), err);
 }
 
 static Status join(WriteColumn *column, ColumnSummary *summary, Arena *scratch, Error *err)

@@ -8,6 +8,10 @@
 #define RUN_ROWS (4 * MIB - BATCH_ROWS)
 #define RUN_TEXT_BYTES (768 * MIB) /* in any one column */
 
+/* Joining and sorting need more than narrow rows themselves. Charging for it early has runs sealed in time.
+ */
+enum { SET_ASIDE_BYTES_PER_ROW = 16 };
+
 typedef enum { TASK_FREE, TASK_CLAIMED, TASK_DONE } TaskState;
 
 typedef struct {
@@ -23,6 +27,7 @@ struct Run {
     WrittenFile file;
     RunColumn *columns;
     uint32_t appended; /* rows in each column */
+    size_t set_aside;  /* until it is written */
     size_t phase;
     uint32_t tasks_done;
     Order *order;
@@ -56,10 +61,17 @@ static void free_column(RunColumn *column)
     write_column_free(&column->rows);
 }
 
+static void refund_set_aside(Run *run)
+{
+    budget_refund(run->target->budget, run->set_aside);
+    run->set_aside = 0;
+}
+
 void write_run_free(Run *run)
 {
     if (!run)
         return;
+    refund_set_aside(run);
     for (size_t i = 0; i < column_count(run); i++)
         free_column(&run->columns[i]);
     order_free(run->order);
@@ -72,6 +84,9 @@ Status write_run_append(Run *run, const Batch *batch, Arena *scratch, Error *err
 {
     for (size_t i = 0; i < column_count(run); i++)
         TRY(write_column_append(&run->columns[i].rows, &batch->columns[i], batch->rows, scratch, err));
+    size_t set_aside = (size_t)batch->rows * SET_ASIDE_BYTES_PER_ROW;
+    budget_overdraw(run->target->budget, set_aside);
+    run->set_aside += set_aside;
     run->file.rows = run->appended += batch->rows;
     run->file.rows_taken += write_rows_given(run->target->plan, batch, scratch);
     return OK;
@@ -102,10 +117,11 @@ typedef struct {
     bool done; /* starts true */
 } Turn;
 
-static Status make_summaries(Turn *turn, Error *err)
+static Status begin_writing(Turn *turn, Error *err)
 {
     Run *run = turn->run;
     Bytes memory;
+    refund_set_aside(run);
     TRY(arena_bytes(&run->arena, column_count(run) * sizeof(ColumnSummary), &memory, err));
     ColumnSummary *summaries = memset(memory.data, 0, column_count(run) * sizeof(ColumnSummary));
     for (size_t i = 0; i < column_count(run); i++)
@@ -239,8 +255,8 @@ static const struct {
     Status (*work)(Turn *turn, Error *err);
     bool per_column;
 } phases[] = {
-    {make_summaries, false}, {settle_if_it_picks_rows, true}, {sort_rows, false},   {drop_superseded, false},
-    {create_file, false},    {encode_column, true},           {finish_file, false},
+    {begin_writing, false}, {settle_if_it_picks_rows, true}, {sort_rows, false},   {drop_superseded, false},
+    {create_file, false},   {encode_column, true},           {finish_file, false},
 };
 
 static uint32_t task_count(const Run *run)

@@ -106,6 +106,18 @@ static void short_memory_makes_more_files(void **state)
     made_table_free(made);
 }
 
+static void narrow_rows_leave_room_to_be_sorted(void **state)
+{
+    (void)state;
+    Error err;
+    MadeTable *made = made_table_new(&recipes[HASHED], 1, 700000);
+    made->table.key_count = 1;
+    made->memory_limit = 12 * MIB;
+    assert_ok(made_table_load(made, &err));
+    assert_int_equal(made->summaries[0].rows, 700000);
+    made_table_free(made);
+}
+
 static void one_row_makes_a_tiny_file_and_none_makes_none(void **state)
 {
     (void)state;
@@ -204,6 +216,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_shard_gets_one_sorted_file_and_the_load_is_summarised),
         cmocka_unit_test(short_memory_makes_more_files),
+        cmocka_unit_test(narrow_rows_leave_room_to_be_sorted),
         cmocka_unit_test(one_row_makes_a_tiny_file_and_none_makes_none),
         cmocka_unit_test(a_null_in_a_not_null_column_fails_and_leaves_no_file),
         cmocka_unit_test(a_failed_write_leaves_no_file),

@@ -1,4 +1,5 @@
 #include "sql/exec/sort/order.h"
+#include "sql/base/room.h"
 #include "sql/exec/sort/sort_words.h"
 #include <stdlib.h>
 
@@ -414,8 +415,7 @@ static Status acquire_arrays(Order *order, Error *err)
     Budget *budget = order->arena.budget;
     if (order->rows > ORDER_ROWS_MAX)
         return fail(err, ERR_MEMORY, "cannot sort %zu rows in one piece", order->rows);
-    /* Where memory is plentiful, a round size lets each sort use the pages of the last. */
-    size_t room = order->rows < budget_available(budget) / KIB ? next_power_of_two(order->rows) : order->rows;
+    size_t room = room_for_rows(budget, order->rows);
     TRY(memory_acquire(budget, room * sizeof(uint64_t), &order->sides[0], err));
     TRY(memory_acquire(budget, room * sizeof(uint64_t), &order->sides[1], err));
     return memory_acquire(budget, room * sizeof(uint32_t), &order->sorted, err);
