@@ -3,23 +3,25 @@
 #include "sql/types/temporal_text.h"
 #include <pthread.h>
 
-const FunctionFamily *const function_families[] = {&arithmetic_functions,
-                                                   &like_functions,
-                                                   &string_functions,
-                                                   &search_functions,
-                                                   &regexp_functions,
-                                                   &math_functions,
-                                                   &rounding_functions,
-                                                   &bit_functions,
-                                                   &date_part_functions,
-                                                   &date_math_functions,
-                                                   &date_text_functions,
-                                                   &clock_functions,
-                                                   &encoding_functions,
-                                                   &hash_functions,
-                                                   &json_functions,
-                                                   &other_functions,
-                                                   NULL};
+const FunctionFamily *const function_families[] = {
+    &arithmetic_functions,
+    &like_functions,
+    &string_functions,
+    &search_functions,
+    &regexp_functions,
+    &math_functions,
+    &rounding_functions,
+    &bit_functions,
+    &date_part_functions,
+    &date_math_functions,
+    &date_text_functions,
+    &clock_functions,
+    &encoding_functions,
+    &hash_functions,
+    &json_functions,
+    &other_functions,
+    NULL,
+};
 
 /* Every name and alias, by open addressing. */
 enum { NAME_SLOTS = 2048 };

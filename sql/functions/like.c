@@ -134,14 +134,17 @@ static Str required_literal(const Pattern *pattern)
     return longest;
 }
 
+static bool is_empty(Part part)
+{
+    return part.skips == 0 && part.literal.length == 0;
+}
+
 /* Whether it is %literal%. */
 static bool is_one_search(const Pattern *pattern)
 {
     const Part *parts = pattern->first->parts;
-    return pattern->last == pattern->first + 2 && pattern->last->end == parts + 3 &&
-           parts[0].skips + parts[0].literal.length + parts[1].skips + parts[2].skips +
-                   parts[2].literal.length ==
-               0;
+    return pattern->last == pattern->first + 2 && pattern->last->end == parts + 3 && is_empty(parts[0]) &&
+           parts[1].skips == 0 && is_empty(parts[2]);
 }
 
 /* Rules out texts by the prefix in their views, which reads none of their bytes. */

@@ -78,8 +78,7 @@ static inline Members members_of(const States *states, size_t group)
     return (Members){start, ends[group] - start};
 }
 
-/* Narrows *to, and `width` columns with it: to the rows that are marked, or whose first column is not NULL.
- */
+/* These narrow *to and `width` columns, to the rows that are marked or whose first column is not NULL. */
 const Vector *only_marked(const Vector *columns, size_t width, const uint8_t *keep, Assignment *to,
                           Arena *arena);
 const Vector *without_nulls(const Vector *columns, size_t width, Assignment *to, Arena *arena);

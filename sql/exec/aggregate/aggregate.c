@@ -141,8 +141,8 @@ static Status send_to_buckets(Aggregation *self, unsigned slot, Batch batch, con
                               Error *err)
 {
     Worker *worker = &self->workers[slot];
-    for (size_t row = 0; !self->recipe.holistic && row < batch.rows;
-         row++) /* those never have a table to grow */
+    bool has_table_to_grow = !self->recipe.holistic;
+    for (size_t row = 0; has_table_to_grow && row < batch.rows; row++)
         if (UNLIKELY(hashes[row] % SKETCH_SAMPLING == 0))
             hll_add(worker->bucketed_keys, SKETCH_PRECISION, hashes[row]);
     worker->bucketed_rows += batch.rows;

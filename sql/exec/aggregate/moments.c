@@ -25,8 +25,7 @@ static void lift_moments(const Accumulator *accumulator, const Vector *args, uin
     partial[MOMENT_COUNT] = vector_zeroing(&partial[MOMENT_COUNT], nulls, rows, arena);
 }
 
-/* The means are found as distances from a value that is there, so that equal values have exactly no spread.
- */
+/* Means are found as distances from the first value, so that equal values have exactly no spread. */
 static void summarise(const double *const in[static MOMENTS], size_t width, size_t rows,
                       double out[static MOMENTS])
 {

@@ -171,5 +171,8 @@ const AccumulatorKind collect_percentile = {.absorb = absorb_numbers,
                                             .read = read_percentiles,
                                             .seal = seal_percentiles,
                                             .release = release_percentiles};
-const AccumulatorKind borrow_percentile = {lift_nothing, absorb_nothing, read_percentiles, seal_percentiles,
-                                           release_percentiles};
+const AccumulatorKind borrow_percentile = {.lift = lift_nothing,
+                                           .absorb = absorb_nothing,
+                                           .read = read_percentiles,
+                                           .seal = seal_percentiles,
+                                           .release = release_percentiles};

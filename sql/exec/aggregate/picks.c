@@ -134,8 +134,7 @@ static const Cell *weakest_key(int direction, const States *states, Lane lane, u
     return weakest;
 }
 
-/* The rows that may beat it, which for texts is told by their prefixes: soon hardly any, if groups are few.
- */
+/* The rows that may beat it: soon hardly any, if groups are few. Texts are judged by their prefixes. */
 static const uint8_t *find_rivals(int direction, const Cell *weakest, const Vector *keys, uint32_t rows,
                                   Arena *arena)
 {

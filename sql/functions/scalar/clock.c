@@ -87,17 +87,22 @@ static void unix_timestamp(Row *row)
     give_exact(row, MAX(micros, 0) / (int64_t)power_of_ten(FRACTION_DIGITS - row->call->expr->type.scale));
 }
 
+static bool raise_to_zero(const Call *call, Vector *values)
+{
+    Vector kept =
+        vector_of_mask(vector_between(values, 0, INT64_MAX, false, call->rows, call->scratch), NULL);
+    return vector_arithmetic(ARITHMETIC_MULTIPLY, values, &kept, INT64_MIN, INT64_MAX, call->rows,
+                             call->scratch, values);
+}
+
 static bool unix_timestamp_shortcut(Call *call)
 {
     Vector micros;
     if (call->expr->args.count == 0 || find_session_zone(call, &(Error){0}) != OK ||
-        !moments_of(call, 0, &micros) ||
-        !change_zone(call, *(TimeZone *)call->state, (TimeZone){0}, &micros))
+        !moments_of(call, 0, &micros) || !change_zone(call, *(TimeZone *)call->state, (TimeZone){0}, &micros))
         return false;
-    if (micros.min < 0) { /* which gives 0 */
-        Vector since = vector_of_mask(vector_between(&micros, 0, INT64_MAX, false, call->rows, call->scratch), NULL);
-        vector_arithmetic(ARITHMETIC_MULTIPLY, &micros, &since, INT64_MIN, INT64_MAX, call->rows, call->scratch, &micros);
-    }
+    if (micros.min < 0 && !raise_to_zero(call, &micros))
+        return false;
     call->result = vector_floor_divide(
         &micros, (int64_t)power_of_ten(FRACTION_DIGITS - call->expr->type.scale), call->rows, call->scratch);
     return true;

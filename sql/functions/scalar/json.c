@@ -64,13 +64,20 @@ static ALWAYS_INLINE bool key_is(Row *row, JsonString key, Str wanted)
 
 static void follow(Walk *walk, const PathStep *step, unsigned depth);
 
-/* Of two members with one key, the later counts. */
+/* Of two members with one key the later counts, so it takes back what the earlier has selected. */
 static void follow_members(Walk *walk, const PathStep *step, unsigned depth)
 {
+    Row *row = walk->row;
+    size_t count_before = walk->count, put_before = (size_t)(row->at - row->start);
     for (bool more = json_enter(&walk->scan, '}'); more; more = json_next(&walk->scan, '}')) {
         JsonString key = json_take_key(&walk->scan);
-        if (step->all || key_is(walk->row, key, step->key)) {
+        if (step->all) {
+            follow(walk, step + 1, depth + 1);
+        } else if (key_is(row, key, step->key)) {
             walk->last = (Str){0};
+            if (walk->count > count_before)
+                row->at = row->start + put_before;
+            walk->count = count_before;
             follow(walk, step + 1, depth + 1);
         } else {
             json_skip_value(&walk->scan, depth + 1);
@@ -93,6 +100,8 @@ static void follow_items(Walk *walk, const PathStep *step, unsigned depth)
 /* Steps over a value, and selects what the rest of the path leads to. */
 static void follow(Walk *walk, const PathStep *step, unsigned depth)
 {
+    if (UNLIKELY(is_interrupted())) /* each path, and each step from an end, reads the document again */
+        json_fail(&walk->scan, "more time");
     char first = *walk->scan.at;
     if (step == walk->end)
         select_value(walk, depth);

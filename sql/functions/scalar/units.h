@@ -26,6 +26,13 @@ typedef struct {
 
 extern const UnitInfo units[UNIT_COUNT];
 
+enum { BACKWARDS = 1 << 8, UPWARDS = 1 << 9 }; /* in a function's variant, beside its Unit */
+
+static inline const UnitInfo *unit_of(const Function *function)
+{
+    return &units[function->variant & ~(BACKWARDS | UPWARDS)];
+}
+
 /* DAY_SECOND runs from UNIT_DAY to UNIT_SECOND; a simple unit from itself to itself. */
 typedef struct {
     Unit largest, smallest;
