@@ -44,6 +44,8 @@ static bool to_double(const Vector *in, Type from, Frame *frame, Vector *out)
     if (exact)
         expression_kernels()->to_real[in->lane](in->values, (double)power_of_ten(from.scale), values,
                                                 frame->rows);
+    else if (in->lane == LANE_I64 && from.scale < WORD_DIGITS)
+        rounding_kernels()->unscale_words(in->values, (double)power_of_ten(from.scale), values, frame->rows);
     else
         for (size_t row = 0; row < frame->rows; row++)
             values[row] = scaled_to_real(lane_get(in->lane, in->values, row), from.scale);
@@ -61,31 +63,26 @@ static bool to_float(const Vector *in, Type from, Frame *frame, Vector *out)
     return expression_kernels()->all_finite(values, frame->rows);
 }
 
-/* To a DECIMAL, a real rounds as its shortest text does: 0.285 is a half. */
-static bool round_real(double real, Type from, Type to, i128 *out)
-{
-    if (to.id == TYPE_DECIMAL)
-        return real_to_scaled(real, from.id == TYPE_FLOAT, to.scale, out);
-    if (!(fabs(real) < 0x1p63))
-        return false;
-    *out = llround(real);
-    return true;
-}
-
-/* Only those that are large or near a half are done one by one. */
+/* To a DECIMAL, a real rounds as its shortest text does: 0.285 is a half. Only those that are large or near
+ * a half are done one by one. */
 static bool round_reals(const Vector *in, Type from, Type to, Frame *frame, Vector *out)
 {
     uint32_t rows = frame->rows;
     void *values = arena_alloc(frame->scratch, rows * sizeof(int64_t));
     uint8_t *doubtful = arena_alloc(frame->scratch, rows);
-    double error = from.id == TYPE_FLOAT && to.id == TYPE_DECIMAL ? FLT_EPSILON : 1.0 / SMALL_INTEGER_MAX;
-    rounding_kernels()->nearest_integers(in->values, (double)power_of_ten(to.scale), error, values, doubtful,
-                                         rows);
+    bool single = from.id == TYPE_FLOAT;
+    if (to.id == TYPE_DECIMAL)
+        rounding_kernels()->nearest_integers(in->values, (double)power_of_ten(to.scale),
+                                             single ? FLT_EPSILON : 1.0 / SMALL_INTEGER_MAX, values, doubtful,
+                                             rows);
+    else
+        rounding_kernels()->nearest_words(in->values, values, doubtful, rows);
     Selection rest = mask_select(doubtful, rows, frame->scratch);
     Lane lane = LANE_I64;
     for (const uint16_t *row = rest.rows; row < rest.rows + rest.count; row++) {
         i128 exact;
-        if (!round_real(((const double *)in->values)[*row], from, to, &exact))
+        if (to.id != TYPE_DECIMAL ||
+            !real_to_scaled(((const double *)in->values)[*row], single, to.scale, &exact))
             return false;
         if (lane == LANE_I64 && exact != (int64_t)exact) {
             void *wider = arena_alloc(frame->scratch, rows * sizeof exact);

@@ -1,6 +1,7 @@
 /* + - * / DIV % and negation. Overflow is an error, and division by zero is NULL. */
 #include "sql/functions/function.h"
 #include "sql/kernels/math_kernels.h"
+#include "sql/types/number_text.h"
 #include "sql/vector/quotients.h"
 #include <math.h>
 
@@ -119,7 +120,8 @@ static bool divide_shortcut(Call *call)
 
 static bool int_divide_shortcut(Call *call)
 {
-    return vector_is_small(call->args) && divide_vectors(call, 1, ROUND_TO_ZERO);
+    return call->args->lane != LANE_F64 && vector_is_small(call->args) &&
+           divide_vectors(call, 1, ROUND_TO_ZERO);
 }
 
 static bool modulo_shortcut(Call *call)
@@ -185,9 +187,32 @@ static Status divide_exactly(Call *call, bool remainder, Error *err)
     return OK;
 }
 
+/* Reals divide as the decimals that they round to, so that 0.3 DIV 0.1 is 3. That seldom matters. */
+static Status int_divide_reals(Call *call, Error *err)
+{
+    const double *a = call->args[0].values, *b = call->args[1].values;
+    int64_t *out = call->values;
+    uint8_t *doubtful = arena_alloc(call->scratch, call->rows);
+    rounding_kernels()->whole_quotients(a, b, 1 / (double)power_of_ten(SCALE_KEPT), out, doubtful,
+                                        call->rows);
+    Selection rest = mask_select(doubtful, call->rows, call->scratch);
+    for (const uint16_t *row = rest.rows; row < rest.rows + rest.count; row++) {
+        i128 left = 0, right = 0;
+        if (!call->nulls[*row] && (!real_to_scaled(a[*row], false, SCALE_KEPT, &left) ||
+                                   !real_to_scaled(b[*row], false, SCALE_KEPT, &right)))
+            return overflow(call, err);
+        i128 quotient = right ? left / right : 0;
+        if (quotient != (int64_t)quotient)
+            return overflow(call, err);
+        call->nulls[*row] |= right == 0;
+        out[*row] = (int64_t)quotient;
+    }
+    return OK;
+}
+
 static Status int_divide(Call *call, Error *err)
 {
-    return divide_exactly(call, false, err);
+    return call->args->lane == LANE_F64 ? int_divide_reals(call, err) : divide_exactly(call, false, err);
 }
 
 static Status modulo(Call *call, Error *err)
@@ -322,11 +347,12 @@ static Status resolve_remainder(Expr *call, Arena *arena, Error *err)
 static Status resolve_whole_quotient(Expr *call, Arena *arena, Error *err)
 {
     (void)err;
+    Expr **args = call->args.items;
     if (needs_decimal(call, arena))
         align_scales(call, 0, arena);
-    else if (type_is_real(call->type))
-        cast_operands(call, type_decimal(DECIMAL_DIGITS_MAX, SCALE_KEPT), arena);
-    if (call->type.id == TYPE_DECIMAL)
+    else if (type_is_real(call->type) && (args[0]->type.id == TYPE_FLOAT || args[1]->type.id == TYPE_FLOAT))
+        cast_operands(call, type_decimal(DECIMAL_DIGITS_MAX, SCALE_KEPT), arena); /* by its shorter text */
+    if (!type_is_integer(call->type))
         call->type = type_of(TYPE_BIGINT);
     return OK;
 }

@@ -22,6 +22,17 @@ static ALWAYS_INLINE int64_t nearest_integer(double real)
     return (int64_t)(integer - BIAS_BITS);
 }
 
+/* Any integer is the exact sum of these two. */
+static ALWAYS_INLINE double high_half(int64_t integer)
+{
+    return (real_of(((uint64_t)integer >> 32) ^ 0x80000000) - 0x1p31) * 0x1p32;
+}
+
+static ALWAYS_INLINE double low_half(int64_t integer)
+{
+    return real_of((uint32_t)integer);
+}
+
 static ALWAYS_INLINE double whole(double value, Rounding mode)
 {
     switch (mode) {
@@ -59,6 +70,35 @@ static void divide_integers(const int64_t *a, const int64_t *b, Rounding mode, i
                             size_t n)
 {
     WITH_MODE(divide_as, mode, a, b, out, n);
+}
+
+/* A first guess is even and falls short, so what it leaves is small and rounds as the whole would. */
+static ALWAYS_INLINE void divide_words_as(Rounding mode, const int64_t *a, const int64_t *b,
+                                          int64_t *restrict out, size_t n)
+{
+    enum { STEP = 1 << 14 };
+    for (size_t i = 0; i < n; i++) {
+        uint64_t divisor = (uint64_t)b[i] | (b[i] == 0);
+        double steps = (high_half(a[i]) + low_half(a[i])) / real_of(divisor) * ((1 - 0x1p-40) / STEP);
+        uint64_t guess = (uint64_t)nearest_integer(trunc(steps)) * STEP;
+        double rest = real_of((uint64_t)a[i] - guess * divisor);
+        out[i] = (int64_t)guess + nearest_integer(whole(rest / real_of(divisor), mode));
+    }
+}
+
+static void divide_words(const int64_t *a, const int64_t *b, Rounding mode, int64_t *restrict out, size_t n)
+{
+    WITH_MODE(divide_words_as, mode, a, b, out, n);
+}
+
+/* What both roundings lost is added back. A quotient that is not halfway between two doubles misses that by
+ * 1 / 5^19 of their half gap or more, which is far above the error that remains. */
+static void unscale_words(const int64_t *in, double unit, double *restrict out, size_t n)
+{
+    for (size_t i = 0; i < n; i++) {
+        double high = high_half(in[i]), low = low_half(in[i]), sum = high + low, quotient = sum / unit;
+        out[i] = quotient + (fma(-quotient, unit, sum) + (low - (sum - high))) / unit;
+    }
 }
 
 /* The added half keeps every quotient further from a whole number than the reciprocal's error. */
@@ -115,10 +155,37 @@ static void nearest_integers(const double *in, double unit, double error, int64_
     }
 }
 
+static void nearest_words(const double *in, int64_t *restrict out, uint8_t *restrict doubtful, size_t n)
+{
+    for (size_t i = 0; i < n; i++) {
+        double rounded = whole(in[i], ROUND_HALF_AWAY), high = floor(rounded * 0x1p-32);
+        doubtful[i] = !(fabs(rounded) < 0x1p63);
+        out[i] = (int64_t)((uint64_t)nearest_integer(high) << 32 |
+                           (uint64_t)nearest_integer(rounded - high * 0x1p32));
+    }
+}
+
+static void whole_quotients(const double *a, const double *b, double error, int64_t *restrict out,
+                            uint8_t *restrict doubtful, size_t n)
+{
+    for (size_t i = 0; i < n; i++) {
+        double x = fabs(a[i]), y = fabs(b[i]), quotient = x / y;
+        double margin = fabs(quotient - nearbyint(quotient)) * y;
+        double doubt = (2 + quotient) * error + x / SMALL_INTEGER_MAX;
+        double fractions = (x - floor(x)) + (y - floor(y));
+        doubtful[i] = !((x + y + quotient < SMALL_INTEGER_MAX) & ((margin > doubt) | (fractions == 0)));
+        out[i] = nearest_integer(trunc(a[i] / b[i]));
+    }
+}
+
 const RoundingKernels KERNELS_NAME(rounding_kernels) = {
     .divide_integers = divide_integers,
+    .divide_words = divide_words,
+    .unscale_words = unscale_words,
     .count_steps = count_steps,
     .divide_reals = divide_reals,
     .round_reals = round_reals,
     .nearest_integers = nearest_integers,
+    .nearest_words = nearest_words,
+    .whole_quotients = whole_quotients,
 };

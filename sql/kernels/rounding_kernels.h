@@ -12,6 +12,12 @@ typedef struct {
     void (*divide_integers)(const int64_t *a, const int64_t *b, Rounding mode, int64_t *restrict out,
                             size_t n);
 
+    /* The same for any dividends but the least, and divisors that fit 32 bits. */
+    void (*divide_words)(const int64_t *a, const int64_t *b, Rounding mode, int64_t *restrict out, size_t n);
+
+    /* out[i] is the double nearest to in[i] / unit, a power of ten that fits 64 bits. */
+    void (*unscale_words)(const int64_t *in, double unit, double *restrict out, size_t n);
+
     /* out[i] = first + ((in[i] - origin) >> shift) / divisor, where that dividend is small and not
      * negative. */
     void (*count_steps)(const int64_t *in, int64_t origin, unsigned shift, int64_t divisor, int64_t first,
@@ -29,6 +35,14 @@ typedef struct {
      * SMALL_INTEGER_MAX or more, might make it another; out[i] then means nothing. */
     void (*nearest_integers)(const double *in, double unit, double error, int64_t *restrict out,
                              uint8_t *restrict doubtful, size_t n);
+
+    /* As that, with a unit of 1, no error, and halves away from zero. Only what does not fit is doubtful. */
+    void (*nearest_words)(const double *in, int64_t *restrict out, uint8_t *restrict doubtful, size_t n);
+
+    /* out[i] is a[i] / b[i] without its fraction. doubtful[i] says that they are huge, or that moving them by
+     * `error` might make it another. Integers are not moved. */
+    void (*whole_quotients)(const double *a, const double *b, double error, int64_t *restrict out,
+                            uint8_t *restrict doubtful, size_t n);
 } RoundingKernels;
 
 KERNELS_DECLARE(RoundingKernels, rounding_kernels)

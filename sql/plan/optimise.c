@@ -19,6 +19,7 @@ static const struct {
     {.pass = decorrelate},
     {.whole = inline_shares},
     {.pass = lift_projections},
+    {.pass = limit_picked_rows},
     {.whole = push_filters},
     {.pass = list_rows},
     {.pass = rewrite_aggregates},

@@ -19,7 +19,8 @@ bool may_reread(const Planner *p, const Plan *plan, size_t readers); /* it is sm
 Pass normalise;                 /* simplifies expressions, and leaves no RIGHT join */
 void prune_columns(Planner *p); /* stops computing what nothing reads */
 Pass decorrelate;
-Pass lift_projections; /* merges them, and moves them above filters and joins */
+Pass lift_projections;  /* merges them, and moves them above filters and joins */
+Pass limit_picked_rows; /* max(x) alone needs one row */
 void push_filters(Planner *p);
 Pass list_rows;          /* calls each RowLister */
 Pass rewrite_aggregates; /* DISTINCT calls, grouping sets and needless keys */

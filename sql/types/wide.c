@@ -25,38 +25,48 @@ static uint64_t next_quotient_word(u128 *rest, uint64_t next, u128 divisor)
 {
     uint64_t high = (uint64_t)(divisor >> 64), low = (uint64_t)divisor;
     uint64_t guess = *rest >> 64 == high ? UINT64_MAX : (uint64_t)(*rest / high);
-    for (u128 left = *rest - (u128)guess * high; !(left >> 64) && (u128)guess * low > (left << 64 | next); left += high)
+    for (u128 left = *rest - (u128)guess * high; !(left >> 64) && (u128)guess * low > (left << 64 | next);
+         left += high)
         guess--;
     *rest = (*rest << 64 | next) - guess * divisor;
     return guess;
 }
 
-/* The dividend's high half is less than the divisor, which is at most 2^127. */
-static u128 divide(Wide dividend, u128 divisor, u128 *remainder)
+static Wide shift_down(Wide value, unsigned bits)
 {
-    if (dividend.high == 0) {
-        u128 quotient = dividend.low / divisor;
-        *remainder = dividend.low - quotient * divisor;
-        return quotient;
+    return (Wide){value.high >> bits, value.low >> bits | value.high << 1 << (127 - bits)};
+}
+
+/* The dividend's high half is less than the divisor, which is at most 2^127. */
+static u128 divide(Wide dividend, u128 divisor)
+{
+    if (dividend.high > 0) { /* a power of ten is a third shorter without its twos */
+        unsigned twos = (unsigned)__builtin_ctzll((uint64_t)divisor | UINT64_C(1) << 63);
+        dividend = shift_down(dividend, twos);
+        divisor >>= twos;
+    }
+    if (dividend.high == 0)
+        return dividend.low / divisor;
+    if (divisor >> 64 == 0) {
+        u128 upper = shift_down(dividend, 64).low, first = upper / divisor;
+        return first << 64 | ((upper - first * divisor) << 64 | (uint64_t)dividend.low) / divisor;
     }
     unsigned shift = 128 - wide_bit_width(divisor);
     u128 rest = dividend.high << shift | dividend.low >> 1 >> (127 - shift), low = dividend.low << shift;
     u128 quotient = (u128)next_quotient_word(&rest, (uint64_t)(low >> 64), divisor << shift) << 64;
-    quotient |= next_quotient_word(&rest, (uint64_t)low, divisor << shift);
-    *remainder = rest >> shift;
-    return quotient;
+    return quotient | next_quotient_word(&rest, (uint64_t)low, divisor << shift);
 }
 
 bool multiply_divide(i128 a, i128 b, i128 divisor, i128 *out)
 {
     Wide product = multiply(wide_magnitude(a), wide_magnitude(b));
-    u128 by = wide_magnitude(divisor), remainder;
+    u128 by = wide_magnitude(divisor);
+    product.high += __builtin_add_overflow(product.low, by / 2, &product.low);
     if (product.high >= by)
         return false;
-    u128 quotient = divide(product, by, &remainder);
-    if (quotient >= (u128)I128_MAX)
+    u128 quotient = divide(product, by);
+    if (quotient > (u128)I128_MAX)
         return false;
-    quotient += remainder >= by - remainder;
     *out = ((a < 0) != (b < 0)) != (divisor < 0) ? -(i128)quotient : (i128)quotient;
     return true;
 }

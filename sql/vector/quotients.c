@@ -72,11 +72,14 @@ static ALWAYS_INLINE void *divide_in(Lane lane, const Vector *a, const Vector *b
     return quotients;
 }
 
-static void *divide_small(const Vector *a, const Vector *b, Rounding mode, uint32_t rows, Arena *arena)
+static void *divide_words(const Vector *a, const Vector *b, Rounding mode, uint32_t rows, Arena *arena)
 {
+    bool small = vector_is_small(a) && vector_is_small(b);
+    if (!small && (b->min < INT32_MIN || b->max > INT32_MAX))
+        return divide_in(LANE_I64, a, b, mode, rows, arena);
     int64_t *quotients = arena_alloc(arena, rows * sizeof *quotients);
-    rounding_kernels()->divide_integers(as_words(a, rows, arena), as_words(b, rows, arena), mode, quotients,
-                                        rows);
+    (small ? rounding_kernels()->divide_integers : rounding_kernels()->divide_words)(
+        as_words(a, rows, arena), as_words(b, rows, arena), mode, quotients, rows);
     return quotients;
 }
 
@@ -98,9 +101,8 @@ bool vector_divide(const Vector *a, const Vector *b, Rounding mode, uint32_t row
     if (b->min <= 0 && b->max >= 0)
         nulls = mask_union(nulls, vector_between(b, 0, 0, false, rows, arena), rows, arena);
     bool in_words = a->min > INT64_MIN && a->max <= INT64_MAX && b->min >= INT64_MIN && b->max <= INT64_MAX;
-    const void *quotients = vector_is_small(a) && vector_is_small(b) ? divide_small(a, b, mode, rows, arena)
-                            : in_words ? divide_in(LANE_I64, a, b, mode, rows, arena)
-                                       : divide_in(LANE_I128, a, b, mode, rows, arena);
+    const void *quotients =
+        in_words ? divide_words(a, b, mode, rows, arena) : divide_in(LANE_I128, a, b, mode, rows, arena);
     *out = vector_narrow(in_words ? LANE_I64 : LANE_I128, quotients,
                          nulls && mask_count(nulls, rows) ? nulls : NULL, rows, arena);
     return true;

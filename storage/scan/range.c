@@ -170,6 +170,15 @@ static void test_row_numbers(const StoredRange *range, BlockRows rows, uint32_t 
         memset(pass + low, 1, (size_t)(high - low + 1));
 }
 
+static void test_nulls(BlockRows rows, bool keeps_nulls, uint8_t *pass)
+{
+    if (rows.block->null_count == 0)
+        return;
+    uint8_t nulls[BLOCK_ROWS + BLOCK_OVERRUN];
+    block_read_nulls(rows, nulls);
+    settle_nulls(pass, nulls, rows.count, keeps_nulls);
+}
+
 void range_test(const StoredRange *range, BlockRows rows, uint32_t first_row, uint8_t *pass)
 {
     if (range->of_rows)
@@ -178,11 +187,28 @@ void range_test(const StoredRange *range, BlockRows rows, uint32_t first_row, ui
         test_offsets(range, rows, pass);
     if (range->outside)
         vector_kernels()->mask_not(pass, pass, rows.count);
-    if (rows.block->null_count > 0) {
-        uint8_t nulls[BLOCK_ROWS + BLOCK_OVERRUN];
-        block_read_nulls(rows, nulls);
-        settle_nulls(pass, nulls, rows.count, range->keeps_nulls);
+    test_nulls(rows, range->keeps_nulls, pass);
+}
+
+/* Whether a text that starts so may be within the end. `inward` is as above. */
+static bool may_be_within(Str start, RangeEnd end, int inward)
+{
+    size_t shared = end.value.null ? 0 : MIN(start.length, end.value.text.length);
+    int64_t order = shared > 0 ? memcmp(start.data, end.value.text.data, shared) : 0;
+    return order * inward >= 0;
+}
+
+void range_screen(const ValueRange *range, const BlockHeader *block, const SymbolTable *symbols,
+                  uint8_t *pass)
+{
+    uint8_t verdicts[COUNT_OF(symbols->lengths)];
+    for (size_t code = 0; code < SYMBOL_ESCAPE; code++) {
+        Str start = {(const char *)&symbols->symbols[code], symbols->lengths[code]};
+        verdicts[code] = may_be_within(start, range->low, 1) && may_be_within(start, range->high, -1);
     }
+    verdicts[SYMBOL_ESCAPE] = true;
+    block_test_first_codes(block, verdicts, pass);
+    test_nulls(block_all_rows(block), range->keeps_nulls, pass);
 }
 
 void settle_nulls(uint8_t *pass, const uint8_t *nulls, uint32_t count, bool keeps_nulls)

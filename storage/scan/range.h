@@ -51,5 +51,10 @@ Outlook range_judge(const StoredRange *range, Zone zone);
 /* Fills `pass`, which has BLOCK_OVERRUN to spare, from the packed offsets. Not for LAYOUT_WIDE. */
 void range_test(const StoredRange *range, BlockRows rows, uint32_t first_row, uint8_t *pass);
 
+/* Fills `pass` likewise for a block of compressed text, from the first symbol of each row. Those that pass
+ * may still be beyond the ends. The range is not `outside`. */
+void range_screen(const ValueRange *range, const BlockHeader *block, const SymbolTable *symbols,
+                  uint8_t *pass);
+
 /* Gives NULL rows the same answer as each other. */
 void settle_nulls(uint8_t *pass, const uint8_t *nulls, uint32_t count, bool keeps_nulls);

@@ -31,13 +31,15 @@ typedef struct {
     Program *program;
     Verdicts *verdicts; /* set while the segment has a dictionary that it could be evaluated on */
     bool has_range;
-    StoredRange range;
+    ValueRange values;
+    StoredRange range;        /* the same, in this segment */
     LIST(StoredRange) places; /* if there are any, no row outside them can pass */
     Outlook in_group, in_block;
 
     Method method;                /* the last one used */
     double tested, passed, nanos; /* recent totals */
     uint64_t rests_until;         /* a count of blocks */
+    uint64_t screens_from;        /* another */
 } Trial;
 
 struct Sieve {
@@ -161,9 +163,9 @@ static Status translate(Sieve *sieve, Trial *trial, Lease *lease, Error *err)
 {
     const Check *check = trial->check;
     bool exact = check->exact, sorted = is_on_sort_key(sieve, trial);
-    ValueRange range = check->filter ? range_of_filter(check->filter, &exact) : check->range;
-    TRY(range_translate(&range, check->columns.items[0].type, sorted, trial->reader, lease, &sieve->scratch,
-                        &trial->range, err));
+    trial->values = check->filter ? range_of_filter(check->filter, &exact) : check->range;
+    TRY(range_translate(&trial->values, check->columns.items[0].type, sorted, trial->reader, lease,
+                        &sieve->scratch, &trial->range, err));
     trial->range.loose |= !exact;
     trial->places.count = 0;
     if (sorted)
@@ -386,13 +388,48 @@ static void keep_passing(Sieve *sieve, Survivors *survivors, const uint8_t *pass
     survivors->set.count = kept;
 }
 
+static bool can_screen(const Sieve *sieve, const Trial *trial, const Survivors *survivors)
+{
+    const ValueRange *values = &trial->values;
+    if (!trial->has_range || trial->range.of_rows || values->outside ||
+        (values->low.value.null && values->high.value.null))
+        return false;
+    const ColumnHeader *header = trial->reader->column->header;
+    return header->coding == CODING_TEXT && header->compressed && !survivors->set.rows &&
+           sieve->blocks_sifted >= trial->screens_from;
+}
+
+/* Drops compressed texts by their first symbols, if that leaves so few that decoding them singly pays. */
+static Status screen(Sieve *sieve, Trial *trial, Survivors *survivors, Error *err)
+{
+    enum { ROWS_PER_SURVIVOR_MIN = 4 };
+    const SymbolTable *symbols;
+    const BlockHeader *block;
+    TRY(column_symbols(trial->reader->column, &symbols, err));
+    TRY(column_block(trial->reader->column, survivors->set.block, &block, err));
+    uint8_t *pass = arena_alloc(&sieve->scratch, block->rows + BLOCK_OVERRUN);
+    range_screen(&trial->values, block, symbols, pass);
+    if (mask_count(pass, block->rows) * ROWS_PER_SURVIVOR_MIN > block->rows) {
+        trial->screens_from = sieve->blocks_sifted + REVIEW_BLOCKS;
+        return OK;
+    }
+    uint32_t before = survivors->set.count;
+    keep_passing(sieve, survivors, pass);
+    trial->tested += before - survivors->set.count;
+    trial->nanos += methods[BY_FILTER].nanos * block->rows;
+    return OK;
+}
+
 /* With `strictly`, no row is tested that has already failed. */
 static Status apply(Sieve *sieve, Trial *trial, bool strictly, Survivors *survivors, Error *err)
 {
-    uint32_t before = survivors->set.count;
-    if (trial->in_block == PASS_ALL || before == 0 || sieve->blocks_sifted < trial->rests_until)
+    if (trial->in_block == PASS_ALL || survivors->set.count == 0 || sieve->blocks_sifted < trial->rests_until)
         return OK;
     arena_reset(&sieve->scratch);
+    TRY(can_screen(sieve, trial, survivors) ? screen(sieve, trial, survivors, err) : OK);
+    uint32_t before = survivors->set.count;
+    if (before == 0)
+        return OK;
     if (trial->verdicts && !trial->verdicts->complete)
         verdicts_advance(trial->verdicts, before, program_of(sieve, trial), trial->reader, &sieve->scratch);
 

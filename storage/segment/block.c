@@ -172,6 +172,15 @@ void block_read_all_texts(const BlockHeader *block, const SymbolTable *symbols, 
         out[i] = padded_text(bytes + start, ends[i] - start);
 }
 
+void block_test_first_codes(const BlockHeader *block, const uint8_t verdicts[static 256], uint8_t *pass)
+{
+    uint32_t ends[BLOCK_ROWS + BLOCK_OVERRUN];
+    const uint8_t *codes = block_text(block);
+    block_read_integers(block_all_rows(block), LANE_I32, ends);
+    for (uint32_t i = 0, start = 0, rows = block->rows; i < rows; start = ends[i++])
+        pass[i] = verdicts[codes[start]] | (start == ends[i]);
+}
+
 /* Where the stored bytes of some rows start and end. */
 static void find_texts(BlockRows rows, uint32_t *starts, uint32_t *ends)
 {

@@ -29,6 +29,9 @@ void block_read_integers(BlockRows rows, Lane lane, void *out);
 /* A byte per row; 8 more may be written. */
 void block_read_nulls(BlockRows rows, uint8_t *out);
 
+/* For compressed text: pass[i] is the verdict on the row's first code, or 1 if it has none. */
+void block_test_first_codes(const BlockHeader *block, const uint8_t verdicts[static 256], uint8_t *pass);
+
 /* Without `symbols`, long texts point into the block. Fails with ERR_MEMORY. */
 MUST_USE Status block_read_texts(BlockRows rows, const SymbolTable *symbols, Arena *arena, Text *out,
                                  Error *err);

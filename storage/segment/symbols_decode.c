@@ -31,18 +31,22 @@ static bool has_escape(const uint8_t *codes)
     return (~word - UINT64_C(0x0101010101010101)) & word & UINT64_C(0x8080808080808080);
 }
 
-/* Stores are the bottleneck, so the four starts share one. */
+/* Stores are the bottleneck, so the four starts share one, and no load has to wait behind one. */
 static ALWAYS_INLINE size_t decode_four(const SymbolTable *table, const uint8_t *codes, char *out,
                                         size_t length, uint16_t *starts)
 {
-    uint64_t packed = 0;
+    uint64_t packed = 0, symbols[4];
+    size_t places[4];
 #pragma GCC unroll 4
     for (size_t i = 0; i < 4; i++) {
-        uint8_t code = codes[i];
+        symbols[i] = table->symbols[codes[i]];
+        places[i] = length;
         packed |= (uint64_t)length << 16 * i;
-        memcpy(out + length, &table->symbols[code], SYMBOL_BYTES);
-        length += table->lengths[code];
+        length += table->lengths[codes[i]];
     }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++)
+        memcpy(out + places[i], &symbols[i], SYMBOL_BYTES);
     memcpy(starts, &packed, sizeof packed);
     return length;
 }

@@ -6,6 +6,7 @@
 #include <ctype.h>
 
 enum { SUNDAY_WEEKS = 0, MONDAY_WEEKS = WEEK_FROM_MONDAY };
+enum { FORMAT_BYTES_MAX = 128 }; /* of one that is prepared, so that the result stays small */
 
 static bool is_one_of(char byte, const char *set)
 {
@@ -118,16 +119,46 @@ bool format_has(Str format, const char *specifiers)
     return false;
 }
 
-/* Days repeat, so the evaluator formats each only once. */
+/* Where a format first turns from the clock to what no stencil has, or back. 0 if it never does. */
+static size_t find_turn(Str format)
+{
+    bool clock = false, counted = false;
+    for (size_t i = 0; i + 1 < format.length; i++) {
+        if (format.data[i] != '%')
+            continue;
+        clock |= is_one_of(format.data[++i], CLOCK_SPECIFIERS);
+        counted |= is_one_of(format.data[i], "jUuVvXx");
+        if (clock && counted)
+            return i - 1;
+    }
+    return 0;
+}
+
+static Status format_in_parts(Expr *call, Str format, size_t turn, Arena *arena, Error *err)
+{
+    Str parts[] = {{format.data, turn}, {format.data + turn, format.length - turn}};
+    Expr *texts[COUNT_OF(parts)];
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        Expr *part = expr_constant(arena, type_of(TYPE_STRING), (Value){.text = parts[i]});
+        TRY(function_call(arena, STR("date_format"), EXPRS(arena, call->args.items[0], part), &texts[i],
+                          err));
+    }
+    return become_call(call, "concat", EXPRS(arena, texts[0], texts[1]), arena, err);
+}
+
+/* Days repeat, so the evaluator formats each only once. Weeks are set apart from the clock to gain by that.
+ */
 static Status resolve_date_format(Expr *call, Arena *arena, Error *err)
 {
-    (void)err;
     Expr **args = call->args.items;
     Value format;
-    if (constant_argument(args[1], arena, &format) &&
-        !format_has(native_format(format.text), CLOCK_SPECIFIERS))
+    if (!constant_argument(args[1], arena, &format))
+        return OK;
+    if (!format_has(native_format(format.text), CLOCK_SPECIFIERS))
         args[0] = function_argument(arena, args[0], TYPE_DATE);
-    return OK;
+    size_t turn =
+        format.text.length <= FORMAT_BYTES_MAX && !expr_is_volatile(args[0]) ? find_turn(format.text) : 0;
+    return turn > 0 ? format_in_parts(call, format.text, turn, arena, err) : OK;
 }
 
 static void date_format(Row *row)
@@ -182,7 +213,7 @@ static bool cut_stencil(Str format, Stencil *stencil, Arena *arena)
 
 static bool date_format_shortcut(Call *call)
 {
-    enum { ROWS_MIN = 64, FORMAT_BYTES_MAX = 128 }; /* for a stencil to pay, and to stay small */
+    enum { ROWS_MIN = 64 }; /* for a stencil to pay */
     const Expr *format = call->expr->args.items[1];
     Vector micros;
     if (call->rows < ROWS_MIN || format->kind != EXPR_CONSTANT || format->value.null ||

@@ -3,6 +3,7 @@
 #include "sql/kernels/math_kernels.h"
 #include "sql/types/number_text.h"
 #include "sql/vector/quotients.h"
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -158,33 +159,57 @@ static Status resolve_format(Expr *call, Arena *arena, Error *err)
     return OK;
 }
 
-static void format(Row *row)
+/* These write a number with just so many places, and return its end. */
+static char *spell_exact(char *out, i128 value, int scale, int places)
 {
-    int places = MAX(0, MIN(places_arg(row), FORMAT_PLACES_MAX));
-    Type type = arg_type(row, 0);
-    Value value = {0};
-    if (type_is_real(type)) {
-        value.real = round_to(real_arg(row, 0), places, ROUND_HALF_AWAY);
-    } else {
-        int dropped = MAX(type.scale - places, 0);
-        value.integer = drop_digits(exact_arg(row, 0), dropped, ROUND_HALF_AWAY);
-        type.scale = (uint8_t)(type.scale - dropped);
-    }
-    char text[VALUE_TEXT_MAX];
+    if (scale > places)
+        return put_scaled(out, drop_digits(value, scale - places, ROUND_HALF_AWAY), (unsigned)places);
+    out = put_scaled(out, value, (unsigned)scale);
+    *out = '.';
+    out += scale == 0 && places > 0;
+    memset(out, '0', FORMAT_PLACES_MAX);
+    return out + places - scale;
+}
+
+static char *spell_real(char *out, double value, int places)
+{
+    double scaled = places <= EXACT_PLACES ? value * (double)word_powers[places] : INFINITY;
+    if (fabs(scaled) < (double)word_powers[DBL_DIG])
+        return put_scaled(out, llround(scaled), (unsigned)places);
+    char text[VALUE_TEXT_MAX], *end = put_real(text, round_to(value, places, ROUND_HALF_AWAY), false);
     Numeral numeral;
-    numeral_scan((Str){text, value_format(type, value, text)}, &numeral);
+    numeral_scan((Str){text, (size_t)(end - text)}, &numeral);
     int64_t point = (int64_t)numeral.whole.length + numeral.exponent;
-    if (!row_reserve(row, (size_t)(2 * MAX(point, 1) + places) + sizeof "-."))
-        return;
-    char *out = row->at;
     *out = '-';
     out += numeral.negative;
     for (int64_t i = MIN(0, point - 1); i < point + places; i++) {
-        *out = i == point ? '.' : ',';
-        out += i == point || (i > 0 && i < point && (point - i) % 3 == 0);
+        *out = '.';
+        out += i == point;
         *out++ = (char)('0' + numeral_digit(&numeral, i));
     }
-    row->at = out;
+    return out;
+}
+
+static void format(Row *row)
+{
+    enum { GROUP = 3, TAIL_MAX = 2 + FORMAT_PLACES_MAX };
+    int places = MAX(0, MIN(places_arg(row), FORMAT_PLACES_MAX));
+    char text[DBL_MAX_10_EXP + 2 * TAIL_MAX];
+    const char *end = type_is_real(arg_type(row, 0))
+                          ? spell_real(text, real_arg(row, 0), places)
+                          : spell_exact(text, exact_arg(row, 0), arg_type(row, 0).scale, places);
+    if (!row_reserve(row, 2 * (size_t)(end - text)))
+        return;
+    const char *point = end - places - (places > 0);
+    size_t sign = *text == '-', lead = sign + ((size_t)(point - text) - sign - 1) % GROUP + 1;
+    memcpy(row->at, text, GROUP + 1);
+    char *out = row->at + lead;
+    for (const char *group = text + lead; group < point; group += GROUP) {
+        *out++ = ',';
+        out = mempcpy(out, group, GROUP);
+    }
+    memcpy(out, point, TAIL_MAX);
+    row->at = out + (end - point);
 }
 
 #define ROUNDS(mode) \
