@@ -11,8 +11,9 @@ enum {
     WINDOW_ROWS_MIN = 256,   /* smaller batches are not worth a window */
     EAGER_ENTRIES_MAX = 256, /* a dictionary this small is done whole, so that lookups need no check */
     TRIAL_ROWS = 64 * BATCH_ROWS,
-    SWEEP_AFTER_SHARE = 32, /* of a dictionary's entries, once rows have asked for one in this many */
-    MISS_NANOS = 100,       /* what fetching an entry out of order costs */
+    WINDOW_TRIAL_ROWS = WINDOW, /* by when a third of random integers in it have repeated */
+    SWEEP_AFTER_SHARE = 32,     /* of a dictionary's entries, once rows have asked for one in this many */
+    MISS_NANOS = 100,           /* what fetching an entry out of order costs */
 };
 
 struct Memo {
@@ -250,7 +251,7 @@ static bool is_resting(Memo *memo, uint32_t rows)
         memo->rest -= MIN(memo->rest, rows);
         return true;
     }
-    if (memo->rows >= TRIAL_ROWS) {
+    if (memo->rows >= (memo->dictionary_id ? TRIAL_ROWS : WINDOW_TRIAL_ROWS)) {
         memo->rest = memo->misses > memo->rows - memo->rows / 8 ? 8 * memo->rows : 0;
         memo->rows = memo->misses = 0;
     }

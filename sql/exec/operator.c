@@ -10,11 +10,12 @@ static OperatorBuilder *const builders[PLAN_KIND_COUNT] = {
     [PLAN_WINDOW] = window_build,   [PLAN_UNION] = union_build,         [PLAN_SHARE] = share_build,
 };
 
-static Status build(Execution *execution, const Plan *plan, Stream *out, Error *err)
+static Status build(Execution *execution, const Operator *parent, const Plan *plan, Stream *out, Error *err)
 {
     OperatorRecord *record = arena_new(&execution->arena, OperatorRecord);
     Operator *op = &record->op;
     *op = (Operator){.plan = plan,
+                     .parent = parent,
                      .execution = execution,
                      .context = execution->options.context,
                      .slots = execution->slot_count,
@@ -32,7 +33,7 @@ static Status build(Execution *execution, const Plan *plan, Stream *out, Error *
 Status stages_build(Execution *execution, Error *err)
 {
     Stream rest;
-    TRY(build(execution, execution->options.plan, &rest, err));
+    TRY(build(execution, NULL, execution->options.plan, &rest, err));
     if (rest.pipelines.count > 0)
         return fail(err, ERR_CORRUPT, "the plan fragment sends its rows nowhere");
 
@@ -47,7 +48,7 @@ Status stages_build(Execution *execution, Error *err)
 Status operator_build_input(Operator *op, size_t index, Stream *out, Error *err)
 {
     assert(index < op->plan->inputs.count);
-    return build(op->execution, op->plan->inputs.items[index], out, err);
+    return build(op->execution, op, op->plan->inputs.items[index], out, err);
 }
 
 void stream_add_source(Stream *stream, Operator *op, Source *source)

@@ -53,6 +53,7 @@ unsigned step_in_one_slot(Step *step);
 /* What the executor keeps for each plan node. It stays put until the execution is freed. */
 struct Operator {
     const Plan *plan;
+    const Operator *parent; /* which it is an input of; NULL for the root */
     Execution *execution;
     const EvalContext *context;
     unsigned slots;

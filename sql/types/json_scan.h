@@ -6,7 +6,7 @@
 #include "sql/base/str.h"
 #include "sql/base/stripes.h"
 
-enum { JSON_DEPTH_MAX = 256 };
+enum { JSON_DEPTH_MAX = 2048 };
 
 typedef struct {
     const char *at;

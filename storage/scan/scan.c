@@ -2,6 +2,7 @@
  * is worked out per dictionary is worked out once; after that it helps with the others'. */
 #include "sql/base/clock.h"
 #include "storage/scan/state.h"
+#include "storage/scan/text_needs.h"
 #include "storage/segment/deletions.h"
 
 enum { ROWS_WORTH_THREADS = 2 * BLOCK_ROWS, TURN_MICROS = 1000, REST_MICROS_MAX = 100000 };
@@ -50,6 +51,7 @@ Status scan_enter_segment(Scan *scan, ScanSlot *slot, ScanSegment *segment, Erro
         else
             TRY(reader_open(reader, segment->segment, &plan->table->columns.items[position], &slot->arena,
                             err));
+        reader->need = scan->text_needs[i];
     }
     lease_release(&slot->searched);
     if (scan->visit)
@@ -324,6 +326,7 @@ Status scan_build(Operator *op, Segment *const *segments, const uint64_t *ids, s
                    .op = op,
                    .checks = checks_of_scan(op),
                    .output_positions = operator_positions(op, op->plan->columns, op->plan->scan.read),
+                   .text_needs = text_needs_of_scan(op),
                    .segments = arena_array(op->arena, ScanSegment, count),
                    .segment_count = count,
                    .slots = operator_slots(op, ScanSlot),

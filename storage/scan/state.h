@@ -43,6 +43,7 @@ typedef struct {
     bool may_drop_rows; /* by a check, or a delete vector */
     bool backwards;     /* it takes segments, groups and blocks from the last to the first */
     const uint32_t *output_positions;
+    const TextNeed *text_needs; /* of each column that is read */
     ScanSegment *segments;
     size_t segment_count;
     atomic_size_t next_segment;

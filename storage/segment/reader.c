@@ -107,17 +107,26 @@ static bool texts_are_stable(const SegmentColumn *column)
     return !column->header->compressed && !segment_supplier(column->segment);
 }
 
-/* As block_read_texts, but decodes no block twice running. */
-static Status recall_texts(DecodedBlock *decoded, uint32_t block, BlockRows rows, const SymbolTable *symbols,
+static Status decode_texts(const ColumnReader *reader, BlockRows rows, const SymbolTable *symbols,
                            Arena *arena, Text *out, Error *err)
 {
+    return symbols && !rows.rows && reader->need != NEEDS_BYTES
+               ? block_read_stand_ins(rows.block, symbols, reader->need, arena, out, err)
+               : block_read_texts(rows, symbols, arena, out, err);
+}
+
+/* As decode_texts, but decodes no block twice running. */
+static Status recall_texts(const ColumnReader *reader, uint32_t block, BlockRows rows,
+                           const SymbolTable *symbols, Arena *arena, Text *out, Error *err)
+{
+    DecodedBlock *decoded = reader->decoded;
     if (!decoded->texts || decoded->block != block) {
         if (rows.rows)
-            return block_read_texts(rows, symbols, arena, out, err);
+            return decode_texts(reader, rows, symbols, arena, out, err);
         decoded->texts = NULL;
         arena_reset(&decoded->arena);
         Text *texts = allocate_slots(&decoded->arena, rows.count * sizeof *texts);
-        TRY(block_read_texts(rows, symbols, &decoded->arena, texts, err));
+        TRY(decode_texts(reader, rows, symbols, &decoded->arena, texts, err));
         decoded->texts = texts;
         decoded->block = block;
     }
@@ -128,17 +137,17 @@ static Status recall_texts(DecodedBlock *decoded, uint32_t block, BlockRows rows
     return OK;
 }
 
-static Status read_texts(const SegmentColumn *column, DecodedBlock *decoded, const Parts *parts, Arena *arena,
-                         Vector *out, Error *err)
+static Status read_texts(const ColumnReader *reader, const Parts *parts, Arena *arena, Vector *out,
+                         Error *err)
 {
     const SymbolTable *symbols;
-    TRY(column_symbols(column, &symbols, err));
+    TRY(column_symbols(reader->column, &symbols, err));
     Text *texts = allocate_slots(arena, parts->rows * sizeof *texts);
     for (size_t i = 0, at = 0; i < parts->count; at += parts->parts[i++].count)
-        TRY(symbols && decoded ? recall_texts(decoded, parts->sets[i].block, parts->parts[i], symbols, arena,
-                                              texts + at, err)
-                               : block_read_texts(parts->parts[i], symbols, arena, texts + at, err));
-    *out = (Vector){.values = texts, .lane = LANE_TEXT, .stable = texts_are_stable(column)};
+        TRY(symbols && reader->decoded
+                ? recall_texts(reader, parts->sets[i].block, parts->parts[i], symbols, arena, texts + at, err)
+                : decode_texts(reader, parts->parts[i], symbols, arena, texts + at, err));
+    *out = (Vector){.values = texts, .lane = LANE_TEXT, .stable = texts_are_stable(reader->column)};
     return OK;
 }
 
@@ -186,7 +195,7 @@ static Status read_values(ColumnReader *reader, const Parts *parts, Arena *arena
     const ColumnHeader *header = reader->column->header;
     switch (header->coding) {
     case CODING_TEXT:
-        return read_texts(reader->column, reader->decoded, parts, arena, out, err);
+        return read_texts(reader, parts, arena, out, err);
     case CODING_DICTIONARY:
         *out = read_stored(parts, LANE_I8, arena);
         return resolve_codes(reader, parts->rows, arena, out, err);
@@ -306,5 +315,5 @@ Status reader_entries(ColumnReader *reader, uint32_t block, Arena *arena, Vector
     }
     Parts parts = {.parts[0].count = count, .count = 1, .rows = count};
     TRY(column_entry_block(reader->column, block, &parts.parts[0].block, err));
-    return read_texts(reader->column, NULL, &parts, arena, out, err);
+    return read_texts(&(ColumnReader){.column = reader->column}, &parts, arena, out, err);
 }

@@ -3,6 +3,7 @@
 #pragma once
 #include "sql/plan/table.h"
 #include "storage/segment/dictionary_cache.h"
+#include "storage/segment/stand_ins.h"
 
 /* The block of compressed text that was last decoded whole, for a column that may be read again. */
 typedef struct {
@@ -14,7 +15,8 @@ typedef struct {
 typedef struct {
     SegmentColumn *column;
     DictionaryPins *pins;
-    DecodedBlock *decoded;        /* optional; with it, texts last only until another block is read whole */
+    DecodedBlock *decoded; /* optional; with it, texts last only until another block is read whole */
+    TextNeed need;         /* may be lowered once it is open, and reader_read may then give stand-ins */
     const Dictionary *dictionary; /* starts NULL; set once the reader has pinned it */
     uint64_t bytes_read;          /* an estimate, for its owner to collect */
 

@@ -1,5 +1,6 @@
 #include "storage/segment/soundness.h"
 #include "storage/segment/reals.h"
+#include "storage/segment/symbols_kernels.h"
 
 /* ---- Columns ---- */
 
@@ -133,21 +134,18 @@ bool symbols_are_sound(const SymbolTable *symbols)
     return true;
 }
 
-/* Adds up every byte as if it were a symbol, which needs no branch, and then makes up for the escapes. */
+/* No text may end between an escape and its byte. */
 static bool decodes_to_its_size(const BlockHeader *block, const uint32_t *ends, const SymbolTable *symbols)
 {
     const uint8_t *codes = block_text(block), *end = codes + block->max;
-    size_t size = 0;
-#pragma GCC unroll 8
-    for (const uint8_t *code = codes; code < end; code++)
-        size += symbols->lengths[*code];
+    uint32_t last_end;
+    size_t size = symbols_kernels()->measure(symbols, codes, &ends[block->rows - 1], 1, &last_end);
     for (const uint8_t *escape = codes; (escape = memchr(escape, SYMBOL_ESCAPE, (size_t)(end - escape)));
          escape += 2) {
         while (codes + *ends <= escape)
             ends++;
         if (escape + 1 == codes + *ends)
             return false;
-        size = size + 1 - symbols->lengths[SYMBOL_ESCAPE] - symbols->lengths[escape[1]];
     }
     return size == block->text_bytes;
 }

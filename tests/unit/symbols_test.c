@@ -1,6 +1,6 @@
 /* tests/unit/symbols_test.c: text comes back from compression as it went in. */
 #include "sql/base/hash.h"
-#include "storage/segment/symbols.h"
+#include "storage/segment/symbols_kernels.h"
 #include "tests/unit/test.h"
 
 enum { ROWS = 3000, ROW_BYTES_MAX = 200 };
@@ -30,6 +30,13 @@ static void check_round_trip(const SymbolEncoder *encoder, const char *text, con
     symbols_decode(symbols_table(encoder), codes, code_ends, count, decoded, decoded_ends);
     assert_memory_equal(decoded_ends, ends, count * sizeof *ends);
     assert_memory_equal(decoded, text, bytes);
+    for (Isa isa = ISA_BASE; isa <= isa_supported(); isa++) {
+        isa_active = isa;
+        memset(decoded_ends, 0xAA, sizeof decoded_ends);
+        assert_int_equal(
+            symbols_kernels()->measure(symbols_table(encoder), codes, code_ends, count, decoded_ends), bytes);
+        assert_memory_equal(decoded_ends, ends, count * sizeof *ends);
+    }
     assert_true(count < ROWS || code_ends[count - 1] < bytes / 2);
     arena_free(&arena);
 }
@@ -52,8 +59,34 @@ static void any_bytes_round_trip_in_any_number_of_rows(void **state)
     }
 }
 
+static void every_code_is_measured_and_an_escape_may_end_a_window(void **state)
+{
+    (void)state;
+    enum { WINDOW = 4096, CODES = WINDOW + 20 };
+    SymbolTable table = {0};
+    uint64_t seed = 2;
+    for (size_t code = 0; code < SYMBOL_ESCAPE; code++)
+        table.lengths[code] = (uint8_t)(1 + random_next(&seed) % SYMBOL_BYTES);
+    for (uint32_t escape = WINDOW - 10; escape < WINDOW + 10; escape++) {
+        uint8_t codes[CODES + SYMBOLS_OVERREAD];
+        for (size_t i = 0; i < sizeof codes; i++)
+            codes[i] = i == escape || i == escape + 1 ? SYMBOL_ESCAPE : (uint8_t)(i % SYMBOL_ESCAPE);
+        uint32_t ends[] = {0, 7, escape, escape + 2, escape + 2, CODES}, expected[COUNT_OF(ends)],
+                 measured[COUNT_OF(ends)];
+        char decoded[(CODES + 1) * SYMBOL_BYTES];
+        symbols_decode(&table, codes, ends, COUNT_OF(ends), decoded, expected);
+        for (Isa isa = ISA_BASE; isa <= isa_supported(); isa++) {
+            isa_active = isa;
+            symbols_kernels()->measure(&table, codes, ends, COUNT_OF(ends), measured);
+            assert_memory_equal(measured, expected, sizeof expected);
+        }
+    }
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(any_bytes_round_trip_in_any_number_of_rows)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_bytes_round_trip_in_any_number_of_rows),
+        cmocka_unit_test(every_code_is_measured_and_an_escape_may_end_a_window)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

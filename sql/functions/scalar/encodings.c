@@ -222,31 +222,48 @@ static void url_decode(Row *row)
     put_padded(row, str_from(text, copied));
 }
 
-/* A part has no zeros in front, which other programs read as octal. */
+/* Bit i says whether byte i is a dot, in a text of up to two words. Any text has a word to read. */
+static uint64_t dots_in(Str text)
+{
+    size_t last = MAX(text.length, WORD) - WORD;
+    return high_bits_of(word_matches(load_word(text.data), '.')) |
+           high_bits_of(word_matches(load_word(text.data + last), '.')) << last;
+}
+
+/* More than 255 unless it is a number without zeros in front, which other programs read as octal. */
+static ALWAYS_INLINE uint32_t address_part(Str text, size_t start, size_t size)
+{
+    static const uint16_t least[] = {UINT16_MAX, 0, 10, 100, UINT16_MAX}; /* by size */
+    size_t at = MIN(start, text.length - 4);
+    size = MIN(size, 4);
+    uint32_t word =
+        (uint32_t)(((four_bytes_at(text.data + at) ^ EACH_BYTE('0')) >> 8 * (start - at)) << 8 * (4 - size));
+    uint32_t part = (word >> 8 & 0xFF) * 100 + (word >> 16 & 0xFF) * 10 + (word >> 24);
+    return part | -(uint32_t)((non_digits(word) != 0) | (part < least[size]));
+}
+
 static void address_to_number(Row *row)
 {
     Str text = text_arg(row, 0);
-    bool valid = text.length >= strlen("0.0.0.0") && text.length <= strlen("255.255.255.255");
-    u128 rest = load_up_to_word(text.data, text.length);
-    if (valid && text.length > WORD)
-        rest |= (u128)(load_word(text.data + text.length - WORD) >> 8 * (2 * WORD - text.length)) << 64;
-    uint64_t number = 0;
-    size_t taken = 0;
-    for (int i = 0; i < 4; i++) {
-        uint64_t word = (uint64_t)rest ^ EACH_BYTE('0');
-        size_t size = (size_t)__builtin_ctzll(non_digits(word) | UINT64_C(1) << 32) / 8;
-        uint64_t part = digit_word_value(word << (8 * (WORD - size) & 63));
-        rest >>= 8 * size;
-        valid &=
-            (part <= UINT8_MAX) & (size == 1U + (part >= 10) + (part >= 100)) & (i == 3 || (char)rest == '.');
-        rest >>= 8;
-        number = number << 8 | part;
-        taken += size + 1;
-    }
-    if (valid && taken == text.length + 1)
-        give_integer(row, (int64_t)number);
-    else
+    bool fits = text.length >= strlen("0.0.0.0") && text.length <= strlen("255.255.255.255");
+    uint64_t ends = fits ? dots_in(text) | UINT64_C(1) << text.length : 0;
+    if (__builtin_popcountll(ends) != 4) {
         give_null(row);
+        return;
+    }
+    uint32_t number = 0, seen = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0, start = 0; i < 4; i++, ends &= ends - 1) {
+        size_t end = (size_t)__builtin_ctzll(ends);
+        uint32_t part = address_part(text, start, end - start);
+        seen |= part;
+        number = number << 8 | part;
+        start = end + 1;
+    }
+    if (seen > UINT8_MAX)
+        give_null(row);
+    else
+        give_integer(row, number);
 }
 
 static void number_to_address(Row *row)

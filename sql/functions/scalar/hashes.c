@@ -5,6 +5,7 @@
 #include "sql/functions/scalar/row.h"
 #include "sql/kernels/md5_kernels.h"
 #include <openssl/sha.h>
+#include <pthread.h>
 #include <xxhash.h>
 #include <zlib.h>
 
@@ -51,10 +52,43 @@ static void sha2(Row *row)
     put_hex(row, (Str){(const char *)digest, (size_t)bits / 8}, HEX_LOWER);
 }
 
-static void checksum(Row *row)
+/* A CRC is linear: it is that of as many zeros, changed by each byte according to how far from the end it is.
+ * So a short text needs no loop on its length, since the zeros that follow it in its view change nothing. */
+static struct {
+    uint32_t of_zeros[TEXT_INLINE + 1];
+    uint32_t changes[2 * TEXT_INLINE][256]; /* the first half for a view that is full, the rest zeros */
+} short_crcs;
+
+static void fill_short_crcs(void)
+{
+    for (size_t length = 1; length <= TEXT_INLINE; length++) {
+        Bytef text[TEXT_INLINE] = {0};
+        short_crcs.of_zeros[length] = (uint32_t)crc32_z(0, text, length);
+        while (++text[0] != 0)
+            short_crcs.changes[TEXT_INLINE - length][text[0]] =
+                (uint32_t)crc32_z(0, text, length) ^ short_crcs.of_zeros[length];
+    }
+}
+
+static ALWAYS_INLINE void checksum(Row *row)
 {
     Str text = text_arg(row, 0);
-    give_integer(row, (int64_t)crc32_z(0, (const Bytef *)text.data, text.length));
+    if (text.length > TEXT_INLINE) {
+        give_integer(row, (int64_t)crc32_z(0, (const Bytef *)text.data, text.length));
+        return;
+    }
+    uint32_t crc = short_crcs.of_zeros[text.length];
+#pragma GCC unroll 12
+    for (size_t i = 0; i < TEXT_INLINE; i++)
+        crc ^= short_crcs.changes[TEXT_INLINE - text.length + i][(uint8_t)text.data[i]];
+    give_integer(row, crc);
+}
+
+static Status eval_checksum(Call *call, Error *err)
+{
+    static pthread_once_t filled = PTHREAD_ONCE_INIT;
+    pthread_once(&filled, fill_short_crcs);
+    return each_row(call, checksum, err);
 }
 
 static void xxhash_32(Row *row)
@@ -104,7 +138,7 @@ static const Function functions[] = {
      .usage = "sha1(text)", "The SHA-1 digest."},
     {"sha2", NULL, 2, 2, {TYPE_STRING, TYPE_BIGINT}, TYPE_STRING, FN_MAKES_NULLS, BY_ROW(sha2),
      .usage = "sha2(text, bits)", "The SHA-2 digest of 224, 256, 384 or 512 bits."},
-    {"crc32", NULL, 1, 1, {TYPE_STRING}, TYPE_BIGINT, BY_ROW(checksum),
+    {"crc32", NULL, 1, 1, {TYPE_STRING}, TYPE_BIGINT, .eval = eval_checksum,
      .usage = "crc32(text)", "The CRC-32 checksum."},
     {"murmur_hash3_32", NULL, 1, ANY_COUNT, {TYPE_STRING}, TYPE_INT, BY_ROW(murmur_hash3_32),
      .usage = "murmur_hash3_32(text, ...)", "The 32-bit MurmurHash3, seeded as in Doris."},

@@ -62,25 +62,6 @@ static void initcap(Row *row)
         in_word = put_character_case(row, &text, !in_word);
 }
 
-/* Adding to each byte sets its high bit if it has reached a bound. */
-static uint64_t word_in_case(uint64_t ascii, bool upper)
-{
-    uint64_t first = upper ? 'a' : 'A';
-    uint64_t letters = (ascii + EACH_BYTE(0x80 - first)) & ~(ascii + EACH_BYTE(0x80 - first - 26));
-    return ascii ^ (letters & UTF8_HIGH_BITS) >> 2;
-}
-
-/* Short ASCII is changed within its view. */
-static ALWAYS_INLINE bool give_short_case(Row *row, bool upper)
-{
-    const Text *text = (const Text *)row->call->args[0].values + row->index;
-    if (!arg_is_short_ascii(row, 0))
-        return false;
-    ((Text *)row->call->values)[row->index] =
-        (Text){.head = word_in_case(text->head, upper), .tail = word_in_case(text->tail, upper)};
-    return true;
-}
-
 typedef uint8_t Block __attribute__((vector_size(16)));
 typedef uint64_t Halves __attribute__((vector_size(16)));
 
@@ -88,6 +69,19 @@ static ALWAYS_INLINE Block block_in_case(Block block, bool upper)
 {
     uint8_t first = upper ? 'a' : 'A';
     return block ^ ((Block)((Block)(block - first) < 26) & ('a' ^ 'A'));
+}
+
+/* Short ASCII is changed within its view, where the length is no letter. */
+static ALWAYS_INLINE bool give_short_case(Call *call, size_t row, bool upper)
+{
+    const Text *text = (const Text *)call->args[0].values + row;
+    if (!is_short_ascii(text))
+        return false;
+    Block view;
+    memcpy(&view, text, sizeof view);
+    view = block_in_case(view, upper);
+    memcpy((Text *)call->values + row, &view, sizeof view);
+    return true;
 }
 
 /* Copies a text, changing only its ASCII letters. True if it is all ASCII. Its last step overlaps the one
@@ -145,7 +139,7 @@ static ALWAYS_INLINE void lower_or_upper(Row *row)
 {
     bool upper = row_variant(row) == CASE_UPPER;
     Str text = text_arg(row, 0);
-    if (give_short_case(row, upper) || !row_reserve(row, text.length))
+    if (give_short_case(row->call, row->index, upper) || !row_reserve(row, text.length))
         return;
     if (copy_in_ascii_case(text, upper, row->at) || change_in_place(row->at, text.length, upper))
         row->at += text.length;
@@ -158,6 +152,11 @@ Status eval_case(Call *call, Error *err)
 {
     static pthread_once_t filled = PTHREAD_ONCE_INIT;
     pthread_once(&filled, fill_commons);
-    return call->expr->function->variant == CASE_INITIAL ? each_row(call, initcap, err)
-                                                         : each_row(call, lower_or_upper, err);
+    int variant = call->expr->function->variant;
+    if (variant == CASE_INITIAL)
+        return each_row(call, initcap, err);
+    size_t done = 0;
+    while (done < call->rows && give_short_case(call, done, variant == CASE_UPPER))
+        done++;
+    return done == call->rows ? OK : each_row(call, lower_or_upper, err);
 }

@@ -1,22 +1,18 @@
 /* Regular expressions, by PCRE2's JIT. Each thread keeps the last pattern that it compiled. */
 #include "sql/base/stripes.h"
+#include "sql/functions/scalar/regexp_class.h"
 #include "sql/functions/scalar/regexp_literal.h"
 #include "sql/functions/scalar/row.h"
 #include "sql/kernels/expression_kernels.h"
 #include "sql/types/number_text.h"
 #include "sql/types/utf8.h"
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
 
 enum { MATCH_STEPS_MAX = 2000000, GROUPS_MAX = 64, MATCH_MEMORY_KIB = 4096 };
 
 typedef struct {
     pcre2_code *code;
     bool tried, jitted;
-
-    /* A pattern such as [0-9]+ matches so often that a table beats entering the JIT's code. ASCII only. */
-    bool is_class, repeats;
-    bool members[128];
+    bool is_class; /* the matcher's table finds its matches */
 } Compiled;
 
 typedef struct {
@@ -25,6 +21,7 @@ typedef struct {
     bool is_constant, pattern_is_ascii;
     Str required; /* a literal in every match, once a constant pattern has compiled; may be empty */
     Compiled ascii, unicode; /* the first is faster, and agrees with the second on ASCII text */
+    CharacterClass class;    /* of a constant pattern */
 
     pcre2_match_data *match;
     PCRE2_SIZE *bounds; /* of the groups of `match` */
@@ -38,6 +35,7 @@ static void forget_pattern(Matcher *matcher)
     pcre2_code_free(matcher->unicode.code);
     matcher->ascii = matcher->unicode = (Compiled){0};
     matcher->required = (Str){0};
+    matcher->class.shape = SHAPE_OTHER;
 }
 
 static void release_matcher(void *state)
@@ -99,23 +97,12 @@ static int compile(Matcher *matcher, uint32_t options, Compiled *compiled)
     return code;
 }
 
-static bool is_one_class(Str pattern)
+static void compile_for_ascii(Matcher *matcher)
 {
-    if (pattern.length == 2 && pattern.data[0] == '\\')
-        return memchr("dDsSwW", pattern.data[1], 6);
-    return str_starts_with(pattern, STR("[")) && str_find(pattern, STR("]")) == pattern.length - 1;
-}
-
-/* PCRE2 itself says which characters are in the class. */
-static void tabulate_class(const Matcher *matcher, Compiled *compiled)
-{
-    Str pattern = buffer_str(&matcher->pattern);
-    compiled->repeats = str_ends_with(pattern, STR("+"));
-    pattern.length -= compiled->repeats;
-    compiled->is_class = compiled->code && is_one_class(pattern);
-    for (PCRE2_UCHAR byte = 0; compiled->is_class && byte < COUNT_OF(compiled->members); byte++)
-        compiled->members[byte] =
-            pcre2_match(compiled->code, &byte, 1, 0, 0, matcher->match, matcher->limits) > 0;
+    compile(matcher, PCRE2_NEVER_UTF, &matcher->ascii);
+    if (matcher->is_constant && matcher->ascii.code)
+        class_tabulate(&matcher->class, buffer_str(&matcher->pattern), matcher->ascii.code, matcher->match);
+    matcher->ascii.is_class = matcher->class.shape == SHAPE_ONE || matcher->class.shape == SHAPE_RUN;
 }
 
 /* MySQL's match type: c and i for case, m for many lines, n for a dot that takes line ends. */
@@ -180,17 +167,18 @@ static ALWAYS_INLINE bool may_match(Row *row, const Matcher *matcher)
 static ALWAYS_INLINE const Compiled *compiled_for(Row *row, Matcher *matcher, Str text)
 {
     bool ascii = matcher->pattern_is_ascii && utf8_is_ascii(text);
-    if (ascii && !matcher->ascii.tried) {
-        compile(matcher, PCRE2_NEVER_UTF, &matcher->ascii);
-        if (matcher->is_constant)
-            tabulate_class(matcher, &matcher->ascii);
-    }
+    if (!matcher->ascii.tried && (ascii || (matcher->pattern_is_ascii && matcher->is_constant)))
+        compile_for_ascii(matcher);
     Compiled *compiled = ascii && matcher->ascii.code ? &matcher->ascii : &matcher->unicode;
     int code =
         compiled->code ? 0 : compile(matcher, PCRE2_UTF | PCRE2_UCP | PCRE2_MATCH_INVALID_UTF, compiled);
-    if (!compiled->code)
+    if (!compiled->code) {
         fail_with_code(row, matcher, code);
-    return compiled->code ? compiled : NULL;
+        return NULL;
+    }
+    bool table_serves = !ascii && matcher->ascii.is_class &&
+                        class_has_only_ascii_of(&matcher->class, text, compiled->code, matcher->match);
+    return table_serves ? &matcher->ascii : compiled;
 }
 
 /* Arguments 0 and 1 are the text and the pattern. The others named here may be absent. */
@@ -213,7 +201,7 @@ static ALWAYS_INLINE Search search_start(Row *row, size_t position_arg, size_t t
 /* Answers as pcre2_match does. */
 static ALWAYS_INLINE int match_class(const Search *search)
 {
-    const bool *members = search->compiled->members;
+    const bool *members = search->matcher->class.members;
     const uint8_t *text = (const uint8_t *)search->text.data;
     size_t start = search->next, length = search->text.length;
     while (start < length && !members[text[start]])
@@ -221,7 +209,7 @@ static ALWAYS_INLINE int match_class(const Search *search)
     if (start == length)
         return PCRE2_ERROR_NOMATCH;
     size_t end = start + 1;
-    while (search->compiled->repeats && end < length && members[text[end]])
+    while (search->matcher->class.shape == SHAPE_RUN && end < length && members[text[end]])
         end++;
     search->matcher->bounds[0] = start;
     search->matcher->bounds[1] = end;
@@ -283,8 +271,14 @@ static inline Str search_group(const Search *search, size_t group)
 
 static void regexp(Row *row)
 {
-    Search search = search_start(row, NO_ARG, 2);
-    give_integer(row, search_next(&search));
+    const CharacterClass *class = &matcher_of(row->call)->class;
+    bool matches;
+    if (class->shape != SHAPE_WHOLE || arg_count(row) > 2 ||
+        !class_judge_whole(class, text_arg(row, 0), &matches)) {
+        Search search = search_start(row, NO_ARG, 2);
+        matches = search_next(&search);
+    }
+    give_integer(row, matches);
 }
 
 static void regexp_count(Row *row)
@@ -347,9 +341,9 @@ static bool replace_class(Row *row, const Search *search, Str replacement)
     if (replacement.length > WORD || word_matches(word, '\\') | word_matches(word, '$') || search->next > 0 ||
         room - search->text.length > SPARE_BYTES_MAX || !row_reserve(row, room))
         return false;
-    const bool *members = search->compiled->members;
+    const bool *members = search->matcher->class.members;
     const uint8_t *text = (const uint8_t *)search->text.data;
-    uint64_t repeats = -(uint64_t)search->compiled->repeats, in_match = 0;
+    uint64_t repeats = -(uint64_t)(search->matcher->class.shape == SHAPE_RUN), in_match = 0;
     char *out = row->at;
     for (size_t i = 0, length = search->text.length; i < length; i++) {
         uint64_t member = -(uint64_t)members[text[i]];

@@ -60,10 +60,14 @@ static inline Str text_arg(const Row *row, size_t arg)
 }
 
 /* Whether the text lies in its view, and each of its bytes is a character. */
+static inline bool is_short_ascii(const Text *text)
+{
+    return (text->length <= TEXT_INLINE) & !((text->head | text->tail) & UTF8_HIGH_BITS);
+}
+
 static inline bool arg_is_short_ascii(const Row *row, size_t arg)
 {
-    const Text *text = (const Text *)row->call->args[arg].values + row->index;
-    return text->length <= TEXT_INLINE && !((text->head | text->tail) & UTF8_HIGH_BITS);
+    return is_short_ascii((const Text *)row->call->args[arg].values + row->index);
 }
 
 static inline int64_t integer_arg(const Row *row, size_t arg)
@@ -220,9 +224,9 @@ static ALWAYS_INLINE Status each_row(Call *call, void (*each)(Row *row), Error *
     enum { AHEAD = 8, ROWS_BETWEEN_OFFERS = 256 };
     Row row = {
         .call = call, .err = err, .min = type_min(call->expr->type), .max = type_max(call->expr->type)};
-    /* Texts that come from a dictionary lie all over memory. */
-    const Text *texts =
-        call->expr->args.count > 0 && call->args[0].lane == LANE_TEXT ? call->args[0].values : NULL;
+    bool takes_text = call->expr->args.count > 0 && call->args[0].lane == LANE_TEXT;
+    /* Stable texts may lie all over a dictionary. Others have just been made, and are in the cache. */
+    const Text *scattered = takes_text && call->args[0].stable ? call->args[0].values : NULL;
     /* Skipping NULLs one by one would mispredict. */
     Selection present =
         mask_select(mask_inverse(call->nulls, call->rows, call->scratch), call->rows, call->scratch);
@@ -230,12 +234,12 @@ static ALWAYS_INLINE Status each_row(Call *call, void (*each)(Row *row), Error *
     uint32_t built_count = 0;
     for (uint32_t i = 0; i < present.count && row.status == OK; i++) {
         row.index = present.rows[i];
-        if (texts && i + AHEAD < present.count)
-            prefetch_text(&texts[present.rows[i + AHEAD]]);
-        if (texts && (i + 1) % ROWS_BETWEEN_OFFERS == 0)
+        if (scattered && i + AHEAD < present.count)
+            prefetch_text(&scattered[present.rows[i + AHEAD]]);
+        if (takes_text && (i + 1) % ROWS_BETWEEN_OFFERS == 0)
             courtesy_offer();
         each(&row);
-        if (texts && row.status == OK) /* a row of text can take any time */
+        if (takes_text && row.status == OK) /* a row of text can take any time */
             row.status = interrupt_check(err);
         if (row.at != row.start) {
             ((Text *)call->values)[row.index] =

@@ -108,10 +108,9 @@ static bool keep_last_parts(Row *row, Str *text, Str delimiter, uint64_t count)
     return true;
 }
 
-/* A byte may occur so often that it is best found a stripe at a time. */
-static void replace_byte(Row *row, Str text, char byte)
+/* A byte may occur so often that it is best found a stripe at a time. The text is padded. */
+static ALWAYS_INLINE void replace_byte(Row *row, Str text, char byte)
 {
-    text = padded_copy(row, text);
     size_t copied = 0;
     for (size_t at = 0; at < text.length && row->status == OK; at += STRIPE) {
         uint64_t found = stripe_matches(text.data + at, byte) & first_bits(text.length - at);
@@ -128,10 +127,12 @@ static void replace_byte(Row *row, Str text, char byte)
 static ALWAYS_INLINE void replace(Row *row)
 {
     Str rest = text_arg(row, 0), old = text_arg(row, 1), part;
-    if (!take_part(&rest, old, &part)) {
+    if (old.length == 1 && rest.length <= TEXT_INLINE) { /* in its padded vector */
+        replace_byte(row, rest, *old.data);
+    } else if (!take_part(&rest, old, &part)) {
         give_text(row, rest);
     } else if (old.length == 1) {
-        replace_byte(row, text_arg(row, 0), *old.data);
+        replace_byte(row, padded_copy(row, text_arg(row, 0)), *old.data);
     } else {
         do {
             put_text(row, part);

@@ -162,7 +162,7 @@ static void pad(Row *row)
         uint32_t missing = (uint32_t)MIN(wanted - length, UINT32_MAX); /* which divides sooner */
         if (row_variant(row) == PAD_RIGHT)
             put_arg(row, 0);
-        put_repeated(row, padding, missing / (uint32_t)unit);
+        put_repeated(row, padding, unit > 1 ? missing / (uint32_t)unit : missing);
         if (unit > 1)
             put_text(row, utf8_head(padding, missing % (uint32_t)unit));
         if (row_variant(row) == PAD_LEFT)
@@ -172,7 +172,13 @@ static void pad(Row *row)
 
 static void repeat(Row *row)
 {
-    put_repeated(row, text_arg(row, 0), count_arg(row, 1));
+    enum { FEW = 8 };
+    size_t times = count_arg(row, 1);
+    if (times > FEW)
+        put_repeated(row, text_arg(row, 0), times);
+    else
+        while (times-- > 0)
+            put_arg(row, 0);
 }
 
 static void space(Row *row)
@@ -262,9 +268,14 @@ static void translate(Row *row)
     }
 }
 
-static void first_byte(Row *row)
+static Status eval_first_byte(Call *call, Error *err)
 {
-    give_integer(row, (uint8_t)((const Text *)row->call->args[0].values)[row->index].bytes[0]);
+    (void)err;
+    const Text *texts = call->args[0].values;
+    int64_t *bytes = call->values;
+    for (size_t i = 0; i < call->rows; i++)
+        bytes[i] = (uint8_t)texts[i].bytes[0];
+    return OK;
 }
 
 static void leading_code(Row *row)
@@ -368,7 +379,7 @@ static const Function functions[] = {
     {"translate", NULL, 3, 3, {TYPE_STRING}, TYPE_STRING, BY_ROW(translate),
      .usage = "translate(text, from, to)",
      "With each character of from replaced by the one at its place in to, or removed."},
-    {"ascii", NULL, 1, 1, {TYPE_STRING}, TYPE_INT, BY_ROW(first_byte),
+    {"ascii", NULL, 1, 1, {TYPE_STRING}, TYPE_INT, .eval = eval_first_byte,
      .usage = "ascii(text)", "The first byte, or 0."},
     {"ord", NULL, 1, 1, {TYPE_STRING}, TYPE_BIGINT, BY_ROW(leading_code),
      .usage = "ord(text)", "The bytes of the first character, as one number."},
