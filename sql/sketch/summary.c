@@ -38,26 +38,26 @@ static void widen(ColumnSummary *summary, Type type, Value min, Value max)
 /* The rows are not NULL. */
 static void widen_by_rows(ColumnSummary *summary, Type type, const Vector *vector, uint32_t rows)
 {
-    size_t least = 0, most = 0;
     if (vector->lane == LANE_TEXT) {
-        const Text *texts = vector->values;
-        for (size_t row = 0; row < rows; row++) {
-            least = text_compare(&texts[row], &texts[least]) < 0 ? row : least;
-            most = text_compare(&texts[row], &texts[most]) > 0 ? row : most;
-            summary->text_bytes += texts[row].length;
+        const Text *texts = vector->values, *least = texts, *most = texts;
+        for (const Text *text = texts; text < texts + rows; text++) {
+            least = text_compare(text, least) < 0 ? text : least;
+            most = text_compare(text, most) > 0 ? text : most;
+            summary->text_bytes += text->length;
         }
+        widen(summary, type, (Value){.text = text_str(least)}, (Value){.text = text_str(most)});
     } else if (vector->lane == LANE_F64) {
         const double *reals = vector->values;
+        double least = reals[0], most = reals[0];
         for (size_t row = 0; row < rows; row++) {
-            least = reals[row] < reals[least] ? row : least;
-            most = reals[row] > reals[most] ? row : most;
+            least = MIN(least, reals[row]);
+            most = MAX(most, reals[row]);
         }
+        widen(summary, type, (Value){.real = least}, (Value){.real = most});
     } else {
         Vector measured = vector_wrap(vector->lane, vector->values, NULL, rows);
         widen(summary, type, (Value){.integer = measured.min}, (Value){.integer = measured.max});
-        return;
     }
-    widen(summary, type, vector_value(vector, least), vector_value(vector, most));
 }
 
 void summary_add(ColumnSummary *summary, Type type, const Vector *vector, uint32_t rows, Arena *scratch)
