@@ -52,6 +52,15 @@ static ALWAYS_INLINE double odd_reciprocals(double z)
     return series(terms, COUNT_OF(terms), z);
 }
 
+/* Hands libm the arguments that are too small or too large, as those are rare. */
+static void redo_outside(double least, double greatest, double (*function)(double), const double *in,
+                         double *restrict out, size_t n)
+{
+    for (size_t i = 0; i < n; i++)
+        if (UNLIKELY((fabs(in[i]) < least && in[i] != 0) || fabs(in[i]) > greatest))
+            out[i] = function(in[i]);
+}
+
 /* ---- Sines ---- */
 
 #define ANGLE_MAX 0x1p40 /* libm has the digits of pi that larger ones need */
@@ -95,9 +104,7 @@ static void turned_sines(const double *in, double further, double (*of_large)(do
 {
     for (size_t i = 0; i < n; i++)
         out[i] = sine(in[i], further);
-    for (size_t i = 0; i < n; i++)
-        if (UNLIKELY(fabs(in[i]) > ANGLE_MAX))
-            out[i] = of_large(in[i]);
+    redo_outside(0, ANGLE_MAX, of_large, in, out, n);
 }
 
 static void sines(const double *in, double *restrict out, size_t n)
@@ -236,9 +243,31 @@ static void decimal_logs(const double *in, double *restrict out, size_t n)
         double value = decimal_log(in[i]);
         out[i] = in[i] > 0 ? value : NAN;
     }
+    redo_outside(DBL_MIN, DBL_MAX, log10, in, out, n);
+}
+
+/* ---- Cube roots ---- */
+
+/* A third of the bits is within a tenth. Two steps of Halley's method and an exact one of Newton's follow. */
+static ALWAYS_INLINE double cube_root(double x)
+{
+    const uint32_t high_word_of_one = 0x3ff00000;
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    bits = (uint64_t)((uint32_t)(bits >> 32) / 3 + high_word_of_one / 3 * 2) << 32;
+    double root;
+    memcpy(&root, &bits, sizeof root);
+    for (int step = 0; step < 2; step++)
+        root *= (2 * x + root * root * root) / (x + 2 * root * root * root);
+    Pair square = exact_product(root, root);
+    return root + (fma(-square.high, root, x) - square.low * root) / (3 * square.high);
+}
+
+static void cube_roots(const double *in, double *restrict out, size_t n)
+{
     for (size_t i = 0; i < n; i++)
-        if (UNLIKELY((in[i] > 0) & (in[i] < DBL_MIN)))
-            out[i] = log10(in[i]);
+        out[i] = in[i] == 0 ? 0 : copysign(cube_root(fabs(in[i])), in[i]);
+    redo_outside(0x1p-900, 0x1p900, cbrt, in, out, n);
 }
 
 const SeriesKernels KERNELS_NAME(series_kernels) = {
@@ -249,4 +278,5 @@ const SeriesKernels KERNELS_NAME(series_kernels) = {
     .arc_cosines = arc_cosines,
     .hyperbolic_tangents = hyperbolic_tangents,
     .decimal_logs = decimal_logs,
+    .cube_roots = cube_roots,
 };

@@ -71,11 +71,22 @@ static void powers_of_ten_have_whole_logarithms(void **state)
     }
 }
 
+static void cubes_have_exact_roots(void **state)
+{
+    (void)state;
+    for (int whole = -ROWS; whole <= ROWS; whole++) {
+        double side = ldexp(whole, whole % 280), cube = side * side * side, root;
+        series_kernels()->cube_roots(&cube, &root, 1);
+        assert_true(root == side);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(results_are_close_and_do_not_depend_on_the_row),
         cmocka_unit_test(powers_of_ten_have_whole_logarithms),
+        cmocka_unit_test(cubes_have_exact_roots),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

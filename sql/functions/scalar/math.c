@@ -28,12 +28,13 @@ static Status settle(Call *call, Error *err)
     return row.status;
 }
 
-enum { SQRT, SIN, COS, ASIN, ACOS, ATAN, TANH, LOG10 };
+enum { SQRT, CBRT, SIN, COS, ASIN, ACOS, ATAN, TANH, LOG10 };
 
 static Status eval_kernel(Call *call, Error *err)
 {
     const SeriesKernels *series = series_kernels();
     RealKernel *const of[] = {[SQRT] = math_kernels()->square_roots,
+                              [CBRT] = series->cube_roots,
                               [SIN] = series->sines,
                               [COS] = series->cosines,
                               [ASIN] = series->arc_sines,
@@ -45,13 +46,13 @@ static Status eval_kernel(Call *call, Error *err)
     return settle(call, err);
 }
 
-enum { CBRT, EXP, LN, LOG2, TAN, COT, SINH, COSH };
+enum { EXP, LN, LOG2, TAN, COT, SINH, COSH };
 
 static Status eval_unary(Call *call, Error *err)
 {
     static double (*const of[])(double) = {
-        [CBRT] = cbrt, [EXP] = exp,       [LN] = natural_log, [LOG2] = binary_log,
-        [TAN] = tan,   [COT] = cotangent, [SINH] = sinh,      [COSH] = cosh};
+        [EXP] = exp,       [LN] = natural_log, [LOG2] = binary_log, [TAN] = tan,
+        [COT] = cotangent, [SINH] = sinh,      [COSH] = cosh};
     double (*function)(double) = of[call->expr->function->variant], *out = call->values;
     const double *values = call->args->values;
     Selection present =
@@ -170,7 +171,7 @@ static const Function functions[] = {
      .shortcut = power_shortcut, .resolve = resolve_power,
      .usage = "pow(x, y)", "x to the power y."},
     {"sqrt", "dsqrt", KERNEL(SQRT), .usage = "sqrt(x)", "The square root."},
-    {"cbrt", NULL, UNARY(CBRT), .usage = "cbrt(x)", "The cube root."},
+    {"cbrt", NULL, KERNEL(CBRT), .usage = "cbrt(x)", "The cube root."},
     {"exp", "dexp", UNARY(EXP), .usage = "exp(x)", "e to the power x."},
     {"ln", NULL, UNARY(LN), .usage = "ln(x)", "The natural logarithm."},
     {"log", NULL, 1, 2, {TYPE_DOUBLE}, .resolve = resolve_logarithm,
