@@ -8,6 +8,9 @@
 
 #define PIECE_BYTES (512 * KIB)
 
+/* The receiver's loop turns to its queries between messages, and never within one. */
+#define MESSAGE_BYTES (32 * KIB)
+
 typedef struct {
     Node *node;
     Arena arena;
@@ -18,6 +21,7 @@ typedef struct {
     Errand errand;
     int fd;
     uint64_t offset, size;
+    size_t allowed; /* by the credit */
     Buffer piece;
     Outcome outcome;
 } Upload;
@@ -31,7 +35,7 @@ static Status read_piece(Upload *upload, Error *err)
             return fail_errno(err, "cannot open %s", upload->path);
         upload->size = (uint64_t)info.st_size;
     }
-    size_t size = MIN(upload->size - upload->offset, PIECE_BYTES);
+    size_t size = MIN(upload->size - upload->offset, upload->allowed);
     upload->piece.length = 0;
     Bytes into = {buffer_reserve(&upload->piece, size), size};
     TRY(file_read_at(upload->fd, upload->offset, into, upload->path, err));
@@ -54,6 +58,7 @@ static void proceed(Upload *upload)
     if (upload->errand.away)
         return;
     if (rpc_credit(&upload->stream)) {
+        upload->allowed = MIN(round_up(rpc_credit(&upload->stream), MESSAGE_BYTES), PIECE_BYTES);
         errand_send(&upload->errand, upload->node->loop, upload->node->disk, read_errand, piece_read);
     } else if (!rpc_is_open(&upload->stream)) {
         upload->node->uploads--;
@@ -68,7 +73,10 @@ static void proceed(Upload *upload)
 static void piece_read(Errand *errand)
 {
     Upload *upload = CONTAINER_OF(errand, Upload, errand);
-    rpc_send_data(&upload->stream, MESSAGE_DATA, buffer_str(&upload->piece));
+    Str piece = buffer_str(&upload->piece);
+    for (size_t at = 0; at < piece.length; at += MESSAGE_BYTES)
+        rpc_send_data(&upload->stream, MESSAGE_DATA,
+                      str_slice(piece, at, MIN(at + MESSAGE_BYTES, piece.length)));
     if (upload->offset == upload->size)
         message_finish(&upload->stream, &upload->outcome);
     proceed(upload);
