@@ -2,7 +2,6 @@
 #include "sql/functions/scalar/row.h"
 #include "sql/kernels/expression_kernels.h"
 #include "sql/kernels/math_kernels.h"
-#include "sql/kernels/series_kernels.h"
 #include <math.h>
 
 static double natural_log(double x)
@@ -13,6 +12,11 @@ static double natural_log(double x)
 static double binary_log(double x)
 {
     return x > 0 ? log2(x) : NAN;
+}
+
+static double decimal_log(double x)
+{
+    return x > 0 ? log10(x) : NAN;
 }
 
 static double cotangent(double x)
@@ -28,31 +32,20 @@ static Status settle(Call *call, Error *err)
     return row.status;
 }
 
-enum { SQRT, CBRT, SIN, COS, ASIN, ACOS, ATAN, TANH, LOG10 };
-
-static Status eval_kernel(Call *call, Error *err)
+static Status eval_square_root(Call *call, Error *err)
 {
-    const SeriesKernels *series = series_kernels();
-    RealKernel *const of[] = {[SQRT] = math_kernels()->square_roots,
-                              [CBRT] = series->cube_roots,
-                              [SIN] = series->sines,
-                              [COS] = series->cosines,
-                              [ASIN] = series->arc_sines,
-                              [ACOS] = series->arc_cosines,
-                              [ATAN] = series->arc_tangents,
-                              [TANH] = series->hyperbolic_tangents,
-                              [LOG10] = series->decimal_logs};
-    of[call->expr->function->variant](call->args->values, call->values, call->rows);
+    math_kernels()->square_roots(call->args->values, call->values, call->rows);
     return settle(call, err);
 }
 
-enum { EXP, LN, LOG2, TAN, COT, SINH, COSH };
+enum { CBRT, EXP, LN, LOG2, LOG10, SIN, COS, TAN, COT, ASIN, ACOS, SINH, COSH, TANH };
 
 static Status eval_unary(Call *call, Error *err)
 {
     static double (*const of[])(double) = {
-        [EXP] = exp,       [LN] = natural_log, [LOG2] = binary_log, [TAN] = tan,
-        [COT] = cotangent, [SINH] = sinh,      [COSH] = cosh};
+        [CBRT] = cbrt, [EXP] = exp,   [LN] = natural_log, [LOG2] = binary_log, [LOG10] = decimal_log,
+        [SIN] = sin,   [COS] = cos,   [TAN] = tan,        [COT] = cotangent,   [ASIN] = asin,
+        [ACOS] = acos, [SINH] = sinh, [COSH] = cosh,      [TANH] = tanh};
     double (*function)(double) = of[call->expr->function->variant], *out = call->values;
     const double *values = call->args->values;
     Selection present =
@@ -109,14 +102,9 @@ static Status resolve_power(Expr *call, Arena *arena, Error *err)
     return OK;
 }
 
-static void angle_of_point(Row *row)
+static void arc_tangent(Row *row)
 {
-    give_real(row, atan2(real_arg(row, 0), real_arg(row, 1)));
-}
-
-static Status eval_arc_tangent(Call *call, Error *err)
-{
-    return call->expr->args.count == 1 ? eval_kernel(call, err) : each_row(call, angle_of_point, err);
+    give_real(row, arg_count(row) == 1 ? atan(real_arg(row, 0)) : atan2(real_arg(row, 0), real_arg(row, 1)));
 }
 
 static void pi(Row *row)
@@ -158,7 +146,6 @@ static Status resolve_pmod(Expr *call, Arena *arena, Error *err)
     return become_call(call, "mod", EXPRS(arena, shifted, divisor), arena, err);
 }
 
-#define KERNEL(which) 1, 1, {TYPE_DOUBLE}, TYPE_DOUBLE, FN_MAKES_NULLS, eval_kernel, .variant = (which)
 #define UNARY(which) 1, 1, {TYPE_DOUBLE}, TYPE_DOUBLE, FN_MAKES_NULLS, eval_unary, .variant = (which)
 
 /* clang-format off */
@@ -170,25 +157,26 @@ static const Function functions[] = {
     {"pow", "power dpow fpow", 2, 2, {TYPE_DOUBLE}, TYPE_DOUBLE, FN_MAKES_NULLS, BY_ROW(power),
      .shortcut = power_shortcut, .resolve = resolve_power,
      .usage = "pow(x, y)", "x to the power y."},
-    {"sqrt", "dsqrt", KERNEL(SQRT), .usage = "sqrt(x)", "The square root."},
-    {"cbrt", NULL, KERNEL(CBRT), .usage = "cbrt(x)", "The cube root."},
+    {"sqrt", "dsqrt", 1, 1, {TYPE_DOUBLE}, TYPE_DOUBLE, FN_MAKES_NULLS, eval_square_root,
+     .usage = "sqrt(x)", "The square root."},
+    {"cbrt", NULL, UNARY(CBRT), .usage = "cbrt(x)", "The cube root."},
     {"exp", "dexp", UNARY(EXP), .usage = "exp(x)", "e to the power x."},
     {"ln", NULL, UNARY(LN), .usage = "ln(x)", "The natural logarithm."},
     {"log", NULL, 1, 2, {TYPE_DOUBLE}, .resolve = resolve_logarithm,
      .usage = "log([base, ]x)", "The logarithm, by default the natural one."},
     {"log2", NULL, UNARY(LOG2), .usage = "log2(x)", "The logarithm to base 2."},
-    {"log10", "dlog10", KERNEL(LOG10), .usage = "log10(x)", "The logarithm to base 10."},
-    {"sin", NULL, KERNEL(SIN), .usage = "sin(x)", "The sine of x radians."},
-    {"cos", NULL, KERNEL(COS), .usage = "cos(x)", "The cosine."},
+    {"log10", "dlog10", UNARY(LOG10), .usage = "log10(x)", "The logarithm to base 10."},
+    {"sin", NULL, UNARY(SIN), .usage = "sin(x)", "The sine of x radians."},
+    {"cos", NULL, UNARY(COS), .usage = "cos(x)", "The cosine."},
     {"tan", NULL, UNARY(TAN), .usage = "tan(x)", "The tangent."},
     {"cot", NULL, UNARY(COT), .usage = "cot(x)", "The cotangent."},
-    {"asin", NULL, KERNEL(ASIN), .usage = "asin(x)", "The arc sine."},
-    {"acos", NULL, KERNEL(ACOS), .usage = "acos(x)", "The arc cosine."},
-    {"atan", "atan2", 1, 2, {TYPE_DOUBLE}, TYPE_DOUBLE, .eval = eval_arc_tangent, .variant = ATAN,
+    {"asin", NULL, UNARY(ASIN), .usage = "asin(x)", "The arc sine."},
+    {"acos", NULL, UNARY(ACOS), .usage = "acos(x)", "The arc cosine."},
+    {"atan", "atan2", 1, 2, {TYPE_DOUBLE}, TYPE_DOUBLE, BY_ROW(arc_tangent),
      .usage = "atan(y[, x])", "The arc tangent of y, or the angle of the point (x, y)."},
     {"sinh", NULL, UNARY(SINH), .usage = "sinh(x)", "The hyperbolic sine."},
     {"cosh", NULL, UNARY(COSH), .usage = "cosh(x)", "The hyperbolic cosine."},
-    {"tanh", NULL, KERNEL(TANH), .usage = "tanh(x)", "The hyperbolic tangent."},
+    {"tanh", NULL, UNARY(TANH), .usage = "tanh(x)", "The hyperbolic tangent."},
     {"degrees", NULL, 1, 1, {TYPE_DOUBLE}, .resolve = resolve_angle, .variant = TO_DEGREES,
      .usage = "degrees(x)", "Radians to degrees."},
     {"radians", NULL, 1, 1, {TYPE_DOUBLE}, .resolve = resolve_angle, .variant = TO_RADIANS,
