@@ -13,7 +13,6 @@ typedef struct {
     RowSet set;
     uint32_t block_rows; /* 0 if the block's headers were enough to skip it */
     const uint8_t *keep;
-
 } Survivors;
 
 /* `readers` has one for each column in the scan's `read`. The sieve lives in `arena`. */
