@@ -5,7 +5,8 @@
 #include "storage/segment/symbols.h"
 
 typedef struct {
-    /* Gives the `out_ends` that symbols_decode would. Returns the last, which then has not wrapped. */
+    /* Gives the `out_ends` that symbols_decode would. Returns the whole length, which cannot wrap as they
+     * may. */
     size_t (*measure)(const SymbolTable *table, const uint8_t *codes, const uint32_t *ends, size_t count,
                       uint32_t *out_ends);
 } SymbolsKernels;

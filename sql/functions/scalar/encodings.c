@@ -1,5 +1,5 @@
 /* Bytes and numbers written as other text. What does not decode is NULL. */
-#include "sql/base/stripes.h"
+#include "sql/functions/scalar/brief_text.h"
 #include "sql/functions/scalar/row.h"
 #include "sql/types/number_text.h"
 #include <ctype.h>
@@ -222,48 +222,36 @@ static void url_decode(Row *row)
     put_padded(row, str_from(text, copied));
 }
 
-/* Bit i says whether byte i is a dot, in a text of up to two words. Any text has a word to read. */
-static uint64_t dots_in(Str text)
-{
-    size_t last = MAX(text.length, WORD) - WORD;
-    return high_bits_of(word_matches(load_word(text.data), '.')) |
-           high_bits_of(word_matches(load_word(text.data + last), '.')) << last;
-}
-
-/* More than 255 unless it is a number without zeros in front, which other programs read as octal. */
-static ALWAYS_INLINE uint32_t address_part(Str text, size_t start, size_t size)
-{
-    static const uint16_t least[] = {UINT16_MAX, 0, 10, 100, UINT16_MAX}; /* by size */
-    size_t at = MIN(start, text.length - 4);
-    size = MIN(size, 4);
-    uint32_t word =
-        (uint32_t)(((four_bytes_at(text.data + at) ^ EACH_BYTE('0')) >> 8 * (start - at)) << 8 * (4 - size));
-    uint32_t part = (word >> 8 & 0xFF) * 100 + (word >> 16 & 0xFF) * 10 + (word >> 24);
-    return part | -(uint32_t)((non_digits(word) != 0) | (part < least[size]));
-}
-
-static void address_to_number(Row *row)
+/* Reads each part as if it were digits, and then checks that it is how that number is spelt. So it has no
+ * zeros in front, which other programs read as octal. */
+static ALWAYS_INLINE void address_to_number(Row *row)
 {
     Str text = text_arg(row, 0);
-    bool fits = text.length >= strlen("0.0.0.0") && text.length <= strlen("255.255.255.255");
-    uint64_t ends = fits ? dots_in(text) | UINT64_C(1) << text.length : 0;
-    if (__builtin_popcountll(ends) != 4) {
+    bool fits = text.length <= strlen("255.255.255.255");
+    uint64_t ends = fits ? brief_matches(text, '.') | UINT64_C(1) << text.length : 0;
+    if (__builtin_popcountll(ends) != 4 || ends & (ends << 1 | 1)) {
         give_null(row);
         return;
     }
-    uint32_t number = 0, seen = 0;
+    uint32_t number = 0, misspelt = 0;
 #pragma GCC unroll 4
     for (size_t i = 0, start = 0; i < 4; i++, ends &= ends - 1) {
-        size_t end = (size_t)__builtin_ctzll(ends);
-        uint32_t part = address_part(text, start, end - start);
-        seen |= part;
+        size_t end = (size_t)__builtin_ctzll(ends), shift = 32 - 8 * MIN(end - start, 4);
+        uint32_t word = (uint32_t)(i == 0 ? load_word(text.data) : word_from(text, start)) << shift;
+        uint32_t part = (word & 0x0F0F0F00) * (100 << 16 | 10 << 8 | 1) >> 24;
+        misspelt |= word ^ (uint32_t)four_bytes_at(address_parts[part]) << shift;
         number = number << 8 | part;
         start = end + 1;
     }
-    if (seen > UINT8_MAX)
+    if (misspelt)
         give_null(row);
     else
         give_integer(row, number);
+}
+
+static Status eval_address_to_number(Call *call, Error *err)
+{
+    return each_row(call, address_to_number, err);
 }
 
 static void number_to_address(Row *row)
@@ -303,7 +291,7 @@ static const Function functions[] = {
     {"url_decode", NULL, 1, 1, {TYPE_STRING}, TYPE_STRING, FN_MAKES_NULLS, BY_ROW(url_decode),
      .usage = "url_decode(text)", "The inverse of url_encode."},
     {"inet_aton", "ipv4_string_to_num_or_null", 1, 1, {TYPE_STRING}, TYPE_BIGINT, FN_MAKES_NULLS,
-     BY_ROW(address_to_number),
+     .eval = eval_address_to_number,
      .usage = "inet_aton(text)", "An IPv4 address as a number."},
     {"inet_ntoa", "ipv4_num_to_string", 1, 1, {TYPE_BIGINT}, TYPE_STRING, FN_MAKES_NULLS,
      BY_ROW(number_to_address),

@@ -1,6 +1,5 @@
 #include "sql/functions/scalar/letter_case.h"
-#include "sql/base/stripes.h"
-#include "sql/types/utf8.h"
+#include "sql/functions/scalar/brief_text.h"
 #include <pthread.h>
 #include <utf8proc.h>
 
@@ -62,49 +61,32 @@ static void initcap(Row *row)
         in_word = put_character_case(row, &text, !in_word);
 }
 
-typedef uint8_t Block __attribute__((vector_size(16)));
-typedef uint64_t Halves __attribute__((vector_size(16)));
-
 static ALWAYS_INLINE Block block_in_case(Block block, bool upper)
 {
     uint8_t first = upper ? 'a' : 'A';
     return block ^ ((Block)((Block)(block - first) < 26) & ('a' ^ 'A'));
 }
 
-/* Short ASCII is changed within its view, where the length is no letter. */
-static ALWAYS_INLINE bool give_short_case(Call *call, size_t row, bool upper)
-{
-    const Text *text = (const Text *)call->args[0].values + row;
-    if (!is_short_ascii(text))
-        return false;
-    Block view;
-    memcpy(&view, text, sizeof view);
-    view = block_in_case(view, upper);
-    memcpy((Text *)call->values + row, &view, sizeof view);
-    return true;
-}
-
 /* Copies a text, changing only its ASCII letters. True if it is all ASCII. Its last step overlaps the one
  * before. */
 static ALWAYS_INLINE bool copy_in_ascii_case(Str text, bool upper, char *out)
 {
-    Halves seen = {0};
-    if (text.length < sizeof(Block)) {
-        size_t last = MAX(text.length, WORD) - WORD; /* any text has a word to read */
-        seen = (Halves){load_word(text.data), load_word(text.data + last)};
-        Halves changed = (Halves)block_in_case((Block)seen, upper);
-        store_word(out, changed[0]);
-        store_word(out + last, changed[1]);
+    enum { BY_WORDS = 2 * sizeof(Block) }; /* which suit any length */
+    Block seen = {0};
+#pragma GCC unroll 2
+    for (size_t at = 0; at < BY_WORDS; at += sizeof(Block)) {
+        Block words = (Block)two_words(text, at);
+        Halves changed = (Halves)block_in_case(words, upper);
+        store_word(out + word_place(text, at), changed[0]);
+        store_word(out + word_place(text, at + WORD), changed[1]);
+        seen |= words;
     }
-    for (size_t done = 0; text.length >= sizeof(Block) && done < text.length; done += sizeof(Block)) {
-        size_t at = MIN(done, text.length - sizeof(Block));
-        Block block;
-        memcpy(&block, text.data + at, sizeof block);
-        seen |= (Halves)block;
-        block = block_in_case(block, upper);
-        memcpy(out + at, &block, sizeof block);
+    for (size_t at = BY_WORDS; at < text.length; at += sizeof(Block)) {
+        Block block = block_near(text, at), changed = block_in_case(block, upper);
+        memcpy(out + block_place(text, at), &changed, sizeof changed);
+        seen |= block;
     }
-    return !((seen[0] | seen[1]) & UTF8_HIGH_BITS);
+    return !block_high_bits(seen);
 }
 
 /* Bit i says whether byte i of the stripe begins a character of several bytes. */
@@ -139,13 +121,34 @@ static ALWAYS_INLINE void lower_or_upper(Row *row)
 {
     bool upper = row_variant(row) == CASE_UPPER;
     Str text = text_arg(row, 0);
-    if (give_short_case(row->call, row->index, upper) || !row_reserve(row, text.length))
+    if (!row_reserve(row, text.length))
         return;
     if (copy_in_ascii_case(text, upper, row->at) || change_in_place(row->at, text.length, upper))
         row->at += text.length;
     else
         while (text.length > 0)
             put_character_case(row, &text, upper);
+}
+
+/* Returns the rows that remain. A view changes as its bytes do, since a brief length is no letter. */
+static const uint8_t *change_brief_texts(Call *call, bool upper)
+{
+    const Text *texts = call->args[0].values;
+    Text *changed = call->values;
+    uint8_t *to_do = rows_to_do(call);
+    char *out = arena_alloc(call->scratch, (size_t)call->rows * STRIPE);
+    for (size_t i = 0, rows = call->rows; i < rows; i++) {
+        Str text = text_str(&texts[i]);
+        bool is_long = text.length > TEXT_INLINE;
+        if (is_long ? text.length > STRIPE || !copy_in_ascii_case(text, upper, out)
+                    : (texts[i].head | texts[i].tail) & UTF8_HIGH_BITS)
+            continue;
+        Halves view = (Halves)block_in_case((Block)(Halves){texts[i].head, texts[i].tail}, upper);
+        changed[i] = (Text){.head = view[0], .tail = is_long ? (uintptr_t)out : view[1]};
+        out += text.length;
+        to_do[i] = false;
+    }
+    return to_do;
 }
 
 Status eval_case(Call *call, Error *err)
@@ -155,8 +158,5 @@ Status eval_case(Call *call, Error *err)
     int variant = call->expr->function->variant;
     if (variant == CASE_INITIAL)
         return each_row(call, initcap, err);
-    size_t done = 0;
-    while (done < call->rows && give_short_case(call, done, variant == CASE_UPPER))
-        done++;
-    return done == call->rows ? OK : each_row(call, lower_or_upper, err);
+    return each_row_of(call, change_brief_texts(call, variant == CASE_UPPER), lower_or_upper, err);
 }

@@ -59,17 +59,6 @@ static inline Str text_arg(const Row *row, size_t arg)
     return text_str((const Text *)row->call->args[arg].values + row->index);
 }
 
-/* Whether the text lies in its view, and each of its bytes is a character. */
-static inline bool is_short_ascii(const Text *text)
-{
-    return (text->length <= TEXT_INLINE) & !((text->head | text->tail) & UTF8_HIGH_BITS);
-}
-
-static inline bool arg_is_short_ascii(const Row *row, size_t arg)
-{
-    return is_short_ascii((const Text *)row->call->args[arg].values + row->index);
-}
-
 static inline int64_t integer_arg(const Row *row, size_t arg)
 {
     return ((const int64_t *)row->call->args[arg].values)[row->index];
@@ -218,8 +207,14 @@ static inline void prefetch_text(const Text *text)
  * since bytes that were just stored in pieces are slow to load. */
 void finish_texts(Text *texts, Selection unfinished);
 
-/* A function that is hot calls this from an `eval` of its own, so that `each` is inlined. */
-static ALWAYS_INLINE Status each_row(Call *call, void (*each)(Row *row), Error *err)
+/* A mask of the rows that are not NULL. */
+static inline uint8_t *rows_to_do(const Call *call)
+{
+    return mask_inverse(call->nulls, call->rows, call->scratch);
+}
+
+/* For an `eval` that has done the easy rows in a loop of its own, and taken them out of `to_do`. */
+static ALWAYS_INLINE Status each_row_of(Call *call, const uint8_t *to_do, void (*each)(Row *row), Error *err)
 {
     enum { AHEAD = 8, ROWS_BETWEEN_OFFERS = 256 };
     Row row = {
@@ -228,8 +223,7 @@ static ALWAYS_INLINE Status each_row(Call *call, void (*each)(Row *row), Error *
     /* Stable texts may lie all over a dictionary. Others have just been made, and are in the cache. */
     const Text *scattered = takes_text && call->args[0].stable ? call->args[0].values : NULL;
     /* Skipping NULLs one by one would mispredict. */
-    Selection present =
-        mask_select(mask_inverse(call->nulls, call->rows, call->scratch), call->rows, call->scratch);
+    Selection present = mask_select(to_do, call->rows, call->scratch);
     uint16_t *built = arena_alloc(call->scratch, present.count * sizeof *built);
     uint32_t built_count = 0;
     for (uint32_t i = 0; i < present.count && row.status == OK; i++) {
@@ -250,4 +244,10 @@ static ALWAYS_INLINE Status each_row(Call *call, void (*each)(Row *row), Error *
     }
     finish_texts(call->values, (Selection){built, built_count});
     return row.status;
+}
+
+/* A function that is hot calls this from an `eval` of its own, so that `each` is inlined. */
+static ALWAYS_INLINE Status each_row(Call *call, void (*each)(Row *row), Error *err)
+{
+    return each_row_of(call, rows_to_do(call), each, err);
 }

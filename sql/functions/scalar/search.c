@@ -1,5 +1,5 @@
 /* Finding one text in another. All matches are bytewise. */
-#include "sql/base/stripes.h"
+#include "sql/functions/scalar/brief_text.h"
 #include "sql/functions/scalar/row.h"
 #include "sql/kernels/expression_kernels.h"
 #include "sql/types/utf8.h"
@@ -20,11 +20,6 @@ static ALWAYS_INLINE void locate(Row *row)
     size_t searched = (size_t)row_variant(row);
     Str text = text_arg(row, searched), part = text_arg(row, 1 - searched);
     int64_t start = integer_arg_or(row, 2, 1);
-    if (start == 1 && part.length == 1 && arg_is_short_ascii(row, searched)) { /* in its padded vector */
-        give_integer(
-            row, __builtin_ffsll((int64_t)(stripe_matches(text.data, *part.data) & first_bits(text.length))));
-        return;
-    }
     if (start < 1 || (start > 1 && (size_t)start - 1 > utf8_length(text)))
         return;
     if (start > 1)
@@ -36,7 +31,19 @@ static ALWAYS_INLINE void locate(Row *row)
 
 static Status eval_locate(Call *call, Error *err)
 {
-    return each_row(call, locate, err);
+    size_t searched = (size_t)call->expr->function->variant;
+    const Text *texts = call->args[searched].values, *parts = call->args[1 - searched].values;
+    int64_t *positions = call->values;
+    uint8_t *to_do = rows_to_do(call);
+    bool seeks_bytes = call->expr->args.count == 2 && parts->length == 1;
+    for (size_t i = 0, rows = seeks_bytes ? call->rows : 0; i < rows; i++) {
+        Str text = text_str(&texts[i]);
+        if (parts[i].length != 1 || !is_brief_ascii(text))
+            continue;
+        positions[i] = __builtin_ffsll((int64_t)brief_matches(text, parts[i].bytes[0]));
+        to_do[i] = false;
+    }
+    return each_row_of(call, to_do, locate, err);
 }
 
 static void starts_with(Row *row)

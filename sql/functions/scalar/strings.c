@@ -1,8 +1,7 @@
 /* Measuring, cutting and building text. Positions and lengths count characters, from 1. */
-#include "sql/base/stripes.h"
+#include "sql/functions/scalar/brief_text.h"
+#include "sql/functions/scalar/cuts.h"
 #include "sql/functions/scalar/letter_case.h"
-#include "sql/types/utf8.h"
-#include "sql/vector/padded_text.h"
 
 enum { TRANSLATED_BYTES_MAX = 4096 };
 
@@ -19,7 +18,8 @@ static Status eval_length(Call *call, Error *err)
 
 static ALWAYS_INLINE size_t arg_characters(const Row *row, size_t arg)
 {
-    return arg_is_short_ascii(row, arg) ? text_arg(row, arg).length : utf8_length(text_arg(row, arg));
+    Str text = text_arg(row, arg);
+    return is_brief_ascii(text) ? text.length : utf8_length(text);
 }
 
 static ALWAYS_INLINE void char_length(Row *row)
@@ -30,64 +30,6 @@ static ALWAYS_INLINE void char_length(Row *row)
 static Status eval_char_length(Call *call, Error *err)
 {
     return each_row(call, char_length, err);
-}
-
-/* A short cut near the start of ASCII is one word, masked and shifted. Any text has a word to read. */
-static ALWAYS_INLINE bool cut_first_word(Row *row, Str text, uint64_t skipped, uint64_t count)
-{
-    uint64_t word;
-    if (skipped >= sizeof word || count - 1 >= sizeof word - skipped || skipped + count > text.length)
-        return false;
-    memcpy(&word, text.data, sizeof word);
-    word &= UINT64_MAX >> 8 * (sizeof word - skipped - count);
-    if (word & UTF8_HIGH_BITS)
-        return false;
-    word >>= 8 * skipped;
-    ((Text *)row->call->values)[row->index] = (Text){.head = count | word << 32, .tail = word >> 32};
-    return true;
-}
-
-/* Gives up to `count` characters of the first argument, after the first `skipped`. */
-static ALWAYS_INLINE void cut(Row *row, size_t skipped, size_t count)
-{
-    Str text = text_arg(row, 0);
-    if (arg_is_short_ascii(row, 0)) {
-        text = str_from(text, MIN(skipped, text.length));
-        ((Text *)row->call->values)[row->index] = padded_text(text.data, (uint32_t)MIN(count, text.length));
-    } else if (!cut_first_word(row, text, skipped, count)) {
-        give_text(row, utf8_head(skipped > 0 ? str_from(text, utf8_skip(text, skipped)) : text, count));
-    }
-}
-
-static ALWAYS_INLINE void substring(Row *row)
-{
-    Str text = text_arg(row, 0);
-    int64_t position = integer_arg(row, 1);
-    size_t count = arg_count(row) > 2 ? count_arg(row, 2) : SIZE_MAX, back = -(size_t)position;
-    if (position > 0)
-        cut(row, (size_t)position - 1, count);
-    else if (position < 0 && utf8_skip_back(text, back - 1) > 0)
-        give_text(row, utf8_head(str_from(text, utf8_skip_back(text, back)), count));
-}
-
-static Status eval_substring(Call *call, Error *err)
-{
-    return each_row(call, substring, err);
-}
-
-static void left(Row *row)
-{
-    cut(row, 0, count_arg(row, 1));
-}
-
-static void right(Row *row)
-{
-    Str text = text_arg(row, 0);
-    size_t count = count_arg(row, 1);
-    if (arg_is_short_ascii(row, 0))
-        cut(row, text.length - MIN(count, text.length), count);
-    else
-        give_text(row, str_from(text, utf8_skip_back(text, count)));
 }
 
 enum { TRIM_FRONT = 1, TRIM_BACK = 2 };
@@ -119,10 +61,26 @@ static Status eval_trim(Call *call, Error *err)
     return call->expr->args.count > 1 ? each_row(call, trim_part, err) : each_row(call, trim_spaces, err);
 }
 
+/* As put_arg on each, but reserving once. */
 static ALWAYS_INLINE void concat(Row *row)
 {
-    for (size_t i = 0; i < arg_count(row); i++)
-        put_arg(row, i);
+    const Vector *args = row->call->args, *end = args + arg_count(row);
+    size_t index = row->index, size = 0;
+    for (const Vector *arg = args; arg < end; arg++)
+        size += ((const Text *)arg->values)[index].length;
+    if (!row_reserve(row, size))
+        return;
+    char *out = row->at;
+    row->at += size;
+    for (const Vector *arg = args; arg < end; arg++) {
+        const Text *text = (const Text *)arg->values + index;
+        size_t length = text->length;
+        if (length <= TEXT_INLINE)
+            memcpy(out, text->bytes, TEXT_INLINE);
+        else
+            memcpy(out, text->pointer, length);
+        out += length;
+    }
 }
 
 static Status eval_concat(Call *call, Error *err)
@@ -210,7 +168,7 @@ static void reverse(Row *row)
     Str text = text_arg(row, 0);
     if (!row_reserve(row, text.length))
         return;
-    (arg_is_short_ascii(row, 0) || utf8_is_ascii(text) ? reverse_bytes : reverse_characters)(text, row->at);
+    (is_brief_ascii(text) || utf8_is_ascii(text) ? reverse_bytes : reverse_characters)(text, row->at);
     row->at += text.length;
 }
 
@@ -337,12 +295,13 @@ static const Function functions[] = {
      .usage = "bit_length(text)", "The length in bits."},
     {"char_length", "character_length", 1, 1, {TYPE_STRING}, TYPE_INT, .eval = eval_char_length,
      .usage = "char_length(text)", "The length in characters."},
-    {"substring", "substr mid", 2, 3, {TYPE_STRING, TYPE_BIGINT}, TYPE_STRING, .eval = eval_substring,
+    {"substring", "substr mid", 2, 3, {TYPE_STRING, TYPE_BIGINT}, TYPE_STRING, .eval = eval_cut,
+     .variant = CUT_MIDDLE,
      .usage = "substring(text, position[, n])",
      "The n characters at a position; a negative one counts from the end."},
-    {"left", "strleft", 2, 2, {TYPE_STRING, TYPE_BIGINT}, TYPE_STRING, BY_ROW(left),
+    {"left", "strleft", 2, 2, {TYPE_STRING, TYPE_BIGINT}, TYPE_STRING, .eval = eval_cut, .variant = CUT_LEFT,
      .usage = "left(text, n)", "The first n characters."},
-    {"right", "strright", 2, 2, {TYPE_STRING, TYPE_BIGINT}, TYPE_STRING, BY_ROW(right),
+    {"right", "strright", 2, 2, {TYPE_STRING, TYPE_BIGINT}, TYPE_STRING, .eval = eval_cut, .variant = CUT_RIGHT,
      .usage = "right(text, n)", "The last n characters."},
     {"trim", NULL, 1, 2, {TYPE_STRING}, TYPE_STRING, .eval = eval_trim, .variant = TRIM_FRONT | TRIM_BACK,
      .usage = "trim(text[, part])", "Without spaces, or repeats of part, at either end."},
