@@ -228,13 +228,16 @@ static bool reads_addresses(const ScanPlan *scan)
     return false;
 }
 
-/* The segments whose addresses can reach a WRITE that deletes by them. */
+/* The segments whose addresses can reach a WRITE that deletes by them. A deep page reads addresses too. */
 static Removables order_removal(const JobSpec *work, Dispatch *dispatch, Arena *arena)
 {
+    const WritePlan *write = &work->plan.root->write;
     Removables removable = {0};
+    if (!write->has_actions || table_is_unique(write->table))
+        return removable;
     FOR_EACH (plan, work->plan.scans) {
         const ScanPlan *scan = &(*plan)->scan;
-        if (table_is_unique(scan->table) || !reads_addresses(scan))
+        if (scan->table->id != write->table->id || !reads_addresses(scan))
             continue;
         FOR_EACH (shard, scan->shards) {
             ScannedTablets tablets = shard_tablets(work, scan, *shard, arena);

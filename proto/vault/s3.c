@@ -336,11 +336,17 @@ static bool delete_together(const Bucket *bucket, const Str *keys, size_t count,
            xml_text(request.answer, "Key").length == 0;
 }
 
-static void delete_or_add(const Bucket *bucket, const Str *keys, size_t count, Arena *arena, S3Requests *out)
+/* Returns how many went. It stops at the first failure, or each batch would wait out a store that hangs. */
+static size_t delete_in_batches(const Bucket *bucket, const Str *keys, size_t count, Arena *arena)
 {
-    if (count == 1 || !delete_together(bucket, keys, count, arena))
-        for (size_t i = 0; i < count; i++)
-            LIST_PUSH(arena, out, (S3Request){.method = "DELETE", .key = keys[i], .may_be_missing = true});
+    size_t gone = 0;
+    while (count - gone > 1) {
+        size_t size = MIN(count - gone, DELETION_KEYS_MAX);
+        if (!delete_together(bucket, keys + gone, size, arena))
+            break;
+        gone += size;
+    }
+    return gone;
 }
 
 static Status remove_objects(void *store, const Str *keys, size_t count, Error *err)
@@ -348,8 +354,9 @@ static Status remove_objects(void *store, const Str *keys, size_t count, Error *
     Arena arena = {0};
     S3Requests requests = {0};
     Status status = add_aborts(store, keys, count, &arena, &requests, err);
-    for (size_t at = 0; at < count && status == OK; at += DELETION_KEYS_MAX)
-        delete_or_add(store, keys + at, MIN(count - at, DELETION_KEYS_MAX), &arena, &requests);
+    size_t gone = status == OK ? delete_in_batches(store, keys, count, &arena) : 0;
+    for (size_t i = gone; i < count; i++)
+        LIST_PUSH(&arena, &requests, (S3Request){.method = "DELETE", .key = keys[i], .may_be_missing = true});
     if (status == OK)
         status = s3_run(store, requests.items, requests.count, &arena, err);
     arena_free(&arena);

@@ -12,9 +12,8 @@
 #define LONGEST_PAUSE_MICROS MICROS_PER_SECOND
 #define PATIENCE_MICROS (6 * MICROS_PER_SECOND) /* the sum of one request's pauses */
 #define SILENCE_MICROS (2 * MICROS_PER_SECOND)  /* of a first attempt; it doubles with each slow failure */
-#define WRITE_SILENCE_MICROS \
-    (2500 * MICROS_PER_MILLI)                   /* its three attempts outlast a new SeaweedFS's stall */
-#define LOOKOUT_MICROS (100 * MICROS_PER_MILLI) /* how often a retry looks for an outage */
+#define WRITE_SILENCE_MICROS (2500 * MICROS_PER_MILLI) /* three attempts outlast SeaweedFS's stall */
+#define LOOKOUT_MICROS (100 * MICROS_PER_MILLI)        /* how often a retry looks for an outage */
 #define TIMEOUT_MICROS (30 * MICROS_PER_SECOND)
 enum {
     TIMEOUT_MICROS_PER_BYTE = 10,

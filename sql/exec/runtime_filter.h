@@ -23,11 +23,10 @@ bool runtime_filter_overlaps(RuntimeFilter *filter, i128 min, i128 max);
 void runtime_filter_test(RuntimeFilter *filter, const Vector *vector, uint32_t rows, uint8_t *keep,
                          Arena *scratch);
 
-/* For a top-N: values beyond `bound` (greater, or if `descending` less) no longer matter. */
+/* For a top-N: values beyond `bound` (greater, or if `descending` less) no longer matter. NULL is none. */
 void runtime_filter_tighten(RuntimeFilter *filter, Type type, Value bound, bool descending, bool keeps_nulls);
 
-/* For a descending top-N, before the scans are built: its bound tightens soonest if great values come first.
- */
+/* For a descending top-N, before the scans are built: its bound tightens soonest on great values. */
 void runtime_filter_favour_greatest(RuntimeFilter *filter);
 bool runtime_filter_favours_greatest(const RuntimeFilter *filter);
 

@@ -24,21 +24,30 @@ bool split_inequality(Planner *p, const Expr *condition, ColumnSet columns, Expr
     return split_equality(equality, columns, inside, outside);
 }
 
-/* Where a row is in many pairs, the parts of a condition that read one side are computed before the join. An
- * inequality that is left with two columns can then be searched by. Parts that run only on some rows stay. */
-static Expr *compute_before_join(Planner *p, Plan *plan, Expr *expr)
+/* Such work is dear, and unlike arithmetic it has no range to leave. */
+static bool only_builds_text(const Expr *expr)
+{
+    FOR_EACH (arg, expr->args)
+        if (!only_builds_text(*arg))
+            return false;
+    return expr->args.count == 0 || type_is_text(expr->type);
+}
+
+/* Where a row is in many pairs, the parts of a condition that read one side are computed before the join.
+ * Parts that run only on some rows stay. */
+static Expr *compute_before_join(Planner *p, Plan *plan, Expr *expr, bool only_text)
 {
     if (expr->args.count == 0 || expr_is_volatile(expr))
         return expr;
     FOR_EACH (side, plan->inputs)
-        if (expr_is_over(expr, (*side)->columns))
+        if (expr_is_over(expr, (*side)->columns) && (!only_text || only_builds_text(expr)))
             return expr_column(p->arena, ensure_column(p, side, expr));
     if (expr->kind == EXPR_AND || expr->kind == EXPR_OR || expr->kind == EXPR_CASE ||
         expr->kind == EXPR_COALESCE)
         return expr;
     Exprs args = LIST_COPY(p->arena, expr->args);
     FOR_EACH (arg, args)
-        *arg = compute_before_join(p, plan, *arg);
+        *arg = compute_before_join(p, plan, *arg, only_text);
     return expr_with_args(p->arena, expr, args);
 }
 
@@ -50,6 +59,18 @@ static bool has_crowded_keys(Planner *p, const Plan *plan)
         LIST_PUSH(p->arena, &keys, key->right);
     double rows = input_of(plan, 1)->rows;
     return keys.count == 0 || most_groups(p, keys, rows) * CROWD_ROWS <= rows;
+}
+
+/* A row that never reaches a condition should not fail on it, as by overflow. The sides of an inequality are
+ * worth that risk, since the join can search by two columns. */
+static void lighten_conditions(Planner *p, Plan *plan, ColumnSet right_columns)
+{
+    Expr *left, *right;
+    FOR_EACH (condition, plan->join.conditions) {
+        bool meets_every_row = plan->join.keys.count == 0 && condition == plan->join.conditions.items;
+        bool is_searchable = split_inequality(p, *condition, right_columns, &right, &left);
+        *condition = compute_before_join(p, plan, *condition, !meets_every_row && !is_searchable);
+    }
 }
 
 static void extract_keys(Planner *p, Plan *plan)
@@ -69,10 +90,9 @@ static void extract_keys(Planner *p, Plan *plan)
         add_key(p, plan, left, right, NULLS_UNKNOWN);
         join->test = NULL;
     }
-    bool crowded = others.count > 0 && has_crowded_keys(p, plan);
-    for (size_t i = 0; crowded && i < others.count; i++)
-        others.items[i] = compute_before_join(p, plan, others.items[i]);
     join->conditions = others;
+    if (others.count > 0 && has_crowded_keys(p, plan))
+        lighten_conditions(p, plan, right_columns);
 }
 
 Plan *implement_joins(Planner *p, Plan *plan)

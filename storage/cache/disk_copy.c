@@ -113,8 +113,7 @@ bool copy_is_untouched(DiskCopy *copy)
 
 static Status write_at(const DiskCopy *copy, int fd, uint64_t offset, Str bytes, Error *err)
 {
-    /* Only for speed: the file system would reserve each block by itself. The write reports any lack of room.
-     */
+    /* Quicker than reserving each block as it is written. The write reports any lack of room. */
     (void)fallocate(fd, FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)bytes.length);
     return lseek(fd, (off_t)offset, SEEK_SET) < 0 ? fail_errno(err, "cannot write %s", copy->path)
                                                   : file_write_all(fd, bytes, copy->path, err);

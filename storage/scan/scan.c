@@ -307,8 +307,7 @@ static void close_scan(void *state)
     }
 }
 
-/* Keys, times and ids tend to rise through a table, and then each row would beat a descending top-N's bound.
- */
+/* Keys and times tend to rise through a table, so each row would beat a descending top-N's bound. */
 static bool wants_greatest_first(Checks checks)
 {
     FOR_EACH (check, checks)

@@ -12,8 +12,7 @@ typedef struct Segment Segment;
  * a segment open between queries. The file may be unlinked while it is open. */
 MUST_USE Status segment_open(const char *path, Segment **out, Error *err);
 
-/* The same without a mapping: its `size` bytes are read into memory, charged to `budget`, which outlives it.
- */
+/* The same, but its `size` bytes are read into memory and charged to `budget`, which outlives it. */
 MUST_USE Status segment_read(const char *path, size_t size, Budget *budget, Segment **out, Error *err);
 
 /* Opens a copy of a file's `contents`, charged to `budget`, which outlives it. Never blocks. */

@@ -130,8 +130,9 @@ def compare(workload: Workload, cluster: Cluster, store: ObjectStore, scratch: P
         print(f"{name}: loaded in {seconds:.1f} s")
     for engine in engines if workload.name.startswith("tpcds") else ():
         engine.query("SET sql_mode = 'ANSI_QUOTES'")
-    wrong = [name for name, sql in workload.queries.items()
-             if any(difference(as_expected(local.query(sql)), engine.query(sql)) for engine in (in_memory, shared))]
+    expected = {name: as_expected(local.query(query.sql)) for name, query in workload.queries.items()}
+    wrong = [name for name, query in workload.queries.items()
+             if any(difference(expected[name], engine.query(query.sql)) for engine in (in_memory, shared))]
     names = list(workload.queries)
     cases = {"local": (local, []), "warm": (shared, []), IN_MEMORY: (in_memory, names[:1]),
              "cleared each": (shared, names), "cleared once": (shared, names[:1])}

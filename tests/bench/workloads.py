@@ -57,6 +57,8 @@ def read_queries(path: Path, **parameters: str) -> dict[str, Query]:
     for line in string.Template(path.read_text()).safe_substitute(parameters).splitlines():
         if spelling := re.fullmatch(r" +-- (\w+): (.+) => (.+)", line):
             peer, ours, theirs = spelling.groups()
+            if ours not in queries[-1].spelt_for(peer):
+                raise ValueError(f"{path.name}: query {len(queries)} has no {ours!r} to replace for {peer}")
             queries[-1].spellings[peer] = queries[-1].spelt_for(peer).replace(ours, theirs)
         elif line and not line.startswith("--"):
             queries.append(Query(line))

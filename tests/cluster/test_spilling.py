@@ -79,6 +79,13 @@ def test_spilling_changes_no_answer(cluster, case):
     assert operator in spilling_operators(plan).upper(), plan
 
 
+def test_a_spilled_key_with_no_room_for_its_index_is_joined_without(cluster):
+    right = "SELECT IF(number < 900000, 0, number) AS k, number % 1000 AS x FROM numbers('number' = '1200000')"
+    left = "SELECT -number AS k, 996 + number % 2 AS x FROM numbers('number' = '1500000')"
+    sql = f"SELECT count(r.x) FROM ({left}) l LEFT JOIN ({right}) r ON l.k = r.k AND l.x < r.x"
+    assert cluster.sql(LIMIT, sql) == [(900 * 3,)]
+
+
 def test_a_key_that_cannot_fit_fails_only_its_query(cluster):
     one_key = f"{PAIRS} JOIN b ON a.id DIV {ROWS} = b.id DIV {ROWS} AND a.s < b.s"
     with cluster.connect(database="d") as connection, connection.cursor() as cursor:

@@ -160,9 +160,6 @@ Pairs candidates_next(Candidates *candidates, const uint8_t *settled, Arena *are
         right[i] = table->range_index.order[right[i]];
     if (candidates->cursor == candidates->count && !join_wants_existence(table->layout))
         candidates->count = 0;
-    return (Pairs){.left = left,
-                   .right = right,
-                   .count = count,
-                   .is_run =
-                       table->dense && !table->range_index.order && count > 0 && left[0] == left[count - 1]};
+    bool is_run = table->dense && !table->range_index.order && count > 0 && left[0] == left[count - 1];
+    return (Pairs){.left = left, .right = right, .count = count, .is_run = is_run};
 }

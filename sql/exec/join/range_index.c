@@ -104,6 +104,12 @@ static uint32_t largest_if_crowded(const JoinTable *table)
     return pairs >= table->rows * crowd ? largest : 0;
 }
 
+size_t range_index_bytes(const JoinTable *table)
+{
+    size_t envelopes = table->layout->plan->conditions.count;
+    return table->rows * (sizeof(uint32_t) + sizeof(Entry) + envelopes * sizeof(double));
+}
+
 Status range_index_build(JoinTable *table, Error *err)
 {
     RangeIndex *index = &table->range_index;

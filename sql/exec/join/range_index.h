@@ -8,8 +8,8 @@
 typedef struct {
     uint32_t left, right; /* as in Origin */
     bool right_is_greater;
-    double *
-        envelope; /* ascending in a bucket: the greatest right value so far, or else the least from here on */
+    /* Ascending in a bucket: the greatest right value so far, or else the least from here on. */
+    double *envelope;
 } Inequality;
 
 typedef struct {
@@ -18,6 +18,8 @@ typedef struct {
 } RangeIndex;
 
 typedef struct JoinTable JoinTable;
+
+size_t range_index_bytes(const JoinTable *table); /* the most that building it could take */
 
 /* For a table that is filled. Leaves it without an index if none would help. Fails with ERR_MEMORY. */
 MUST_USE Status range_index_build(JoinTable *table, Error *err);

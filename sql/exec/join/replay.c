@@ -60,7 +60,9 @@ static Status build(Replay *replay, Arena *scratch, Error *err)
             return join_table_build(table, replay->phase, replay->unit++, scratch, err);
     join_table_seal(table);
     replay->state = REPLAY_PROBING;
-    return replay->side.spilled ? OK : range_index_build(table, err);
+    if (replay->side.spilled || range_index_bytes(table) > budget_available(&replay->side.op->budget))
+        return OK; /* a join is only slower without its index */
+    return range_index_build(table, err);
 }
 
 static Status defer_unmatched(Replay *replay, const Prober *prober, Arena *scratch, Batch *out, Error *err)

@@ -68,9 +68,8 @@ static void publish_bound(const Sort *self, const Worker *worker)
     SortKey key = self->keys.items[0];
     uint32_t position = columns_position(self->columns, key.column);
     Value bound = vector_value(&worker->rows.buffer.columns[position].vector, self->limit - 1);
-    if (!bound.null)
-        runtime_filter_tighten(self->filter, self->columns.items[position].type, bound, key.descending,
-                               key.nulls_first);
+    runtime_filter_tighten(self->filter, self->columns.items[position].type, bound, key.descending,
+                           key.nulls_first);
 }
 
 static void end_chore(const Sort *self, Worker *worker)
