@@ -224,15 +224,12 @@ static void url_decode(Row *row)
 
 /* Reads each part as if it were digits, and then checks that it is how that number is spelt. So it has no
  * zeros in front, which other programs read as octal. */
-static ALWAYS_INLINE void address_to_number(Row *row)
+static ALWAYS_INLINE bool read_address(Str text, int64_t *out)
 {
-    Str text = text_arg(row, 0);
     bool fits = text.length <= strlen("255.255.255.255");
     uint64_t ends = fits ? brief_matches(text, '.') | UINT64_C(1) << text.length : 0;
-    if (__builtin_popcountll(ends) != 4 || ends & (ends << 1 | 1)) {
-        give_null(row);
-        return;
-    }
+    if (__builtin_popcountll(ends) != 4 || ends & (ends << 1 | 1))
+        return false;
     uint32_t number = 0, misspelt = 0;
 #pragma GCC unroll 4
     for (size_t i = 0, start = 0; i < 4; i++, ends &= ends - 1) {
@@ -243,15 +240,19 @@ static ALWAYS_INLINE void address_to_number(Row *row)
         number = number << 8 | part;
         start = end + 1;
     }
-    if (misspelt)
-        give_null(row);
-    else
-        give_integer(row, number);
+    *out = number;
+    return !misspelt;
 }
 
 static Status eval_address_to_number(Call *call, Error *err)
 {
-    return each_row(call, address_to_number, err);
+    (void)err;
+    const Text *texts = call->args[0].values;
+    int64_t *numbers = call->values;
+    uint8_t *nulls = call->nulls;
+    for (size_t i = 0, rows = call->rows; i < rows; i++)
+        nulls[i] |= !read_address(text_str(&texts[i]), &numbers[i]);
+    return OK;
 }
 
 static void number_to_address(Row *row)
