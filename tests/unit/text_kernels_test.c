@@ -82,9 +82,9 @@ static void conversions_agree_with_value_parse(void **state)
         }
         static uint32_t starts[1 + ROWS + 64];
         assert_int_equal(
-            load_kernels()->find_delimiters(buffer_str(&text), (Delimiters){',', '\n', 0, true}, starts + 1),
+            text_kernels()->find_delimiters(buffer_str(&text), (Delimiters){',', '\n', 0, true}, starts + 1),
             ROWS);
-        assert_int_equal(load_kernels()->count_byte(buffer_str(&text), '\n'), ROWS / 3);
+        assert_int_equal(text_kernels()->count_byte(buffer_str(&text), '\n'), ROWS / 3);
         for (size_t i = 0; i < COUNT_OF(types); i++)
             check_column(types[i], (Cells){text.data, starts, 1, ROWS, 1, 0});
         buffer_free(&text);
@@ -117,7 +117,7 @@ static void quotes_are_followed_as_the_general_reader_does(void **state)
         Buffer buffer = {0};
         append_csv(&buffer, &seed);
         Str text = buffer_str(&buffer);
-        Quoting quoting = load_kernels()->check_quoting(text, delimiters);
+        Quoting quoting = text_kernels()->check_quoting(text, delimiters);
         size_t at = 0, fields = 0;
         for (Record record; quoting.well_formed; at += record.length) {
             record = syntax_read_record(&syntax, str_slice(text, at, text.length), NULL);
@@ -128,7 +128,7 @@ static void quotes_are_followed_as_the_general_reader_does(void **state)
         }
         uint32_t starts[1000];
         assert_true(!quoting.well_formed || quoting.records_length == at);
-        assert_int_equal(load_kernels()->find_delimiters(str_slice(text, 0, at), delimiters, starts), fields);
+        assert_int_equal(text_kernels()->find_delimiters(str_slice(text, 0, at), delimiters, starts), fields);
         well_formed += quoting.well_formed;
         buffer_free(&buffer);
     }
@@ -148,7 +148,7 @@ static void utf8_is_checked_as_utf8proc_does(void **state)
         for (size_t i = 0; i < count; i++)
             bytes[at + i] = (char)edges[random_next(&seed) % (i ? 8 : sizeof edges)];
         Str text = {bytes, at + count + random_next(&seed) % 4};
-        assert_int_equal(load_kernels()->is_utf8(text), utf8_valid_prefix(text) == text.length);
+        assert_int_equal(text_kernels()->is_utf8(text), utf8_valid_prefix(text) == text.length);
     }
 }
 

@@ -21,7 +21,7 @@ static uint32_t miss_all(uint32_t rows, uint16_t *missed)
 static uint32_t convert_plain_values(Type type, Cells cells, const ValueRules *rules, void *out,
                                      uint16_t *missed)
 {
-    const LoadKernels *kernels = load_kernels();
+    const CellKernels *kernels = cell_kernels();
     if (type_is_text(type) && !rules->check_utf8)
         return kernels->to_text(cells, type.length > 0 ? type.length : TEXT_BYTES_MAX, out, missed);
     if (type.id == TYPE_BOOLEAN)

@@ -2,8 +2,8 @@
 #pragma once
 #include "sql/types/time_zone.h"
 #include "sql/vector/vector.h"
+#include "storage/load/text/cell_kernels.h"
 #include "storage/load/text/problem.h"
-#include "storage/load/text/text_kernels.h"
 
 typedef struct {
     TimeZone zone;

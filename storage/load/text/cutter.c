@@ -55,7 +55,7 @@ static size_t measure_delimited(const Syntax *syntax, Str text, TextBlock *block
     block->simple = syntax_is_simple(syntax, text, &block->delimiters);
     if (block->simple && !block->delimiters.quote)
         return measure_lines(text, block->delimiters.terminator);
-    Quoting quoting = block->simple ? load_kernels()->check_quoting(text, block->delimiters) : (Quoting){0};
+    Quoting quoting = block->simple ? text_kernels()->check_quoting(text, block->delimiters) : (Quoting){0};
     block->simple = quoting.well_formed;
     block->doubles_quotes = quoting.any_doubled;
     return quoting.well_formed ? quoting.records_length : measure_one_by_one(syntax, text);

@@ -13,7 +13,7 @@ static bool index_regular_block(Parser *parser)
     size_t width = parser->order->fields.count;
     uint32_t *starts = parser->starts.data;
     starts[0] = 0;
-    size_t fields = load_kernels()->find_delimiters(text, delimiters, starts + 1);
+    size_t fields = text_kernels()->find_delimiters(text, delimiters, starts + 1);
     size_t rows = parser->block.lines, crlfs = 0;
     size_t blank_length = syntax_skips_empty_rows(parser->syntax) ? width : 1;
     if (fields != rows * width)

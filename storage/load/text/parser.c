@@ -20,7 +20,7 @@ Status parser_init(Parser *parser, Arena *lasting, Error *err)
 Status parser_start_block(Parser *parser, Error *err)
 {
     parser->parsed = 0;
-    parser->rules.check_utf8 = !parser->syntax->keeps_utf8 || !load_kernels()->is_utf8(parser->block.text);
+    parser->rules.check_utf8 = !parser->syntax->keeps_utf8 || !text_kernels()->is_utf8(parser->block.text);
     return KINDS[parser->syntax->format.kind].start_block(parser, err);
 }
 

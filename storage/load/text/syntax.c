@@ -47,7 +47,7 @@ uint64_t syntax_count_lines(const Syntax *syntax, Str text)
 {
     Str terminator = syntax->format.terminator;
     if (terminator.length == 1)
-        return load_kernels()->count_byte(text, terminator.data[0]);
+        return text_kernels()->count_byte(text, terminator.data[0]);
     uint64_t lines = 0;
     for (const char *at = text.data; (at = find(at, text.data + text.length, terminator));
          at += terminator.length)
