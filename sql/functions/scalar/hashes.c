@@ -1,17 +1,28 @@
 /* Digests, checksums and hashes of a text's bytes. */
-#define OPENSSL_API_COMPAT \
-    10101 /* EVP, which replaces these digests, takes longer to start than to hash a row */
+
+/* EVP, which replaces these digests, takes longer to start than to hash a row. */
+#define OPENSSL_API_COMPAT 10101
+
 #include "sql/base/stripes.h"
 #include "sql/functions/scalar/row.h"
 #include "sql/kernels/md5_kernels.h"
+#include <openssl/md5.h>
 #include <openssl/sha.h>
 #include <pthread.h>
 #include <xxhash.h>
 #include <zlib.h>
 
+/* The kernel takes as long for one text as for a vector of them, so a few go to the library. */
 static void md5(Row *row)
 {
+    enum { KERNEL_ROWS_MIN = 4 };
     Call *call = row->call;
+    if (call->rows < KERNEL_ROWS_MIN) {
+        Md5 digest;
+        MD5((const uint8_t *)text_arg(row, 0).data, text_arg(row, 0).length, (uint8_t *)digest.bytes);
+        put_hex(row, (Str){digest.bytes, sizeof digest}, HEX_LOWER);
+        return;
+    }
     if (!row->prepared) {
         row->prepared = arena_alloc(call->scratch, call->rows * sizeof(Md5));
         md5_kernels()->digest(call->args[0].values, row->prepared, call->rows);

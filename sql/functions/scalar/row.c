@@ -86,7 +86,8 @@ Str padded_copy(Row *row, Str text)
 {
     static const char nothing[1 + MEMORY_PADDING];
     if (row->status == OK && text.length >= row->padded.size)
-        row->status = arena_bytes(row->call->scratch, 2 * text.length + 1, &row->padded, row->err);
+        row->status = arena_bytes(row->call->scratch, MAX(text.length + 1, 2 * row->padded.size),
+                                  &row->padded, row->err);
     if (row->status != OK)
         return (Str){nothing, 0};
     *(char *)mempcpy(row->padded.data, text.data, text.length) = '\0';
