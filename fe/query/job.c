@@ -72,8 +72,8 @@ static void plan_and_prepare(Errand *errand)
 {
     Job *job = CONTAINER_OF(errand, Job, errand);
     OptimisedPlan *plan = &job->work.plan;
-    if (plan_optimise(plan->root, plan->next_column, &job->work.settings.context, &job->arena, plan,
-                      &job->retry_error) == OK)
+    if (plan_optimise(plan->root, plan->next_column, &job->work.settings.context,
+                      job->work.settings.memory_limit, &job->arena, plan, &job->retry_error) == OK)
         prepare_again(errand);
 }
 

@@ -196,8 +196,8 @@ static Status plan_job(Query *query, bool *runs, Error *err)
     Request *request = query->request;
     JobSpec *work = &query->job.work;
     bool waits = false;
-    TRY(plan_optimise(query->bound.plan, query->bound.next_column, &work->settings.context, request->arena,
-                      &work->plan, err));
+    TRY(plan_optimise(query->bound.plan, query->bound.next_column, &work->settings.context,
+                      work->settings.memory_limit, request->arena, &work->plan, err));
     TRY(await_turn(query, &waits, err));
     if (waits || (!query->explaining && answer_if_constant(request, work->plan.root)))
         return OK;

@@ -61,7 +61,8 @@ static Status plan_job(Completion *completion, Error *err)
     Bound bound;
     TRY(bind_completion(&host, &table->schema, given_table(completion, &table->schema, &job->arena),
                         &job->arena, &bound, err));
-    TRY(plan_optimise(bound.plan, bound.next_column, &host.eval, &job->arena, &work->plan, err));
+    TRY(plan_optimise(bound.plan, bound.next_column, &host.eval, work->settings.memory_limit, &job->arena,
+                      &work->plan, err));
     return job_prepare(job, err);
 }
 

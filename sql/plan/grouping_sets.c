@@ -1,11 +1,15 @@
 /* sql/plan/grouping_sets.c: ROLLUP, CUBE and GROUPING SETS as a cascade. The input is grouped once, by all
  * keys; each set is then grouped from the smallest one that contains it. A level computes both its own
  * results and the partial results that coarser levels combine. Where calls have no partial results, as with
- * DISTINCT, each set is grouped from the input: a REPEAT would give them all one table, with wide keys. */
+ * DISTINCT, a few sets are each grouped from the input: a REPEAT would give them one table of wide keys. */
 #include "sql/functions/aggregate.h"
 #include "sql/plan/passes.h"
 
 enum { CASCADED_SETS_MAX = 32 };
+
+/* The tables of all sets fill at once, and each needs some room of its own in which to spill. */
+enum { SEPARATE_TABLES_MAX = 8 };
+#define ROOM_PER_TABLE (128 * MIB)
 
 /* Columns here are those of the share's body. */
 typedef struct {
@@ -154,6 +158,17 @@ static bool can_unite(const Plan *plan)
     return true;
 }
 
+static bool can_group_each_set(const Planner *p, const Plan *plan)
+{
+    size_t sets = input_of(plan, 0)->repeat.sets.count, distinct_calls = 0;
+    FOR_EACH (call, plan->aggregate.calls)
+        distinct_calls += call->distinct;
+    size_t tables = sets * MAX(distinct_calls, 1);
+    bool have_room = p->memory_limit == 0 || tables * ROOM_PER_TABLE <= p->memory_limit;
+    return tables <= SEPARATE_TABLES_MAX && have_room &&
+           may_reread(p, plan, sets * plan->aggregate.calls.count);
+}
+
 /* `source` is a twin of the input. It is cloned, since the union will define the ids of the input's keys. */
 static void add_level_of_input(Cascade *cascade, uint64_t set, Plan *source)
 {
@@ -203,8 +218,7 @@ Plan *unite_grouping_sets(Planner *p, Plan *plan)
     const RepeatPlan *repeat = &input_of(plan, 0)->repeat;
     AggregatePlan lower, upper;
     bool splits = split_aggregate(p, &plan->aggregate, &lower, &upper);
-    if (!can_unite(plan) ||
-        (!splits && !may_reread(p, plan, repeat->sets.count * plan->aggregate.calls.count)))
+    if (!can_unite(plan) || (!splits && !can_group_each_set(p, plan)))
         return NULL;
     Cascade cascade = {.p = p,
                        .whole = plan,

@@ -72,10 +72,14 @@ static void finish(Planner *p, Plan *plan, uint32_t *last_node, uint32_t *last_f
         finish(p, *input, last_node, last_filter, scans);
 }
 
-Status plan_optimise(Plan *bound, ColumnId next_column, const EvalContext *context, Arena *arena,
-                     OptimisedPlan *out, Error *err)
+Status plan_optimise(Plan *bound, ColumnId next_column, const EvalContext *context, uint64_t memory_limit,
+                     Arena *arena, OptimisedPlan *out, Error *err)
 {
-    Planner planner = {.arena = arena, .context = context, .root = bound, .last_column = next_column - 1};
+    Planner planner = {.arena = arena,
+                       .context = context,
+                       .memory_limit = memory_limit,
+                       .root = bound,
+                       .last_column = next_column - 1};
     Planner *p = &planner;
     TRY(run_steps(p, err));
     /* A share may be computed again in each fragment that reads it, so it counts once for each reader. */

@@ -46,6 +46,8 @@ CASES = {
     "grouping": ("AGGREGATE", "SELECT count(*), sum(n * crc32(s)), sum(top) FROM "
                               "(SELECT s, count(*) AS n, max(id) AS top FROM a GROUP BY s) g"),
     "distinct": ("AGGREGATE", "SELECT id % 3, count(DISTINCT s) FROM a GROUP BY 1 ORDER BY 1"),
+    "distinct in a cube": ("AGGREGATE", "SELECT count(DISTINCT s) FROM (SELECT a.id, b.s FROM a JOIN b USING (id) "
+                                        "WHERE a.id < 150000) x GROUP BY CUBE (id % 2, id % 3, id % 5) ORDER BY 1"),
     "sort": ("SORT", f"SELECT id, s FROM a ORDER BY s DESC, id LIMIT 20 OFFSET {ROWS - 1000}"),
     "window": ("WINDOW", "SELECT sum(r * id), sum(crc32(p)) FROM (SELECT id, row_number() OVER w AS r, "
                          "lag(s) OVER w AS p FROM a WINDOW w AS (PARTITION BY id % 999 ORDER BY s, id)) x"),

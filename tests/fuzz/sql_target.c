@@ -83,7 +83,7 @@ Status plan_statement(Str sql, SqlMode mode, Arena *arena, Fragments *out, Error
     Bound bound;
     OptimisedPlan plan;
     TRY(bind_statement(&host, &parser, &bound, err));
-    TRY(plan_optimise(bound.plan, bound.next_column, &host.eval, arena, &plan, err));
+    TRY(plan_optimise(bound.plan, bound.next_column, &host.eval, 0, arena, &plan, err));
     const uint32_t **shards = arena_array(arena, const uint32_t *, plan.scans.count);
     for (size_t i = 0; i < plan.scans.count; i++)
         shards[i] = BACKEND_OF_SHARD;

@@ -34,7 +34,7 @@ static Status optimise(const char *sql, OptimisedPlan *out)
     Bound bound;
     TRY(parser_finish(&parser));
     TRY(bind_query(&host, query, &arena, &bound, &err));
-    return plan_optimise(bound.plan, bound.next_column, &host.eval, &arena, out, &err);
+    return plan_optimise(bound.plan, bound.next_column, &host.eval, 0, &arena, out, &err);
 }
 
 typedef struct {
