@@ -2,6 +2,7 @@
 #include "sql/base/stripes.h"
 #include "sql/types/calendar.h"
 #include "sql/types/number_text.h"
+#include "sql/vector/padded_text.h"
 #include "sql/vector/vector.h"
 #include <float.h>
 
@@ -255,23 +256,13 @@ static uint32_t to_datetime(Cells cells, unsigned scale, int64_t *restrict out, 
     return misses;
 }
 
-/* As text_of, without a branch on the length. */
-static ALWAYS_INLINE Text text_of_padded(Str cell)
-{
-    static const uint8_t ones[2 * TEXT_INLINE] = {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255};
-    const char *mask = (const char *)ones + TEXT_INLINE - MIN(cell.length, (size_t)TEXT_INLINE);
-    uint64_t rest = load_word(cell.data + TEXT_PREFIX) & load_word(mask + TEXT_PREFIX);
-    uint64_t is_long = -(uint64_t)(cell.length > TEXT_INLINE);
-    return (Text){.head = cell.length | (load_word(cell.data) & load_word(mask)) << 32,
-                  .tail = (rest & ~is_long) | ((uintptr_t)cell.data & is_long)};
-}
-
 static uint32_t to_text(Cells cells, size_t bytes_max, Text *restrict out, uint16_t *restrict missed)
 {
     uint32_t misses = 0;
     uint64_t null_head = text_of("\\N", 2).head;
     for (uint32_t row = 0; row < cells.rows; row++) {
-        Text text = out[row] = text_of_padded(cell_at(&cells, row));
+        Str cell = cell_at(&cells, row);
+        Text text = out[row] = padded_text(cell.data, (uint32_t)cell.length);
         if (UNLIKELY(text.length > bytes_max || text.head == null_head))
             missed[misses++] = (uint16_t)row;
     }
