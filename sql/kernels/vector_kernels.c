@@ -51,6 +51,16 @@ static void look_up_bytes(const uint8_t *table, size_t count, const uint8_t *cod
     gather_i8(table, codes + at, LANE_I8, out + at, n - at);
 }
 
+static void hash_reals(const double *in, uint64_t *restrict out, size_t n)
+{
+    for (size_t i = 0; i < n; i++) {
+        double value = in[i] + 0.0; /* turns -0.0 into 0.0 */
+        uint64_t bits;
+        memcpy(&bits, &value, sizeof bits);
+        out[i] = hash_u64(bits);
+    }
+}
+
 static void combine_hashes(uint64_t *restrict hashes, const uint64_t *next, size_t n)
 {
     for (size_t i = 0; i < n; i++)
@@ -161,6 +171,7 @@ const VectorKernels KERNELS_NAME(vector_kernels) = {
     .convert = {PER_INTEGER_LANE(convert)},
     .bounds = {PER_INTEGER_LANE(bounds)},
     .hash = {PER_INTEGER_LANE(hash_all)},
+    .hash_reals = hash_reals,
     .fill = {PER_INTEGER_LANE(fill)},
     .gather = {PER_INTEGER_LANE(gather)},
     .scatter = {PER_INTEGER_LANE(scatter)},

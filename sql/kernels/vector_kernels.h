@@ -11,6 +11,7 @@ typedef struct {
     void (*convert[INTEGER_LANES])(const void *in, Lane to, void *restrict out, size_t n);
     void (*bounds[INTEGER_LANES])(const void *in, size_t n, i128 *min, i128 *max); /* n > 0 */
     void (*hash[INTEGER_LANES])(const void *in, uint64_t *restrict out, size_t n);
+    void (*hash_reals)(const double *in, uint64_t *restrict out, size_t n);
     void (*fill[INTEGER_LANES])(const void *value, void *restrict out, size_t n);
 
     /* out[i] = in[rows[i]], with `rows` unsigned and as wide as `row_lane` (up to LANE_I32). */

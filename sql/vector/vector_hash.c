@@ -29,23 +29,13 @@ static void hash_texts(const Vector *vector, uint32_t rows, uint64_t *hashes, Ar
         texts_hash(vector_flatten(vector, rows, scratch).values, rows, hashes);
 }
 
-static void hash_reals(const double *values, uint32_t rows, uint64_t *hashes)
-{
-    for (size_t row = 0; row < rows; row++) {
-        double value = values[row] + 0.0; /* turns -0.0 into 0.0 */
-        uint64_t bits;
-        memcpy(&bits, &value, sizeof bits);
-        hashes[row] = hash_u64(bits);
-    }
-}
-
 void vector_hash(const Vector *vector, uint32_t rows, uint64_t *hashes, Arena *scratch)
 {
     ArenaMark mark = arena_mark(scratch);
     if (vector_is_text(vector))
         hash_texts(vector, rows, hashes, scratch);
     else if (vector->lane == LANE_F64)
-        hash_reals(vector->values, rows, hashes);
+        vector_kernels()->hash_reals(vector->values, hashes, rows);
     else
         vector_kernels()->hash[vector->lane](vector->values, hashes, rows);
     arena_rewind(scratch, mark);

@@ -5,7 +5,12 @@
 #include "storage/scan/text_needs.h"
 #include "storage/segment/deletions.h"
 
-enum { ROWS_WORTH_THREADS = 2 * BLOCK_ROWS, TURN_MICROS = 1000, REST_MICROS_MAX = 100000 };
+enum {
+    ROWS_WORTH_THREADS = 2 * BLOCK_ROWS,
+    TURN_MICROS = 1000,
+    REST_MICROS_MAX = 100000,
+    BACKWARD_BATCH_ROWS = 256, /* enough for a top-N to set its bound, which may rule out the next blocks */
+};
 
 ScanSlot *scan_open_slot(Scan *scan, ScanSlot *slot)
 {
@@ -206,7 +211,7 @@ static Status sift_blocks(const Scan *scan, ScanSlot *slot, Error *err)
         }
         int64_t now = clock_monotonic();
         deadline = deadline ? deadline : now + TURN_MICROS;
-        full |= now > deadline;
+        full |= now > deadline || (scan->backwards && slot->output.gathered_rows >= BACKWARD_BATCH_ROWS);
     }
     return OK;
 }

@@ -120,6 +120,17 @@ static void check_hashes(Case *test)
     assert_memory_equal(hashes, hashes + test->rows, test->rows * sizeof *hashes);
 }
 
+static void check_real_hashes(Case *test)
+{
+    double *values = arena_array(test->arena, double, test->rows);
+    uint64_t *hashes = arena_array(test->arena, uint64_t, test->rows);
+    for (size_t row = 0; row < test->rows; row++)
+        values[row] = (double[]){-0.0, 0.0, -2.0}[row % 3];
+    vector_hash(&(Vector){.values = values, .lane = LANE_F64}, test->rows, hashes, test->arena);
+    for (size_t row = 0; row < test->rows; row++)
+        assert_int_equal(hashes[row], hash_u64(row % 3 < 2 ? 0 : UINT64_C(0xC000000000000000)));
+}
+
 static void check_codec_and_buffer(Case *test)
 {
     Vector columns[] = {random_integers(test, 128), random_texts(test)};
@@ -190,6 +201,7 @@ int main(void)
         CASES("compaction_keeps_exactly_the_marked_rows", check_compaction),
         CASES("arithmetic_is_exact_and_within_its_bounds", check_arithmetic),
         CASES("equal_values_hash_alike_in_any_lane", check_hashes),
+        CASES("reals_hash_as_their_bits_and_both_zeros_alike", check_real_hashes),
         CASES("batches_survive_the_codec_and_a_buffer", check_codec_and_buffer),
         CASES("substring_search_agrees_with_memmem", check_search),
         CASES("a_key_set_never_loses_a_key", check_key_set),
