@@ -34,7 +34,7 @@ static const struct {
     {.pass = preaggregate},
     {.pass = hash_row_memberships},
     {.pass = hash_alternatives},
-    {.pass = fetch_deep_pages},
+    {.pass = fetch_late},
     {.pass = implement_joins},
     {.pass = push_limits},
     {.whole = prune_columns},

@@ -30,7 +30,7 @@ Pass join_window_totals;
 Pass preaggregate;
 Pass hash_row_memberships; /* (a, b) NOT IN (SELECT ...) */
 Pass hash_alternatives;    /* ON a = b OR c = d */
-Pass fetch_deep_pages;     /* ORDER BY with a large OFFSET */
+Pass fetch_late;           /* the rows of a deep page, or of the first ranks */
 Pass implement_joins;      /* extracts keys and chooses the side to build */
 Pass push_limits;
 Pass prune_shards;
@@ -56,6 +56,9 @@ void count_rows_if_possible(AggregateCall *call); /* count(x) becomes count(*) i
 
 /* May put a lower level under the AGGREGATE, grouped by what the CASEs in its arguments test. */
 void group_by_conditions(Planner *p, Plan *plan);
+
+/* How many ranks a filter keeps, over a window that only ranks its rows; else 0. */
+uint32_t ranks_kept(const WindowPlan *window, Exprs conditions);
 
 /* For a join that has no keys yet. */
 void choose_build_side(Planner *p, Plan *join);

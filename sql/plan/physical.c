@@ -158,22 +158,21 @@ static uint32_t greatest_allowed(Exprs conditions, ColumnId column)
     return 0;
 }
 
-/* Tells a window that only ranks its rows how many ranks the filter above it keeps. */
-static void want_first_ranks(WindowPlan *window, Exprs conditions)
+uint32_t ranks_kept(const WindowPlan *window, Exprs conditions)
 {
     uint32_t ranks = 0;
     FOR_EACH (call, window->calls) {
         if (!call->function || window_kind(call->function) > WINDOW_DENSE_RANK)
-            return;
+            return 0;
         ranks = ranks ? ranks : greatest_allowed(conditions, call->call.result.id);
     }
-    window->ranks = ranks;
+    return ranks;
 }
 
 Plan *push_limits(Planner *p, Plan *plan)
 {
     if (plan->kind == PLAN_FILTER && input_of(plan, 0)->kind == PLAN_WINDOW)
-        want_first_ranks(&input_of(plan, 0)->window, plan->filter.conditions);
+        input_of(plan, 0)->window.ranks = ranks_kept(&input_of(plan, 0)->window, plan->filter.conditions);
     if (plan->kind == PLAN_LIMIT && plan->limit.count < TOP_N_MAX && plan->limit.offset < TOP_N_MAX)
         want_first(p, input_of(plan, 0), plan->limit.count + plan->limit.offset, plan->limit.offset);
     return rewrite_inputs(p, plan, push_limits);
