@@ -146,7 +146,8 @@ static void wide_division_rounds_and_reports_overflow(void **state)
         i128 operands[2], k = 1 + trial % 7, small;
         for (size_t i = 0; i < COUNT_OF(operands); i++) {
             uint64_t high = trial % 3 ? random_next(&seed) : UINT64_MAX;
-            operands[i] = 1 + (i128)(((u128)high << 64 | random_next(&seed)) >> (6 + random_next(&seed) % 122));
+            operands[i] =
+                1 + (i128)(((u128)high << 64 | random_next(&seed)) >> (6 + random_next(&seed) % 122));
         }
         i128 a = operands[0], b = operands[1];
         assert_true(multiply_divide(a, 1, b, &small) && multiply_divide(a, k * b + 1, b, &result));
