@@ -2,8 +2,9 @@
 
 The shared tables are timed with a warm cache, with the cache cleared once before the run, and with it cleared before
 every query. A copy in a directory in memory shows what a cleared cache costs when the store itself costs nothing.
-Each figure is the median of some rounds, in which the cases take turns. A cold run's extra time is then set beside
-what its bytes take at the store's bandwidth, and beside the CPU time that it takes from the cores that run the queries.
+In each case the local tables take turns with them query by query, since a machine's speed drifts within seconds. Each
+figure is the median of some rounds. A cold run's extra time is then set beside what its bytes take at the store's
+bandwidth, and beside the CPU time that it takes from the cores that run the queries.
 
 Run it after `make`, as:  tests/bench/run shared tpch 10
 """
@@ -16,9 +17,9 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Container
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from engines import Bulkhead
 from harness.cluster import Cluster, cpu_seconds
@@ -31,9 +32,18 @@ from workloads import WORKLOADS, Workload
 ROOT = "bench"
 PARALLEL = ("--parallel", "--parallel-max", "8", "--no-progress-meter")
 FRACTION = re.compile(r"-?\d+\.\d+(e[-+]?\d+)?")
-IN_MEMORY = "once, in memory"
 LINK_LATENCY = 0.02  # about that of S3
 STORE_TRIES = 3  # its best counts, so that noise does not pass for a slow store
+
+
+class Case(NamedTuple):
+    vault: str
+    cleared: slice  # the queries before which the cache is cleared
+
+
+# The last leaves the cache warm for the next round.
+CASES = {"warm": Case("bench", slice(0)), "in-memory": Case("memory", slice(1)),
+         "cleared-each": Case("bench", slice(None)), "cleared-once": Case("bench", slice(1))}
 
 
 @dataclass
@@ -48,6 +58,15 @@ class Run:
     def total(self) -> float:
         return sum(self.seconds.values())
 
+    def add(self, name: str, sql: str, engine: Bulkhead, store: ObjectStore) -> None:
+        def cluster_cpu() -> float:
+            return sum(node.cpu_seconds() for node in engine.cluster.nodes())
+
+        store_before, cluster_before = cpu_seconds(store.process), cluster_cpu()
+        self.seconds[name] = timed(engine.query, sql)
+        self.store_cpu += cpu_seconds(store.process) - store_before
+        self.cluster_cpu += cluster_cpu() - cluster_before
+
 
 def median_run(runs: list[Run]) -> Run:
     return Run({name: statistics.median(run.seconds[name] for run in runs) for name in runs[0].seconds},
@@ -56,18 +75,12 @@ def median_run(runs: list[Run]) -> Run:
                statistics.median_low(run.bytes_read for run in runs))
 
 
-def store_bandwidths(store: ObjectStore, scratch: Path) -> dict[str, float]:
-    """In bytes a second, as curl reads every object whole, eight at a time: the least work for the store."""
+def store_bandwidth(store: ObjectStore) -> float:
+    """In bytes a second, as curl reads whole objects eight at a time and drops them: the best case for the store."""
     objects = store.objects(ROOT)
-
-    def download(keep: bool) -> float:
-        with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            outputs = [word for number, key in enumerate(objects)
-                       for word in ("--output", f"{folder}/{number}" if keep else os.devnull, store.url(f"/{key}"))]
-            return timed(subprocess.check_call, [*signed_curl(), "--fail", *PARALLEL, *outputs])
-
-    return {how: sum(objects.values()) / min(download(keep) for _ in range(STORE_TRIES))
-            for how, keep in {"to nowhere": False, "to files": True}.items()}
+    urls = [word for key in objects for word in ("--output", os.devnull, store.url(f"/{key}"))]
+    command = [*signed_curl(), "--fail", *PARALLEL, *urls]
+    return sum(objects.values()) / min(timed(subprocess.check_call, command) for _ in range(STORE_TRIES))
 
 
 def as_expected(rows: list[tuple]) -> list[tuple]:
@@ -79,74 +92,70 @@ def as_expected(rows: list[tuple]) -> list[tuple]:
     return [tuple(map(cell, row)) for row in rows]
 
 
-def run_queries(engine: Bulkhead, workload: Workload, store: ObjectStore, clears_before: Container[str]) -> Run:
-    """Neither the time nor the CPU of clearing the cache is counted."""
-    def cluster_cpu() -> float:
-        return sum(node.cpu_seconds() for node in engine.cluster.nodes())
-
-    run, counters = Run(), current_counters(engine.cluster)
-    for name, query in workload.queries.items():
-        if name in clears_before:
-            clear_caches(engine.cluster)
-        store_before, cluster_before = cpu_seconds(store.process), cluster_cpu()
-        run.seconds[name] = timed(engine.query, query.sql)
-        run.store_cpu += cpu_seconds(store.process) - store_before
-        run.cluster_cpu += cluster_cpu() - cluster_before
-    counters = current_counters(engine.cluster) - counters
-    run.requests, run.bytes_read = counters["VaultReads"], counters["VaultBytesRead"]
-    return run
+def run_case(case: Case, engines: dict[str, Bulkhead], workload: Workload, store: ObjectStore,
+             number: int) -> tuple[Run, Run]:
+    """The local run and the shared one. Neither the time nor the CPU of clearing the cache is counted."""
+    local, shared, cluster = Run(), Run(), engines[""].cluster
+    turns = [(local, engines[""]), (shared, engines[case.vault])]
+    cleared, counters = list(workload.queries)[case.cleared], current_counters(cluster)
+    for position, (name, query) in enumerate(workload.queries.items(), number):
+        if name in cleared:
+            clear_caches(cluster)
+        for run, engine in reversed(turns) if position % 2 else turns:
+            run.add(name, query.sql, engine, store)
+    counters = current_counters(cluster) - counters
+    shared.requests, shared.bytes_read = counters["VaultReads"], counters["VaultBytesRead"]
+    return local, shared
 
 
-def explain_extra(cold: Run, local: Run, bandwidths: dict[str, float]) -> None:
+def explain_extra(local: Run, cold: Run, bandwidth: float) -> None:
     extra, cores = cold.total - local.total, len(os.sched_getaffinity(0))
     store_cpu, cluster_cpu = cold.store_cpu - local.store_cpu, cold.cluster_cpu - local.cluster_cpu
-    parts = {f"at the store's bandwidth {how}": cold.bytes_read / rate for how, rate in bandwidths.items()}
-    parts[f"for the store's {store_cpu:.2f} s of CPU, on {cores} cores"] = store_cpu / cores
-    parts[f"for Bulkhead's extra {cluster_cpu:.2f} s of CPU, on {cores} cores"] = cluster_cpu / cores
     print(f"  it read {cold.bytes_read / 1e6:.0f} MB in {cold.requests} requests, and took {extra:.2f} s more")
-    for what, seconds in parts.items():
+    for what, seconds in {
+        f"for those bytes at the store's bandwidth, {bandwidth / 1e6:.0f} MB/s": cold.bytes_read / bandwidth,
+        f"for the store's {store_cpu:.2f} s of CPU, on {cores} cores": store_cpu / cores,
+        f"for Bulkhead's extra {cluster_cpu:.2f} s of CPU, on {cores} cores": cluster_cpu / cores,
+    }.items():
         print(f"    {seconds:6.2f} s, {seconds / extra:4.0%} of the extra, {what}")
 
 
-def report(runs: dict[str, Run], bandwidths: dict[str, float]) -> None:
-    local = runs["local"]
-    print("ms    " + "".join(f"{case:>16}" for case in runs))
-    for name in local.seconds:
-        print(f"{name:6}" + "".join(f"{run.seconds[name] * 1e3:16.1f}" for run in runs.values()))
-    for how, rate in bandwidths.items():
-        print(f"the store's bandwidth {how} is {rate / 1e6:.0f} MB/s")
-    for case, run in runs.items():
-        print(f"{case}: {run.total:.2f} s, {run.total / local.total:.2f}x local")
-        if run.requests:
-            explain_extra(run, local, {} if case == IN_MEMORY else bandwidths)
+def report(runs: dict[str, list[Run]], workload: Workload, bandwidth: float) -> None:
+    print("ms    " + "".join(f"{'local':>8}{case:>14}" for case in runs))
+    for name in workload.queries:
+        print(f"{name:6}" + "".join(f"{local.seconds[name] * 1e3:8.1f}{shared.seconds[name] * 1e3:14.1f}"
+                                    for local, shared in runs.values()))
+    for case, (local, shared) in runs.items():
+        print(f"{case}: {shared.total:.2f} s, {shared.total / local.total:.2f}x local ({local.total:.2f} s)")
+        if shared.requests and CASES[case].vault == "bench":
+            explain_extra(local, shared, bandwidth)
 
 
-def compare(workload: Workload, cluster: Cluster, store: ObjectStore, scratch: Path, runs: int) -> int:
-    """Returns the number of queries that the shared tables answer differently."""
-    local, shared = Bulkhead(cluster, "local"), Bulkhead(cluster, "shared", vault="bench")
-    in_memory = Bulkhead(cluster, "in memory", vault="memory")
-    engines = [local, shared, in_memory]
-    for name, seconds in load(engines, workload, scratch).items():
+def load_engines(vaults: list[str], workload: Workload, cluster: Cluster, scratch: Path) -> dict[str, Bulkhead]:
+    """By vault, where "" stands for none."""
+    engines = {vault: Bulkhead(cluster, f"in {vault}" if vault else "local", vault=vault) for vault in ["", *vaults]}
+    for name, seconds in load(list(engines.values()), workload, scratch).items():
         print(f"{name}: loaded in {seconds:.1f} s")
-    for engine in engines if workload.name.startswith("tpcds") else ():
+    for engine in engines.values() if workload.name.startswith("tpcds") else ():
         engine.query("SET sql_mode = 'ANSI_QUOTES'")
-    expected = {name: as_expected(local.query(query.sql)) for name, query in workload.queries.items()}
-    wrong = [name for name, query in workload.queries.items()
-             if any(difference(expected[name], engine.query(query.sql)) for engine in (in_memory, shared))]
-    names = list(workload.queries)
-    cases = {"local": (local, []), "warm": (shared, []), IN_MEMORY: (in_memory, names[:1]),
-             "cleared each": (shared, names), "cleared once": (shared, names[:1])}
+    return engines
 
-    def run_round() -> dict[str, Run]:
-        for engine in (shared, local):  # untimed, in case the kernel has dropped their pages
-            run_queries(engine, workload, store, [])
-        return {case: run_queries(engine, workload, store, clears) for case, (engine, clears) in cases.items()}
 
-    rounds = [run_round() for _ in range(runs)]
-    report({case: median_run([each[case] for each in rounds]) for case in cases}, store_bandwidths(store, scratch))
-    for name in wrong:
-        print(f"{name}: the answers differ")
-    return len(wrong)
+def count_differences(engines: dict[str, Bulkhead], workload: Workload) -> int:
+    wrong = 0
+    for name, query in workload.queries.items():
+        local, *others = (engine.query(query.sql) for engine in engines.values())
+        if any(difference(as_expected(local), other) for other in others):
+            print(f"{name}: the answers differ")
+            wrong += 1
+    return wrong
+
+
+def compare(cases: list[str], engines: dict[str, Bulkhead], workload: Workload, store: ObjectStore, runs: int) -> None:
+    rounds = [{case: run_case(CASES[case], engines, workload, store, number) for case in cases}
+              for number in range(runs)]
+    medians = {case: [median_run([each[case][side] for each in rounds]) for side in (0, 1)] for case in cases}
+    report(medians, workload, store_bandwidth(store))
 
 
 def main() -> None:
@@ -156,6 +165,7 @@ def main() -> None:
     parser.add_argument("--backends", default="1", metavar="'N [OPTION]...'", help="as for race.py")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--link", type=float, metavar="MB/S", help="reach the store through a link of this bandwidth")
+    parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     options = parser.parse_args()
     workload = WORKLOADS[options.workload](options.workload, options.scale)
     backends, *backend_options = options.backends.split()
@@ -166,7 +176,9 @@ def main() -> None:
         scratch, memory = (Path(stack.enter_context(tempfile.TemporaryDirectory(dir=at))) for at in (None, "/dev/shm"))
         cluster = stack.enter_context(Cluster(int(backends), *backend_options))
         cluster.sql(store.create_vault("bench", ROOT), directory_vault("memory", memory))
-        wrong = compare(workload, cluster, store, scratch, options.runs)
+        engines = load_engines(sorted({CASES[case].vault for case in options.only}), workload, cluster, scratch)
+        wrong = count_differences(engines, workload)
+        compare(options.only, engines, workload, store, options.runs)
     sys.exit(wrong > 0)
 
 

@@ -165,15 +165,16 @@ def test_a_stalled_write_is_overtaken_and_still_wins(groups):
     create(cluster, TAGS, 1)
     upsert(cluster, 3_000_000, 0, "a")
     before = segment_files(nodes["a"])
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(2) as pool:
         slow = pool.submit(upsert, cluster, 500_000, 1, "a", "number * 6")
         while not slow.done() and not all(segment_files(nodes[tag]) - before for tag in "bc"):
             time.sleep(0.001)
         time.sleep(0.005)
         with nodes["a"].frozen():
-            assert totals(cluster, "b")[:2] == (3_000_000, 3_000_000)
+            meanwhile = pool.submit(totals, cluster, "b")  # to wait for it here could get the backend declared lost
             upsert(cluster, 5, 1000, "b", "number + 1")
         slow.result()
+        assert meanwhile.result()[:2] == (3_000_000, 3_000_000)
     assert [totals(cluster, tag) for tag in TAGS] == [(3_000_000, 3_000_000, 505_000)] * 3
 
 
