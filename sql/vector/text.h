@@ -65,11 +65,16 @@ static inline bool text_equal(const Text *a, const Text *b)
                                                          memcmp(a->pointer, b->pointer, a->length) == 0));
 }
 
+/* Where two of these differ, the texts are in their order. */
+static inline uint32_t text_prefix_rank(const Text *text)
+{
+    return __builtin_bswap32((uint32_t)(text->head >> 32));
+}
+
 /* Bytewise. */
 static inline int text_compare(const Text *a, const Text *b)
 {
-    uint32_t left = __builtin_bswap32((uint32_t)(a->head >> 32));
-    uint32_t right = __builtin_bswap32((uint32_t)(b->head >> 32));
+    uint32_t left = text_prefix_rank(a), right = text_prefix_rank(b);
     if (left != right)
         return left < right ? -1 : 1;
     int order = memcmp(text_data(a), text_data(b), MIN(a->length, b->length));

@@ -143,9 +143,9 @@ static const uint8_t *find_rivals(int direction, const Cell *weakest, const Vect
     if (vector_is_text(keys)) {
         const Text *texts = vector_flatten(keys, rows, arena).values;
         uint8_t *rivals = arena_alloc(arena, rows);
-        int64_t bound = (int64_t)__builtin_bswap32((uint32_t)(weakest->text.head >> 32)) * direction;
+        int64_t bound = (int64_t)text_prefix_rank(&weakest->text) * direction;
         for (size_t row = 0; row < rows; row++)
-            rivals[row] = (int64_t)__builtin_bswap32((uint32_t)(texts[row].head >> 32)) * direction >= bound;
+            rivals[row] = (int64_t)text_prefix_rank(&texts[row]) * direction >= bound;
         return rivals;
     }
     Value value =

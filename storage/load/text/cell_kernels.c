@@ -2,6 +2,7 @@
 #include "sql/base/stripes.h"
 #include "sql/types/calendar.h"
 #include "sql/types/number_text.h"
+#include "sql/types/wide.h"
 #include "sql/vector/padded_text.h"
 #include "sql/vector/vector.h"
 #include <float.h>
@@ -124,8 +125,6 @@ static uint32_t to_truth(Cells cells, int64_t *restrict out, uint16_t *restrict 
     return misses;
 }
 
-enum { REAL_PLACES_MAX = 27 }; /* five to this power fits a word */
-
 /* A decimal, then e[+-]digits */
 static Decimal read_scientific(Str cell, uint64_t *bad)
 {
@@ -139,25 +138,16 @@ static Decimal read_scientific(Str cell, uint64_t *bad)
     uint64_t exponent = number(cell.data + at, cell.length - at, bad);
     Decimal read = read_decimal(str_slice(cell, 0, mark), 0, bad);
     read.places += sign == '-' ? exponent : -exponent;
-    *bad |= exponent > REAL_PLACES_MAX || read.places > REAL_PLACES_MAX;
+    *bad |= exponent > SCALED_TO_REAL_MAX || read.places > SCALED_TO_REAL_MAX;
     return read;
 }
 
-/* Correctly rounded: by one division of exact doubles, or else from 62 bits of the quotient and a last bit
- * that says whether anything was left over. The twos of a power of ten only move the point. */
+/* Correctly rounded: most by one division of exact doubles. */
 static ALWAYS_INLINE double quotient(uint64_t digits, size_t places)
 {
-    if (digits >> 53 == 0 && places <= WORD_DIGITS)
-        return (double)(int64_t)digits / (double)word_powers[places];
-    uint64_t fives = (uint64_t)(power_of_ten((unsigned)places) >> places);
-    unsigned shift = 63 + bit_width(fives) - bit_width(digits);
-    u128 dividend = (u128)digits << shift;
-    uint64_t bits = (uint64_t)(dividend / fives), inexact = (bits & 1) | (bits * fives != (uint64_t)dividend);
-    union {
-        uint64_t bits;
-        double value;
-    } scale = {(DBL_MAX_EXP - shift - places) << (DBL_MANT_DIG - 1)}; /* 2 ^ (1 - shift - places) */
-    return (double)(int64_t)(bits >> 1 | inexact) * scale.value;
+    return digits >> DBL_MANT_DIG == 0 && places <= WORD_DIGITS
+               ? (double)(int64_t)digits / (double)word_powers[places]
+               : scaled_to_real(digits, (unsigned)places);
 }
 
 static uint32_t to_real(Cells cells, bool single, double *restrict out, uint16_t *restrict missed)
