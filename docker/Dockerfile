@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f docker/Dockerfile -t bulkhead:0.3.1 .
+# From the repository's root: docker build -f docker/Dockerfile -t bulkhead:0.3.2 .
 FROM debian:12-slim AS build
 WORKDIR /source
 COPY .ci/install .ci/

@@ -2,7 +2,7 @@
 name: bulkhead
 
 x-node: &node
-  image: bulkhead:0.3.1
+  image: bulkhead:0.3.2
   pull_policy: never
   read_only: true
   cap_drop: [ALL]

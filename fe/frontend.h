@@ -5,7 +5,7 @@
 #include "sql/exec/scheduler.h"
 #include "sql/parse/parser.h"
 
-#define BULKHEAD_VERSION "0.3.1"
+#define BULKHEAD_VERSION "0.3.2"
 
 typedef struct {
     unsigned delay_seconds; /* before a dead backend's replicas are replaced */
