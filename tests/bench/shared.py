@@ -6,6 +6,9 @@ In each case the local tables take turns with them query by query, since a machi
 figure is the median of some rounds. A cold run's extra time is then set beside what its bytes take at the store's
 bandwidth, and beside the CPU time that it takes from the cores that run the queries.
 
+The store takes turns with Bulkhead on the same cores, unless --store-cores sets some apart for it. Bulkhead then has
+only the others, for local tables too.
+
 Run it after `make`, as:  tests/bench/run shared tpch 10
 """
 
@@ -75,6 +78,16 @@ def median_run(runs: list[Run]) -> Run:
                statistics.median_low(run.bytes_read for run in runs))
 
 
+def set_cores_apart(store: ObjectStore, count: int) -> None:
+    """Whatever this process starts from now on has only the other cores."""
+    cores = sorted(os.sched_getaffinity(0))
+    if count >= len(cores):
+        sys.exit(f"there are only {len(cores)} cores")
+    for thread in os.listdir(f"/proc/{store.process.pid}/task"):
+        os.sched_setaffinity(int(thread), cores[-count:])
+    os.sched_setaffinity(0, cores[:-count])
+
+
 def store_bandwidth(store: ObjectStore) -> float:
     """In bytes a second, as curl reads whole objects eight at a time and drops them: the best case for the store."""
     objects = store.objects(ROOT)
@@ -108,19 +121,21 @@ def run_case(case: Case, engines: dict[str, Bulkhead], workload: Workload, store
     return local, shared
 
 
-def explain_extra(local: Run, cold: Run, bandwidth: float) -> None:
-    extra, cores = cold.total - local.total, len(os.sched_getaffinity(0))
+def explain_extra(local: Run, cold: Run, store: ObjectStore, bandwidth: float) -> None:
+    extra = cold.total - local.total
+    store_cores, cores = len(os.sched_getaffinity(store.process.pid)), len(os.sched_getaffinity(0))
     store_cpu, cluster_cpu = cold.store_cpu - local.store_cpu, cold.cluster_cpu - local.cluster_cpu
     print(f"  it read {cold.bytes_read / 1e6:.0f} MB in {cold.requests} requests, and took {extra:.2f} s more")
     for what, seconds in {
         f"for those bytes at the store's bandwidth, {bandwidth / 1e6:.0f} MB/s": cold.bytes_read / bandwidth,
-        f"for the store's {store_cpu:.2f} s of CPU, on {cores} cores": store_cpu / cores,
+        f"for the store's {store_cpu:.2f} s of CPU, on {store_cores} cores": store_cpu / store_cores,
         f"for Bulkhead's extra {cluster_cpu:.2f} s of CPU, on {cores} cores": cluster_cpu / cores,
     }.items():
         print(f"    {seconds:6.2f} s, {seconds / extra:4.0%} of the extra, {what}")
 
 
-def report(runs: dict[str, list[Run]], workload: Workload, bandwidth: float) -> None:
+def report(runs: dict[str, list[Run]], workload: Workload, store: ObjectStore) -> None:
+    bandwidth = store_bandwidth(store)
     print("ms    " + "".join(f"{'local':>8}{case:>14}" for case in runs))
     for name in workload.queries:
         print(f"{name:6}" + "".join(f"{local.seconds[name] * 1e3:8.1f}{shared.seconds[name] * 1e3:14.1f}"
@@ -128,7 +143,7 @@ def report(runs: dict[str, list[Run]], workload: Workload, bandwidth: float) -> 
     for case, (local, shared) in runs.items():
         print(f"{case}: {shared.total:.2f} s, {shared.total / local.total:.2f}x local ({local.total:.2f} s)")
         if shared.requests and CASES[case].vault == "bench":
-            explain_extra(local, shared, bandwidth)
+            explain_extra(local, shared, store, bandwidth)
 
 
 def load_engines(vaults: list[str], workload: Workload, cluster: Cluster, scratch: Path) -> dict[str, Bulkhead]:
@@ -155,7 +170,7 @@ def compare(cases: list[str], engines: dict[str, Bulkhead], workload: Workload, 
     rounds = [{case: run_case(CASES[case], engines, workload, store, number) for case in cases}
               for number in range(runs)]
     medians = {case: [median_run([each[case][side] for each in rounds]) for side in (0, 1)] for case in cases}
-    report(medians, workload, store_bandwidth(store))
+    report(medians, workload, store)
 
 
 def main() -> None:
@@ -165,12 +180,15 @@ def main() -> None:
     parser.add_argument("--backends", default="1", metavar="'N [OPTION]...'", help="as for race.py")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--link", type=float, metavar="MB/S", help="reach the store through a link of this bandwidth")
+    parser.add_argument("--store-cores", type=int, metavar="N", help="set so many cores apart for the store")
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     options = parser.parse_args()
     workload = WORKLOADS[options.workload](options.workload, options.scale)
     backends, *backend_options = options.backends.split()
     with contextlib.ExitStack() as stack:
         store = stack.enter_context(ObjectStore())
+        if options.store_cores:
+            set_cores_apart(store, options.store_cores)
         if options.link:
             store.port = stack.enter_context(SlowLink(store.port, options.link * 1e6, LINK_LATENCY)).port
         scratch, memory = (Path(stack.enter_context(tempfile.TemporaryDirectory(dir=at))) for at in (None, "/dev/shm"))
