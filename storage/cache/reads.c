@@ -10,7 +10,7 @@
 
 /* Neighbours share a request, and so do ranges with a gap that costs less than another. */
 #define GAP_BYTES_MAX (256 * KIB)
-#define STRETCH_BYTES_MAX (8 * MIB)
+#define STRETCH_BYTES_MAX (16 * MIB)
 #define SMALL_FILES_BYTES_MAX (4 * MIB) /* these are held in memory together */
 
 /* A guess at a large file's footer, which is nearly always enough. */

@@ -3,10 +3,18 @@
  * lacks counts towards a stretch, or one missing column among many would come in small pieces. */
 #include "storage/scan/state.h"
 
-/* The lead starts small and grows with what has been used, for a query may want only a few rows. */
+/* Where a query may want only a few rows, the lead starts small and grows with what has been used. */
 #define FIRST_LEAD_BYTES (32 * MIB)
 #define LEAD_BYTES_PER_SLOT (128 * MIB)
 enum { LEAD_GROWTH = 16, STRETCHES_PER_SLOT = 2, SEGMENTS_AHEAD_MAX = 64 };
+
+static bool is_read_to_the_end(const Operator *op)
+{
+    for (; op && op->plan->kind != PLAN_LIMIT && op->plan->kind != PLAN_SORT; op = op->parent)
+        if (op->plan->kind == PLAN_AGGREGATE)
+            return op->plan->aggregate.wanted.count == 0;
+    return false;
+}
 
 /* A scan that is held to a rate has no use for a lead. */
 static uint64_t lead_wanted(const Scan *scan)
@@ -14,9 +22,9 @@ static uint64_t lead_wanted(const Scan *scan)
     for (const ScanMeter *meter = scan->meter; meter; meter = meter->parent)
         if (meter->vaults.bytes_per_second)
             return 0;
-    uint64_t earned = FIRST_LEAD_BYTES + LEAD_GROWTH * scan->bytes_leased;
-    uint64_t room = visit_room_ahead(scan->visit);
-    return MIN(MIN(earned, room), LEAD_BYTES_PER_SLOT * scan->op->slots);
+    uint64_t most = MIN(visit_room_ahead(scan->visit), LEAD_BYTES_PER_SLOT * scan->op->slots);
+    return is_read_to_the_end(scan->op) ? most
+                                        : MIN(most, FIRST_LEAD_BYTES + LEAD_GROWTH * scan->bytes_leased);
 }
 
 static uint64_t lead_in(const ScanSegment *segment)
