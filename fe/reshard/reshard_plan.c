@@ -235,6 +235,7 @@ static const Table *only_partition(const Stepping *stepping)
               (TablePartition){copy->id, .group = copy->group, .shard_count = (uint32_t)copy->tablets.count});
     target->schema.partitioning = whole;
     target->schema.group = copy->group;
+    target->schema.shard_count = (uint32_t)copy->tablets.count;
     return &target->schema;
 }
 

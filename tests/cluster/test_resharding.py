@@ -235,6 +235,9 @@ def test_a_move_between_vaults_and_disks_frees_what_it_leaves(three):
         rows = three.sql("SHOW PARTITIONS FROM d.t", named=True)
         return [(row["Buckets"], row["ReplicationNum"], row["RemoteStoragePolicy"]) for row in rows]
 
+    def keys_are_in_their_shards():
+        return all(three.sql(f"SELECT COUNT(*) FROM d.t WHERE k = {k}") == [(1,)] for k in range(490, 510))
+
     three.sql("CREATE TABLE d.t (k BIGINT NOT NULL, v BIGINT) PARTITION BY RANGE (k) "
               "(PARTITION p VALUES LESS THAN (500)) DISTRIBUTED BY HASH (k) BUCKETS 2",
               "ALTER TABLE d.t ADD PARTITION q VALUES LESS THAN (1000) DISTRIBUTED BY HASH (k) BUCKETS 5")
@@ -252,11 +255,12 @@ def test_a_move_between_vaults_and_disks_frees_what_it_leaves(three):
     three.sql("ALTER TABLE d.t SET ('storage_vault_name' = 'v')")
     assert partitions() == [("2", "0", "v"), ("5", "0", "v")]
     wait_for("empty disks", lambda: not any(map(segment_files, three.backends)) and not has_objects(three, "w"))
-    assert holds_exactly(three, "t", 1000)
-    three.sql("ALTER TABLE d.t SET ('storage_vault_name' = '', 'replication_num' = '2')")
+    assert holds_exactly(three, "t", 1000) and keys_are_in_their_shards()
+    three.sql("ALTER TABLE d.t MODIFY DISTRIBUTION DISTRIBUTED BY HASH (k) BUCKETS 3",
+              "ALTER TABLE d.t SET ('storage_vault_name' = '', 'replication_num' = '2')")
     assert partitions() == [("2", "2", ""), ("5", "2", "")]
     wait_for("an empty vault", lambda: not has_objects(three, "v"))
-    assert holds_exactly(three, "t", 1000)
+    assert holds_exactly(three, "t", 1000) and keys_are_in_their_shards()
 
 
 def test_a_move_copies_files_as_they_are_and_resharding_runs_in_the_callers_group():
