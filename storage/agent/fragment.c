@@ -24,9 +24,7 @@ static Status build_scan(RunningFragment *fragment, Operator *op, Stream *out, E
         for (size_t i = 0; i < set->files.count - set->masked.count; i++)
             LIST_PUSH(op->arena, &ids, set->files.items[i].id);
     Segments segments = {0};
-    Status status = OK;
-    for (size_t i = 0; i < scan->shards.count && status == OK; i++)
-        status = source_segments(source, &scan->shards.items[i], op->arena, &segments, err);
+    Status status = source_segments(source, scan->shards, op->arena, &segments, err);
     if (status == OK)
         status = scan_build(op, segments.items, ids.items, segments.count, source.visit,
                             &fragment->run->tenant.scanned, out, err);

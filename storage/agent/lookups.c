@@ -85,7 +85,7 @@ static Status search_segment(Answer *answer, Segment *segment, Error *err)
     return OK;
 }
 
-static Status search_shard(Answer *answer, const LookupOrder *order, Error *err)
+static Status search_shard(Answer *answer, LookupOrder *order, Error *err)
 {
     FileSource source = {answer->batch->node->store, answer->seek.lease->visit};
     bool ready = true;
@@ -96,7 +96,8 @@ static Status search_shard(Answer *answer, const LookupOrder *order, Error *err)
     if (!ready)
         return fail(err, ERR_UNAVAILABLE, "a file is lacking");
     Segments segments = {0};
-    Status status = source_segments(source, &order->shard, answer->seek.arena, &segments, err);
+    Status status =
+        source_segments(source, (FileSets){&order->shard, 1, 1}, answer->seek.arena, &segments, err);
     FOR_EACH (segment, segments) {
         if (status == OK && answer->rows < order->limit)
             status = search_segment(answer, *segment, err);

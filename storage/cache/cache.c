@@ -65,6 +65,7 @@ Status cache_open(const CacheOptions *options, FileCache **out, Error *err)
     TRY(find_copies(options->directory, &arena, &copies, err));
     FileCache *cache = *out = heap_new(sizeof *cache);
     *cache = (FileCache){.options = *options,
+                         .watch = watch_new(options->directory),
                          .evicting = PTHREAD_MUTEX_INITIALIZER,
                          .lock = PTHREAD_MUTEX_INITIALIZER,
                          .recency = TAILQ_HEAD_INITIALIZER(cache->recency),
@@ -95,6 +96,7 @@ void cache_close(FileCache *cache)
         free(file);
     }
     id_map_free(&cache->files);
+    watch_free(cache->watch);
     free(cache);
 }
 

@@ -6,6 +6,7 @@
 #include "storage/cache/disk_copy.h"
 #include "storage/cache/visit.h"
 #include "storage/segment/sparse.h"
+#include "storage/store/watch.h"
 
 typedef struct CachedFile CachedFile;
 typedef TAILQ_HEAD(RangeQueue, Range) RangeQueue;
@@ -66,7 +67,8 @@ struct CachedFile {
     FileCache *cache;
     FileRef ref; /* its place is unknown until it is visited */
     DiskCopy disk;
-    uint64_t charged; /* of the cache's `used` */
+    _Atomic uint64_t looked_era; /* in which a visit last looked at its copy */
+    uint64_t charged;            /* of the cache's `used` */
 
     unsigned users; /* visits and reads */
     bool opening;
@@ -84,6 +86,7 @@ struct CachedFile {
 struct FileCache {
     CacheOptions options;
     Budget footers;
+    Watch *watch;
 
     /* Held to evict, close or delete, and taken before `lock`. So its holder's files stay put. */
     pthread_mutex_t evicting;

@@ -135,12 +135,25 @@ Status visit_await(Visit *visit, Waker *waker, bool *ready, Error *err)
     return status;
 }
 
+void visit_catch_up(Visit *visit)
+{
+    watch_catch_up(visit->cache->watch);
+}
+
+static bool is_untouched(CachedFile *file)
+{
+    uint64_t era = watch_era(file->cache->watch, file->ref.id);
+    if (era != file->looked_era && copy_is_untouched(&file->disk))
+        file->looked_era = era;
+    return !file->disk.tampered;
+}
+
 Status visit_segment(Visit *visit, FileRef file, Segment **out, Error *err)
 {
     Visited *visited = visit ? id_map_get(&visit->by_id, file.id) : NULL;
     if (!visited)
         return fail(err, ERR_PROTOCOL, "file %016" PRIx64 " is not among those of its order", file.id);
-    visited->believed |= copy_is_untouched(&visited->file->disk);
+    visited->believed |= is_untouched(visited->file);
     *out = segment_retain(visited->file->layout.segment);
     return OK;
 }
@@ -148,7 +161,7 @@ Status visit_segment(Visit *visit, FileRef file, Segment **out, Error *err)
 Status visit_check_stayed_sound(Visit *visit, FileRef file, Error *err)
 {
     Visited *visited = id_map_get(&visit->by_id, file.id);
-    return visited->believed && !copy_is_untouched(&visited->file->disk)
+    return visited->believed && !is_untouched(visited->file)
                ? fail(err, ERR_UNAVAILABLE, "%s was changed while it was being read",
                       visited->file->disk.path)
                : OK;

@@ -22,6 +22,9 @@ void visit_finish(Visit *visit);
 /* Until this is ready, nothing below may be called. Without a waker it starts nothing. */
 MUST_USE Status visit_await(Visit *visit, Waker *waker, bool *ready, Error *err);
 
+/* Blocks on the disk. Makes the next two notice what other programs have done to the copies so far. */
+void visit_catch_up(Visit *visit);
+
 /* Blocks on the disk. The caller releases it. */
 MUST_USE Status visit_segment(Visit *visit, FileRef file, Segment **out, Error *err);
 

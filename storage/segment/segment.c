@@ -19,6 +19,7 @@ struct Segment {
     Budget *budget;
     uint32_t rows, column_count;
     SegmentColumn *columns;
+    uint32_t *fields; /* theirs, side by side: a search of their headers would miss the cache at every step */
     ChunkHeaders chunks;
     ChunkState *states;
     Segment *whole, *deletions; /* if set, all of the above is borrowed from `whole` */
@@ -104,11 +105,13 @@ static Status read_footer(Segment *segment, Error *err)
     for (size_t i = 0; i < trailer->chunk_count && !segment->supplier; i++)
         segment_place_chunk(segment, i, segment->map + chunks[i].offset);
     segment->columns = heap_new(trailer->column_count * sizeof *segment->columns);
+    segment->fields = heap_new(trailer->column_count * sizeof *segment->fields);
     for (uint32_t i = 0; i < trailer->column_count; i++) {
         size_t count = column_chunk_count(&columns[i], trailer->rows);
         if (count > trailer->chunk_count - first ||
             !column_is_sound(&columns[i], chunks + first, trailer->rows))
             return corrupt(segment, "a column's header is invalid", err);
+        segment->fields[i] = columns[i].field;
         segment->columns[segment->column_count++] = (SegmentColumn){.segment = segment,
                                                                     .header = &columns[i],
                                                                     .chunks = chunks + first,
@@ -218,6 +221,7 @@ Segment *segment_with_deletions(Segment *segment, Segment *deletions)
                       .rows = segment->rows,
                       .column_count = segment->column_count,
                       .columns = segment->columns,
+                      .fields = segment->fields,
                       .whole = segment_retain(segment),
                       .deletions = segment_retain(deletions)};
     return view;
@@ -236,6 +240,7 @@ static void close_file(Segment *segment)
         memory_release(segment->budget, &segment->copy);
     mapping_close(&segment->mapping);
     free(segment->columns);
+    free(segment->fields);
     free(segment->states);
     free(segment->path);
 }
@@ -259,7 +264,7 @@ uint64_t segment_rows(const Segment *segment)
 SegmentColumn *segment_column(Segment *segment, uint32_t field)
 {
     for (size_t i = 0; i < segment->column_count; i++)
-        if (segment->columns[i].header->field == field)
+        if (segment->fields[i] == field)
             return &segment->columns[i];
     return NULL;
 }

@@ -89,6 +89,9 @@ bool store_is_sound(FileStore *store, FileRef file, int64_t stamp)
 
 bool file_store_stayed_sound(FileStore *store, FileRef file, int64_t since)
 {
+    Entry entry = store_copy_entry(store, file.id);
+    if (entry.segment && entry.stamp_era == watch_era(store->watch, file.id))
+        return entry.damaged_at < since;
     return (is_in_memory(store, file.id) || store_is_sound(store, file, store_file_stamp(store, file.id))) &&
            store_copy_entry(store, file.id).damaged_at < since;
 }

@@ -14,10 +14,9 @@ typedef struct {
 /* The caller releases it. */
 MUST_USE Status source_segment(FileSource source, FileRef file, Segment **out, Error *err);
 
-/* Adds the set's segments to *out, each with its delete vector. The caller releases them, even if this
+/* Adds the sets' segments to *out, each with its delete vector. The caller releases them, even if this
  * fails. */
-MUST_USE Status source_segments(FileSource source, const FileSet *set, Arena *arena, Segments *out,
-                                Error *err);
+MUST_USE Status source_segments(FileSource source, FileSets sets, Arena *arena, Segments *out, Error *err);
 
 /* As file_store_verify, for every local file. */
 bool file_store_verify_sets(FileStore *store, FileSets sets);

@@ -15,8 +15,21 @@ Segment *store_uncache(FileStore *store, Entry *entry)
     return segment;
 }
 
-/* Gives the cached segment of the file with this stamp, after caching `opened` if there is none. */
-static Segment *use_cache(FileStore *store, FileRef file, int64_t stamp, Segment *opened)
+typedef struct {
+    uint64_t era;
+    int64_t stamp;
+} Look;
+
+static Look look_at(FileStore *store, uint64_t id)
+{
+    uint64_t era = watch_era(store->watch, id);
+    Entry entry = store_copy_entry(store, id);
+    return (Look){era,
+                  entry.segment && entry.stamp_era == era ? entry.opened_stamp : store_file_stamp(store, id)};
+}
+
+/* Gives the cached segment of the file that looks so, after caching `opened` if there is none. */
+static Segment *use_cache(FileStore *store, FileRef file, Look look, Segment *opened)
 {
     Segment *segment = NULL, *evicted = NULL;
     int64_t now = clock_wall();
@@ -24,11 +37,12 @@ static Segment *use_cache(FileStore *store, FileRef file, int64_t stamp, Segment
     Entry *entry = id_map_get(&store->entries, file.id);
     if (entry)
         entry->checksum = file.checksum;
-    if (entry && (entry->opened_stamp != stamp || now - entry->opened_at > TRUST_MICROS))
+    if (entry && (entry->opened_stamp != look.stamp || now - entry->opened_at > TRUST_MICROS))
         evicted = store_uncache(store, entry);
     if (entry && (entry->segment || opened)) {
         entry->opened_at = entry->segment ? entry->opened_at : now;
-        entry->opened_stamp = stamp;
+        entry->opened_stamp = look.stamp;
+        entry->stamp_era = look.era;
         segment = entry->segment ? store_uncache(store, entry) : segment_retain(opened);
         entry->segment = segment_retain(segment);
         TAILQ_INSERT_TAIL(&store->open, entry, recency);
@@ -42,13 +56,13 @@ static Segment *use_cache(FileStore *store, FileRef file, int64_t stamp, Segment
 
 static Status open_segment(FileStore *store, FileRef file, Segment **out, Error *err)
 {
-    int64_t stamp = store_file_stamp(store, file.id);
-    *out = use_cache(store, file, stamp, NULL);
+    Look look = look_at(store, file.id);
+    *out = use_cache(store, file, look, NULL);
     if (*out)
         return OK;
     Path path;
     store_name_file(store, file.id, &path);
-    if (!store_is_sound(store, file, stamp))
+    if (!store_is_sound(store, file, look.stamp))
         return fail(err, ERR_CORRUPT, "%s is corrupt or gone", path.text);
     bool maps = mapping_count() < store->mappings_max;
     Status status = maps ? segment_open(path.text, out, err)
@@ -56,7 +70,7 @@ static Status open_segment(FileStore *store, FileRef file, Segment **out, Error 
     if (status != OK)
         return file_store_verify(store, file) ? err->status : (err->status = ERR_CORRUPT);
     if (maps)
-        segment_release(use_cache(store, file, stamp, *out));
+        segment_release(use_cache(store, file, look, *out));
     return OK;
 }
 

@@ -4,6 +4,7 @@
 #include "sql/base/id_map.h"
 #include "storage/store/nursery.h"
 #include "storage/store/store.h"
+#include "storage/store/watch.h"
 #include <limits.h>
 #include <pthread.h>
 #include <sys/queue.h>
@@ -20,6 +21,7 @@ typedef struct Entry {
     int64_t verified_at; /* a later change to the file is someone else's, and has not been looked into */
     Segment *segment;
     int64_t opened_at, opened_stamp;
+    uint64_t stamp_era;         /* in which the file was last seen to have that stamp */
     TAILQ_ENTRY(Entry) recency; /* while it has a segment */
 } Entry;
 
@@ -27,6 +29,7 @@ struct FileStore {
     Arena arena;
     const char *directory;
     Nursery *nursery;
+    Watch *watch;
     size_t mappings_max;
     Budget *memory;
     int64_t opened_at; /* clock_wall */

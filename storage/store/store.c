@@ -69,6 +69,11 @@ static void note_file(FileStore *store, uint64_t id, uint64_t bytes, int64_t ver
     replace_entry(store, id, entry);
 }
 
+void file_store_catch_up(FileStore *store)
+{
+    watch_catch_up(store->watch);
+}
+
 int64_t store_file_stamp(const FileStore *store, uint64_t id)
 {
     Path path;
@@ -128,6 +133,7 @@ Status file_store_open(const StoreOptions *options, FileStore **out, Error *err)
     store->mappings_max = options->mappings_max;
     store->memory = options->memory;
     store->directory = str_format(&store->arena, "%s/data", directory).data;
+    store->watch = watch_new(store->directory);
     if (directory_make(store->directory, err) != OK || directory_sync(directory, err) != OK ||
         open_nursery(store, directory, options->small_files, err) != OK) {
         file_store_close(store);
@@ -151,6 +157,7 @@ void file_store_close(FileStore *store)
         free(entry);
     }
     id_map_free(&store->entries);
+    watch_free(store->watch);
     pthread_mutex_destroy(&store->lock);
     arena_free(&store->arena);
     free(store);

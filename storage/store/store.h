@@ -60,6 +60,9 @@ bool file_store_verify(FileStore *store, FileRef file);
 /* The same, past the page cache, unless it has lately been written or verified, and not touched since. */
 void file_store_recheck(FileStore *store, FileRef file);
 
+/* Makes file_store_segment and file_store_stayed_sound notice what other programs have done so far. */
+void file_store_catch_up(FileStore *store);
+
 /* Whether what was read from the file since this time (clock_wall) can be believed. It is verified only if
  * it has been touched. */
 bool file_store_stayed_sound(FileStore *store, FileRef file, int64_t since);

@@ -114,6 +114,7 @@ static Status reader_begin(Reader *reader, FileRef file, Error *err)
     *reader = (Reader){.lease = {.visit = visit, .arena = &reader->arena}};
     for (bool ready = false; !ready; usleep(10))
         TRY(visit_await(visit, &reader->waker, &ready, err));
+    visit_catch_up(visit);
     return visit_segment(visit, file, &reader->segment, err);
 }
 
