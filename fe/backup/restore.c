@@ -11,7 +11,7 @@ typedef struct {
 
     const Snapshot *snapshot;  /* that has the pending tables; the load then keeps its records */
     const CatalogTable *first; /* of those; NULL if there are only views */
-    uint64_t load_id, files;
+    uint64_t load_id, last_file;
     Load *load; /* it only keeps the new files from being taken for strays */
     Ids objects;
 } Restore;
@@ -53,27 +53,6 @@ static Shipments *bound_for(Destinations *destinations, uint64_t vault, Arena *a
             return &destination->shipments;
     LIST_PUSH(arena, destinations, (Destination){.vault = vault});
     return &destinations->items[destinations->count - 1].shipments;
-}
-
-/* The same bytes must not go by one id in two tables, nor other bytes by an id that this cluster has used. */
-static void renumber(Restore *restore, const Partition *partition, FileImages files, NewFile *out)
-{
-    IdMap by_former_id = {0};
-    for (size_t i = 0; i < files.count; i++) {
-        const DataFile *file = &files.items[i];
-        out[i] = (NewFile){.id = (restore->load_id << FILE_NUMBER_BITS) + ++restore->files,
-                           .tablet = partition->tablets.items[file->shard].id,
-                           .rows = file->rows,
-                           .bytes = file->bytes,
-                           .checksum = file->checksum,
-                           .keys = file->keys};
-        id_map_put(&by_former_id, file->id, &out[i]);
-    }
-    for (size_t i = 0; i < files.count; i++)
-        if (files.items[i].deletes_from)
-            out[i].deletes_from =
-                ((const NewFile *)id_map_get(&by_former_id, files.items[i].deletes_from))->id;
-    id_map_free(&by_former_id);
 }
 
 static void send_to_replicas(const Command *command, const Tablet *tablet, FileRef source, NewFile *file,
@@ -124,7 +103,7 @@ static Status plan_table(Restore *restore, const TableImage *copy, uint64_t id, 
     size_t count = 0;
     FOR_EACH (files, copy->files)
         count += files->count;
-    if (restore->files + count >= (uint64_t)1 << FILE_NUMBER_BITS)
+    if ((restore->last_file + count) >> FILE_NUMBER_BITS != restore->load_id)
         return fail(err, ERR_TOO_LONG,
                     "That is too many files for one restore: choose some tables at a time");
 
@@ -138,7 +117,7 @@ static Status plan_table(Restore *restore, const TableImage *copy, uint64_t id, 
     const TablePartition *defined = table->schema.partitioning->partitions.items;
     FOR_EACH (files, copy->files) {
         const Partition *partition = snapshot_partition(command->snapshot, defined++->id);
-        renumber(restore, partition, *files, made);
+        image_renumber(*files, partition, &restore->last_file, made);
         TRY(ship_partition(restore, partition, *files, made, destinations, err));
         made += files->count;
     }
@@ -169,6 +148,7 @@ static Status plan_files(Restore *restore, Error *err)
     Request *request = restore->job.request;
     Destinations destinations = {0};
     TRY(load_ids_take(&request->frontend->loads->ids, &restore->load_id, err));
+    restore->last_file = restore->load_id << FILE_NUMBER_BITS;
     restoration->commits = arena_array(request->arena, LoadCommit, restoration->tables.count);
     for (size_t i = 0; i < restoration->tables.count; i++)
         if (restoration->tables.items[i])
@@ -218,24 +198,12 @@ static void open_load(BackupJob *job)
     restore->snapshot = NULL;
 }
 
-/* The commit then judges, as a load's does, whether enough replicas are left. */
-static void strike_holders(LoadCommit *commit, Ids lost)
-{
-    FOR_EACH (file, commit->files) {
-        size_t kept = 0;
-        FOR_EACH (holder, file->holders)
-            if (!ids_contain(lost, *holder))
-                file->holders.items[kept++] = *holder;
-        file->holders.count = kept;
-    }
-}
-
 static Status complete(BackupJob *job, Vault *vault, Error *err)
 {
     (void)vault;
     Restore *restore = restore_of(job);
     for (size_t i = 0; i < restore->restoration.tables.count; i++)
-        strike_holders(&restore->restoration.commits[i], job->shipping.lost);
+        shipping_strike_lost(&job->shipping, restore->restoration.commits[i].files);
     take_snapshot(restore);
     return catalog_change_by(job->request->frontend->catalog, restore->restoration.command.who,
                              change_commit_restore, &restore->restoration, err);

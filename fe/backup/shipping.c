@@ -70,18 +70,18 @@ static Carrier *carrier_of(Shipping *shipping, uint64_t backend)
     return carrier;
 }
 
-/* The order that takes the crate: its backend's last, if that is like `blank` and has room. */
-static Order *order_for(Shipping *shipping, const Crate *crate, Order blank)
+/* The order that takes a crate: its backend's last, if that is like `blank` and has room. */
+static Order *order_for(Shipping *shipping, uint64_t backend, uint64_t bytes, Order blank)
 {
-    Carrier *carrier = carrier_of(shipping, crate->files.items[0].backend);
+    Carrier *carrier = carrier_of(shipping, backend);
     const Order *last = carrier->orders.count > 0 ? &carrier->orders.items[carrier->orders.count - 1] : NULL;
     if (!last || last->type != blank.type || last->store.vault != blank.store.vault ||
         last->crates == CRATES_PER_ORDER)
         LIST_PUSH(shipping->arena, &carrier->orders, blank);
     Order *order = &carrier->orders.items[carrier->orders.count - 1];
     order->crates++;
-    order->bytes += crate->bytes;
-    shipping->bytes += crate->bytes;
+    order->bytes += bytes;
+    shipping->bytes += bytes;
     return order;
 }
 
@@ -98,7 +98,7 @@ void shipping_plan_stores(Shipping *shipping, Crates crates, Consignment to)
     Arena *arena = shipping->arena;
     ObjectPlace place = {.vault = to.vault, .object = to.first_object};
     FOR_EACH (crate, crates) {
-        Order *order = order_for(shipping, crate,
+        Order *order = order_for(shipping, crate->files.items[0].backend, crate->bytes,
                                  (Order){MESSAGE_STORE, .store = {.vault = to.vault, .folder = to.folder}});
         LIST_PUSH(arena, &order->store.objects,
                   (NewObject){place.object, contents_of(shipping, crate, to.source_folder)});
@@ -110,12 +110,20 @@ void shipping_plan_stores(Shipping *shipping, Crates crates, Consignment to)
     }
 }
 
+void shipping_plan_fetch(Shipping *shipping, uint64_t backend, FileSet files)
+{
+    uint64_t bytes = 0;
+    FOR_EACH (file, files.files)
+        bytes += file->bytes;
+    Order *order = order_for(shipping, backend, bytes, (Order){.type = MESSAGE_FETCH});
+    LIST_PUSH(shipping->arena, &order->fetch, files);
+}
+
 void shipping_plan_fetches(Shipping *shipping, Crates crates, Str source_folder)
 {
-    FOR_EACH (crate, crates) {
-        Order *order = order_for(shipping, crate, (Order){.type = MESSAGE_FETCH});
-        LIST_PUSH(shipping->arena, &order->fetch, contents_of(shipping, crate, source_folder));
-    }
+    FOR_EACH (crate, crates)
+        shipping_plan_fetch(shipping, crate->files.items[0].backend,
+                            contents_of(shipping, crate, source_folder));
 }
 
 /* ---- Carrying out ---- */
@@ -215,4 +223,15 @@ void shipping_cancel(Shipping *shipping, const Error *reason)
     shipping->orders_out = 0;
     shipping->error = *reason;
     end_if_still(shipping);
+}
+
+void shipping_strike_lost(const Shipping *shipping, NewFiles files)
+{
+    FOR_EACH (file, files) {
+        size_t kept = 0;
+        FOR_EACH (holder, file->holders)
+            if (!ids_contain(shipping->lost, *holder))
+                file->holders.items[kept++] = *holder;
+        file->holders.count = kept;
+    }
 }

@@ -1,6 +1,7 @@
-/* fe/backup/shipping.h: has backends copy files to or from a vault. A plan is made on any one thread, and
- * then carried out on the loop, with one order out at a time for each backend of the plan. */
+/* fe/backup/shipping.h: has backends copy files to or from a vault, or link them. A plan is made on any one
+ * thread, and then carried out on the loop, with one order out at a time for each backend of the plan. */
 #pragma once
+#include "fe/catalog/load_records.h"
 #include "fe/frontend.h"
 #include "proto/rpc/sharing.h"
 
@@ -45,7 +46,12 @@ typedef struct {
 
 void shipping_plan_stores(Shipping *shipping, Crates crates, Consignment to);
 void shipping_plan_fetches(Shipping *shipping, Crates crates, Str source_folder);
+void shipping_plan_fetch(Shipping *shipping, uint64_t backend, FileSet files);
 
 /* `done` may be called from within either. After a failure, the orders that are out are waited for. */
 void shipping_start(Shipping *shipping);
 void shipping_cancel(Shipping *shipping, const Error *reason); /* does nothing unless orders are out */
+
+/* After `done`: takes the lost backends out of the files' holders. Their commit then judges, as a load's
+ * does, whether enough are left. */
+void shipping_strike_lost(const Shipping *shipping, NewFiles files);

@@ -7,17 +7,44 @@
 static const CatalogTable *leave_closed_groups(Edit *edit, const CatalogTable *table, uint64_t database)
 {
     Ids groups = table_groups(&table->schema, edit->arena);
+    uint64_t own = table->schema.group;
     FOR_EACH (id, groups) {
         TableGroup group = *snapshot_group(&edit->state, *id);
         if (group.kind != GROUP_PRIVATE && (group.database == database || group.database == 0))
             continue;
         group.database = database;
-        table = edit_regroup_table(edit, table, *id, edit_clone_group(edit, &group)->id);
+        TableGroup copy = *edit_clone_group(edit, &group);
+        copy.bound_for = group.bound_for == own ? table->schema.group : 0;
+        edit_put(edit, RECORD_GROUP, &copy);
+        table = edit_regroup_table(edit, table, *id, copy.id);
     }
     return table;
 }
 
-static void share_files(Edit *edit, const Partition *source, const Partition *empty)
+Status edit_add_clone(Edit *edit, const CatalogTable *source, const Database *database, Str name,
+                      const CatalogTable **out, Error *err)
+{
+    const Snapshot *state = &edit->state;
+    CatalogTable blank = table_truncated(source, edit->arena);
+    blank.schema.database = database->name;
+    blank.schema.name = name;
+    blank.alteration = blank.altered = 0;
+    edit_add_table(edit, blank, snapshot_group(state, source->schema.group));
+    CatalogTable clone =
+        *leave_closed_groups(edit, snapshot_table(state, database->name, name), database->id);
+    clone.schema.columns = source->schema.columns; /* for their statistics */
+    clone.schema.revision = source->schema.revision;
+    clone.numbers_reserved = source->numbers_reserved;
+    edit_put(edit, RECORD_TABLE, &clone);
+    *out = snapshot_table_by_id(state, clone.schema.id);
+
+    Summaries summaries = {.table = clone.schema.id};
+    TRY(edit_read_summaries(edit, source->schema.id, &summaries.encoded, err));
+    edit_put(edit, RECORD_SUMMARIES, &summaries);
+    return OK;
+}
+
+static void share_partition(Edit *edit, const Partition *source, const Partition *empty)
 {
     Partition partition = partition_copy(source, edit->arena);
     partition.id = empty->id;
@@ -36,31 +63,16 @@ static void share_files(Edit *edit, const Partition *source, const Partition *em
     edit_put(edit, RECORD_PARTITION, &partition);
 }
 
-Status edit_clone_table(Edit *edit, const CatalogTable *source, const Database *database, Str name,
-                        Error *err)
+void edit_share_files(Edit *edit, const CatalogTable *source, const CatalogTable *clone)
 {
     const Snapshot *state = &edit->state;
-    CatalogTable blank = table_truncated(source, edit->arena);
-    blank.schema.database = database->name;
-    blank.schema.name = name;
-    blank.alteration = blank.altered = 0;
-    edit_add_table(edit, blank, snapshot_group(state, source->schema.group));
-    CatalogTable clone =
-        *leave_closed_groups(edit, snapshot_table(state, database->name, name), database->id);
-
-    const TablePartition *empty = clone.schema.partitioning->partitions.items;
+    const TablePartition *empty = clone->schema.partitioning->partitions.items;
     FOR_EACH (partition, source->schema.partitioning->partitions)
-        share_files(edit, snapshot_partition(state, partition->id), snapshot_partition(state, empty++->id));
-    clone.schema.columns = source->schema.columns; /* for their statistics */
-    clone.schema.revision = source->schema.revision;
-    clone.schema.rows = source->schema.rows;
-    clone.bytes = source->bytes;
-    clone.version = source->version; /* which those of its files and tablets count up to */
-    clone.numbers_reserved = source->numbers_reserved;
-    edit_put(edit, RECORD_TABLE, &clone);
-
-    Summaries summaries = {.table = clone.schema.id};
-    TRY(edit_read_summaries(edit, source->schema.id, &summaries.encoded, err));
-    edit_put(edit, RECORD_SUMMARIES, &summaries);
-    return OK;
+        share_partition(edit, snapshot_partition(state, partition->id),
+                        snapshot_partition(state, empty++->id));
+    CatalogTable filled = *clone;
+    filled.schema.rows = source->schema.rows;
+    filled.bytes = source->bytes;
+    filled.version = source->version; /* which those of its files and tablets count up to */
+    edit_put(edit, RECORD_TABLE, &filled);
 }

@@ -2,7 +2,10 @@
 #pragma once
 #include "fe/catalog/edit.h"
 
-/* The source is shared, since only in a vault are files counted, and the name is free. It takes time in
- * proportion to the table's files, and copies none. */
-MUST_USE Status edit_clone_table(Edit *edit, const CatalogTable *source, const Database *database, Str name,
-                                 Error *err);
+/* Makes it, on the same backends and with the same statistics, but with no files yet. The name is free. */
+MUST_USE Status edit_add_clone(Edit *edit, const CatalogTable *source, const Database *database, Str name,
+                               const CatalogTable **out, Error *err);
+
+/* The source is shared, since only in a vault are files counted. It takes time in proportion to the table's
+ * files, and copies none. */
+void edit_share_files(Edit *edit, const CatalogTable *source, const CatalogTable *clone);

@@ -2,6 +2,7 @@
 #include "fe/catalog/groups.h"
 #include "fe/catalog/state.h"
 #include "fe/catalog/tables.h"
+#include "sql/base/id_map.h"
 
 const GroupImage *image_group(const DatabaseImage *image, uint64_t id)
 {
@@ -21,7 +22,7 @@ static void capture_group(DatabaseImage *image, const Snapshot *snapshot, const 
     LIST_PUSH(arena, &image->groups, copy);
 }
 
-static FileImages capture_files(const Snapshot *snapshot, const Partition *partition, Arena *arena)
+FileImages image_partition_files(const Snapshot *snapshot, const Partition *partition, Arena *arena)
 {
     FileImages copies = {0};
     FOR_EACH (tablet, partition->tablets) {
@@ -42,7 +43,7 @@ static void capture_table(DatabaseImage *image, const Snapshot *snapshot, const 
             capture_group(image, snapshot, snapshot_group(snapshot, *group), arena);
         FOR_EACH (partition, table->schema.partitioning->partitions)
             LIST_PUSH(arena, &copy.files,
-                      capture_files(snapshot, snapshot_partition(snapshot, partition->id), arena));
+                      image_partition_files(snapshot, snapshot_partition(snapshot, partition->id), arena));
     }
     LIST_PUSH(arena, &image->tables, copy);
 }
@@ -59,6 +60,26 @@ DatabaseImage image_capture(const Snapshot *snapshot, const Database *database, 
         if ((*group)->database == database->id && (*group)->awaits_table)
             capture_group(&image, snapshot, *group, arena);
     return image;
+}
+
+void image_renumber(FileImages files, const Partition *partition, uint64_t *last_id, NewFile *out)
+{
+    IdMap by_former_id = {0};
+    for (size_t i = 0; i < files.count; i++) {
+        const DataFile *file = &files.items[i];
+        out[i] = (NewFile){.id = ++*last_id,
+                           .tablet = partition->tablets.items[file->shard].id,
+                           .rows = file->rows,
+                           .bytes = file->bytes,
+                           .checksum = file->checksum,
+                           .keys = file->keys};
+        id_map_put(&by_former_id, file->id, &out[i]);
+    }
+    for (size_t i = 0; i < files.count; i++)
+        if (files.items[i].deletes_from)
+            out[i].deletes_from =
+                ((const NewFile *)id_map_get(&by_former_id, files.items[i].deletes_from))->id;
+    id_map_free(&by_former_id);
 }
 
 /* ---- Summaries ---- */

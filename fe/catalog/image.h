@@ -11,6 +11,12 @@ typedef struct {
 
 typedef LIST(DataFile) FileImages; /* by shard, and then by id */
 
+FileImages image_partition_files(const Snapshot *snapshot, const Partition *partition, Arena *arena);
+
+/* Makes new files of them for the partition, with the ids that follow *last_id. A local file must not go by
+ * one id in two tables, nor other bytes by an id that this cluster has used. */
+void image_renumber(FileImages files, const Partition *partition, uint64_t *last_id, NewFile *out);
+
 /* Or a view's. */
 typedef struct {
     CatalogTable table;

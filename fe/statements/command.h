@@ -61,6 +61,9 @@ CommandHandler alter_table, drop_tables, drop_views, truncate_table;
 CommandHandler lock_tables, unlock_tables;
 CommandHandler create_view, create_or_replace_view, alter_view;
 
+/* clone_table.c. It takes over from CREATE TABLE after CLONE. */
+MUST_USE Status clone_table(Command *command, GrantLevel name, bool if_absent, Error *err);
+
 /* alter_columns.c, renames.c, recover.c. Those with a name take over from ALTER TABLE or DATABASE after
  * it. */
 CommandHandler show_alter_columns, rename_tables;

@@ -4,7 +4,7 @@
 #pragma once
 #include "proto/net/connection.h"
 
-enum { RPC_VERSION = 4 };
+enum { RPC_VERSION = 5 };
 
 #define RPC_MESSAGE_MAX GIB
 #define RPC_WINDOW (1 * MIB) /* the credit that each side of a stream starts with */

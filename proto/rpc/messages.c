@@ -131,6 +131,7 @@ void file_set_codec(Codec *codec, FileSet *set)
     codec_str(codec, &set->folder);
     codec_u64(codec, &set->cache_seconds);
     file_ranges_codec(codec, &set->ranges);
+    codec_u64(codec, &set->first_link);
 }
 
 void file_sets_message(Codec *codec, void *message)

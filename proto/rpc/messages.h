@@ -147,6 +147,8 @@ typedef struct {
 
     uint64_t cache_seconds; /* for a STORE or WARM: the cache keeps them in preference for this long */
     FileRanges ranges;      /* for a WARM: the parts that are wanted; none for all */
+
+    uint64_t first_link; /* for a FETCH: if not 0, the files also get second ids, which count from this */
 } FileSet;
 typedef LIST(FileSet) FileSets;
 

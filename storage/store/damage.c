@@ -84,7 +84,8 @@ void file_store_recheck(FileStore *store, FileRef file)
 bool store_is_sound(FileStore *store, FileRef file, int64_t stamp)
 {
     Entry entry = store_copy_entry(store, file.id);
-    return !entry.damaged && (stamp <= entry.verified_at || file_store_verify(store, file));
+    bool untouched = stamp <= entry.verified_at || stamp == entry.linked_at;
+    return !entry.damaged && (untouched || file_store_verify(store, file));
 }
 
 bool file_store_stayed_sound(FileStore *store, FileRef file, int64_t since)

@@ -1,4 +1,4 @@
-/* storage/store/state.h: the inside of a FileStore, for store.c, damage.c and open_segments.c. Any thread. */
+/* storage/store/state.h: the inside of a FileStore, for the files beside this one. Any thread. */
 #pragma once
 #include "sql/base/clock.h"
 #include "sql/base/id_map.h"
@@ -19,6 +19,7 @@ typedef struct Entry {
     uint64_t checksum;   /* that it should have; known once it is opened or verified */
     int64_t damaged_at;  /* when this or an earlier copy was last found damaged */
     int64_t verified_at; /* a later change to the file is someone else's, and has not been looked into */
+    int64_t linked_at;   /* but for the one with this stamp, which gave it another name */
     Segment *segment;
     int64_t opened_at, opened_stamp;
     uint64_t stamp_era;         /* in which the file was last seen to have that stamp */

@@ -1,8 +1,6 @@
-/* CREATE TABLE, with columns, AS a query, or LIKE or as a CLONE of another table. */
+/* CREATE TABLE, with columns, AS a query or LIKE another table. */
 #include "fe/catalog/catalog.h"
 #include "fe/catalog/changes.h"
-#include "fe/catalog/clones.h"
-#include "fe/catalog/objects.h"
 #include "fe/catalog/tables.h"
 #include "fe/query/query.h"
 #include "fe/statements/schema/properties.h"
@@ -18,8 +16,7 @@ typedef struct {
     GroupWish wish;
     StreamOrder *stream; /* that is to fill it, or NULL */
     PartitionSpecs partitions;
-    const Partitioning *model;  /* for LIKE, instead of those */
-    const CatalogTable *source; /* of LIKE or CLONE */
+    const Partitioning *model; /* for LIKE, instead of those */
 } NewTable;
 
 static Status change_create(Edit *edit, void *argument, Error *err)
@@ -46,8 +43,8 @@ static Status change_create(Edit *edit, void *argument, Error *err)
 
 static Status copy_definition(Command *command, GrantLevel model_name, NewTable *new, Error *err)
 {
-    TRY(finish_with_table(command, model_name, PRIV_SELECT, &new->source, err));
-    const CatalogTable *model = new->source;
+    const CatalogTable *model;
+    TRY(finish_with_table(command, model_name, PRIV_SELECT, &model, err));
     TRY(require_kind(model, false, err));
     new->table = *model;
     new->model = model->schema.partitioning;
@@ -110,50 +107,6 @@ static Status fill(Command *command, const NewTable *new, Str query, Error *err)
                         arena_copy(arena, &new->table, sizeof new->table), err);
 }
 
-static Status change_clone(Edit *edit, void *argument, Error *err)
-{
-    const NewTable *new = argument;
-    const Snapshot *state = edit_state(edit);
-    const Table *named = &new->source->schema;
-    const Database *database;
-    TRY(require_free_name(state, new->name, &database, err));
-    const CatalogTable *source = snapshot_same_table(state, new->source);
-    if (!source || !table_is_shared(state, &source->schema))
-        return fail(err, ERR_UNKNOWN_TABLE,
-                    "Table '%.*s.%.*s' was dropped or moved while it was being cloned",
-                    STR_ARG(named->database), STR_ARG(named->name));
-    TRY(require_vault_usage(new->command, state, snapshot_group(state, source->schema.group)->vault, err));
-    command_describe(new->command, edit);
-    return edit_clone_table(edit, source, database, new->name.table, err);
-}
-
-/* What follows INSERT INTO, to copy all that is stored in a row. */
-static Str copying_query(const Table *source, Arena *arena)
-{
-    Buffer names = {0};
-    FOR_EACH (column, source->columns)
-        if (column->generated_sql.length == 0)
-            buffer_printf(&names, "%s%s", names.length > 0 ? ", " : "", quote_name(column->name, arena).data);
-    Str list = buffer_finish(&names, arena);
-    return str_format(arena, "(%.*s) SELECT %.*s FROM %s.%s", STR_ARG(list), STR_ARG(list),
-                      quote_name(source->database, arena).data, quote_name(source->name, arena).data);
-}
-
-/* A local table's files belong to its replicas, so its rows are copied instead. */
-static Status create_clone(Command *command, NewTable *new, Error *err)
-{
-    GrantLevel source = parse_table(command);
-    TRY(parser_finish(command->parser));
-    TRY(command_require(command, PRIV_CREATE, new->name, err));
-    TRY(copy_definition(command, source, new, err));
-    if (table_is_shared(command->snapshot, &new->source->schema))
-        return command_change(command, change_clone, new, err);
-    TRY(command_require(command, PRIV_LOAD, new->name, err));
-    new->table.pending = command->request->connection_id;
-    TRY(command_change(command, change_create, new, err));
-    return fill(command, new, copying_query(&new->source->schema, command->arena), err);
-}
-
 static Status create(Command *command, NewTable *new, Error *err)
 {
     Parser *parser = command->parser;
@@ -174,7 +127,8 @@ Status create_table(Command *command, Error *err)
 {
     bool if_absent = parser_accept(command->parser, "IF NOT EXISTS");
     NewTable new = {.command = command, .name = parse_table(command)};
-    Status status = (parser_accept(command->parser, "CLONE") ? create_clone : create)(command, &new, err);
+    Status status = parser_accept(command->parser, "CLONE") ? clone_table(command, new.name, if_absent, err)
+                                                            : create(command, &new, err);
     return status == ERR_TABLE_EXISTS ? command_tolerate(command, if_absent, err) : status;
 }
 

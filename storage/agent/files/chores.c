@@ -78,11 +78,20 @@ static void sync_store(Errand *errand)
         chore->outcome = (Outcome){.error = err};
 }
 
+static void link_and_sync(Errand *errand)
+{
+    Chore *chore = CONTAINER_OF(errand, Chore, errand);
+    Error *error = &chore->outcome.error;
+    if (error->status == OK)
+        error->status = file_store_link(chore->node->store, chore->fetch.sets, error);
+    sync_store(errand);
+}
+
 static void fetched(Fetch *fetch)
 {
     Chore *chore = CONTAINER_OF(fetch, Chore, fetch);
     chore->outcome = (Outcome){.error = fetch->error, .files = fetch->failed};
-    errand_send(&chore->errand, chore->node->loop, chore->node->disk, sync_store, answer);
+    errand_send(&chore->errand, chore->node->loop, chore->node->disk, link_and_sync, answer);
 }
 
 static void fetch_lacking(Chore *chore)
