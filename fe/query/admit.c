@@ -48,13 +48,34 @@ static Status issue_ticket(Request *request, const JobSpec *work, Error *err)
     return OK;
 }
 
+/* Of two limits, either of which may be 0 for none. */
+static uint64_t tighter(uint64_t a, uint64_t b)
+{
+    return a && b ? MIN(a, b) : MAX(a, b);
+}
+
+uint64_t admit_foresee_memory(const Request *request, const JobSpec *work)
+{
+    uint64_t limit = request->settings->exec_mem_limit;
+    Choice choice;
+    if (choose_leaf(request, work->snapshot, 0, &choice, &(Error){0}) != OK)
+        return limit; /* admit_choose will say why, if it needs a leaf */
+    const WorkloadRule *rule = &choice.leaf.rule;
+    double share = rule->memory > 0 && !rule->overcommits ? rule->memory : 1;
+    Backends backends = usable_backends(request, work);
+    FOR_EACH (backend, backends) {
+        BackendReport report = membership_status(request->frontend->membership, (*backend)->id).report;
+        limit = tighter(limit, (uint64_t)(share * (double)report.memory_limit));
+    }
+    return tighter(limit, choice.leaf.query_memory);
+}
+
 Status admit_choose(Request *request, JobSpec *work, Error *err)
 {
     if (ticket_is_outside(request->ticket))
         TRY(issue_ticket(request, work, err));
     const Leaf *leaf = &request->ticket->choice.leaf;
-    uint64_t own = request->settings->exec_mem_limit, most = leaf->query_memory;
-    work->settings.memory_limit = own && most ? MIN(own, most) : MAX(own, most);
+    work->settings.memory_limit = tighter(request->settings->exec_mem_limit, leaf->query_memory);
     work->settings.workload = leaf->rule;
     return OK;
 }

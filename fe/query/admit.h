@@ -4,6 +4,11 @@
 #include "fe/admission/ticket.h"
 #include "fe/query/dispatch.h"
 
+/* For the planner: the bytes that its own limit, its leaf's and the backends' leave the work on each, or 0 if
+ * none is known. The choice of a pool awaits the plan, so this goes by the one that a small query would get.
+ */
+uint64_t admit_foresee_memory(const Request *request, const JobSpec *work);
+
 /* Gives the request its ticket, unless it is in a queue already. That is enough for EXPLAIN. */
 MUST_USE Status admit_choose(Request *request, JobSpec *work, Error *err);
 

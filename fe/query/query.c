@@ -197,7 +197,7 @@ static Status plan_job(Query *query, bool *runs, Error *err)
     JobSpec *work = &query->job.work;
     bool waits = false;
     TRY(plan_optimise(query->bound.plan, query->bound.next_column, &work->settings.context,
-                      work->settings.memory_limit, request->arena, &work->plan, err));
+                      admit_foresee_memory(request, work), request->arena, &work->plan, err));
     TRY(await_turn(query, &waits, err));
     if (waits || (!query->explaining && answer_if_constant(request, work->plan.root)))
         return OK;

@@ -59,7 +59,7 @@ CASES = {
 
 @pytest.fixture(scope="module")
 def cluster():
-    with Cluster(1, "--threads", 2) as running:
+    with Cluster(1, "--threads", 2, "--memory-limit", "1G") as running:
         running.sql("CREATE DATABASE d")
         for name, step in (("a", 2), ("b", 3)):
             running.sql(f"CREATE TABLE d.{name} (id BIGINT, u BIGINT, k BIGINT, s VARCHAR(100), zero INT)",
@@ -79,6 +79,12 @@ def test_spilling_changes_no_answer(cluster, case):
     assert cluster.sql("USE d", LIMIT, sql) == cluster.sql("USE d", sql)
     plan = cluster.sql("USE d", LIMIT, f"EXPLAIN ANALYZE {sql}")
     assert operator in spilling_operators(plan).upper(), plan
+
+
+def test_grouping_sets_spill_within_a_workload_group_too(cluster):
+    cluster.sql("CREATE WORKLOAD GROUP tight PROPERTIES ('max_memory_percent' = '3%')")
+    sql = "SELECT count(DISTINCT s) FROM a WHERE id < 150000 GROUP BY CUBE (id % 2, id % 3, id % 5) ORDER BY 1"
+    assert cluster.sql("USE d", "SET workload_group = 'tight'", sql) == cluster.sql("USE d", sql)
 
 
 def test_a_spilled_key_with_no_room_for_its_index_is_joined_without(cluster):
