@@ -64,25 +64,47 @@ static ALWAYS_INLINE bool key_is(Row *row, JsonString key, Str wanted)
 
 static void follow(Walk *walk, const PathStep *step, unsigned depth);
 
-/* Of two members with one key the later counts, so it takes back what the earlier has selected. */
+/* How much had been selected at some time. */
+typedef struct {
+    size_t count, bytes_put;
+} Mark;
+
+static Mark mark_of(const Walk *walk)
+{
+    return (Mark){walk->count, (size_t)(walk->row->at - walk->row->start)};
+}
+
+/* As follow, but takes back what has been selected since the mark. */
+static void follow_instead(Walk *walk, Mark mark, const PathStep *step, unsigned depth)
+{
+    walk->last = (Str){0};
+    if (walk->count > mark.count)
+        walk->row->at = walk->row->start + mark.bytes_put;
+    walk->count = mark.count;
+    follow(walk, step, depth);
+}
+
+/* Of two members with one key the later counts. */
 static void follow_members(Walk *walk, const PathStep *step, unsigned depth)
 {
-    Row *row = walk->row;
-    size_t count_before = walk->count, put_before = (size_t)(row->at - row->start);
+    Mark mark = mark_of(walk);
     for (bool more = json_enter(&walk->scan, '}'); more; more = json_next(&walk->scan, '}')) {
         JsonString key = json_take_key(&walk->scan);
-        if (step->all) {
+        if (step->all)
             follow(walk, step + 1, depth + 1);
-        } else if (key_is(row, key, step->key)) {
-            walk->last = (Str){0};
-            if (walk->count > count_before)
-                row->at = row->start + put_before;
-            walk->count = count_before;
-            follow(walk, step + 1, depth + 1);
-        } else {
+        else if (key_is(walk->row, key, step->key))
+            follow_instead(walk, mark, step + 1, depth + 1);
+        else
             json_skip_value(&walk->scan, depth + 1);
-        }
     }
+}
+
+/* Taking each item for the last is quicker than counting them first. */
+static void follow_last(Walk *walk, const PathStep *step, unsigned depth)
+{
+    Mark mark = mark_of(walk);
+    for (bool more = json_enter(&walk->scan, ']'); more; more = json_next(&walk->scan, ']'))
+        follow_instead(walk, mark, step + 1, depth + 1);
 }
 
 static void follow_items(Walk *walk, const PathStep *step, unsigned depth)
@@ -106,7 +128,7 @@ static void follow(Walk *walk, const PathStep *step, unsigned depth)
     if (step == walk->end)
         select_value(walk, depth);
     else if (step->in_array && first == '[')
-        follow_items(walk, step, depth);
+        (step->from_end && step->index == 0 ? follow_last : follow_items)(walk, step, depth);
     else if (!step->in_array && first == '{')
         follow_members(walk, step, depth);
     else if (step->in_array && !step->all && step->index == 0) /* anything else is an array of itself */
