@@ -12,6 +12,11 @@ enum {
     PREFETCH_LINES = 16
 };
 
+/* Where texts are long, counting rows would bound nothing. */
+#define CLAIM_BYTES (512 * KIB)
+#define LONG_TEXT_BYTES KIB
+#define BATCH_LONG_BYTES (2 * MIB)
+
 typedef struct {
     Lane lane;
     bool nullable; /* a byte for that follows the value */
@@ -29,7 +34,8 @@ struct BucketBlock {
     BucketBlock *next;
     const Layout *layout;
     uint32_t capacity;
-    char *end; /* of its records, once it is closed */
+    size_t long_bytes; /* about how many its long texts have */
+    char *end;         /* of its records, once it is closed */
     char records[];
 };
 
@@ -48,6 +54,7 @@ typedef struct {
     Chains *chains;
     Layout *layout;
     uint64_t rows; /* ever added */
+    size_t bytes;  /* in memory, when it settled */
     bool spilling;
     BucketReader spilled_to;
 } Store;
@@ -112,7 +119,7 @@ static bool stretch_layout(Layout *layout, const Batch *batch)
 {
     for (size_t c = 0; c < batch->column_count; c++) {
         Field *old = &layout->fields[c], field = widen_field(old, &batch->columns[c]);
-        if (field.size != old->size || field.nullable != old->nullable)
+        if (field.lane != old->lane || field.size != old->size || field.nullable != old->nullable)
             return false;
         field.offset = old->offset;
         *old = field;
@@ -233,6 +240,17 @@ static Status store_column(Store *store, const Field *field, Vector vector, uint
     return OK;
 }
 
+/* Once the rows are placed. */
+static void weigh_long_texts(Chains *chains, const Text *texts, const uint64_t *hashes, uint32_t rows)
+{
+    for (size_t row = 0; row < rows; row++) {
+        size_t bucket = hashes[row] % BUCKET_COUNT;
+        if (UNLIKELY(texts[row].length >= LONG_TEXT_BYTES) &&
+            (chains->last[bucket]->long_bytes += texts[row].length) >= BATCH_LONG_BYTES)
+            close_block(chains, bucket);
+    }
+}
+
 Status buckets_add(Buckets *buckets, unsigned slot, const Batch *batch, const uint64_t *hashes,
                    Arena *scratch, Error *err)
 {
@@ -251,6 +269,9 @@ Status buckets_add(Buckets *buckets, unsigned slot, const Batch *batch, const ui
         arena_rewind(scratch, mark);
     }
     place_records(store, records, hashes, batch->rows);
+    for (const Vector *column = batch->columns; column < batch->columns + batch->column_count; column++)
+        if (column->lane == LANE_TEXT && !column->stable)
+            weigh_long_texts(store->chains, column->values, hashes, batch->rows);
     store->rows += batch->rows;
     return budget_check(store->arena.budget, err);
 }
@@ -339,10 +360,12 @@ static Batch read_store(const Buckets *buckets, const Store *store, BucketReader
     for (size_t c = 0; c < buckets->column_count; c++)
         columns[c] = blank_column(&layout->fields[c], arena);
     Batch batch = {columns, buckets->column_count, 0};
-    for (; block && block->layout == layout && batch.rows + block_rows(block) <= BATCH_ROWS;
+    for (size_t long_bytes = 0; block && block->layout == layout &&
+                                batch.rows + block_rows(block) <= BATCH_ROWS && long_bytes < BATCH_LONG_BYTES;
          block = peek_block(store, reader)) {
         prefetch_block(block->next);
         load_block(block, &batch);
+        long_bytes += block->long_bytes;
         reader->block = block->next;
     }
     return batch;
@@ -395,6 +418,7 @@ Status buckets_settle(Buckets *buckets, unsigned slot, bool *busy, Error *err)
 {
     Store *store = &buckets->stores[slot];
     close_blocks(store);
+    store->bytes = store->arena.size;
     if (!store->spilling && store->chains && buckets->spilled)
         start_spilling(buckets, store);
     return buckets_relieve(buckets, slot, busy, err);
@@ -415,10 +439,19 @@ uint64_t buckets_rows(const Buckets *buckets)
     return rows;
 }
 
+static unsigned buckets_per_claim(const Buckets *buckets)
+{
+    size_t bytes = 0;
+    for (unsigned slot = 0; slot < buckets->op->slots; slot++)
+        bytes += buckets->stores[slot].bytes;
+    uint64_t rows_each = buckets_rows(buckets) / BUCKET_COUNT + 1, bytes_each = bytes / BUCKET_COUNT + 1;
+    uint64_t fitting = MIN(CLAIM_ROWS / rows_each, CLAIM_BYTES / bytes_each);
+    return (unsigned)MIN(fitting + 1, BUCKET_COUNT);
+}
+
 bool buckets_claim(Buckets *buckets, BucketReader *reader)
 {
-    uint64_t rows_each = buckets_rows(buckets) / BUCKET_COUNT + 1;
-    unsigned count = buckets->spilled ? 1 : (unsigned)MIN(CLAIM_ROWS / rows_each + 1, BUCKET_COUNT);
+    unsigned count = buckets->spilled ? 1 : buckets_per_claim(buckets);
     unsigned first = atomic_fetch_add(&buckets->claimed, count);
     *reader = (BucketReader){.first = first, .bucket = first, .end = MIN(first + count, BUCKET_COUNT)};
     return first < BUCKET_COUNT;

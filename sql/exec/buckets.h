@@ -12,7 +12,8 @@ typedef struct BucketBlock BucketBlock;
 Buckets *buckets_new(Operator *op, uint32_t column_count);
 void buckets_free(Buckets *buckets); /* NULL is fine */
 
-/* Rows with equal hashes go to one bucket. Fails with ERR_MEMORY. */
+/* Rows with equal hashes go to one bucket. A column may be numbers in one batch and texts in another.
+ * Fails with ERR_MEMORY. */
 MUST_USE Status buckets_add(Buckets *buckets, unsigned slot, const Batch *batch, const uint64_t *hashes,
                             Arena *scratch, Error *err);
 

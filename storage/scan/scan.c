@@ -9,6 +9,9 @@ enum {
     ROWS_WORTH_THREADS = 2 * BLOCK_ROWS,
     TURN_MICROS = 1000,
     REST_MICROS_MAX = 100000,
+    LONG_TEXT_BYTES = 32, /* as stored */
+    FIRST_PIECE_ROWS = 64,
+    PIECE_GROWTH = 4,
     BACKWARD_BATCH_ROWS = 256, /* enough for a top-N to set its bound, which may rule out the next blocks */
 };
 
@@ -21,7 +24,7 @@ ScanSlot *scan_open_slot(Scan *scan, ScanSlot *slot)
     slot->pins.arena = &slot->arena;
     slot->searched = slot->group = (Lease){.visit = scan->visit, .arena = &slot->arena};
     slot->readers = arena_array(&slot->arena, ColumnReader, op->plan->scan.read.count);
-    slot->sieve = sieve_new(op, scan->checks, scan->may_drop_rows, slot->readers, &slot->arena);
+    slot->sieve = sieve_new(op, scan->checks, slot->readers, &slot->arena);
     slot->output = (Output){
         .readers = slot->readers,
         .positions = scan->output_positions,
@@ -190,14 +193,53 @@ static unsigned slots_wanted(Source *source)
 
 /* ---- Batches ---- */
 
+static bool decodes_long_texts(const Scan *scan, const ScanSlot *slot)
+{
+    for (size_t i = 0; i < scan->op->plan->scan.read.count; i++) {
+        const SegmentColumn *column = slot->readers[i].column;
+        if (column && column->header->coding == CODING_TEXT && scan->text_needs[i] == NEEDS_BYTES &&
+            column->chunks->size / column->chunks->rows >= LONG_TEXT_BYTES)
+            return true;
+    }
+    return false;
+}
+
+static uint32_t block_in_turn(const Scan *scan, const ScanSlot *slot)
+{
+    return scan->backwards ? slot->end_block - 1 : slot->next_block;
+}
+
+static void leave_block(const Scan *scan, ScanSlot *slot)
+{
+    if (scan->backwards)
+        slot->end_block--;
+    else
+        slot->next_block++;
+}
+
+/* A block of long texts takes milliseconds, when a LIMIT may want ten rows, or a top-N rule out the rest by a
+ * few. So a slot's first comes in pieces that grow. */
+static Status sift_piece(const Scan *scan, ScanSlot *slot, Error *err)
+{
+    uint32_t from = slot->piece_start, to = MAX(from * PIECE_GROWTH, FIRST_PIECE_ROWS);
+    TRY(sieve_sift(slot->sieve, (Piece){block_in_turn(scan, slot), from, to}, &slot->held, err));
+    if (from == 0)
+        slot->rows_examined += slot->held.block_rows;
+    if (from > 0 || slot->held.block_rows > 0)
+        slot->piece_start = to < slot->held.block_rows ? to : BLOCK_ROWS;
+    if (to >= slot->held.block_rows)
+        leave_block(scan, slot);
+    return OK;
+}
+
 /* Sifts blocks until one is a batch by itself, enough rows are gathered, or the group or the turn ends. */
 static Status sift_blocks(const Scan *scan, ScanSlot *slot, Error *err)
 {
     int64_t deadline = 0;
     for (bool full = false; !full && slot->next_block < slot->end_block;) {
         Survivors survivors;
-        TRY(sieve_sift(slot->sieve, scan->backwards ? --slot->end_block : slot->next_block++, &survivors,
-                       err));
+        TRY(sieve_sift(slot->sieve, (Piece){block_in_turn(scan, slot), 0, BLOCK_ROWS}, &survivors, err));
+        leave_block(scan, slot);
         slot->rows_examined += survivors.block_rows;
         if (survivors.block_rows == 0)
             continue;
@@ -275,7 +317,9 @@ static Status next(Source *source, unsigned index, Batch *out, Flow *flow, Error
         TRY(slot->in_group ? await_lease(scan, slot, &slot->group, flow, err) : OK);
         if (*flow != FLOW_MORE)
             return OK;
-        TRY(sift_blocks(scan, slot, err));
+        if (slot->piece_start == 0 && !decodes_long_texts(scan, slot))
+            slot->piece_start = BLOCK_ROWS;
+        TRY(slot->piece_start < BLOCK_ROWS ? sift_piece(scan, slot, err) : sift_blocks(scan, slot, err));
         if (scan->meter && scan->meter->rows == 0) /* so that a query that is slow per row shows some */
             meter_reading(scan, slot);
     }

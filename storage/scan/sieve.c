@@ -33,7 +33,7 @@ static void keep_decoded_texts(Sieve *sieve, const Check *check, Arena *arena)
     }
 }
 
-Sieve *sieve_new(Operator *op, Checks checks, bool may_drop_rows, ColumnReader *readers, Arena *arena)
+Sieve *sieve_new(Operator *op, Checks checks, ColumnReader *readers, Arena *arena)
 {
     Sieve *sieve = arena_new(arena, Sieve);
     *sieve = (Sieve){.op = op,
@@ -53,10 +53,8 @@ Sieve *sieve_new(Operator *op, Checks checks, bool may_drop_rows, ColumnReader *
         sieve->order[i] = &sieve->trials[i];
         keep_decoded_texts(sieve, check, arena);
     }
-    if (may_drop_rows) {
-        sieve->keep = arena_alloc(arena, BLOCK_ROWS + BLOCK_OVERRUN);
-        sieve->list = arena_alloc(arena, BLOCK_ROWS * sizeof *sieve->list + KERNEL_OVERRUN);
-    }
+    sieve->keep = arena_alloc(arena, BLOCK_ROWS + BLOCK_OVERRUN);
+    sieve->list = arena_alloc(arena, BLOCK_ROWS * sizeof *sieve->list + KERNEL_OVERRUN);
     return sieve;
 }
 
@@ -260,25 +258,35 @@ static void review(Sieve *sieve)
     }
 }
 
-static Status take_live_rows(Sieve *sieve, uint32_t block, Survivors *out, Error *err)
+static void keep_piece(Sieve *sieve, Piece piece, Survivors *survivors)
 {
-    uint32_t rows = block_size(sieve->segment_rows, block), live = rows;
+    uint8_t within[BLOCK_ROWS + BLOCK_OVERRUN] = {0};
+    memset(within + piece.from, 1, piece.to - piece.from);
+    keep_passing(sieve, survivors, within);
+    sieve_list(sieve, survivors);
+}
+
+static Status take_live_rows(Sieve *sieve, Piece piece, Survivors *out, Error *err)
+{
+    uint32_t block = piece.block, rows = block_size(sieve->segment_rows, block), live = rows;
     if (sieve->deletions)
         TRY(deletions_in_block(sieve->deletions, block, sieve->keep, &live, err));
     *out = (Survivors){.set = {.block = block, .count = live},
                        .block_rows = rows,
                        .keep = live > 0 && live < rows ? sieve->keep : NULL};
+    if (live > 0 && (piece.from > 0 || piece.to < rows))
+        keep_piece(sieve, piece, out);
     return OK;
 }
 
-Status sieve_sift(Sieve *sieve, uint32_t block, Survivors *out, Error *err)
+Status sieve_sift(Sieve *sieve, Piece piece, Survivors *out, Error *err)
 {
     bool possible;
-    TRY(sieve_judge_block(sieve, block, &possible, err));
+    TRY(sieve_judge_block(sieve, piece.block, &possible, err));
     *out = (Survivors){0};
     if (!possible)
         return OK;
-    TRY(take_live_rows(sieve, block, out, err));
+    TRY(take_live_rows(sieve, piece, out, err));
     if (sieve->blocks_sifted++ % REVIEW_BLOCKS == 0)
         review(sieve);
 
@@ -288,7 +296,7 @@ Status sieve_sift(Sieve *sieve, uint32_t block, Survivors *out, Error *err)
     if (status == OK)
         return OK;
     /* The query may rely on one condition to keep such rows from another, so try it as it was written. */
-    TRY(take_live_rows(sieve, block, out, err));
+    TRY(take_live_rows(sieve, piece, out, err));
     for (size_t i = 0; i < sieve->count; i++)
         TRY(apply(sieve, &sieve->trials[i], true, out, err));
     return OK;

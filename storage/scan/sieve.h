@@ -16,7 +16,7 @@ typedef struct {
 } Survivors;
 
 /* `readers` has one for each column in the scan's `read`. The sieve lives in `arena`. */
-Sieve *sieve_new(Operator *op, Checks checks, bool may_drop_rows, ColumnReader *readers, Arena *arena);
+Sieve *sieve_new(Operator *op, Checks checks, ColumnReader *readers, Arena *arena);
 void sieve_free(Sieve *sieve); /* NULL is fine */
 
 /* Once the readers are on a segment: adds the chunks in which it would search for the checks' texts. */
@@ -32,8 +32,12 @@ MUST_USE Status sieve_enter_group(Sieve *sieve, uint32_t group, bool *possible, 
 /* Takes in what the runtime filters have learnt since the group was entered. */
 MUST_USE Status sieve_refresh(Sieve *sieve, Error *err);
 
-/* A block of the current group. */
-MUST_USE Status sieve_sift(Sieve *sieve, uint32_t block, Survivors *out, Error *err);
+typedef struct {
+    uint32_t block, from, to; /* its rows; it may have fewer */
+} Piece;
+
+/* All or part of a block of the current group. The survivors of a part are listed. */
+MUST_USE Status sieve_sift(Sieve *sieve, Piece piece, Survivors *out, Error *err);
 
 /* Makes sure that set.rows is there, unless all rows pass. */
 void sieve_list(Sieve *sieve, Survivors *survivors);

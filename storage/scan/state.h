@@ -30,6 +30,7 @@ typedef struct {
     bool footer_only;     /* the sieve has yet to have what is `searched` */
     bool in_group;
     uint32_t next_block, end_block; /* those that are left */
+    uint32_t piece_start;           /* in its first block, if that is sifted in pieces; then BLOCK_ROWS */
     Survivors held;                 /* a whole batch that waits for the gathered rows before it */
 
     /* For a segment in a vault. */

@@ -51,8 +51,10 @@ struct AccumulatorKind {
     Status (*absorb)(States *states, const Vector *partial, Assignment to, Arena *arena, Error *err);
     Status (*read)(States *states, GroupRange range, Vector *partial, Arena *arena, Error *err);
 
-    /* For holistic kinds, which keep every value; called only if `kept` is set. What those read is the call's
-     * result, in the first column, and only once `seal` has said *done, for it and all before it. */
+    /* For holistic kinds, which keep every value, and may have no `read`. `conclude` gives the call's result,
+     * in the first column, once `seal` has said *done, for it and all before it. The last two are called only
+     * if `kept` is set. */
+    Status (*conclude)(States *states, GroupRange range, Vector *results, Arena *arena, Error *err);
     Status (*seal)(States *states, bool *done, Error *err);
     void (*release)(States *states);
 };

@@ -11,7 +11,9 @@ enum {
     TABLE_GROUPS_MIN = 120 * 1024, /* a table that holds this many is still in the cache */
     TABLE_GROUPS_MAX = 4 << 20,
     SMALL_TABLE_GROUPS = 16 * 1024,
-    ROWS_PER_GROUP_TO_GROW = 4, /* at that size; a larger table is slower, and must save more */
+    ROWS_PER_GROUP_TO_GROW = 4,      /* at that size; a larger table is slower, and must save more */
+    HOLISTIC_TABLE_ROWS = 64 * 1024, /* whose values are still in the cache */
+    HOLISTIC_ROWS_PER_GROUP_MIN = 16,
     SKETCH_PRECISION = 8,
     SKETCH_SAMPLING = 128,
 };
@@ -23,7 +25,7 @@ typedef struct {
     uint32_t finished; /* groups that have been read out */
 } GroupTable;
 
-typedef enum { PHASE_EMIT, PHASE_LOAD, PHASE_SEAL } Phase;
+typedef enum { PHASE_SEAL, PHASE_EMIT, PHASE_LOAD } Phase;
 
 typedef struct {
     _Alignas(CACHE_LINE) Arena scratch;
@@ -176,6 +178,22 @@ static bool raise_table_limit(const Aggregation *self, Worker *worker)
     return true;
 }
 
+/* One that has not paid is skipped for a stretch, which doubles each time. */
+static void judge_and_retire(Worker *worker, bool paid)
+{
+    worker->bypass_length = paid ? 0 : MAX(2 * worker->bypass_length, 8 * worker->table.rows);
+    worker->bypass_rows = worker->bypass_length;
+    retire_table(worker);
+}
+
+/* It saves no values, but each key goes to the buckets only once. */
+static void review_holistic_table(Worker *worker)
+{
+    uint64_t rows = worker->table.rows, groups = worker->table.groups.count;
+    if (MAX(rows, groups * HOLISTIC_ROWS_PER_GROUP_MIN) >= HOLISTIC_TABLE_ROWS)
+        judge_and_retire(worker, rows >= groups * HOLISTIC_ROWS_PER_GROUP_MIN);
+}
+
 /* Retires the table if these keys are better off without it. */
 static void review_table(const Aggregation *self, Worker *worker, const Batch *keys)
 {
@@ -188,9 +206,7 @@ static void review_table(const Aggregation *self, Worker *worker, const Batch *k
     /* A map is cheap enough to use on the chance of a repeat, unless runs account for the repeats. */
     bool had_runs = worker->table.rows >= 2 * groups->lookups;
     bool paid = groups->lookups >= 2 * (uint64_t)groups->count || ((groups->mapped || covered) && !had_runs);
-    worker->bypass_length = paid ? 0 : MAX(2 * worker->bypass_length, 8 * worker->table.rows);
-    worker->bypass_rows = worker->bypass_length;
-    retire_table(worker);
+    judge_and_retire(worker, paid);
 }
 
 /* Runs are still worth collapsing: they make a table that is retired from the start. */
@@ -220,8 +236,11 @@ static Status consume(Sink *sink, unsigned slot, const Batch *in, Error *err)
     Batch batch = {columns, partial_width(self), in->rows};
 
     TRY(cutoff_review(&worker->cutoff, &worker->table.groups, err));
-    review_table(self, worker, &batch);
-    if (!self->recipe.holistic && worker->bypass_rows == 0)
+    if (self->recipe.holistic)
+        review_holistic_table(worker);
+    else
+        review_table(self, worker, &batch);
+    if (!self->recipe.only_results && worker->bypass_rows == 0)
         return table_absorb(self, &worker->table, &batch, NULL, &worker->scratch, err);
     return bypass_table(self, slot, batch, err);
 }

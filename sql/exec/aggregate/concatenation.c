@@ -115,6 +115,6 @@ static Status read_concatenations(States *states, GroupRange range, Vector *out,
 }
 
 const AccumulatorKind collect_concatenation = {.absorb = absorb_values,
-                                               .read = read_concatenations,
+                                               .conclude = read_concatenations,
                                                .seal = seal_collection,
                                                .release = release_collection};

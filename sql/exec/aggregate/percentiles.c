@@ -1,6 +1,8 @@
 /* Percentiles: all values are kept, then put together by group, and each group is searched for its rank. A
  * group's cell counts its values, and in the end says where they end. Of several percentiles of one column,
- * the first keeps the values and the others borrow them. */
+ * the first keeps the values and the others borrow them.
+ *
+ * The partial form is a single number, or a *pack*: a text of all of a group's values, as doubles. */
 #include "sql/exec/aggregate/accumulator.h"
 #include "sql/exec/aggregate/percentile.h"
 #include "sql/exec/aggregate/rank_search.h"
@@ -15,6 +17,7 @@ typedef struct {
     Bytes groups; /* of the others */
     Bytes placing;
     size_t placed;
+    bool started; /* placing, so the cells no longer count */
 
     Bytes results;
     uint32_t searched; /* groups */
@@ -37,37 +40,75 @@ static void release_percentiles(States *states)
     memory_release(states->heap.budget, &self->results);
 }
 
-static Status keep_numbers(Percentiles *self, const Vector *values, uint32_t rows, Budget *budget, Error *err)
+/* Makes room for more numbers, at *out. */
+static Status extend_numbers(States *states, size_t count, double **out, Error *err)
 {
-    if (self->count + rows > UINT32_MAX)
-        return fail(err, ERR_MEMORY, "cannot find percentiles of %zu rows in one piece", self->count + rows);
+    Percentiles *self = states->kept;
+    if (self->count + count > UINT32_MAX)
+        return fail(err, ERR_MEMORY, "cannot find percentiles of %zu rows in one piece", self->count + count);
     size_t used = self->count * sizeof(double);
-    TRY(memory_grow(budget, &self->numbers, used, used + rows * sizeof(double), err));
-    double *room = (double *)self->numbers.data + self->count;
+    TRY(memory_grow(states->heap.budget, &self->numbers, used, used + count * sizeof(double), err));
+    *out = (double *)self->numbers.data + self->count;
+    self->count += count;
+    if (states->count == 1)
+        self->lone = self->placed = *(uint32_t *)states->cells.data = (uint32_t)self->count;
+    return OK;
+}
+
+/* Makes room for the groups of the last numbers, which are not lone. */
+static Status extend_groups(States *states, size_t count, uint32_t **out, Error *err)
+{
+    Percentiles *self = states->kept;
+    size_t total = self->count - self->lone;
+    TRY(memory_grow(states->heap.budget, &self->groups, (total - count) * sizeof **out, total * sizeof **out,
+                    err));
+    *out = (uint32_t *)self->groups.data + total - count;
+    return OK;
+}
+
+static Status keep_numbers(States *states, const Vector *values, Assignment to, Error *err)
+{
+    double *numbers;
+    uint32_t *groups, *cells = states->cells.data;
+    TRY(extend_numbers(states, to.rows, &numbers, err));
     if (values->lane == LANE_F64)
-        memcpy(room, values->values, rows * sizeof *room);
+        memcpy(numbers, values->values, to.rows * sizeof *numbers);
     else
-        expression_kernels()->to_real[values->lane](values->values, 1, room, rows);
-    self->count += rows;
+        expression_kernels()->to_real[values->lane](values->values, 1, numbers, to.rows);
+    if (states->count == 1)
+        return OK;
+    TRY(extend_groups(states, to.rows, &groups, err));
+    memcpy(groups, to.groups, to.rows * sizeof *groups);
+    for (size_t row = 0; row < to.rows; row++)
+        cells[to.groups[row]]++;
+    return OK;
+}
+
+static Status keep_pack(States *states, Str pack, uint32_t group, Error *err)
+{
+    double *numbers;
+    uint32_t *groups, *cells = states->cells.data, count = (uint32_t)(pack.length / sizeof *numbers);
+    TRY(extend_numbers(states, count, &numbers, err));
+    memcpy(numbers, pack.data, pack.length);
+    if (states->count == 1)
+        return OK;
+    TRY(extend_groups(states, count, &groups, err));
+    for (size_t i = 0; i < count; i++)
+        groups[i] = group;
+    cells[group] += count;
     return OK;
 }
 
 static Status absorb_numbers(States *states, const Vector *partial, Assignment to, Arena *arena, Error *err)
 {
     TRY(states_reserve(states, to.group_count, sizeof(uint32_t), err));
-    Percentiles *self = percentiles_of(states);
+    percentiles_of(states);
     const Vector *values = without_nulls(partial, 1, &to, arena);
-    size_t used = (self->count - self->lone) * sizeof *to.groups, size = to.rows * sizeof *to.groups;
-    uint32_t *cells = states->cells.data;
-    TRY(keep_numbers(self, values, to.rows, states->heap.budget, err));
-    if (states->count == 1) {
-        self->lone = self->placed = cells[0] += to.rows;
-        return OK;
-    }
+    if (!vector_is_text(values))
+        return to.rows > 0 ? keep_numbers(states, values, to, err) : OK;
     for (size_t row = 0; row < to.rows; row++)
-        cells[to.groups[row]]++;
-    TRY(memory_grow(states->heap.budget, &self->groups, used, used + size, err));
-    memcpy((char *)self->groups.data + used, to.groups, size);
+        if (vector_text(values, row)->length > 0)
+            TRY(keep_pack(states, text_str(vector_text(values, row)), to.groups[row], err));
     return OK;
 }
 
@@ -80,17 +121,21 @@ static Status start_placing(Percentiles *self, States *states, Error *err)
         start += count;
     }
     cells[0] = (uint32_t)self->lone;
+    self->started = true;
+    if (self->placed == self->count)
+        return OK;
     TRY(memory_acquire(states->heap.budget, self->count * sizeof(double), &self->placing, err));
     memcpy(self->placing.data, self->numbers.data, self->lone * sizeof(double));
     return OK;
 }
 
+/* Takes a turn. */
 static Status place_numbers(Percentiles *self, States *states, Error *err)
 {
-    if (!self->groups.data)
-        return OK;
-    if (!self->placing.data)
+    if (!self->started && states->count > 1)
         TRY(start_placing(self, states, err));
+    if (self->placed == self->count)
+        return OK;
     const uint32_t *groups = self->groups.data;
     const double *numbers = self->numbers.data;
     uint32_t *cells = states->cells.data;
@@ -104,6 +149,24 @@ static Status place_numbers(Percentiles *self, States *states, Error *err)
         self->numbers = self->placing;
         self->placing = (Bytes){0};
     }
+    return OK;
+}
+
+/* Of a table that has few enough values to place at once. */
+static Status read_packs(States *states, GroupRange range, Vector *partial, Arena *arena, Error *err)
+{
+    Percentiles *self = percentiles_of(states);
+    do
+        TRY(place_numbers(self, states, err));
+    while (self->placed < self->count);
+    const double *numbers = self->numbers.data;
+    Text *packs = arena_array(arena, Text, range.count);
+    for (size_t i = 0; i < range.count; i++) {
+        Members members = members_of(states, range.from + i);
+        if (members.count > 0)
+            packs[i] = text_of((const char *)(numbers + members.start), members.count * sizeof *numbers);
+    }
+    *partial = (Vector){.values = packs, .lane = LANE_TEXT};
     return OK;
 }
 
@@ -137,7 +200,8 @@ static Status seal_percentiles(States *states, bool *done, Error *err)
     return OK;
 }
 
-static Status read_percentiles(States *states, GroupRange range, Vector *partial, Arena *arena, Error *err)
+static Status conclude_percentiles(States *states, GroupRange range, Vector *partial, Arena *arena,
+                                   Error *err)
 {
     (void)err;
     const States *keeper = states - states->accumulator->keeper_distance;
@@ -167,12 +231,21 @@ static Status absorb_nothing(States *states, const Vector *partial, Assignment t
     return OK;
 }
 
+static Status read_nothing(States *states, GroupRange range, Vector *partial, Arena *arena, Error *err)
+{
+    (void)states, (void)err;
+    *partial = vector_filled(0, range.count, arena);
+    return OK;
+}
+
 const AccumulatorKind collect_percentile = {.absorb = absorb_numbers,
-                                            .read = read_percentiles,
+                                            .read = read_packs,
+                                            .conclude = conclude_percentiles,
                                             .seal = seal_percentiles,
                                             .release = release_percentiles};
 const AccumulatorKind borrow_percentile = {.lift = lift_nothing,
                                            .absorb = absorb_nothing,
-                                           .read = read_percentiles,
+                                           .read = read_nothing,
+                                           .conclude = conclude_percentiles,
                                            .seal = seal_percentiles,
                                            .release = release_percentiles};

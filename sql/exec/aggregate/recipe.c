@@ -123,6 +123,7 @@ static Status add_holistic(Recipe *recipe, const AccumulatorKind *kind, Outcome 
         borrow_if_kept(recipe, &accumulator);
     outcome->value = add_accumulator(recipe, accumulator, op->arena);
     recipe->holistic = true;
+    recipe->only_results |= !kind->read;
     return OK;
 }
 

@@ -18,7 +18,8 @@ typedef struct {
     LIST(Outcome) outcomes;
     uint32_t width;    /* of the partial form */
     bool empty_groups; /* a group may have no rows */
-    bool holistic;     /* states cannot be read back in partial form, only as results */
+    bool holistic;     /* states grow with their rows */
+    bool only_results; /* they cannot be read back in partial form */
 } Recipe;
 
 /* While building; the call reads the operator's input. Fails with ERR_ARGUMENT on a bad constant. */
@@ -44,7 +45,7 @@ void tally_free(Tally *tally); /* a zeroed one is fine */
 
 MUST_USE Status tally_absorb(Tally *tally, const Vector *partial, Assignment to, Arena *scratch, Error *err);
 
-/* After the last row and before reading, in turns until *done. Only holistic calls need it. */
+/* After the last row and before the results, in turns until *done. Only holistic calls need it. */
 MUST_USE Status tally_seal(Tally *tally, bool *done, Error *err);
 
 MUST_USE Status tally_read(Tally *tally, GroupRange range, Vector *partial, Arena *arena, Error *err);

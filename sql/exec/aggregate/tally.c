@@ -72,6 +72,10 @@ Status tally_results(Tally *tally, const Recipe *recipe, GroupRange range, Vecto
                      Error *err)
 {
     Vector *partial = arena_array(arena, Vector, recipe->width);
-    TRY(tally_read(tally, range, partial, arena, err));
+    for (States *states = tally->states; states < tally->states + tally->count; states++) {
+        const AccumulatorKind *kind = states->accumulator->kind;
+        TRY((kind->conclude ? kind->conclude : kind->read)(states, range,
+                                                           partial + states->accumulator->first, arena, err));
+    }
     return recipe_finish(recipe, partial, range.count, results, arena, err);
 }
