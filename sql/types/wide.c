@@ -1,6 +1,5 @@
 #include "sql/types/wide.h"
 #include "sql/types/type.h"
-#include <float.h>
 #include <math.h>
 
 typedef struct {
@@ -71,13 +70,14 @@ bool multiply_divide(i128 a, i128 b, i128 divisor, i128 *out)
     return true;
 }
 
-static double power_of_two(int exponent)
-{
-    uint64_t bits = (uint64_t)(exponent + DBL_MAX_EXP - 1) << (DBL_MANT_DIG - 1);
-    double power;
-    memcpy(&power, &bits, sizeof power);
-    return power;
-}
+#define RECIPROCAL(power) \
+    (uint64_t)((((u128)1 << (127 - __builtin_clzll((uint64_t)(power)))) - 1) / (uint64_t)(power))
+
+const uint64_t word_reciprocals[WORD_DIGITS + 1] = {
+    RECIPROCAL(1e0),  RECIPROCAL(1e1),  RECIPROCAL(1e2),  RECIPROCAL(1e3),  RECIPROCAL(1e4),
+    RECIPROCAL(1e5),  RECIPROCAL(1e6),  RECIPROCAL(1e7),  RECIPROCAL(1e8),  RECIPROCAL(1e9),
+    RECIPROCAL(1e10), RECIPROCAL(1e11), RECIPROCAL(1e12), RECIPROCAL(1e13), RECIPROCAL(1e14),
+    RECIPROCAL(1e15), RECIPROCAL(1e16), RECIPROCAL(1e17), RECIPROCAL(1e18), RECIPROCAL(1e19)};
 
 /* Divides by the fives alone, to a quotient of about 62 bits. Its last bit says whether anything was left
  * over, so that converting it rounds as the whole would. */

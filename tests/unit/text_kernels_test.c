@@ -30,7 +30,7 @@ static void check_column(Type type, Cells cells)
     for (uint32_t row = 0; row < ROWS; row++) {
         Str cell = cell_at(&cells, row);
         Value expected = {.null = true};
-        bool blank = !type_is_text(type) && str_trim(cell).length == 0;
+        bool blank = !type_is_text(type) && (str_trim(cell).length == 0 || str_equal(cell, STR("\\N")));
         bool good = blank || value_parse(type, cell, &expected) == CONVERTED;
         if (keep[row] != good || (good && value_compare(type, vector_value(&vector, row), expected) != 0))
             fail_msg("%s: '%.*s'", type_name(type).text, STR_ARG(cell));
@@ -92,6 +92,41 @@ static void conversions_agree_with_value_parse(void **state)
 }
 
 /* Mostly good CSV, with the odd byte changed. */
+/* A NULL, or up to 21 digits, with a point anywhere. */
+static void append_number_or_null(Buffer *out, uint64_t *seed)
+{
+    uint64_t kind = random_next(seed) % 8, count = 1 + random_next(seed) % 21, point = random_next(seed) % 32;
+    if (kind < 2) {
+        buffer_append_str(out, kind ? STR("\\N") : STR(""));
+        return;
+    }
+    buffer_append_str(out, kind == 2 ? STR("-") : STR(""));
+    for (uint64_t i = 0; i < count; i++)
+        buffer_printf(out, "%s%d", i == point ? "." : "",
+                      kind == 3 && i < 2 ? 0 : (int)(random_next(seed) % 10));
+}
+
+static void numbers_of_every_length_convert_among_nulls(void **state)
+{
+    (void)state;
+    const Type types[] = {type_of(TYPE_DOUBLE), type_of(TYPE_FLOAT), type_of(TYPE_BIGINT),
+                          type_decimal(38, 12)};
+    uint64_t seed = 1;
+    for (Isa isa = ISA_BASE; isa <= isa_supported(); isa++) {
+        isa_active = isa;
+        Buffer text = {0};
+        uint32_t starts[1 + ROWS] = {0};
+        for (size_t row = 0; row < ROWS; row++) {
+            append_number_or_null(&text, &seed);
+            buffer_append_byte(&text, '\n');
+            starts[row + 1] = (uint32_t)text.length;
+        }
+        for (size_t i = 0; i < COUNT_OF(types); i++)
+            check_column(types[i], (Cells){text.data, starts, 1, ROWS, 1, 0});
+        buffer_free(&text);
+    }
+}
+
 static void append_csv(Buffer *out, uint64_t *seed)
 {
     static const char *const fields[] = {
@@ -155,6 +190,7 @@ static void utf8_is_checked_as_utf8proc_does(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(conversions_agree_with_value_parse),
+                                       cmocka_unit_test(numbers_of_every_length_convert_among_nulls),
                                        cmocka_unit_test(quotes_are_followed_as_the_general_reader_does),
                                        cmocka_unit_test(utf8_is_checked_as_utf8proc_does)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,7 +5,6 @@
 #include "sql/types/wide.h"
 #include "sql/vector/padded_text.h"
 #include "sql/vector/vector.h"
-#include <float.h>
 
 static ALWAYS_INLINE uint64_t short_number(const char *digits, size_t count, uint64_t *bad)
 {
@@ -14,15 +13,62 @@ static ALWAYS_INLINE uint64_t short_number(const char *digits, size_t count, uin
     return digit_word_value(word);
 }
 
-static ALWAYS_INLINE uint64_t number(const char *digits, size_t count, uint64_t *bad)
+enum { DOUBLE_WORD = 2 * WORD, LONG_DIGITS = WORD_DIGITS + 1, NO_POINT = 64 };
+
+/* The word at `text`, as if the byte at `point` were not there. */
+static ALWAYS_INLINE uint64_t word_without(const char *text, ptrdiff_t point)
 {
-    if (UNLIKELY(count - 1 >= WORD_DIGITS))
+    uint64_t before = first_bits(8 * (size_t)MAX(point, 0));
+    return (load_word(text) & before) | (load_word(text + 1) & ~before);
+}
+
+/* Of one to sixteen digits, which leave out the byte at `point`. */
+#ifdef __x86_64__
+static ALWAYS_INLINE uint64_t double_word_number(const char *text, size_t count, ptrdiff_t point,
+                                                 uint64_t *bad)
+{
+    __m128i places = _mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    __m128i digits =
+        _mm_blendv_epi8(_mm_loadu_si128((const void *)(text + 1)), _mm_loadu_si128((const void *)text),
+                        _mm_sub_epi8(places, _mm_set1_epi8((char)point)));
+    __m128i ones = _mm_shuffle_epi8(_mm_xor_si128(digits, _mm_set1_epi8('0')),
+                                    _mm_add_epi8(places, _mm_set1_epi8((char)(count - DOUBLE_WORD))));
+    *bad |= (uint64_t)_mm_movemask_epi8(_mm_adds_epu8(ones, _mm_set1_epi8(0x76)));
+    __m128i twos = _mm_maddubs_epi16(ones, _mm_set1_epi16(10 | 1 << 8));
+    __m128i fours = _mm_madd_epi16(twos, _mm_set1_epi32(100 | 1 << 16));
+    uint64_t eights = (uint64_t)_mm_cvtsi128_si64(
+        _mm_madd_epi16(_mm_packus_epi32(fours, fours), _mm_set1_epi32(10000 | 1 << 16)));
+    return (eights & UINT32_MAX) * 100000000 + (eights >> 32);
+}
+#else
+static ALWAYS_INLINE uint64_t double_word_number(const char *text, size_t count, ptrdiff_t point,
+                                                 uint64_t *bad)
+{
+    uint64_t words[] = {word_without(text, point), word_without(text + WORD, point - WORD)};
+    const char *digits = (const char *)words;
+    if (count <= WORD)
+        return short_number(digits, count, bad);
+    return short_number(digits, count - WORD, bad) * 100000000 +
+           short_number(digits + count - WORD, WORD, bad);
+}
+#endif
+
+/* The same, for up to WORD_DIGITS after at most one more zero. Lengths vary too much for a branch. */
+static ALWAYS_INLINE uint64_t number(const char *text, size_t count, size_t point, uint64_t *bad)
+{
+    if (UNLIKELY(count - 1 >= LONG_DIGITS))
         return *bad = 1;
-    size_t at = (count - 1) % WORD + 1;
-    uint64_t value = short_number(digits, at, bad);
-    for (; at < count; at += WORD)
-        value = value * word_powers[WORD] + short_number(digits + at, WORD, bad);
-    return value;
+    size_t rest = MIN(count, DOUBLE_WORD), first = count - rest;
+    uint32_t lead = (uint32_t)((word_without(text, (ptrdiff_t)point) ^ EACH_BYTE('0')) << 8 * (4 - first));
+    *bad |= non_digits(lead) | (lead & 0xFF);
+    lead = (lead * 10 + (lead >> 8)) & 0x00FF00FF;
+    return ((lead * 100 + (lead >> 16)) & 0xFFFF) * UINT64_C(10000000000000000) +
+           double_word_number(text + first, rest, (ptrdiff_t)(point - first), bad);
+}
+
+static ALWAYS_INLINE uint64_t whole_number(const char *digits, size_t count, uint64_t *bad)
+{
+    return count - 1 < WORD ? short_number(digits, count, bad) : number(digits, count, NO_POINT, bad);
 }
 
 /* [-]digits[.digits] */
@@ -32,33 +78,21 @@ typedef struct {
     bool negative;
 } Decimal;
 
-static ALWAYS_INLINE Decimal read_decimal(Str cell, size_t likely_places, uint64_t *bad)
+static ALWAYS_INLINE Decimal read_decimal(Str cell, bool may_have_point, uint64_t *bad)
 {
-    bool negative = cell.length > 0 && cell.data[0] == '-';
+    bool negative = (cell.length > 0) & (cell.data[0] == '-');
     const char *text = cell.data + negative;
-    size_t length = cell.length - negative, whole = length - likely_places - 1;
-    if (whole >= length || text[whole] != '.') {
-        uint64_t points = stripe_matches(text, '.') & first_bits(length);
-        if (!points)
-            return (Decimal){number(text, length, bad), 0, negative};
-        whole = (size_t)__builtin_ctzll(points);
-    }
-    size_t places = length - whole - 1;
-    uint64_t units = number(text, whole, bad);
-    if (UNLIKELY(places + (units ? whole : 0) > WORD_DIGITS))
-        return (Decimal){.digits = *bad = 1};
-    return (Decimal){units * word_powers[places] + number(text + whole + 1, places, bad), places, negative};
-}
-
-static ALWAYS_INLINE Decimal read_integer(Str cell, uint64_t *bad)
-{
-    bool negative = cell.length > 0 && cell.data[0] == '-';
-    return (Decimal){number(cell.data + negative, cell.length - negative, bad), 0, negative};
+    size_t length = cell.length - negative;
+    uint64_t points = may_have_point ? stripe_matches(text, '.') & first_bits(length) : 0;
+    if (!points)
+        return (Decimal){whole_number(text, length, bad), 0, negative};
+    size_t point = (size_t)__builtin_ctzll(points);
+    return (Decimal){number(text, length - 1, point, bad), length - 1 - point, negative};
 }
 
 static ALWAYS_INLINE int64_t read_exact(Str cell, unsigned scale, uint64_t *bad)
 {
-    Decimal read = scale == 0 ? read_integer(cell, bad) : read_decimal(cell, scale, bad);
+    Decimal read = read_decimal(cell, scale > 0, bad);
     if (read.places != scale)
         *bad |= scale - read.places > WORD_DIGITS ||
                 __builtin_mul_overflow(read.digits, word_powers[scale - read.places], &read.digits);
@@ -135,115 +169,125 @@ static Decimal read_scientific(Str cell, uint64_t *bad)
         return (Decimal){.digits = *bad = 1};
     char sign = cell.data[mark + 1];
     size_t at = mark + 1 + (sign == '-' || sign == '+');
-    uint64_t exponent = number(cell.data + at, cell.length - at, bad);
-    Decimal read = read_decimal(str_slice(cell, 0, mark), 0, bad);
+    uint64_t exponent = whole_number(cell.data + at, cell.length - at, bad);
+    Decimal read = read_decimal(str_slice(cell, 0, mark), true, bad);
     read.places += sign == '-' ? exponent : -exponent;
     *bad |= exponent > SCALED_TO_REAL_MAX || read.places > SCALED_TO_REAL_MAX;
     return read;
 }
 
-/* Correctly rounded: most by one division of exact doubles. */
-static ALWAYS_INLINE double quotient(uint64_t digits, size_t places)
-{
-    return digits >> DBL_MANT_DIG == 0 && places <= WORD_DIGITS
-               ? (double)(int64_t)digits / (double)word_powers[places]
-               : scaled_to_real(digits, (unsigned)places);
-}
-
+/* In two loops, each short enough for the processor to overlap several rows. */
 static uint32_t to_real(Cells cells, bool single, double *restrict out, uint16_t *restrict missed)
 {
+    uint64_t digits[BATCH_ROWS];
+    uint8_t places[BATCH_ROWS];
     uint32_t misses = 0;
     for (uint32_t row = 0; row < cells.rows; row++) {
         Str cell = cell_at(&cells, row);
         uint64_t not_plain = 0, bad = 0;
-        Decimal read = read_decimal(cell, 0, &not_plain);
+        Decimal read = read_decimal(cell, true, &not_plain);
         if (UNLIKELY(not_plain))
             read = read_scientific(cell, &bad);
         if (UNLIKELY(bad)) {
             missed[misses++] = (uint16_t)row;
-            continue;
+            read = (Decimal){0};
         }
-        double value = quotient(read.digits, read.places) * (1 - 2 * read.negative);
+        digits[row] = read.digits;
+        places[row] = (uint8_t)read.places;
+        out[row] = 1 - 2 * read.negative;
+    }
+    for (uint32_t row = 0; row < cells.rows; row++) {
+        double value = out[row] * scaled_word_to_real(digits[row], places[row]);
         out[row] = (single ? (float)value : value) + 0.0; /* which turns -0.0 into 0.0 */
     }
     return misses;
 }
 
 /* "12:34:56" or "24-01-31", as three numbers in bytes 0, 3 and 6. */
-static ALWAYS_INLINE uint64_t read_three_pairs(const char *text, const char pattern[static WORD],
-                                               uint64_t *bad)
+static ALWAYS_INLINE uint64_t read_three_pairs(uint64_t word, const char pattern[static WORD], uint64_t *bad)
 {
-    uint64_t word = load_word(text) ^ load_word(pattern);
+    word ^= load_word(pattern);
     *bad |= non_digits(word) | (word & UINT64_C(0x0000FF0000FF0000));
     return word * 10 + (word >> 8);
 }
 
-enum { DATE_LENGTH = sizeof "2024-01-31" - 1, NO_DATE = INT32_MIN };
+enum { DATE_LENGTH = sizeof "2024-01-31" - 1, TIME_AT = DATE_LENGTH + 1, POINT_AT = TIME_AT + WORD };
+#define NO_MOMENT INT64_MIN
 
-/* The dates that the cells begin with, or NO_DATE. Again, only fetching them is scalar. */
-static ALWAYS_INLINE void read_dates(const Cells *cells, bool nothing_follows, int32_t *restrict days)
+/* The days that the cells begin with, or NO_MOMENT. Again, only fetching them is scalar. */
+static ALWAYS_INLINE void read_dates(const Cells *cells, bool nothing_follows, int64_t *restrict days)
 {
+    uint32_t centuries[BATCH_ROWS];
     size_t rows = cells->rows;
     for (size_t row = 0; row < rows; row++) {
         Str cell = cell_at(cells, row);
-        unsigned thousands = (uint8_t)cell.data[0] ^ '0', hundreds = (uint8_t)cell.data[1] ^ '0';
-        uint64_t bad = (thousands > 9) | (hundreds > 9) | (nothing_follows && cell.length != DATE_LENGTH);
-        uint64_t pairs = read_three_pairs(cell.data + 2, "00-00-00", &bad);
-        uint32_t year = thousands * 1000 + hundreds * 100 + (uint8_t)pairs;
-        days[row] = bad ? 0 : (int32_t)(year << 16 | (pairs >> 16 & 0xFF00) | (pairs >> 48 & 0xFF));
+        centuries[row] = (uint32_t)load_word(cell.data) | -(nothing_follows && cell.length != DATE_LENGTH);
+        days[row] = (int64_t)load_word(cell.data + 2);
     }
     for (size_t row = 0; row < rows; row++) {
-        Civil date = {days[row] >> 16, days[row] >> 8 & 0xFF, days[row] & 0xFF};
-        int32_t day = days_from_civil(date);
-        days[row] = civil_is_valid(date) ? day : NO_DATE;
+        int thousands = (centuries[row] & 0xFF) ^ '0', hundreds = (centuries[row] >> 8 & 0xFF) ^ '0';
+        uint64_t bad = 0, pairs = read_three_pairs((uint64_t)days[row], "00-00-00", &bad);
+        uint32_t low = (uint32_t)pairs, high = (uint32_t)(pairs >> 32);
+        Civil date = {thousands * 1000 + hundreds * 100 + (low & 0xFF), low >> 24, high >> 16 & 0xFF};
+        bool valid = civil_is_valid(date) & (hundreds <= 9) & ((uint32_t)(bad | bad >> 32) == 0);
+        int64_t day = days_from_civil(date);
+        days[row] = valid ? day : NO_MOMENT;
     }
+}
+
+static uint32_t list_missed_moments(const int64_t *moments, uint32_t rows, uint16_t *restrict missed)
+{
+    uint64_t any_missed = 0;
+    for (size_t row = 0; row < rows; row++)
+        any_missed |= moments[row] == NO_MOMENT;
+    uint32_t misses = 0;
+    for (uint32_t row = 0; any_missed && row < rows; row++) {
+        missed[misses] = (uint16_t)row;
+        misses += moments[row] == NO_MOMENT;
+    }
+    return misses;
 }
 
 static uint32_t to_date(Cells cells, int64_t *restrict out, uint16_t *restrict missed)
 {
-    int32_t days[BATCH_ROWS];
-    read_dates(&cells, true, days);
-    uint32_t misses = 0, any_missed = 0;
-    for (size_t row = 0; row < cells.rows; row++) {
-        out[row] = days[row];
-        any_missed |= days[row] == NO_DATE;
-    }
-    for (uint32_t row = 0; any_missed && row < cells.rows; row++)
-        if (days[row] == NO_DATE)
-            missed[misses++] = (uint16_t)row;
-    return misses;
+    read_dates(&cells, true, out);
+    return list_missed_moments(out, cells.rows, missed);
 }
 
-static ALWAYS_INLINE int64_t read_time_of_day(Str cell, unsigned scale, uint64_t *bad)
+/* The microseconds after the time of day, or -1 if anything around that is amiss. */
+static ALWAYS_INLINE int32_t read_fraction(Str cell, unsigned scale)
 {
-    enum { TIME_AT = DATE_LENGTH + 1, POINT_AT = TIME_AT + WORD };
-    uint64_t pairs = read_three_pairs(cell.data + TIME_AT, "00:00:00", bad);
-    Clock clock = {(uint8_t)pairs, (uint8_t)(pairs >> 24), (uint8_t)(pairs >> 48), 0};
     char between = cell.data[TIME_AT - 1];
-    *bad |= (between != ' ' && between != 'T') || clock.hour > 23 || clock.minute > 59 || clock.second > 59;
+    if (between != ' ' && between != 'T')
+        return -1;
+    if (cell.length == POINT_AT)
+        return 0;
     size_t places = cell.length - POINT_AT - 1;
-    if (places >= 1 && places <= scale && cell.data[POINT_AT] == '.')
-        clock.micro = (int)(short_number(cell.data + POINT_AT + 1, places, bad) *
-                            word_powers[FRACTION_DIGITS - places]);
-    else
-        *bad |= cell.length != POINT_AT;
-    return micros_from_clock(clock);
+    if (places - 1 >= scale || cell.data[POINT_AT] != '.')
+        return -1;
+    uint64_t bad = 0, digits = short_number(cell.data + POINT_AT + 1, places, &bad);
+    return bad ? -1 : (int32_t)(digits * word_powers[FRACTION_DIGITS - places]);
 }
 
 static uint32_t to_datetime(Cells cells, unsigned scale, int64_t *restrict out, uint16_t *restrict missed)
 {
-    int32_t days[BATCH_ROWS];
-    read_dates(&cells, false, days);
-    uint32_t misses = 0;
-    for (uint32_t row = 0; row < cells.rows; row++) {
-        uint64_t bad = days[row] == NO_DATE;
-        int64_t time = read_time_of_day(cell_at(&cells, row), scale, &bad);
-        if (UNLIKELY(bad))
-            missed[misses++] = (uint16_t)row;
-        else
-            out[row] = days[row] * MICROS_PER_DAY + time;
+    uint64_t clocks[BATCH_ROWS];
+    int32_t fractions[BATCH_ROWS];
+    read_dates(&cells, false, out);
+    for (size_t row = 0; row < cells.rows; row++) {
+        Str cell = cell_at(&cells, row);
+        clocks[row] = load_word(cell.data + TIME_AT);
+        fractions[row] = read_fraction(cell, scale);
     }
-    return misses;
+    for (size_t row = 0; row < cells.rows; row++) {
+        uint64_t bad = 0, pairs = read_three_pairs(clocks[row], "00:00:00", &bad);
+        Clock clock = {pairs & 0xFF, pairs >> 24 & 0xFF, pairs >> 48 & 0xFF, fractions[row]};
+        bool valid = (bad == 0) & (out[row] != NO_MOMENT) & (clock.hour <= 23) & (clock.minute <= 59) &
+                     (clock.second <= 59) & (clock.micro >= 0);
+        int64_t moment = (int32_t)out[row] * MICROS_PER_DAY + micros_from_clock(clock);
+        out[row] = valid ? moment : NO_MOMENT;
+    }
+    return list_missed_moments(out, cells.rows, missed);
 }
 
 static uint32_t to_text(Cells cells, size_t bytes_max, Text *restrict out, uint16_t *restrict missed)
@@ -259,7 +303,23 @@ static uint32_t to_text(Cells cells, size_t bytes_max, Text *restrict out, uint1
     return misses;
 }
 
+static Cells without_nulls(Cells cells, uint32_t *restrict starts, uint8_t *restrict nulls,
+                           uint16_t *restrict nearest)
+{
+    uint32_t kept = 0;
+    for (size_t row = 0; row < cells.rows; row++) {
+        Str cell = cell_at(&cells, row);
+        bool null = (cell.length == 0) | ((cell.length == 2) & (memcmp(cell.data, "\\N", 2) == 0));
+        memcpy(starts + 2 * (size_t)kept, cells.starts + row * cells.stride, 2 * sizeof *starts);
+        kept += !null;
+        nulls[row] = null;
+        nearest[row] = (uint16_t)(kept - (kept > 0));
+    }
+    return (Cells){cells.text, starts, 2, kept, cells.gap, cells.quote};
+}
+
 const CellKernels KERNELS_NAME(cell_kernels) = {
+    .without_nulls = without_nulls,
     .to_exact = to_exact,
     .to_truth = to_truth,
     .to_real = to_real,

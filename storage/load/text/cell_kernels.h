@@ -32,6 +32,10 @@ typedef struct {
     uint32_t (*to_date)(Cells cells, int64_t *out, uint16_t *missed);
     uint32_t (*to_datetime)(Cells cells, unsigned scale, int64_t *out, uint16_t *missed);
     uint32_t (*to_text)(Cells cells, size_t bytes_max, Text *out, uint16_t *missed);
+
+    /* The cells that are neither empty nor \N, by way of two `starts` for each. For every row, it notes
+     * whether that was left out, and the `nearest` cell of the result: its own, if it has one. */
+    Cells (*without_nulls)(Cells cells, uint32_t *starts, uint8_t *nulls, uint16_t *nearest);
 } CellKernels;
 
 KERNELS_DECLARE(CellKernels, cell_kernels)

@@ -104,8 +104,7 @@ static void fill_null_slots(Draft *draft, const uint8_t *nulls, uint32_t rows, A
             store(draft, draft->missed[i], filler, rows, arena);
 }
 
-Vector column_from_cells(const Column *column, Cells cells, const ValueRules *rules, uint8_t *keep,
-                         Arena *arena)
+static Vector convert(const Column *column, Cells cells, const ValueRules *rules, uint8_t *keep, Arena *arena)
 {
     uint32_t rows = cells.rows;
     Lane lane = lane_is_integer(lane_for_type(column->type)) ? LANE_I64 : lane_for_type(column->type);
@@ -132,4 +131,43 @@ Vector column_from_cells(const Column *column, Cells cells, const ValueRules *ru
     if (lane_is_integer(vector.lane))
         return vector_in_lane(&vector, lane_for_range(vector.min, vector.max), rows, arena);
     return vector;
+}
+
+static bool begins_with_nulls(Cells cells)
+{
+    enum { SAMPLE_ROWS = 32 };
+    uint32_t starts[2 * SAMPLE_ROWS];
+    uint8_t nulls[SAMPLE_ROWS];
+    uint16_t nearest[SAMPLE_ROWS];
+    cells.rows = MIN(cells.rows, SAMPLE_ROWS);
+    return cell_kernels()->without_nulls(cells, starts, nulls, nearest).rows < cells.rows;
+}
+
+/* Each NULL would cost a kernel a wrong guess, and then a settling. False unless all the rest are values. */
+static bool convert_around_nulls(const Column *column, Cells cells, const ValueRules *rules, Arena *arena,
+                                 Vector *out)
+{
+    uint32_t *starts = arena_alloc(arena, cells.rows * sizeof *starts * 2);
+    uint8_t *nulls = arena_alloc(arena, cells.rows);
+    uint16_t *nearest = arena_alloc(arena, cells.rows * sizeof *nearest);
+    Cells rest = cell_kernels()->without_nulls(cells, starts, nulls, nearest);
+    if (rest.rows == 0)
+        return false;
+    uint8_t *keep = mask_filled(true, rest.rows, arena);
+    Vector values = convert(column, rest, rules, keep, arena);
+    if (values.nulls || mask_count(keep, rest.rows) < rest.rows)
+        return false;
+    *out = vector_select(&values, (Selection){nearest, cells.rows}, arena);
+    out->nulls = nulls;
+    return true;
+}
+
+Vector column_from_cells(const Column *column, Cells cells, const ValueRules *rules, uint8_t *keep,
+                         Arena *arena)
+{
+    Vector vector;
+    if (column->nullable && !type_is_text(column->type) && begins_with_nulls(cells) &&
+        convert_around_nulls(column, cells, rules, arena, &vector))
+        return vector;
+    return convert(column, cells, rules, keep, arena);
 }
