@@ -49,15 +49,22 @@ static bool holds_enough(const Write *write)
 
 typedef enum { WORK_CLAIMED, WORK_ALL_TAKEN, WORK_NONE } WorkFound;
 
+static bool claim_from_oldest(const Write *write, bool alone, Run **run, uint32_t *task)
+{
+    FOR_EACH (sealed, write->sealed) {
+        *run = *sealed;
+        if (!(alone && write_run_is_busy(*run)) && write_run_claim(*run, task))
+            return true;
+    }
+    return false;
+}
+
+/* Slots that share a run wait for each other's writes to its file, so each first looks for one of its own. */
 static WorkFound claim_task(Write *write, bool will_wait, Run **run, uint32_t *task)
 {
     pthread_mutex_lock(&write->lock);
-    WorkFound found = write->sealed.count > 0 ? WORK_ALL_TAKEN : WORK_NONE;
-    for (size_t i = 0; i < write->sealed.count && found != WORK_CLAIMED; i++) {
-        *run = write->sealed.items[i];
-        if (write_run_claim(*run, task))
-            found = WORK_CLAIMED;
-    }
+    bool claimed = claim_from_oldest(write, true, run, task) || claim_from_oldest(write, false, run, task);
+    WorkFound found = claimed ? WORK_CLAIMED : write->sealed.count > 0 ? WORK_ALL_TAKEN : WORK_NONE;
     write->someone_waits |= will_wait && found == WORK_ALL_TAKEN;
     pthread_mutex_unlock(&write->lock);
     return found;

@@ -3,9 +3,9 @@
 
 enum { TURN_PIECES = 32, LEAP_FROM_ROWS = 1 << 15, LEAP_TO_ROWS = 1 << 22 };
 
-/* Repeats grow more common as rows come in, so the share that may be distinct shrinks. */
+/* Repeats grow more common as values come in, so the share that may be distinct shrinks. */
 static const struct {
-    size_t rows;
+    size_t values;
     double distinct_share;
 } interning_limits[] = {{1 << 15, 0.99}, {1 << 18, 0.92}, {1 << 20, 0.8}};
 #define DICTIONARY_SHARE 0.65
@@ -79,12 +79,20 @@ static Status leap_if_large(WriteColumn *column, uint32_t arrived, Error *err)
     return interner_expect(&column->interner, LEAP_TO_ROWS, err);
 }
 
+static bool suits_dictionary(const WriteColumn *column)
+{
+    return column->interner.count <= DICTIONARY_SHARE * (double)column->rows;
+}
+
+/* NULLs are no repeats, but enough of them make a dictionary pay. */
 static bool repeats_too_little(const WriteColumn *column)
 {
+    uint32_t distinct = column->interner.count;
+    size_t values = column->rows - column->nulls;
     for (size_t i = 0; i < COUNT_OF(interning_limits); i++)
-        if (column->rows >= interning_limits[i].rows &&
-            column->interner.count > interning_limits[i].distinct_share * (double)column->rows)
-            return true;
+        if (values >= interning_limits[i].values &&
+            distinct > interning_limits[i].distinct_share * (double)values)
+            return !suits_dictionary(column);
     return false;
 }
 
@@ -146,8 +154,7 @@ static Vector interned_texts(const WriteColumn *column)
 static Status decide(WriteColumn *column, Error *err)
 {
     uint32_t count = column->interner.count;
-    column->has_dictionary =
-        column->interning && count > 0 && count <= DICTIONARY_SHARE * (double)column->rows;
+    column->has_dictionary = column->interning && count > 0 && suits_dictionary(column);
     column_buffer_init(&column->joined, column->has_dictionary ? type_of(TYPE_INT) : column->type,
                        column->budget);
     column->stage = column->has_dictionary ? SETTLE_SORT : SETTLE_JOIN;

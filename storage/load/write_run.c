@@ -29,7 +29,7 @@ struct Run {
     uint32_t appended; /* rows in each column */
     size_t set_aside;  /* until it is written */
     size_t phase;
-    uint32_t tasks_done;
+    uint32_t tasks_claimed, tasks_done;
     Order *order;
     const uint32_t *sorted_rows;
     LastRows last;
@@ -278,12 +278,19 @@ bool write_run_claim(Run *run, uint32_t *task)
     }
     if (found)
         run->columns[*task].task = TASK_CLAIMED;
+    run->tasks_claimed += found;
     return found;
+}
+
+bool write_run_is_busy(const Run *run)
+{
+    return run->tasks_claimed > 0;
 }
 
 bool write_run_yield(Run *run, uint32_t task, bool done)
 {
     run->columns[task].task = done ? TASK_DONE : TASK_FREE;
+    run->tasks_claimed--;
     run->tasks_done += done;
     if (run->tasks_done < task_count(run))
         return false;

@@ -24,10 +24,11 @@ MUST_USE Status write_run_append(Run *run, const Batch *batch, Arena *scratch, E
 size_t write_run_bytes(const Run *run); /* as write_column_bytes */
 bool write_run_is_full(const Run *run);
 
-/* The caller serialises these two. Claim is false if no task is free just now. Yield gives a task back
+/* The caller serialises these three. Claim is false if no task is free just now. Yield gives a task back
  * after a turn, and is true if that was the run's last. */
 bool write_run_claim(Run *run, uint32_t *task);
 bool write_run_yield(Run *run, uint32_t task, bool done);
+bool write_run_is_busy(const Run *run); /* some task is claimed */
 
 /* One turn of a claimed task. */
 MUST_USE Status write_run_work(Run *run, uint32_t task, Arena *scratch, bool *done, Error *err);
