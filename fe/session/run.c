@@ -256,7 +256,7 @@ static void submit(Session *session)
 
 static void begin_command(Session *session, CommandCode command, Prepared *prepared, Str arguments)
 {
-    loop_note_query(session->frontend->loop);
+    loop_note_query(session->frontend->loop, session->connection);
     Run *run = session->run;
     run->command = command;
     run->prepared = prepared;

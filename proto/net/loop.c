@@ -23,8 +23,9 @@ struct Loop {
 
     Queue deferred, flushes, bulk;
     int64_t bulk_due;
-    uint64_t queried_at; /* uv_now */
-    bool worked;         /* in this turn */
+    const void *last_client;
+    uint64_t queried_at, others_queried_at; /* uv_now: by that client, and by any other */
+    bool worked;                            /* in this turn */
     uv_prepare_t before_sleep;
     uv_idle_t stay_awake;
 
@@ -102,15 +103,19 @@ void loop_note_work(Loop *loop)
     loop->worked = true;
 }
 
-void loop_note_query(Loop *loop)
+void loop_note_query(Loop *loop, const void *client)
 {
+    if (client != loop->last_client)
+        loop->others_queried_at = loop->queried_at;
+    loop->last_client = client;
     loop->queried_at = uv_now(&loop->uv);
 }
 
-bool loop_expects_queries(const Loop *loop)
+bool loop_expects_queries(const Loop *loop, const void *client)
 {
     enum { MEMORY_MILLIS = 300 };
-    return uv_now(&loop->uv) < loop->queried_at + MEMORY_MILLIS;
+    uint64_t latest = client == loop->last_client ? loop->others_queried_at : loop->queried_at;
+    return uv_now(&loop->uv) < latest + MEMORY_MILLIS;
 }
 
 /* Work that was just passed to another thread may soon come back, so that thread goes first. */

@@ -50,9 +50,10 @@ void loop_defer_flush(Loop *loop, Post *post);
 void loop_defer_bulk(Loop *loop, Post *post);
 void loop_note_work(Loop *loop);
 
-/* Pieces cost a transfer a tenth of its speed, so it goes in pieces only while queries keep arriving. */
-void loop_note_query(Loop *loop);
-bool loop_expects_queries(const Loop *loop);
+/* Pieces cost a transfer a tenth of its speed, so it goes in pieces only while others' queries keep arriving.
+ * A `client` is only compared; NULL is one that transfers nothing. */
+void loop_note_query(Loop *loop, const void *client);
+bool loop_expects_queries(const Loop *loop, const void *client);
 
 bool loop_is_current(const Loop *loop); /* any thread: whether the caller is the loop's thread */
 

@@ -31,7 +31,7 @@ static void rest(Connection *connection)
 
 size_t pace_read(const Connection *connection)
 {
-    return loop_expects_queries(connection->loop) ? READ_PIECE_BYTES : READ_BYTES_MAX;
+    return loop_expects_queries(connection->loop, connection) ? READ_PIECE_BYTES : READ_BYTES_MAX;
 }
 
 /* A read that fills its buffer has more behind it, and libuv would go on 32 times while the others wait. */
@@ -46,7 +46,7 @@ void pace_after_read(Connection *connection, size_t count, size_t allowed)
 void connection_count_as_read(Connection *connection, size_t count)
 {
     connection->counted += count;
-    if (connection->counted < READ_PIECE_BYTES || !loop_expects_queries(connection->loop))
+    if (connection->counted < READ_PIECE_BYTES || !loop_expects_queries(connection->loop, connection))
         return;
     connection->counted = 0;
     connection->withholds = true;

@@ -46,8 +46,6 @@ void node_dispatch(Node *node, Channel *channel, Message message)
 {
     StreamHandler *handler = message.type < MESSAGE_TYPE_COUNT ? handlers[message.type] : NULL;
     Error err;
-    if (message.type == MESSAGE_RUN || message.type == MESSAGE_WRITE || message.type == MESSAGE_LOOK_UP)
-        loop_note_query(node->loop);
     if (handler && handler(node, channel, message.body, &err) != OK)
         message_refuse(channel, &err);
 }

@@ -186,6 +186,7 @@ Status lookup_accept(Node *node, Channel *channel, Str body, Error *err)
 {
     /* It ends too soon to be worth stopping if the stream breaks. */
     static const StreamEvents events = {0};
+    loop_note_query(node->loop, NULL);
     uint64_t workload = 0;
     Codec head = codec_reader(body, NULL);
     codec_u64(&head, &workload);

@@ -239,6 +239,8 @@ Status run_accept(Node *node, Channel *channel, Str body, Error *err)
         run_free(run);
         return err->status;
     }
+    if (!run->order.takes_text)
+        loop_note_query(node->loop, NULL);
     rpc_accept(&run->stream, channel, &events);
     take_order(run);
     if (body.length > SHORT_ORDER_BYTES) {

@@ -189,7 +189,7 @@ static bool has_taken_turns(void *state)
     End *receiver = &pair->server.ends[0];
     assert_in_range(receiver->messages, 0, 2); /* one may end in the read that points to the next */
     receiver->messages = 0;
-    loop_note_query(pair->loop);
+    loop_note_query(pair->loop, NULL);
     return has_received_much(receiver);
 }
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #define PAGE_BYTES (256 * KIB)
+#define REPORT_BYTES (TEXT_INPUT_WINDOW / 4) /* each report wakes every thread on the way to the client */
 enum { PAGES = TEXT_INPUT_WINDOW / PAGE_BYTES };
 
 struct TextInput {
@@ -15,6 +16,7 @@ struct TextInput {
     TextCounts counts;
     Rejections rejections;
     Buffer report;
+    uint64_t reported; /* as consumed */
 
     pthread_mutex_t lock;
     uint64_t pushed, taken;
@@ -125,7 +127,10 @@ size_t text_input_take(TextInput *input, Bytes into, bool *ended)
     pthread_mutex_lock(&input->lock);
     input->taken += size;
     pthread_mutex_unlock(&input->lock);
-    input->consumed(input->context, size);
+    if (input->taken - input->reported >= REPORT_BYTES) {
+        input->consumed(input->context, input->taken - input->reported);
+        input->reported = input->taken;
+    }
     return size;
 }
 
