@@ -33,6 +33,14 @@ void edit_add_shadow(Edit *edit, const CatalogTable *wanted, const TableGroup *g
     edit_add_table(edit, shadow, group);
 }
 
+static bool only_vault_changes(const Snapshot *state, const Table *shadow, const Table *table)
+{
+    const TableGroup *usual = snapshot_group(state, table->group),
+                     *target = snapshot_group(state, shadow->group);
+    return target->kind != GROUP_NAMED && target->vault != usual->vault &&
+           target->shards.count == usual->shards.count;
+}
+
 /* Outside a named group, a partition keeps an allocation of its own; and its buckets, if only the vault
  * changes. */
 static PartitionWish peculiarities(const Snapshot *state, const Table *shadow, const Table *table,
@@ -46,7 +54,7 @@ static PartitionWish peculiarities(const Snapshot *state, const Table *shadow, c
         return wish;
     if (!allocation_equal(own->allocation, usual->allocation))
         wish.allocation = own->allocation;
-    if (target->vault != usual->vault && target->shards.count == usual->shards.count)
+    if (only_vault_changes(state, shadow, table))
         wish.buckets = partition->shard_count;
     return wish;
 }
@@ -105,7 +113,10 @@ void edit_switch_to_shadow(Edit *edit, const CatalogTable *shadow, const Catalog
     CatalogTable switched = *table;
     switched.schema.hash_columns = shadow->schema.hash_columns;
     switched.version = MAX(table->version, shadow->version) + 1;
-    table_join_group(&switched, snapshot_group(edit_state(edit), shadow->schema.group), edit_arena(edit));
+    if (only_vault_changes(edit_state(edit), &shadow->schema, &table->schema))
+        switched.schema.group = shadow->schema.group; /* and its dynamic rule keeps its own buckets */
+    else
+        table_join_group(&switched, snapshot_group(edit_state(edit), shadow->schema.group), edit_arena(edit));
     Partitioning *partitioning = table_copy_partitioning(&switched, edit_arena(edit));
     const TablePartition *copy = shadow->schema.partitioning->partitions.items;
     FOR_EACH (partition, partitioning->partitions)

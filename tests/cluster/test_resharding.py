@@ -263,6 +263,15 @@ def test_a_move_between_vaults_and_disks_frees_what_it_leaves(three):
     assert holds_exactly(three, "t", 1000) and keys_are_in_their_shards()
 
 
+def test_a_move_there_and_back_keeps_a_dynamic_rules_buckets(three):
+    three.sql("CREATE TABLE d.t (day DATE NOT NULL) PARTITION BY RANGE (day) () DISTRIBUTED BY HASH (day) BUCKETS 2 "
+              "PROPERTIES ('dynamic_partition.time_unit' = 'YEAR', 'dynamic_partition.end' = '1', "
+              "'dynamic_partition.prefix' = 'p', 'dynamic_partition.buckets' = '5')")
+    before = three.sql("SHOW CREATE TABLE d.t")
+    three.sql("ALTER TABLE d.t SET ('storage_vault_name' = 'v')", "ALTER TABLE d.t SET ('storage_vault_name' = '')")
+    assert three.sql("SHOW CREATE TABLE d.t") == before and shard_count(three) == 5
+
+
 def test_a_move_copies_files_as_they_are_and_resharding_runs_in_the_callers_group():
     with Cluster(0) as cluster:
         a, b = add_group(cluster, "a", 1), add_group(cluster, "b", 2)
