@@ -57,6 +57,11 @@ void count_rows_if_possible(AggregateCall *call); /* count(x) becomes count(*) i
 /* May put a lower level under the AGGREGATE, grouped by what the CASEs in its arguments test. */
 void group_by_conditions(Planner *p, Plan *plan);
 
+/* For an INNER or LEFT join: its rows other than those of input `side`, each once and with the results of the
+ * calls over its matches there. `args` are those of all the calls. NULL if that is impossible, or would not
+ * pay. */
+Plan *join_by_running_totals(Planner *p, Plan *join, size_t side, const AggregatePlan *lower, Exprs args);
+
 /* How many ranks a filter keeps, over a window that only ranks its rows; else 0. */
 uint32_t ranks_kept(const WindowPlan *window, Exprs conditions);
 

@@ -209,6 +209,15 @@ Plan *extend_columns(Planner *p, Plan *input, Columns columns, Exprs exprs)
     return make_project(p, input, all, all_exprs);
 }
 
+ColumnIds columns_read(Planner *p, const Plan *plan, ColumnSet read)
+{
+    ColumnIds ids = {0};
+    FOR_EACH (column, plan->columns)
+        if (column_set_has(read, column->id))
+            column_ids_add(p->arena, &ids, column->id);
+    return ids;
+}
+
 Column ensure_column(Planner *p, Plan **plan, Expr *expr)
 {
     if (expr->kind == EXPR_COLUMN)

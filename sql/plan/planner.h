@@ -123,3 +123,6 @@ bool node_is_volatile(Plan *plan);
 
 /* Adds the columns that the node itself reads, other than by position. */
 void node_collect_columns(Planner *p, Plan *plan, ColumnSet *out);
+
+/* Those of its columns that are in the set. */
+ColumnIds columns_read(Planner *p, const Plan *plan, ColumnSet read);

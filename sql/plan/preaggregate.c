@@ -50,6 +50,14 @@ static bool ignore_padding(const AggregatePlan *lower, Exprs args)
     return true;
 }
 
+static bool may_aggregate_side(const Descent *descent, const Plan *join, size_t side,
+                               const AggregatePlan *lower)
+{
+    JoinKind kind = join->join.kind;
+    return all_read_only(descent->args, column_set_of(descent->p->arena, input_of(join, side)->columns)) &&
+           (kind == JOIN_INNER || side == 0 || (kind == JOIN_LEFT && ignore_padding(lower, descent->args)));
+}
+
 /* The input of a join that holds the arguments, or -1. */
 static int descend_join(Descent *descent, Plan *plan, const AggregatePlan *lower)
 {
@@ -60,19 +68,9 @@ static int descend_join(Descent *descent, Plan *plan, const AggregatePlan *lower
     node_collect_columns(p, plan, &descent->read);
     int larger = input_of(plan, 1)->rows > input_of(plan, 0)->rows;
     for (int side = larger, tries = 0; tries < 2; side = !side, tries++)
-        if (all_read_only(descent->args, column_set_of(p->arena, input_of(plan, (size_t)side)->columns)) &&
-            (kind == JOIN_INNER || side == 0 || (kind == JOIN_LEFT && ignore_padding(lower, descent->args))))
+        if (may_aggregate_side(descent, plan, (size_t)side, lower))
             return side;
     return -1;
-}
-
-static ColumnIds columns_read(Planner *p, const Plan *plan, ColumnSet read)
-{
-    ColumnIds ids = {0};
-    FOR_EACH (column, plan->columns)
-        if (column_set_has(read, column->id))
-            column_ids_add(p->arena, &ids, column->id);
-    return ids;
 }
 
 /* Where the lower level of an aggregate should go. */
@@ -101,14 +99,20 @@ static double reduction_wanted(const Plan *aggregate, const Plan *input, ColumnI
     return saved >= NARROWER_BY ? REDUCTION_WANTED_IF_NARROWER : REDUCTION_WANTED;
 }
 
-/* The lowest input of a join at which grouping leaves far fewer rows than any join above it sees. */
-static Site find_site(Planner *p, Plan *plan, const AggregatePlan *lower)
+static Descent start_descent(Planner *p, const Plan *plan, const AggregatePlan *lower)
 {
     Descent descent = {.p = p, .least_rows = input_of(plan, 0)->rows};
     FOR_EACH (key, lower->keys)
         column_set_add(p->arena, &descent.read, *key);
     FOR_EACH (call, lower->calls)
         exprs_append(p->arena, &descent.args, exprs_for_columns(p, call->args));
+    return descent;
+}
+
+/* The lowest input of a join at which grouping leaves far fewer rows than any join above it sees. */
+static Site find_site(Planner *p, Plan *plan, const AggregatePlan *lower)
+{
+    Descent descent = start_descent(p, plan, lower);
     Site site = {0};
     for (Plan *node = input_of(plan, 0);;) {
         int side = node->kind == PLAN_JOIN ? descend_join(&descent, node, lower) : -1;
@@ -186,6 +190,30 @@ static bool aggregate_below_joins(Planner *p, Plan *plan, AggregatePlan lower, A
     return true;
 }
 
+/* For a join with a side that nothing reads but the calls. */
+static bool aggregate_within_join(Planner *p, Plan *plan, AggregatePlan lower, AggregatePlan upper)
+{
+    Descent descent = start_descent(p, plan, &lower);
+    Plan *project = input_of(plan, 0)->kind == PLAN_PROJECT ? input_of(plan, 0) : NULL;
+    Plan **slot = (project ? project : plan)->inputs.items, *join = *slot, *totals = NULL;
+    if (!(is_join(join, JOIN_INNER) || is_join(join, JOIN_LEFT)) ||
+        (project && !descend_project(&descent, project)))
+        return false;
+    for (size_t side = is_join(join, JOIN_LEFT); side < 2 && !totals; side++)
+        if (may_aggregate_side(&descent, join, side, &lower) &&
+            columns_read(p, input_of(join, side), descent.read).count == 0)
+            totals = join_by_running_totals(p, join, side, &lower, descent.args);
+    if (!totals)
+        return false;
+    *slot = totals;
+    if (project) {
+        carry_partials(p, project, &(Site){.read = descent.read}, &lower);
+        project->rows = totals->rows;
+    }
+    finish_upper(p, plan, upper);
+    return true;
+}
+
 /* A call such as max(name) need not be split, so its argument may come from another table than the rest. */
 static bool split_counting_calls(Planner *p, const AggregatePlan *whole, AggregatePlan *lower,
                                  AggregatePlan *upper)
@@ -212,8 +240,10 @@ static bool ends_in_join(const Plan *plan)
 static void aggregate_early(Planner *p, Plan *plan)
 {
     AggregatePlan lower, upper;
-    if (!ends_in_join(input_of(plan, 0)) || (split_aggregate(p, &plan->aggregate, &lower, &upper) &&
-                                             aggregate_below_joins(p, plan, lower, upper)))
+    if (!ends_in_join(input_of(plan, 0)))
+        return;
+    if (split_aggregate(p, &plan->aggregate, &lower, &upper) &&
+        (aggregate_within_join(p, plan, lower, upper) || aggregate_below_joins(p, plan, lower, upper)))
         return;
     if (split_counting_calls(p, &plan->aggregate, &lower, &upper))
         aggregate_below_joins(p, plan, lower, upper);

@@ -80,6 +80,15 @@ static void subqueries_become_hash_joins(void **state)
     }
 }
 
+static void pairs_that_are_only_totalled_are_not_made(void **state)
+{
+    (void)state;
+    assert_int_equal(
+        shape_of("SELECT t.s, count(*), avg(u.b) FROM t JOIN t u ON u.a < t.b GROUP BY t.s").nested_loops, 0);
+    assert_int_equal(shape_of("SELECT (SELECT sum(b) FROM t u WHERE u.a <= t.a) FROM t").nested_loops, 0);
+    assert_int_equal(shape_of("SELECT sum(t.a * u.b) FROM t JOIN t u ON u.a < t.b").nested_loops, 1);
+}
+
 static void conditions_reach_the_scans_of_both_sides(void **state)
 {
     (void)state;
@@ -166,6 +175,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(subqueries_become_hash_joins),
+        cmocka_unit_test(pairs_that_are_only_totalled_are_not_made),
         cmocka_unit_test(conditions_reach_the_scans_of_both_sides),
         cmocka_unit_test(tables_listed_in_any_order_join_by_their_keys),
         cmocka_unit_test(planning_stops_when_it_is_interrupted),
