@@ -10,6 +10,7 @@ bool sql_may_hold_keys(Str text)
     bool names_vault = false;
     for (Token token, last = {0}; (token = lexer_next(&lexer)).kind != TOKEN_END; last = token) {
         names_vault |= str_is(last.text, "STORAGE") && str_is(token.text, "VAULT");
+        names_vault |= str_is(last.text, "CREATE") && str_is(token.text, "REPOSITORY"); /* as Doris has it */
         if (names_vault && str_is(token.text, "("))
             return true;
         Str quoted = token.kind == TOKEN_STRING ? str_slice(token.text, 1, token.text.length - 1) : STR("");

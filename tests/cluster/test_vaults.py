@@ -55,6 +55,12 @@ def test_a_misplaced_secret_is_not_echoed(cluster, slip):
     assert "Unknown property at position 3" in message and "hush" not in message
 
 
+def test_a_repositorys_keys_are_not_echoed_though_there_are_no_repositories(cluster):
+    statement = 'CREATE REPOSITORY r WITH S3 ON LOCATION "s3://b/r" PROPERTIES ("AWS_SECRET_KEY" = "hush")'
+    assert "not supported" in refusal(cluster, statement)
+    assert "hush" not in refusal(cluster, 'CREATE REPOSITORY r PROPERTIES ("AWS_SECRET_KEY" = "hush)')
+
+
 def test_a_directory_by_any_of_its_spellings(cluster, tmp_path):
     cluster.sql(directory_vault("plain", tmp_path / "a/b"), f"""CREATE STORAGE VAULT as_hdfs PROPERTIES (
         "type" = "hdfs", "fs.defaultFS" = "file://{tmp_path}", "path_prefix" = "c", "hadoop.token" = "hush")""")
