@@ -3,10 +3,10 @@
  *
  * First every slot adds rows. Then, in later stages, every slot settles, and any number read. */
 #pragma once
+#include "sql/exec/bucket_store.h"
 #include "sql/exec/operator.h"
 
 typedef struct Buckets Buckets;
-typedef struct BucketBlock BucketBlock;
 
 /* While building. */
 Buckets *buckets_new(Operator *op, uint32_t column_count);
@@ -27,9 +27,9 @@ bool buckets_have_spilled(const Buckets *buckets);
 uint64_t buckets_rows(const Buckets *buckets); /* once all are added */
 
 typedef struct {
-    unsigned first, bucket, end; /* those that it claimed, and the one that it is in */
-    unsigned slot;               /* whose rows it is reading */
-    const BucketBlock *block;
+    unsigned first; /* of those that it claimed */
+    unsigned slot;  /* whose rows it is reading */
+    BucketCursor cursor;
 } BucketReader;
 
 /* Takes a bucket, or several small ones, that no other reader has. False when none is left. */

@@ -209,6 +209,12 @@ Plan *extend_columns(Planner *p, Plan *input, Columns columns, Exprs exprs)
     return make_project(p, input, all, all_exprs);
 }
 
+const ColumnStatistics *scanned_statistics(const ScanPlan *scan, ColumnId column)
+{
+    return &table_scanned_column(scan->table, scan->positions.items[columns_position(scan->read, column)])
+                ->statistics;
+}
+
 ColumnIds columns_read(Planner *p, const Plan *plan, ColumnSet read)
 {
     ColumnIds ids = {0};

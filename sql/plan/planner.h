@@ -81,6 +81,8 @@ static inline bool is_unlisted(const Plan *plan)
 
 bool reads_by_position(const Plan *plan);
 
+const ColumnStatistics *scanned_statistics(const ScanPlan *scan, ColumnId column); /* which it reads */
+
 /* Turns a join that has no keys yet into its mirror image. */
 void swap_sides(Plan *join);
 

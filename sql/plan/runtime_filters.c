@@ -14,17 +14,11 @@ typedef struct {
     ColumnIds reached; /* the columns found to equal the key in every row that matters */
 } Filter;
 
-static const ColumnStatistics *statistics_of(const ScanPlan *scan, ColumnId column)
-{
-    return &table_scanned_column(scan->table, scan->positions.items[columns_position(scan->read, column)])
-                ->statistics;
-}
-
 static void offer(Filter *filter, ScanPlan *scan, ColumnId column)
 {
     if (scan->positions.items[columns_position(scan->read, column)] == address_position(scan->table))
         return;
-    double distinct = statistics_of(scan, column)->distinct;
+    double distinct = scanned_statistics(scan, column)->distinct;
     bool rejects_nothing = distinct > 0 && filter->build_distinct >= 0.9 * distinct;
     if (filter->for_join && (rejects_nothing || filter->build_rows > 4 * (double)scan->table->rows + 1000))
         return;
@@ -119,7 +113,7 @@ static double unfiltered_distinct(const Plan *plan, ColumnId column)
         return unfiltered_distinct(input_of(plan, 0), column);
     if (plan->kind != PLAN_SCAN || plan->scan.conditions.count || plan->scan.filters.count)
         return 0;
-    return statistics_of(&plan->scan, column)->distinct;
+    return scanned_statistics(&plan->scan, column)->distinct;
 }
 
 static uint32_t place(Filter filter, uint32_t *last_filter, Plan *below, ColumnId column)

@@ -46,3 +46,12 @@ def test_a_filter_crosses_a_shuffle(cluster, number, step):
     assert re.search("SEND shuffle.* with filter", plan), plan
     if step != GROUPS - 1:  # receivers with one key each send only bounds
         assert sum(map(int, re.findall(r"(\d+) rows", scan[1]))) < ROWS / 4, plan
+
+
+@pytest.mark.parametrize(("length", "is_broadcast"), [(10, True), (2000, False)])
+def test_long_texts_stay_where_they_are(cluster, length, is_broadcast):
+    cluster.sql(f"CREATE TABLE d.notes{length} DISTRIBUTED BY HASH(id) BUCKETS 6 PROPERTIES ('replication_num' = '1') "
+                f"AS SELECT number AS id, lpad(number, {length}, 'x') AS body FROM numbers('number' = '3000')")
+    sql = f"SELECT max(concat(f.id, n.body)) FROM d.facts0 f JOIN d.notes{length} n ON f.k = n.id"
+    plan = "\n".join(line for (line,) in cluster.sql(f"EXPLAIN {sql}"))
+    assert ("SEND broadcast" in plan) == is_broadcast, plan

@@ -1,5 +1,6 @@
 #include "sql/exec/sort/order.h"
 #include "sql/base/room.h"
+#include "sql/exec/sort/radix.h"
 #include "sql/exec/sort/sort_words.h"
 #include <stdlib.h>
 
@@ -7,8 +8,6 @@ enum {
     PIECE_ROWS = 32 * 1024, /* sorted in one turn, within the cache */
     TURN_ROWS = 64 * 1024,
     DIVIDE_BITS = 10,
-    DIGIT_BITS_MAX = 13,
-    INSERTION_ROWS = 24,
     CACHED_ROWS = 1024,   /* whose texts are still at hand after a pass */
     REFINEMENTS_MAX = 24, /* bounds the stack: ties that go deeper are sorted by comparison */
 };
@@ -77,76 +76,6 @@ int order_compare(const OrderKey *left, size_t a, const OrderKey *right, size_t 
 
 /* Pieces: each is sorted from start to end by one thread. */
 
-static void insertion_sort(uint64_t *entries, size_t count)
-{
-    for (size_t i = 1; i < count; i++) {
-        uint64_t entry = entries[i];
-        size_t at = i;
-        for (; at > 0 && entries[at - 1] > entry; at--)
-            entries[at] = entries[at - 1];
-        entries[at] = entry;
-    }
-}
-
-/* Where the highest `bits` of those that differ begin. */
-static unsigned digit_shift(uint64_t differing, unsigned bits)
-{
-    return MAX(bit_width(differing), bits) - bits;
-}
-
-static void count_digits(const uint64_t *entries, size_t count, unsigned shift, size_t digits,
-                         uint32_t *counts)
-{
-    for (size_t i = 0; i < count; i++)
-        counts[entries[i] >> shift & (digits - 1)]++;
-}
-
-/* Returns the greatest count. */
-static uint32_t counts_to_offsets(uint32_t *counts, size_t digits, uint32_t offset)
-{
-    uint32_t greatest = 0;
-    for (size_t digit = 0; digit < digits; digit++) {
-        uint32_t count = counts[digit];
-        counts[digit] = offset;
-        offset += count;
-        greatest = MAX(greatest, count);
-    }
-    return greatest;
-}
-
-/* Leaves each offset at the end of its digit's entries. */
-static void scatter(const uint64_t *entries, size_t count, unsigned shift, size_t digits, uint32_t *offsets,
-                    uint64_t *out)
-{
-    for (size_t i = 0; i < count; i++)
-        out[offsets[entries[i] >> shift & (digits - 1)]++] = entries[i];
-}
-
-/* Radix passes from the top, until no entry is more than INSERTION_ROWS from its place. */
-static void nearly_sort(uint64_t *entries, uint64_t *spare, size_t count)
-{
-    uint64_t differing = 0;
-    bool descends = false;
-    for (size_t i = 1; i < count; i++) {
-        differing |= entries[i] ^ entries[0];
-        descends |= entries[i] < entries[i - 1];
-    }
-    if (!descends)
-        return;
-    unsigned bits = MIN(bit_width(count), DIGIT_BITS_MAX);
-    unsigned shift = digit_shift(differing, bits);
-    size_t digits = (size_t)1 << bits;
-    uint32_t offsets[1 << DIGIT_BITS_MAX];
-    memset(offsets, 0, digits * sizeof *offsets);
-    count_digits(entries, count, shift, digits, offsets);
-    bool crowded = counts_to_offsets(offsets, digits, 0) > INSERTION_ROWS;
-    scatter(entries, count, shift, digits, offsets, spare);
-    memcpy(entries, spare, count * sizeof *entries);
-    for (size_t digit = 0, from = 0; crowded && digit < digits; from = offsets[digit++])
-        if (offsets[digit] - from > INSERTION_ROWS)
-            nearly_sort(entries + from, spare + from, offsets[digit] - from);
-}
-
 static int compare_entries(const void *left, const void *right, void *context)
 {
     const Order *order = context;
@@ -163,9 +92,7 @@ static void sort_loaded(Order *order, WordCursor cursor, uint64_t *entries, uint
                         unsigned depth)
 {
     const SortWords *words = &order->words;
-    if (count > INSERTION_ROWS)
-        nearly_sort(entries, spare, count);
-    insertion_sort(entries, count);
+    radix_sort(entries, spare, count);
     if (words->fields.items[cursor.field].kind != FIELD_TEXT &&
         sort_words_ended(words, sort_words_next(words, cursor, 0)))
         return;
