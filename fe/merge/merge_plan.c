@@ -173,6 +173,8 @@ MergeOutlook merge_plan(uint64_t id, MergeMood mood, const MergeClaims *claims, 
     choose_files(&planning, partition, &scan->scan, arena);
     if (work->merger) {
         work->plan = plan_rewrite(&table->schema, id, scan, arena);
+        FOR_EACH (shard, scan->scan.shards)
+            LIST_PUSH(arena, &work->plan.root->write.shards, *shard);
         work->settings.workload.id = BACKGROUND_WORKLOAD;
         work->settings.context.time_zone = STR("+00:00");
     }

@@ -243,6 +243,7 @@ typedef enum { OVERWRITE_NOTHING, OVERWRITE_ALLOWED, OVERWRITE_WRITTEN } Overwri
 typedef struct {
     const Table *table;
     TablePartitions partitions; /* if there are any, no other may take a row */
+    LIST(uint32_t) shards;      /* likewise, if the table has no hash columns to decide */
     Overwrite overwrite;
     bool reads_target; /* what it writes depends on the rows that are stored, so those must not change
                           meanwhile */

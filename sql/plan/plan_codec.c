@@ -133,6 +133,7 @@ static void code_chosen(Codec *codec, const Partitioning *partitioning, TablePar
 static void code_write(Codec *codec, WritePlan *write)
 {
     code_table(codec, &write->table);
+    CODE_EACH(codec, write->shards, codec_u32);
     codec_bool(codec, &write->has_weights);
     codec_bool(codec, &write->has_actions);
     codec_u32(codec, &write->stored);

@@ -157,6 +157,15 @@ static Shard *open_shards(Write *write, uint32_t partition, uint32_t count)
     return write->shards[partition];
 }
 
+/* Each slot starts on a shard of its own, and moves on after a stretch of rows. */
+static uint32_t unhashed_shard(const Write *write, unsigned slot, uint32_t shard_count)
+{
+    const WritePlan *plan = write->target.plan;
+    uint64_t stretch = write->slots[slot].rows / UNHASHED_ROWS_PER_SHARD * write->op->slots + slot,
+             turn = write->first_shard + stretch;
+    return (plan->shards.count > 0 ? plan->shards.items[turn % plan->shards.count] : turn) % shard_count;
+}
+
 Status shards_take_rows(void *context, unsigned slot, RoutedRows routed, Error *err)
 {
     Write *write = context;
@@ -167,8 +176,7 @@ Status shards_take_rows(void *context, unsigned slot, RoutedRows routed, Error *
     arena_reset(&own->scratch);
     if (write->target.table->hash_columns.count > 0 && routed.shard_count > 1)
         return append_by_hash(write, own, shards, routed.shard_count, routed.rows, err);
-    uint64_t stretch = own->rows / UNHASHED_ROWS_PER_SHARD * write->op->slots + slot;
-    Shard *shard = &shards[(write->first_shard + stretch) % routed.shard_count];
+    Shard *shard = &shards[unhashed_shard(write, slot, routed.shard_count)];
     pthread_mutex_lock(&shard->lock);
     return append_locked(write, shard, routed.rows, &own->scratch, err);
 }

@@ -159,6 +159,23 @@ def test_merges_stay_with_the_group_that_wrote_even_after_a_restart(groups):
     assert holds_exactly(cluster, "t", 20_001, "online") and holds_exactly(cluster, "elsewhere", 20_000, "online")
 
 
+@pytest.mark.local_only("it counts the replicas' files")
+def test_a_merge_of_a_random_table_leaves_other_tablets_alone(cluster, database):
+    table = f"{database}.t"
+    cluster.sql(f"CREATE TABLE {table} (k INT) DISTRIBUTED BY RANDOM BUCKETS 4 "
+                "PROPERTIES ('disable_auto_compaction' = 'true')")
+
+    def tablets(column):
+        return [int(row[column]) for row in cluster.sql(f"SHOW TABLETS FROM {table}", named=True)]
+
+    while max(tablets("VersionCount")) < 8:
+        cluster.sql(f"INSERT INTO {table} SELECT number FROM numbers('number' = '4000')")
+    rows = tablets("RowCount")
+    cluster.sql(f"ALTER TABLE {table} SET ('disable_auto_compaction' = 'false')")
+    wait_for("a merge", lambda: max(tablets("VersionCount")) < 8)
+    assert tablets("RowCount") == rows
+
+
 def test_stream_loads_that_share_a_commit_keep_their_own_labels_and_counts(cluster, database):
     table = f"{database}.t"
     cluster.sql(f"CREATE TABLE {table} (k INT, v INT)")
