@@ -70,8 +70,8 @@ def test_a_timeout_stops_a_query_and_keeps_the_connection(cluster):
     "SELECT count(*) FROM d.t WHERE concat(repeat('a', 5000), k) LIKE concat('%', repeat('a_', 2000), 'b%')",
     "SELECT count(*) FROM d.t WHERE regexp_count(concat(repeat('a', 8000), k), 'a(?=(a|b)*[0-9])') = 0",
     "SELECT " + ", ".join(f"regexp_count(repeat('a', {8000 + n}), 'a(?=(a|b)*$)')" for n in range(2000)),
-    "SELECT json_extract(concat(repeat('[', 250), repeat('1,', 10000000), number, repeat(']', 250)), "
-    "concat('$', repeat('[last]', 250))) FROM numbers(1)",
+    "SELECT json_extract(concat(repeat('[', 250), repeat('1,', 10000000), number, repeat(',0]', 250)), "
+    "concat('$', repeat('[last-1]', 250))) FROM numbers(1)",
 ], ids=["like", "regexp", "planning", "json"])
 def test_a_timeout_stops_work_inside_one_batch(cluster, sql):
     """Each would take minutes to reach the end of its first batch."""
