@@ -1,5 +1,6 @@
 #include "storage/load/write_column.h"
 #include "sql/base/room.h"
+#include "sql/vector/padded_text.h"
 
 enum { TURN_PIECES = 32, LEAP_FROM_ROWS = 1 << 15, LEAP_TO_ROWS = 1 << 22 };
 
@@ -13,12 +14,14 @@ static const struct {
 void write_column_init(WriteColumn *column, Type type, Arena *shelf)
 {
     Budget *budget = shelf->budget;
+    static const char no_bytes[TEXT_INLINE];
     *column = (WriteColumn){.type = type,
+                            .unjoined.data = no_bytes,
                             .budget = budget,
                             .shelf = shelf,
                             .interner.bytes = shelf,
-                            .interning = type_is_text(type)};
-    column_buffer_init(&column->newest, column->interning ? type_of(TYPE_INT) : type, budget);
+                            .newest_kind = type_is_text(type) ? PIECE_CODES : PIECE_VALUES};
+    column_buffer_init(&column->newest, type_is_text(type) ? type_of(TYPE_INT) : type, budget);
 }
 
 void write_column_free(WriteColumn *column)
@@ -36,9 +39,7 @@ void write_column_free(WriteColumn *column)
 
 static ColumnPiece newest_piece(const WriteColumn *column)
 {
-    ColumnPiece piece = {column->newest.vector, (uint32_t)column->newest.rows, column->interning};
-    piece.vector.stable = true; /* the buffer keeps the bytes of its texts */
-    return piece;
+    return (ColumnPiece){column->newest.vector, (uint32_t)column->newest.rows, column->newest_kind};
 }
 
 static void shelve_newest(WriteColumn *column)
@@ -62,9 +63,8 @@ static Status keep(WriteColumn *column, const Vector *vector, uint32_t rows, Err
 static void stop_interning(WriteColumn *column)
 {
     shelve_newest(column);
-    column->interning = false;
-    column_buffer_free(&column->newest);
-    column_buffer_init(&column->newest, column->type, column->budget);
+    column->newest_kind = PIECE_LENGTHS;
+    column_buffer_free(&column->newest); /* and its lane */
     interner_close(&column->interner);
 }
 
@@ -96,12 +96,43 @@ static bool repeats_too_little(const WriteColumn *column)
     return false;
 }
 
+static Status append_plainly(WriteColumn *column, const Vector *flat, uint32_t rows, size_t text_bytes,
+                             Error *err)
+{
+    Bytes room;
+    TRY(arena_bytes(column->shelf, text_bytes, &room, err));
+    if (text_bytes > 0)
+        LIST_PUSH(column->shelf, &column->stretches, (Str){room.data, text_bytes});
+    const Text *texts = flat->values;
+    int32_t lengths[BATCH_ROWS + MEMORY_PADDING];
+    char *next = room.data;
+    for (size_t i = 0; i < rows; i++) {
+        lengths[i] = (int32_t)(texts[i].length * !vector_is_null(flat, i));
+        next = mempcpy(next, text_data(&texts[i]), (size_t)lengths[i]);
+    }
+    Vector measured = vector_wrap(LANE_I32, lengths, flat->nulls, rows);
+    return keep(column, &measured, rows, err);
+}
+
+static Status append_interned(WriteColumn *column, const Vector *flat, uint32_t rows, Error *err)
+{
+    int32_t codes[BATCH_ROWS + MEMORY_PADDING];
+    TRY(interner_add(&column->interner, flat, rows, codes, err));
+    Vector coded = {
+        .values = codes, .nulls = flat->nulls, .lane = LANE_I32, .max = MAX(column->interner.count, 1) - 1};
+    TRY(keep(column, &coded, rows, err));
+    if (!repeats_too_little(column))
+        return leap_if_large(column, rows, err);
+    stop_interning(column);
+    return OK;
+}
+
 Status write_column_append(WriteColumn *column, const Vector *vector, uint32_t rows, Arena *scratch,
                            Error *err)
 {
     column->rows += rows;
     column->nulls += vector->nulls ? mask_count(vector->nulls, rows) : 0;
-    if (!type_is_text(column->type))
+    if (column->newest_kind == PIECE_VALUES)
         return keep(column, vector, rows, err);
 
     Vector flat = vector_flatten(vector, rows, scratch);
@@ -110,26 +141,16 @@ Status write_column_append(WriteColumn *column, const Vector *vector, uint32_t r
     for (size_t i = 0; i < rows; i++)
         text_bytes += texts[i].length * !vector_is_null(&flat, i);
     column->text_bytes += text_bytes;
-    if (!column->interning)
-        return keep(column, &flat, rows, err);
-
-    int32_t codes[BATCH_ROWS + MEMORY_PADDING];
-    TRY(interner_add(&column->interner, &flat, rows, codes, err));
-    Vector coded = {
-        .values = codes, .nulls = flat.nulls, .lane = LANE_I32, .max = MAX(column->interner.count, 1) - 1};
-    TRY(keep(column, &coded, rows, err));
-    if (!repeats_too_little(column))
-        return leap_if_large(column, rows, err);
-    stop_interning(column);
-    return OK;
+    return column->newest_kind == PIECE_CODES ? append_interned(column, &flat, rows, err)
+                                              : append_plainly(column, &flat, rows, text_bytes, err);
 }
 
 size_t write_column_bytes(const WriteColumn *column)
 {
     const ColumnBuffer *newest = &column->newest;
     const Interner *interner = &column->interner;
-    return newest->rows * lane_size(newest->vector.lane) + newest->texts.size +
-           interner->count * sizeof(Text) + interner->buckets.size;
+    return newest->rows * lane_size(newest->vector.lane) + interner->count * sizeof(Text) +
+           interner->buckets.size;
 }
 
 Vector write_column_values(const WriteColumn *column)
@@ -154,7 +175,7 @@ static Vector interned_texts(const WriteColumn *column)
 static Status decide(WriteColumn *column, Error *err)
 {
     uint32_t count = column->interner.count;
-    column->has_dictionary = column->interning && count > 0 && suits_dictionary(column);
+    column->has_dictionary = column->newest_kind == PIECE_CODES && count > 0 && suits_dictionary(column);
     column_buffer_init(&column->joined, column->has_dictionary ? type_of(TYPE_INT) : column->type,
                        column->budget);
     column->stage = column->has_dictionary ? SETTLE_SORT : SETTLE_JOIN;
@@ -198,11 +219,27 @@ static Status sort_entries(WriteColumn *column, ColumnSummary *summary, Arena *s
     return OK;
 }
 
-/* Codes become ranks, or else texts again. */
-static Vector final_values(const WriteColumn *column, ColumnPiece piece, Arena *scratch)
+static Vector texts_of_lengths(WriteColumn *column, ColumnPiece piece, Arena *scratch)
 {
-    if (!piece.coded)
-        return piece.vector;
+    const int32_t *lengths = vector_in_lane(&piece.vector, LANE_I32, piece.rows, scratch).values;
+    Text *texts = arena_alloc(scratch, piece.rows * sizeof *texts);
+    Str rest = column->unjoined;
+    for (size_t i = 0; i < piece.rows; i++) {
+        uint32_t length = (uint32_t)lengths[i];
+        if (length > rest.length)
+            rest = column->stretches.items[column->stretches_joined++];
+        texts[i] = padded_text(rest.data, length);
+        rest = str_slice(rest, length, rest.length);
+    }
+    column->unjoined = rest;
+    return (Vector){.values = texts, .nulls = piece.vector.nulls, .lane = LANE_TEXT, .stable = true};
+}
+
+/* Codes become ranks, or else texts again. */
+static Vector final_values(WriteColumn *column, ColumnPiece piece, Arena *scratch)
+{
+    if (piece.kind != PIECE_CODES)
+        return piece.kind == PIECE_LENGTHS ? texts_of_lengths(column, piece, scratch) : piece.vector;
     Vector by_code =
         column->has_dictionary
             ? (Vector){.values = column->ranks.data, .lane = LANE_I32, .max = column->dictionary.count - 1}

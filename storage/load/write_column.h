@@ -8,11 +8,14 @@
 
 typedef enum { SETTLE_DECIDE, SETTLE_SORT, SETTLE_JOIN, SETTLE_DONE } SettleStage;
 
+/* Text waits as the interner's codes, or else as the lengths of bytes that lie end to end. */
+typedef enum { PIECE_VALUES, PIECE_CODES, PIECE_LENGTHS } PieceKind;
+
 /* At most a batch of rows. */
 typedef struct {
     Vector vector;
     uint32_t rows;
-    bool coded; /* by the interner */
+    PieceKind kind;
 } ColumnPiece;
 
 typedef struct {
@@ -23,8 +26,9 @@ typedef struct {
 
     Arena *shelf;
     LIST(ColumnPiece) pieces; /* on the shelf */
-    ColumnBuffer newest;      /* the rows after those: codes while `interning`, else values */
-    bool interning;
+    ColumnBuffer newest;      /* the rows after those */
+    PieceKind newest_kind;
+    LIST(Str) stretches; /* of the bytes that lengths measure, on the shelf */
     Interner interner;
 
     SettleStage stage;
@@ -32,7 +36,8 @@ typedef struct {
     Order *entry_order;
     Bytes ranks, sorted_entries;
     Dictionary dictionary;
-    size_t pieces_joined;
+    size_t pieces_joined, stretches_joined;
+    Str unjoined; /* the rest of the last of those */
     ColumnBuffer joined;
 } WriteColumn;
 
