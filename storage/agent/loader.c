@@ -126,6 +126,7 @@ Loader *loader_new(Node *node, const RunOrder *order, const FileSource *source, 
                                summarise,
                                &loader->numbering,
                                .transient = order->transient,
+                               .disk = node->disk,
                                .open_removable = open_removable};
     FOR_EACH (segment, order->removable.segments)
         id_map_put(&loader->removable, segment->segment, segment);

@@ -79,11 +79,10 @@ static void remove_sealed(Write *write, const Run *run)
     write->sealed.count = kept;
 }
 
-static Status run_task(Write *write, unsigned slot, Run *run, uint32_t task, Error *err)
+static Status take_turn(Write *write, Run *run, uint32_t task, Arena *scratch, Error *err)
 {
     bool done;
-    arena_reset(&write->slots[slot].scratch);
-    TRY(write_run_work(run, task, &write->slots[slot].scratch, &done, err));
+    TRY(write_run_work(run, task, scratch, &done, err));
 
     pthread_mutex_lock(&write->lock);
     bool finished = write_run_yield(run, task, done), wake = done && write->someone_waits;
@@ -97,6 +96,52 @@ static Status run_task(Write *write, unsigned slot, Run *run, uint32_t task, Err
     if (wake)
         execution_wake(write->op->execution);
     return OK;
+}
+
+static void sync_run(Task *task)
+{
+    Syncer *syncer = CONTAINER_OF(task, Syncer, task);
+    Write *write = syncer->write;
+    Error err;
+    if (take_turn(write, syncer->run, 0, NULL, &err) != OK)
+        execution_cancel(write->op->execution, &err);
+    pthread_mutex_lock(&write->lock);
+    syncer->run = NULL;
+    pthread_cond_signal(&write->syncer_freed);
+    pthread_mutex_unlock(&write->lock);
+}
+
+/* False if all are in use: the disk is then behind, and the slot may as well wait for it. */
+static bool hand_to_syncer(Write *write, Run *run)
+{
+    pthread_mutex_lock(&write->lock);
+    Syncer *syncer = write->syncers;
+    while (syncer < write->syncers + SYNCERS && syncer->run)
+        syncer++;
+    bool found = syncer < write->syncers + SYNCERS;
+    if (found) {
+        *syncer = (Syncer){{.run = sync_run}, write, run};
+        scheduler_submit(write->target.host->disk, &syncer->task);
+    }
+    pthread_mutex_unlock(&write->lock);
+    return found;
+}
+
+static void await_syncers(Write *write)
+{
+    pthread_mutex_lock(&write->lock);
+    for (size_t i = 0; i < SYNCERS; i++)
+        while (write->syncers[i].run)
+            pthread_cond_wait(&write->syncer_freed, &write->lock);
+    pthread_mutex_unlock(&write->lock);
+}
+
+static Status run_task(Write *write, unsigned slot, Run *run, uint32_t task, Error *err)
+{
+    if (write->target.host->disk && write_run_only_syncs(run) && hand_to_syncer(write, run))
+        return OK;
+    arena_reset(&write->slots[slot].scratch);
+    return take_turn(write, run, task, &write->slots[slot].scratch, err);
 }
 
 static Status ready(Sink *sink, unsigned slot, Flow *flow, Error *err)
@@ -207,6 +252,7 @@ static Status report(Step *step, unsigned slot, Flow *flow, Error *err)
 static void close_write(void *state)
 {
     Write *write = state;
+    await_syncers(write);
     for (Shard *shard = write->opened; shard; shard = shard->next) {
         write_run_free(shard->run);
         pthread_mutex_destroy(&shard->lock);
@@ -221,6 +267,7 @@ static void close_write(void *state)
     numberer_free(write->numberer);
     actions_free(write->actions);
     arena_free(&write->arena);
+    pthread_cond_destroy(&write->syncer_freed);
     pthread_mutex_destroy(&write->lock);
     pthread_mutex_destroy(&write->target.lock);
 }
@@ -245,6 +292,7 @@ Status write_build(Operator *op, WriteHost *host, Error *err)
         .arena = arena_make(&op->budget),
     };
     pthread_mutex_init(&write->lock, NULL);
+    pthread_cond_init(&write->syncer_freed, NULL);
     pthread_mutex_init(&write->target.lock, NULL);
     if (table_is_partitioned(table))
         write->router = partition_router_new(op, host, shards_take_rows, write);

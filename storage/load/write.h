@@ -39,7 +39,8 @@ typedef struct {
     Buffer report; /* a line for each of the first few */
 } Strays;
 
-/* The host embeds this, and it outlives the execution. Calls come on workers, one at a time. */
+/* The host embeds this, and it outlives the execution. Calls come on workers, one at a time, except that
+ * `file_written` may come on `disk` during another. */
 typedef struct WriteHost {
     /* Names a file that does not exist yet. *path lives in `arena`. */
     Status (*name_file)(struct WriteHost *host, uint32_t shard, Arena *arena, uint64_t *id, const char **path,
@@ -55,7 +56,8 @@ typedef struct WriteHost {
 
     Numbering *numbering; /* for a table with an AUTO_INCREMENT column */
 
-    bool transient; /* its segments need not be synced */
+    bool transient;  /* its segments need not be synced */
+    Scheduler *disk; /* optional: where to wait while they are */
 
     /* Only for a WRITE with actions. This finds the segment of an address, whose `deletions` the operator
      * releases. */

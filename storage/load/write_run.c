@@ -299,6 +299,11 @@ bool write_run_yield(Run *run, uint32_t task, bool done)
     return ++run->phase == COUNT_OF(phases);
 }
 
+bool write_run_only_syncs(const Run *run)
+{
+    return phases[run->phase].work == finish_file && writer_will_sync(run->writer);
+}
+
 Status write_run_work(Run *run, uint32_t task, Arena *scratch, bool *done, Error *err)
 {
     Turn turn = {.run = run, .task = task, .scratch = scratch, .done = true};

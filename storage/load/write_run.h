@@ -30,5 +30,8 @@ bool write_run_claim(Run *run, uint32_t *task);
 bool write_run_yield(Run *run, uint32_t task, bool done);
 bool write_run_is_busy(const Run *run); /* some task is claimed */
 
+/* Of a claimed task: whether it is the last, which waits for the disk in one turn and needs no `scratch`. */
+bool write_run_only_syncs(const Run *run);
+
 /* One turn of a claimed task. */
 MUST_USE Status write_run_work(Run *run, uint32_t task, Arena *scratch, bool *done, Error *err);

@@ -1,5 +1,5 @@
 /* storage/load/write_state.h: the inside of the WRITE operator. write_shards.c gathers rows into runs, and
- * write.c has the sealed runs written. On the execution's workers. */
+ * write.c has the sealed runs written. On the execution's workers, but for the syncers. */
 #pragma once
 #include "storage/load/actions.h"
 #include "storage/load/partition_router.h"
@@ -26,7 +26,15 @@ typedef struct {
     LIST(PostponedRows) postponed;
 } WriteSlot;
 
+/* Runs the last task of a run on the host's disk pool. */
 typedef struct {
+    Task task;
+    struct Write *write;
+    Run *run; /* NULL while it is free */
+} Syncer;
+enum { SYNCERS = 4 };
+
+typedef struct Write {
     Sink sink;
     Step catch_up, drain, report;
     Operator *op;
@@ -45,6 +53,8 @@ typedef struct {
     Arena arena;
     LIST(Run *) sealed; /* oldest first */
     bool someone_waits;
+    Syncer syncers[SYNCERS];
+    pthread_cond_t syncer_freed;
 } Write;
 
 /* Appends each row to its shard's run, or postpones it, and seals the runs that fill. `context` is the

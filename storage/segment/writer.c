@@ -146,6 +146,11 @@ static void append_footer(SegmentWriter *writer)
     buffer_append(out, &trailer, sizeof trailer);
 }
 
+bool writer_will_sync(const SegmentWriter *writer)
+{
+    return !writer->never_syncs && writer->written + writer->pending.length > SMALL_FILE_BYTES;
+}
+
 Status writer_finish(SegmentWriter *writer, uint64_t *size, uint64_t *checksum, Str *unwritten, Error *err)
 {
     append_footer(writer);

@@ -1,5 +1,5 @@
 /* storage/segment/writer.h: a segment file being written. Its columns are encoded independently
- * (encoder.h), on any threads at once. Blocks on disk: workers only. Failures are ERR_IO. */
+ * (encoder.h), on any threads at once. Blocks on disk: not on a loop. Failures are ERR_IO. */
 #pragma once
 #include "storage/segment/format.h"
 
@@ -18,6 +18,8 @@ void writer_never_sync(SegmentWriter *writer);
  * at most SMALL_FILE_BYTES is not written at all: *unwritten is its contents, until writer_free. */
 MUST_USE Status writer_finish(SegmentWriter *writer, uint64_t *size, uint64_t *checksum, Str *unwritten,
                               Error *err);
+
+bool writer_will_sync(const SegmentWriter *writer); /* as far as is known before the footer */
 
 /* Deletes the file unless it was finished. NULL is fine. */
 void writer_free(SegmentWriter *writer);

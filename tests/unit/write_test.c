@@ -94,6 +94,19 @@ static void each_shard_gets_one_sorted_file_and_the_load_is_summarised(void **st
     made_table_free(made);
 }
 
+static void unique_text_among_nulls_is_stored_whole(void **state)
+{
+    (void)state;
+    const Recipe texts[] = {{{.id = TYPE_STRING}, CELLS_WILD, NULLS_SCATTERED},
+                            {{.id = TYPE_STRING}, CELLS_RISING, NULLS_SCATTERED},
+                            {{.id = TYPE_STRING}, CELLS_RISING, NULLS_IN_STRETCHES}};
+    Error err;
+    MadeTable *made = made_table_new(texts, COUNT_OF(texts), 60000);
+    assert_ok(made_table_load(made, &err));
+    assert_ok(made_table_check_scan(made, (Exprs){0}, &err));
+    made_table_free(made);
+}
+
 static void short_memory_makes_more_files(void **state)
 {
     (void)state;
@@ -145,11 +158,9 @@ static void a_null_in_a_not_null_column_fails_and_leaves_no_file(void **state)
     made_table_free(made);
 }
 
-static void a_failed_write_leaves_no_file(void **state)
+static void expect_failure_to_leave_no_file(MadeTable *made)
 {
-    (void)state;
     Error err;
-    MadeTable *made = make_sharded(20000, 3);
     struct rlimit usual;
     assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
     signal(SIGXFSZ, SIG_IGN);
@@ -159,6 +170,13 @@ static void a_failed_write_leaves_no_file(void **state)
     assert_fails(status, ERR_IO, made->directory);
     assert_int_equal(made->files.count, 0);
     made_table_free(made);
+}
+
+static void a_failed_write_leaves_no_file(void **state)
+{
+    (void)state;
+    expect_failure_to_leave_no_file(make_sharded(6000, 3));
+    expect_failure_to_leave_no_file(make_sharded(60000, 2)); /* large enough to fail on the disk pool */
 }
 
 /* Whether the file, as it now is, is refused. If not, every row must be right. */
@@ -215,6 +233,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_shard_gets_one_sorted_file_and_the_load_is_summarised),
+        cmocka_unit_test(unique_text_among_nulls_is_stored_whole),
         cmocka_unit_test(short_memory_makes_more_files),
         cmocka_unit_test(narrow_rows_leave_room_to_be_sorted),
         cmocka_unit_test(one_row_makes_a_tiny_file_and_none_makes_none),

@@ -285,7 +285,10 @@ Status made_table_load(MadeTable *made, Error *err)
         .made = made, .host = {name_file, file_written, summarise, NULL}, .source.next = next_rows};
     Plan *root = plan_new(&made->arena, PLAN_WRITE, plan_new(&made->arena, PLAN_TEXT, NULL, NULL), NULL);
     root->write.table = &made->table;
-    return run(&harness, root, made->memory_limit, err);
+    TRY(scheduler_start(1, &harness.host.disk, err));
+    Status status = run(&harness, root, made->memory_limit, err);
+    scheduler_stop(harness.host.disk);
+    return status;
 }
 
 static void expect_rows(const MadeTable *made, Exprs conditions, const _Atomic uint8_t *times_seen)
