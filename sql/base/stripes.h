@@ -5,7 +5,7 @@
 #include <immintrin.h>
 #endif
 
-enum { STRIPE = 64, WORD = 8 };
+enum { STRIPE = 64, WORD = 8, DOUBLE_WORD = 2 * WORD };
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
 static ALWAYS_INLINE uint64_t load_word(const char *bytes)
@@ -73,6 +73,18 @@ static ALWAYS_INLINE uint64_t stripe_matches(const char *stripe, char byte)
         mask |= high_bits_of(word_matches(load_word(stripe + at), byte)) << at;
 #endif
     return mask;
+}
+
+/* Of two words to a stripe. Its reads overlap, so it has no loop whose end could be mispredicted. */
+static ALWAYS_INLINE bool few_words_are_ascii(const char *bytes, size_t size)
+{
+    uint64_t __attribute__((vector_size(DOUBLE_WORD))) seen = {0}, pair;
+#pragma GCC unroll 4
+    for (size_t at = 0; at < STRIPE; at += DOUBLE_WORD) {
+        memcpy(&pair, bytes + MIN(at, size - DOUBLE_WORD), DOUBLE_WORD);
+        seen |= pair;
+    }
+    return !((seen[0] | seen[1]) & EACH_BYTE(0x80));
 }
 
 static ALWAYS_INLINE uint64_t first_bits(size_t count)

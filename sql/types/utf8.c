@@ -28,24 +28,14 @@ static ALWAYS_INLINE uint64_t last_word(Str text, size_t at)
     return load_word(text.data + text.length - WORD) >> 8 * (at + WORD - text.length);
 }
 
-/* Whether the first `count` bytes are few and ASCII, as most are. It has no loop whose end could be
- * mispredicted, and may say no because of a later byte. */
+/* Whether the first `count` bytes are few and ASCII, as most are. It may say no because of a later byte. */
 static ALWAYS_INLINE bool starts_with_ascii(Str text, size_t count)
 {
-    enum { PAIR = 2 * WORD, PAIRS = 4 };
-    if (text.length < PAIR)
+    if (text.length < DOUBLE_WORD)
         return !(
             (load_up_to_word(text.data, text.length) | (text.length > WORD ? last_word(text, WORD) : 0)) &
             UTF8_HIGH_BITS);
-    if (count > (size_t)PAIRS * PAIR)
-        return false;
-    uint64_t __attribute__((vector_size(PAIR))) seen = {0}, pair;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < PAIRS; i++) {
-        memcpy(&pair, text.data + MIN(i * PAIR, MAX(count, PAIR) - PAIR), PAIR);
-        seen |= pair;
-    }
-    return !((seen[0] | seen[1]) & UTF8_HIGH_BITS);
+    return count <= STRIPE && few_words_are_ascii(text.data, MAX(count, DOUBLE_WORD));
 }
 
 bool utf8_is_ascii(Str text)

@@ -49,8 +49,7 @@ static ALWAYS_INLINE bool is_brief_ascii(Str text)
 {
     if (text.length < sizeof(Block))
         return !block_high_bits((Block)two_words(text, 0));
-    return text.length <= STRIPE && !block_high_bits(block_near(text, 0) | block_near(text, 16) |
-                                                     block_near(text, 32) | block_near(text, 48));
+    return text.length <= STRIPE && few_words_are_ascii(text.data, text.length);
 }
 
 /* Bit i says whether byte i is `byte`. */

@@ -13,7 +13,7 @@ static ALWAYS_INLINE uint64_t short_number(const char *digits, size_t count, uin
     return digit_word_value(word);
 }
 
-enum { DOUBLE_WORD = 2 * WORD, LONG_DIGITS = WORD_DIGITS + 1, NO_POINT = 64 };
+enum { LONG_DIGITS = WORD_DIGITS + 1, NO_POINT = 64 };
 
 /* The word at `text`, as if the byte at `point` were not there. */
 static ALWAYS_INLINE uint64_t word_without(const char *text, ptrdiff_t point)
