@@ -53,9 +53,14 @@ static ALWAYS_INLINE uint64_t double_word_number(const char *text, size_t count,
 }
 #endif
 
-/* The same, for up to WORD_DIGITS after at most one more zero. Lengths vary too much for a branch. */
+/* The same, for up to WORD_DIGITS after at most one more zero. Long ones vary too much for a second branch.
+ */
 static ALWAYS_INLINE uint64_t number(const char *text, size_t count, size_t point, uint64_t *bad)
 {
+    if (count - 1 < WORD) {
+        uint64_t word = word_without(text, (ptrdiff_t)point);
+        return short_number((const char *)&word, count, bad);
+    }
     if (UNLIKELY(count - 1 >= LONG_DIGITS))
         return *bad = 1;
     size_t rest = MIN(count, DOUBLE_WORD), first = count - rest;
@@ -66,11 +71,6 @@ static ALWAYS_INLINE uint64_t number(const char *text, size_t count, size_t poin
            double_word_number(text + first, rest, (ptrdiff_t)(point - first), bad);
 }
 
-static ALWAYS_INLINE uint64_t whole_number(const char *digits, size_t count, uint64_t *bad)
-{
-    return count - 1 < WORD ? short_number(digits, count, bad) : number(digits, count, NO_POINT, bad);
-}
-
 /* [-]digits[.digits] */
 typedef struct {
     uint64_t digits;
@@ -78,21 +78,32 @@ typedef struct {
     bool negative;
 } Decimal;
 
-static ALWAYS_INLINE Decimal read_decimal(Str cell, bool may_have_point, uint64_t *bad)
+/* It is quickest if it has `likely_places`, and no more than a word on either side of the point. */
+static ALWAYS_INLINE Decimal read_decimal(Str cell, size_t likely_places, uint64_t *bad)
 {
     bool negative = (cell.length > 0) & (cell.data[0] == '-');
     const char *text = cell.data + negative;
-    size_t length = cell.length - negative;
-    uint64_t points = may_have_point ? stripe_matches(text, '.') & first_bits(length) : 0;
+    size_t length = cell.length - negative, point = length - likely_places - 1;
+    if (likely_places - 1 < WORD && point - 1 < WORD && text[point] == '.')
+        return (Decimal){short_number(text, point, bad) * word_powers[likely_places] +
+                             short_number(text + point + 1, likely_places, bad),
+                         likely_places, negative};
+    uint64_t points = stripe_matches(text, '.') & first_bits(length);
     if (!points)
-        return (Decimal){whole_number(text, length, bad), 0, negative};
-    size_t point = (size_t)__builtin_ctzll(points);
+        return (Decimal){number(text, length, NO_POINT, bad), 0, negative};
+    point = (size_t)__builtin_ctzll(points);
     return (Decimal){number(text, length - 1, point, bad), length - 1 - point, negative};
+}
+
+static ALWAYS_INLINE Decimal read_integer(Str cell, uint64_t *bad)
+{
+    bool negative = (cell.length > 0) & (cell.data[0] == '-');
+    return (Decimal){number(cell.data + negative, cell.length - negative, NO_POINT, bad), 0, negative};
 }
 
 static ALWAYS_INLINE int64_t read_exact(Str cell, unsigned scale, uint64_t *bad)
 {
-    Decimal read = read_decimal(cell, scale > 0, bad);
+    Decimal read = scale == 0 ? read_integer(cell, bad) : read_decimal(cell, scale, bad);
     if (read.places != scale)
         *bad |= scale - read.places > WORD_DIGITS ||
                 __builtin_mul_overflow(read.digits, word_powers[scale - read.places], &read.digits);
@@ -169,8 +180,8 @@ static Decimal read_scientific(Str cell, uint64_t *bad)
         return (Decimal){.digits = *bad = 1};
     char sign = cell.data[mark + 1];
     size_t at = mark + 1 + (sign == '-' || sign == '+');
-    uint64_t exponent = whole_number(cell.data + at, cell.length - at, bad);
-    Decimal read = read_decimal(str_slice(cell, 0, mark), true, bad);
+    uint64_t exponent = number(cell.data + at, cell.length - at, NO_POINT, bad);
+    Decimal read = read_decimal(str_slice(cell, 0, mark), 0, bad);
     read.places += sign == '-' ? exponent : -exponent;
     *bad |= exponent > SCALED_TO_REAL_MAX || read.places > SCALED_TO_REAL_MAX;
     return read;
@@ -185,7 +196,7 @@ static uint32_t to_real(Cells cells, bool single, double *restrict out, uint16_t
     for (uint32_t row = 0; row < cells.rows; row++) {
         Str cell = cell_at(&cells, row);
         uint64_t not_plain = 0, bad = 0;
-        Decimal read = read_decimal(cell, true, &not_plain);
+        Decimal read = read_decimal(cell, 0, &not_plain);
         if (UNLIKELY(not_plain))
             read = read_scientific(cell, &bad);
         if (UNLIKELY(bad)) {

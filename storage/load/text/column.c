@@ -135,12 +135,12 @@ static Vector convert(const Column *column, Cells cells, const ValueRules *rules
 
 static bool begins_with_nulls(Cells cells)
 {
-    enum { SAMPLE_ROWS = 32 };
+    enum { SAMPLE_ROWS = 32, NULLS_MIN = 3 };
     uint32_t starts[2 * SAMPLE_ROWS];
     uint8_t nulls[SAMPLE_ROWS];
     uint16_t nearest[SAMPLE_ROWS];
     cells.rows = MIN(cells.rows, SAMPLE_ROWS);
-    return cell_kernels()->without_nulls(cells, starts, nulls, nearest).rows < cells.rows;
+    return cell_kernels()->without_nulls(cells, starts, nulls, nearest).rows + NULLS_MIN <= cells.rows;
 }
 
 /* Each NULL would cost a kernel a wrong guess, and then a settling. False unless all the rest are values. */
