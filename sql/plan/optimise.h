@@ -14,7 +14,7 @@ typedef struct {
 } OptimisedPlan;
 
 /* `bound` has a RESULT or WRITE at its root and is used up; its column ids are below `next_column`.
- * The root's input keeps the order and types of its columns. `memory_limit` is the query's own, or 0. Fails
+ * The root's input keeps the order and types of its columns. `memory_limit` is for each backend, or 0. Fails
  * with ERR_TOO_DEEP if the plan grows past PLAN_NODES_MAX. */
 MUST_USE Status plan_optimise(Plan *bound, ColumnId next_column, const EvalContext *context,
                               uint64_t memory_limit, Arena *arena, OptimisedPlan *out, Error *err);

@@ -23,7 +23,7 @@ typedef struct ColumnEstimate ColumnEstimate;
 typedef struct {
     Arena *arena;
     const EvalContext *context;
-    uint64_t memory_limit; /* on each backend; 0 if the query has none of its own */
+    uint64_t memory_limit; /* on each backend; 0 if none is known */
     Plan *root;
     Shares shares; /* by id, from 1 */
     ColumnId last_column;
