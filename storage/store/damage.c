@@ -18,7 +18,7 @@ static void record_verdict(FileStore *store, FileRef file, const Error *fault, i
     if (entry) {
         store->usage.damaged_files += (uint64_t)((fault != NULL) - entry->damaged);
         store->usage.damage_found += is_news;
-        store->usage.bytes += file.bytes - entry->bytes;
+        store->usage.bytes += entry->uncounted ? 0 : file.bytes - entry->bytes;
         entry->bytes = file.bytes;
         entry->checksum = file.checksum;
         entry->damaged = fault != NULL;
@@ -73,9 +73,10 @@ bool file_store_verify(FileStore *store, FileRef file)
 
 void file_store_recheck(FileStore *store, FileRef file)
 {
-    int64_t verified_at = store_copy_entry(store, file.id).verified_at;
-    bool is_fresh = verified_at > MAX(store->opened_at, clock_wall() - TRUST_MICROS);
-    if (file_store_has(store, file) && (!is_fresh || store_file_stamp(store, file.id) > verified_at))
+    Entry entry = store_copy_entry(store, file.id);
+    bool is_fresh = entry.verified_at > MAX(store->opened_at, clock_wall() - TRUST_MICROS);
+    if (file_store_has(store, file) &&
+        (!is_fresh || !entry_is_untouched(&entry, store_file_stamp(store, file.id))))
         verify(store, file, true);
 }
 
@@ -84,14 +85,21 @@ void file_store_recheck(FileStore *store, FileRef file)
 bool store_is_sound(FileStore *store, FileRef file, int64_t stamp)
 {
     Entry entry = store_copy_entry(store, file.id);
-    bool untouched = stamp <= entry.verified_at || stamp == entry.linked_at;
-    return !entry.damaged && (untouched || file_store_verify(store, file));
+    return !entry.damaged && (entry_is_untouched(&entry, stamp) || file_store_verify(store, file));
+}
+
+void file_store_verify_touched(FileStore *store, FileSets sets)
+{
+    FOR_EACH (set, sets)
+        FOR_EACH (file, set->files)
+            if (file_store_has(store, *file))
+                store_is_sound(store, *file, store_file_stamp(store, file->id));
 }
 
 bool file_store_stayed_sound(FileStore *store, FileRef file, int64_t since)
 {
     Entry entry = store_copy_entry(store, file.id);
-    if (entry.segment && entry.stamp_era == watch_era(store->watch, file.id))
+    if (entry_is_as_opened(&entry, watch_era(store->watch, file.id)))
         return entry.damaged_at < since;
     return (is_in_memory(store, file.id) || store_is_sound(store, file, store_file_stamp(store, file.id))) &&
            store_copy_entry(store, file.id).damaged_at < since;

@@ -24,8 +24,7 @@ static Look look_at(FileStore *store, uint64_t id)
 {
     uint64_t era = watch_era(store->watch, id);
     Entry entry = store_copy_entry(store, id);
-    return (Look){era,
-                  entry.segment && entry.stamp_era == era ? entry.opened_stamp : store_file_stamp(store, id)};
+    return (Look){era, entry_is_as_opened(&entry, era) ? entry.opened_stamp : store_file_stamp(store, id)};
 }
 
 /* Gives the cached segment of the file that looks so, after caching `opened` if there is none. */

@@ -16,15 +16,29 @@
 typedef struct Entry {
     uint64_t id, bytes;
     bool damaged;
-    uint64_t checksum;   /* that it should have; known once it is opened or verified */
-    int64_t damaged_at;  /* when this or an earlier copy was last found damaged */
-    int64_t verified_at; /* a later change to the file is someone else's, and has not been looked into */
-    int64_t linked_at;   /* but for the one with this stamp, which gave it another name */
+    uint64_t checksum;     /* that it should have; known once it is opened or verified */
+    int64_t damaged_at;    /* when this or an earlier copy was last found damaged */
+    int64_t verified_at;   /* a later change to the file is someone else's, and has not been looked into */
+    int64_t excused_stamp; /* but for this one, by which it only gained or lost a name */
+    struct Entry *twin;    /* the next in a ring of the names of one file; NULL if it has no other */
+    bool uncounted;        /* in the store's usage, since a twin is */
     Segment *segment;
     int64_t opened_at, opened_stamp;
     uint64_t stamp_era;         /* in which the file was last seen to have that stamp */
     TAILQ_ENTRY(Entry) recency; /* while it has a segment */
 } Entry;
+
+static inline bool entry_is_untouched(const Entry *entry, int64_t stamp)
+{
+    return stamp <= entry->verified_at || stamp == entry->excused_stamp;
+}
+
+/* Whether the watch vouches that it has its `opened_stamp`. A write is reported only under the name it used.
+ */
+static inline bool entry_is_as_opened(const Entry *entry, uint64_t era)
+{
+    return entry->segment && !entry->twin && entry->stamp_era == era;
+}
 
 struct FileStore {
     Arena arena;
@@ -48,7 +62,7 @@ typedef struct {
 
 const char *store_name_file(const FileStore *store, uint64_t id, Path *path); /* returns path->text */
 
-/* Zeroed if there is none. Its segment is not to be used. */
+/* Zeroed if there is none. Its pointers are not to be followed. */
 Entry store_copy_entry(FileStore *store, uint64_t id);
 
 /* When the file last changed, by the time that no program can set; INT64_MAX if it is gone. */
@@ -59,3 +73,10 @@ bool store_is_sound(FileStore *store, FileRef file, int64_t stamp);
 
 /* With the lock held. The caller releases the result once it has let go of the lock. */
 Segment *store_uncache(FileStore *store, Entry *entry);
+
+/* Notes that the new id is another name of the known one's file. */
+void store_join_twins(FileStore *store, uint64_t known_id, uint64_t new_id);
+void store_leave_twins(FileStore *store, Entry *entry); /* with the lock held, before it is freed */
+
+/* Removes the name from the disk, but not its entry. One that is not there is fine. */
+MUST_USE Status store_unlink(FileStore *store, uint64_t id, Error *err);

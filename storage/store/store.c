@@ -5,7 +5,6 @@
 #include "storage/store/file_time.h"
 #include "storage/store/state.h"
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,7 +48,8 @@ static void replace_entry(FileStore *store, uint64_t id, Entry *entry)
         entry->checksum = old->checksum;
     }
     if (old) {
-        store->usage.bytes -= old->bytes;
+        store_leave_twins(store, old);
+        store->usage.bytes -= old->uncounted ? 0 : old->bytes;
         store->usage.damaged_files -= old->damaged;
         id_map_remove(&store->entries, id);
     }
@@ -81,6 +81,16 @@ int64_t store_file_stamp(const FileStore *store, uint64_t id)
     return stat(store_name_file(store, id, &path), &info) == 0 ? file_time_micros(info.st_ctim) : INT64_MAX;
 }
 
+/* `linked` has the first entry that was found for each inode with several names. */
+static void find_twins(FileStore *store, uint64_t id, ino_t inode, IdMap *linked)
+{
+    const Entry *known = id_map_get(linked, inode);
+    if (known)
+        store_join_twins(store, known->id, id);
+    else
+        id_map_put(linked, inode, id_map_get(&store->entries, id));
+}
+
 static Status find_files(FileStore *store, Error *err)
 {
     struct stat folder;
@@ -89,15 +99,21 @@ static Status find_files(FileStore *store, Error *err)
     DIR *listing = opendir(store->directory);
     if (!listing)
         return fail_errno(err, "cannot list %s", store->directory);
+    IdMap linked = {0};
     for (struct dirent *item; (item = readdir(listing));) {
         char *suffix;
         uint64_t id = strtoull(item->d_name, &suffix, 16);
         struct stat info;
         if (strcmp(suffix, INCOMING) == 0 || strcmp(suffix, FINISHED PARTIAL_SUFFIX) == 0)
             unlinkat(dirfd(listing), item->d_name, 0);
-        else if (strcmp(suffix, FINISHED) == 0 && fstatat(dirfd(listing), item->d_name, &info, 0) == 0)
-            note_file(store, id, (uint64_t)info.st_size, file_time_micros(folder.st_mtim));
+        if (strcmp(suffix, FINISHED) != 0 || fstatat(dirfd(listing), item->d_name, &info, 0) != 0 ||
+            id_map_get(&store->entries, id))
+            continue;
+        note_file(store, id, (uint64_t)info.st_size, file_time_micros(folder.st_mtim));
+        if (info.st_nlink > 1)
+            find_twins(store, id, info.st_ino, &linked);
     }
+    id_map_free(&linked);
     closedir(listing);
 
     /* A crash may have come between a file's arrival and the sync of its name. */
@@ -246,10 +262,8 @@ Status file_store_flush_aged(FileStore *store, Error *err)
 
 Status file_store_delete(FileStore *store, uint64_t id, Error *err)
 {
-    Path path;
     nursery_remove(store->nursery, id);
-    if (unlink(store_name_file(store, id, &path)) != 0 && errno != ENOENT)
-        return fail_errno(err, "cannot delete %s", path.text);
+    TRY(store_unlink(store, id, err));
     replace_entry(store, id, NULL);
     return OK;
 }

@@ -61,7 +61,10 @@ MUST_USE Status file_store_delete(FileStore *store, uint64_t id, Error *err);
 /* Reads the whole file, and notes it as damaged if it is not what `file` says. */
 bool file_store_verify(FileStore *store, FileRef file);
 
-/* The same, past the page cache, unless it has lately been written or verified, and not touched since. */
+/* The same for those of the sets that it has, if another program has touched them. */
+void file_store_verify_touched(FileStore *store, FileSets sets);
+
+/* Verifies it past the page cache, unless it has lately been written or verified, and not touched since. */
 void file_store_recheck(FileStore *store, FileRef file);
 
 /* Makes file_store_segment and file_store_stayed_sound notice what other programs have done so far. */

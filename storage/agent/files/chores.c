@@ -104,12 +104,13 @@ static void fetch_lacking(Chore *chore)
         fetched(&chore->fetch);
 }
 
-Status fetch_accept(Node *node, Channel *channel, Str body, Error *err)
+static void fetch_unless_broken(Errand *errand)
 {
-    Chore *chore = chore_new(node);
-    TRY(accept_chore(chore, channel, body, file_sets_message, &chore->fetch.sets, err));
-    fetch_lacking(chore);
-    return OK;
+    Chore *chore = CONTAINER_OF(errand, Chore, errand);
+    if (rpc_is_open(&chore->stream))
+        fetch_lacking(chore);
+    else
+        chore_free(chore);
 }
 
 static void verify_set(Errand *errand)
@@ -123,12 +124,28 @@ static void verify_set(Errand *errand)
 static void verify_then_fetch(Errand *errand)
 {
     Chore *chore = CONTAINER_OF(errand, Chore, errand);
-    if (!rpc_is_open(&chore->stream))
-        chore_free(chore);
-    else if (chore->verified_sets < chore->fetch.sets.count)
+    if (rpc_is_open(&chore->stream) && chore->verified_sets < chore->fetch.sets.count)
         errand_send(errand, chore->node->loop, chore->node->disk, verify_set, verify_then_fetch);
     else
+        fetch_unless_broken(errand);
+}
+
+static void check_originals(Errand *errand)
+{
+    Chore *chore = CONTAINER_OF(errand, Chore, errand);
+    file_store_verify_touched(chore->node->store, chore->fetch.sets);
+}
+
+/* A file that is to be linked is checked first, so that if it is damaged a good copy is fetched. */
+Status fetch_accept(Node *node, Channel *channel, Str body, Error *err)
+{
+    Chore *chore = chore_new(node);
+    TRY(accept_chore(chore, channel, body, file_sets_message, &chore->fetch.sets, err));
+    if (chore->fetch.sets.count > 0 && chore->fetch.sets.items[0].first_link)
+        errand_send(&chore->errand, node->loop, node->disk, check_originals, fetch_unless_broken);
+    else
         fetch_lacking(chore);
+    return OK;
 }
 
 Status vouch_accept(Node *node, Channel *channel, Str body, Error *err)
