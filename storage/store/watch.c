@@ -2,15 +2,17 @@
 #include "sql/base/clock.h"
 #include "sql/base/hash.h"
 #include "sql/base/memory.h"
+#include <linux/magic.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/inotify.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #define CHANGES (IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_MOVE | IN_CREATE | IN_DELETE)
 
-/* The kernel says nothing of what is written by way of another directory, or another machine. */
+/* The kernel says nothing of what is written by way of another directory, or of a mapping that stays open. */
 #define ERA_MICROS_MAX (60 * MICROS_PER_SECOND)
 
 enum { COUNTERS = 16384, EVENT_BYTES = 4096 };
@@ -20,11 +22,13 @@ struct Watch {
 
     pthread_mutex_t lock;     /* held while catching up, so that nobody overtakes events that are half read */
     int events, subscription; /* or -1 */
+    bool is_local;            /* the subscription's file system */
     int64_t doubted_at;       /* clock_monotonic */
 
     _Atomic uint64_t doubts; /* of every file */
-    _Atomic uint32_t
-        changes[COUNTERS]; /* by a hash of the id: files that share one are only looked at again */
+
+    /* By a hash of the id: files that share one are only looked at again. */
+    _Atomic uint32_t changes[COUNTERS];
 };
 
 Watch *watch_new(const char *directory)
@@ -46,14 +50,35 @@ void watch_free(Watch *watch)
     free(watch);
 }
 
-/* Whether it has been watching the directory that now has the name. If the kernel refuses, it never has. */
+/* Whether every write goes through this kernel, as is not so over a network or in a virtual machine's share.
+ */
+static bool is_on_local_file_system(const char *directory)
+{
+    enum { ZFS_MAGIC = 0x2fc12fc1 };
+    static const uint32_t local[] = {EXT4_SUPER_MAGIC,     XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+                                     F2FS_SUPER_MAGIC,     ZFS_MAGIC,       TMPFS_MAGIC,
+                                     OVERLAYFS_SUPER_MAGIC};
+    struct statfs info;
+    if (statfs(directory, &info) != 0)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(local); i++)
+        if ((uint32_t)info.f_type == local[i])
+            return true;
+    return false;
+}
+
+/* Whether it has been hearing from the directory that now has the name. If the kernel refuses, it never has.
+ * Without IN_MASK_ADD, the kernel would clear the mask for a moment, and drop the events of that moment. */
 static bool subscribe(Watch *watch)
 {
     int former = watch->subscription;
-    watch->subscription = inotify_add_watch(watch->events, watch->directory, CHANGES);
-    if (former >= 0 && former != watch->subscription)
+    watch->subscription = inotify_add_watch(watch->events, watch->directory, CHANGES | IN_MASK_ADD);
+    if (former == watch->subscription)
+        return former >= 0 && watch->is_local;
+    if (former >= 0)
         inotify_rm_watch(watch->events, former);
-    return former >= 0 && former == watch->subscription;
+    watch->is_local = is_on_local_file_system(watch->directory);
+    return false;
 }
 
 /* Returns false if any names no file, as when the kernel's queue has overflowed. */

@@ -1,8 +1,11 @@
 #include "storage/store/watch.h"
 #include "tests/unit/test.h"
 #include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -93,6 +96,59 @@ static void a_change_is_not_lost_in_a_flood_of_others(void **state)
     watch_free(watch);
 }
 
+static atomic_bool writes_are_over;
+
+static void *keep_catching_up(void *watch)
+{
+    while (!writes_are_over)
+        watch_catch_up(watch);
+    return NULL;
+}
+
+static void a_change_is_not_lost_while_another_thread_catches_up(void **state)
+{
+    (void)state;
+    enum { WRITES = 500000 };
+    Watch *watch = start_watching();
+    int fd = open(FILE_PATH, O_WRONLY), lost = 0;
+    pthread_t other;
+    assert_int_equal(pthread_create(&other, NULL, keep_catching_up, watch), 0);
+    for (int i = 0; i < WRITES; i++) {
+        uint64_t era = watch_era(watch, ID);
+        assert_int_equal(pwrite(fd, "y", 1, 0), 1);
+        watch_catch_up(watch);
+        lost += watch_era(watch, ID) == era;
+    }
+    writes_are_over = true;
+    pthread_join(other, NULL);
+    close(fd);
+    remove_directory();
+    watch_free(watch);
+    assert_int_equal(lost, 0);
+}
+
+static void nothing_is_believed_where_files_change_without_events(void **state)
+{
+    (void)state;
+    Watch *watch = watch_new("/proc/self");
+    for (int i = 0; i < 3; i++)
+        assert_true(may_have_changed(watch));
+    watch_free(watch);
+}
+
+static void nothing_is_believed_if_the_kernel_refuses_an_instance(void **state)
+{
+    (void)state;
+    struct rlimit usual;
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &usual), 0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, usual.rlim_max}), 0);
+    Watch *watch = watch_new(".");
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &usual), 0);
+    for (int i = 0; i < 3; i++)
+        assert_true(may_have_changed(watch));
+    watch_free(watch);
+}
+
 static int enter_root(void **state)
 {
     (void)state;
@@ -111,6 +167,9 @@ int main(void)
         cmocka_unit_test(every_kind_of_change_is_heard_and_only_of_its_own_file),
         cmocka_unit_test(nothing_is_believed_while_the_directory_is_gone),
         cmocka_unit_test(a_change_is_not_lost_in_a_flood_of_others),
+        cmocka_unit_test(a_change_is_not_lost_while_another_thread_catches_up),
+        cmocka_unit_test(nothing_is_believed_where_files_change_without_events),
+        cmocka_unit_test(nothing_is_believed_if_the_kernel_refuses_an_instance),
     };
     return cmocka_run_group_tests(tests, enter_root, remove_root);
 }
