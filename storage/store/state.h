@@ -33,8 +33,7 @@ static inline bool entry_is_untouched(const Entry *entry, int64_t stamp)
     return stamp <= entry->verified_at || stamp == entry->excused_stamp;
 }
 
-/* Whether the watch vouches that it has its `opened_stamp`. A write is reported only under the name it used.
- */
+/* Whether the watch vouches for its `opened_stamp`. A write is reported only under the name that it used. */
 static inline bool entry_is_as_opened(const Entry *entry, uint64_t era)
 {
     return entry->segment && !entry->twin && entry->stamp_era == era;

@@ -106,8 +106,9 @@ static Status find_files(FileStore *store, Error *err)
         struct stat info;
         if (strcmp(suffix, INCOMING) == 0 || strcmp(suffix, FINISHED PARTIAL_SUFFIX) == 0)
             unlinkat(dirfd(listing), item->d_name, 0);
-        if (strcmp(suffix, FINISHED) != 0 || fstatat(dirfd(listing), item->d_name, &info, 0) != 0 ||
-            id_map_get(&store->entries, id))
+        bool is_respelt = id_map_get(&store->entries, id); /* its entry must stay, for `linked` may have it */
+        if (strcmp(suffix, FINISHED) != 0 || is_respelt ||
+            fstatat(dirfd(listing), item->d_name, &info, 0) != 0)
             continue;
         note_file(store, id, (uint64_t)info.st_size, file_time_micros(folder.st_mtim));
         if (info.st_nlink > 1)

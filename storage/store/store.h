@@ -42,7 +42,7 @@ MUST_USE Status file_store_add(FileStore *store, FileRef file, Str unwritten, bo
 bool file_store_add_in_memory(FileStore *store, FileRef file, Str contents);
 
 /* Gives the files of the sets that have a `first_link` their second ids. Both names are of the same bytes on
- * the disk, and either may be deleted. A small file that is still in memory is copied instead. */
+ * the disk, and either may be deleted. A file that is still in memory, or cannot be linked, is copied. */
 MUST_USE Status file_store_link(FileStore *store, FileSets sets, Error *err);
 
 /* Once this returns, every file that the store had before it survives a crash. Until then, nobody may be told

@@ -3,6 +3,8 @@
 #include "storage/store/store.h"
 #include "tests/unit/support/made_table.h"
 #include "tests/unit/test.h"
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 
 enum { FILES = 8, MAPPED = 3 };
@@ -167,6 +169,28 @@ static void a_write_under_one_name_is_noticed_under_the_others(void **state)
     assert_int_equal(try_to_read(linked, names[2]), ERR_CORRUPT);
 }
 
+static bool links_are_refused;
+
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the C library's are reserved */
+int link(const char *from, const char *to)
+{
+    errno = EPERM;
+    return links_are_refused ? -1 : linkat(AT_FDCWD, from, AT_FDCWD, to, 0);
+}
+
+static void a_file_that_cannot_be_linked_is_copied(void **state)
+{
+    Linked *linked = *state;
+    FileRef *names = linked->names;
+    assert_ok(file_store_delete(linked->store, names[2].id, &err));
+    links_are_refused = true;
+    FileSet set = {.files = {names, 1, 1}, .first_link = names[2].id};
+    assert_ok(file_store_link(linked->store, (FileSets){&set, 1, 1}, &err));
+    links_are_refused = false;
+    assert_true(file_store_has(linked->store, names[2]) && file_store_verify(linked->store, names[2]));
+    assert_int_equal(file_store_usage(linked->store).bytes, linked->bytes + names[2].bytes);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -176,6 +200,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(names_are_known_for_twins_after_a_restart, link_files, remove_linked),
         cmocka_unit_test_setup_teardown(a_write_under_one_name_is_noticed_under_the_others, link_files,
                                         remove_linked),
+        cmocka_unit_test_setup_teardown(a_file_that_cannot_be_linked_is_copied, link_files, remove_linked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
