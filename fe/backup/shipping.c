@@ -128,16 +128,15 @@ void shipping_plan_fetches(Shipping *shipping, Crates crates, Str source_folder)
 
 /* ---- Carrying out ---- */
 
-static void note_failure(Carrier *carrier, const Error *cause)
+static void note_failure(const Carrier *carrier, const Error *cause, Error *first)
 {
-    Shipping *shipping = carrier->shipping;
-    if (shipping->error.status != OK)
+    if (first->status != OK)
         return;
-    shipping->error = *cause;
-    const Snapshot *snapshot = catalog_snapshot(shipping->frontend->catalog);
+    *first = *cause;
+    const Snapshot *snapshot = catalog_snapshot(carrier->shipping->frontend->catalog);
     const Backend *backend = snapshot_backend(snapshot, carrier->backend);
     if (backend)
-        error_context(&shipping->error, "On backend %.*s:%u", STR_ARG(backend->host), backend->port);
+        error_context(first, "On backend %.*s:%u", STR_ARG(backend->host), backend->port);
     snapshot_release(snapshot);
 }
 
@@ -167,7 +166,7 @@ static void replace_backend(Carrier *carrier, const Error *cause)
             carrier->backend = *backend;
             return;
         }
-    note_failure(carrier, cause);
+    note_failure(carrier, cause, &shipping->error);
 }
 
 static void on_order_ended(RpcCall *call, const Outcome *outcome);
@@ -196,12 +195,16 @@ static void on_order_ended(RpcCall *call, const Outcome *outcome)
 {
     Carrier *carrier = CONTAINER_OF(call, Carrier, call);
     Shipping *shipping = carrier->shipping;
-    if (!call->answered)
+    if (!call->answered) {
         replace_backend(carrier, &outcome->error);
-    else if (outcome->error.status == OK)
+    } else if (outcome->error.status == OK) {
         shipping->bytes_shipped += carrier->orders.items[carrier->done++].bytes;
-    else
-        note_failure(carrier, &outcome->error);
+    } else if (shipping->forgiving) {
+        note_failure(carrier, &outcome->error, &shipping->forgiven);
+        replace_backend(carrier, &outcome->error);
+    } else {
+        note_failure(carrier, &outcome->error, &shipping->error);
+    }
     shipping->orders_out--;
     send_next(carrier);
     end_if_still(shipping);

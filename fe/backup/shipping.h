@@ -23,14 +23,16 @@ Crates crates_pack(Shipments shipments, Arena *arena); /* sorts them */
 
 typedef struct Carrier Carrier;
 
-/* Its owner embeds it, and sets the first four. */
+/* Its owner embeds it, and sets the first five. */
 typedef struct Shipping {
     Frontend *frontend;
     Arena *arena;
     void (*done)(struct Shipping *shipping, const Error *error); /* after shipping_start, once */
-    Ids stand_ins; /* the backends that may store what a lost one was to */
+    Ids stand_ins;  /* the backends that may store what a lost one was to */
+    bool forgiving; /* a backend that fails an order is only lost, as if it had died */
 
-    Ids lost; /* backends that died with orders left; what they were to fetch is passed over */
+    Ids lost;       /* backends that died with orders left; what they were to fetch is passed over */
+    Error forgiven; /* the first such failure */
     LIST(Carrier *) carriers;
     uint64_t bytes, bytes_shipped;
     size_t orders_out;
