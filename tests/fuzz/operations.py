@@ -158,6 +158,21 @@ class Round:
             self.execute(f"RECOVER TABLE {former.name} AS {table.name}")
             self.tables.append(table)
 
+    def drop_and_recover_database(self, _: Table) -> None:
+        for verb in ("DROP DATABASE", "RECOVER DATABASE", "USE"):
+            self.execute(f"{verb} {self.client.database}")
+
+    def visit_another_database(self, table: Table) -> None:
+        """It is replaced by a clone of itself, and so leaves its group."""
+        away = f"{self.client.database}_away"
+        self.execute(f"CREATE DATABASE {away}")
+        self.execute(f"CREATE TABLE {away}.t CLONE {table.name}")
+        self.execute(f"DROP TABLE {table.name} FORCE")
+        self.execute(self.chance.choice([f"RENAME TABLE {away}.t TO {table.name}",
+                                         f"CREATE TABLE {table.name} CLONE {away}.t"]))
+        self.execute(f"DROP DATABASE {away} FORCE")
+        table.binned.clear()
+
     def rename(self, table: Table) -> None:
         self.execute(f"ALTER TABLE {table.name} RENAME {(name := self.new_name('t'))}")
         table.name = name
@@ -361,7 +376,7 @@ class Round:
 OPERATIONS: dict[Callable[[Round, Table], None], int] = {
     Round.write: 16, Round.transact: 4, Round.transact_across: 5,
     Round.create: 2, Round.clone: 4, Round.drop: 1, Round.truncate: 1, Round.recover: 2, Round.rename: 1, Round.swap: 1,
-    Round.back_up: 1, Round.restore: 2,
+    Round.drop_and_recover_database: 1, Round.visit_another_database: 1, Round.back_up: 1, Round.restore: 2,
     Round.add_column: 3, Round.change_column: 4, Round.widen_key: 1, Round.add_key: 1,
     Round.remove_partition: 4, Round.add_partition: 5, Round.recover_partition: 5,
     Round.reshard: 3, Round.move: 4, Round.regroup: 2, Round.change_buckets_of_new_partitions: 2, Round.reallocate: 3,
