@@ -23,6 +23,15 @@ double row_width(Columns columns)
     return width;
 }
 
+double column_width(Column column, const Plan *origin)
+{
+    double usual = row_width((Columns){&column, 1, 0});
+    bool is_stored = origin && origin->kind == PLAN_SCAN && columns_find(origin->scan.read, column.id);
+    return is_stored && type_is_text(column.type)
+               ? MAX(usual, scanned_statistics(&origin->scan, column.id)->width)
+               : usual;
+}
+
 /* The share of a's bounds that lies within b's. */
 static double overlap(const ColumnEstimate *a, const ColumnEstimate *b)
 {

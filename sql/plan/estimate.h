@@ -51,3 +51,6 @@ Plan *estimate_tree(Planner *p, Plan *plan); /* each of its nodes */
 
 /* Roughly the bytes of a row. */
 double row_width(Columns columns);
+
+/* The same for a column, which may be a long text if a scan is its `origin`. That may be NULL. */
+double column_width(Column column, const Plan *origin);

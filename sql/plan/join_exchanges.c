@@ -52,22 +52,19 @@ static BackendNumbers complete_routes(Arena *arena, const Placed *placed)
     return routes;
 }
 
-/* A stored text may be far longer than most. */
-static double column_width(const OptimisedPlan *plan, Column column)
+static const Plan *scan_of(const OptimisedPlan *plan, ColumnId column)
 {
-    double usual = row_width((Columns){&column, 1, 0});
-    if (type_is_text(column.type))
-        FOR_EACH (scan, plan->scans)
-            if (columns_find((*scan)->scan.read, column.id))
-                return MAX(usual, scanned_statistics(&(*scan)->scan, column.id)->width);
-    return usual;
+    FOR_EACH (scan, plan->scans)
+        if (columns_find((*scan)->scan.read, column))
+            return *scan;
+    return NULL;
 }
 
 static double bytes_of(const Distributor *d, const Placed *placed)
 {
     double width = ROW_BYTES;
     FOR_EACH (column, placed->plan->columns)
-        width += column_width(d->plan, *column);
+        width += column_width(*column, scan_of(d->plan, column->id));
     return placed->plan->rows * width;
 }
 

@@ -1,4 +1,5 @@
 #include "sql/plan/rewrite.h"
+#include "sql/types/widening.h"
 
 bool expr_equates_columns(const Expr *expr)
 {
@@ -31,6 +32,20 @@ size_t expr_size(const Expr *expr, size_t most)
     for (size_t i = 0; i < expr->args.count && size < most; i++)
         size += expr_size(arg_of(expr, i), most - size);
     return size;
+}
+
+static bool cast_may_fail(Type from, Type to)
+{
+    return !type_widens(from, to) && !(type_is_number(from) && to.id == TYPE_DOUBLE);
+}
+
+bool expr_may_fail(const Expr *expr)
+{
+    FOR_EACH (arg, expr->args)
+        if (expr_may_fail(*arg))
+            return true;
+    return expr->kind == EXPR_CALL ||
+           (expr->kind == EXPR_CAST && cast_may_fail(arg_of(expr, 0)->type, expr->type));
 }
 
 bool exprs_have(Exprs exprs, const Expr *expr)

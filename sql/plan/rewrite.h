@@ -43,6 +43,9 @@ const Expr *expr_only_column(const Expr *expr);
 /* The nodes of its tree, counted no further than `most`. */
 size_t expr_size(const Expr *expr, size_t most);
 
+/* False only if no row can make it fail, as by overflow. Any call might. */
+bool expr_may_fail(const Expr *expr);
+
 bool exprs_have(Exprs exprs, const Expr *expr);
 void exprs_add(Arena *arena, Exprs *exprs, Expr *expr); /* unless an equal one is there */
 void exprs_append(Arena *arena, Exprs *exprs, Exprs more);

@@ -1,6 +1,8 @@
 /* sql/plan/running_totals.c: "for each a, the sum of the b's of its key with b.x < a.x" need not make the
  * pairs, which grow with the square of the rows. Both sides are sorted together by key and x, and each row of
- * a takes the running total of the b's before it. */
+ * a takes the running total of the b's before it.
+ *
+ * That computes on rows which match nothing, so it is done only where nothing that it computes can fail. */
 #include "sql/functions/aggregate.h"
 #include "sql/plan/estimate.h"
 
@@ -41,11 +43,6 @@ static void add_passed(Branches *both, Column column)
     add_column(both, column, expr_column(arena, column), expr_constant(arena, column.type, any));
 }
 
-static Expr *as_type(Planner *p, Expr *expr, Type type)
-{
-    return type_equal(expr->type, type) ? expr : expr_cast(p->arena, expr, type);
-}
-
 static ColumnId add_compared(Branches *both, const Expr *condition, Expr *asking, Expr *totalled)
 {
     Planner *p = both->p;
@@ -53,7 +50,8 @@ static ColumnId add_compared(Branches *both, const Expr *condition, Expr *asking
         add_condition(p, &both->present, expr_not(p->arena, expr_is_null(p->arena, totalled)));
     Type type = type_common(asking->type, totalled->type);
     Column column = new_column(p, type, asking->nullable || totalled->nullable, (Str){0});
-    return add_column(both, column, as_type(p, asking, type), as_type(p, totalled, type)).id;
+    return add_column(both, column, expr_cast(p->arena, asking, type), expr_cast(p->arena, totalled, type))
+        .id;
 }
 
 /* False unless the conditions are equalities and one inequality. `marker` is NULL in the rows that ask. Those
@@ -93,25 +91,39 @@ static bool has_many_pairs(Planner *p, Plan *join, const Plan *totalled)
            wanted * totalled->rows;
 }
 
-/* A join streams one side, but a window holds all the rows of a key. */
-static bool keys_fit_in_memory(const Planner *p, const Plan *join)
+/* A join streams one side, but a window holds all the rows of a key. Nearly all may turn out to have one. */
+static bool keys_fit_in_memory(Planner *p, const Plan *join)
 {
     enum { PAIRS_PER_MATCH = 4 }; /* among those with one key */
-    double left = input_of(join, 0)->rows, right = input_of(join, 1)->rows;
-    double share = MIN(1, PAIRS_PER_MATCH * join->rows / (left * right));
-    double bytes = share * (left + right) * (WINDOW_ROW_BYTES + row_width(join->columns));
-    return bytes <= (double)(p->memory_limit ? MIN(p->memory_limit / 2, KEY_BYTES_MAX) : KEY_BYTES_MAX);
+    double left = input_of(join, 0)->rows, right = input_of(join, 1)->rows, width = WINDOW_ROW_BYTES;
+    FOR_EACH (column, join->columns)
+        width += column_width(*column, column_estimate(p, column->id)->origin);
+    double bytes = (left + right) * width;
+    double usual_share = MIN(1, PAIRS_PER_MATCH * join->rows / (left * right));
+    return usual_share * bytes <= (double)KEY_BYTES_MAX &&
+           (p->memory_limit == 0 || 2 * bytes <= (double)p->memory_limit);
 }
 
-static bool are_quick_to_run(const AggregatePlan *lower)
+/* Over as many rows as a window can hold. Reals may overflow, and would also round differently. */
+static bool sums_safely(Type type)
 {
-    FOR_EACH (call, lower->calls) {
-        AggregateKind kind = aggregate_kind(call->function);
-        if (kind != AGGREGATE_COUNT && kind != AGGREGATE_SUM && kind != AGGREGATE_MIN &&
-            kind != AGGREGATE_MAX)
-            return false;
-    }
-    return true;
+    enum { ROW_COUNT_DIGITS = 10 };
+    return type_is_exact(type) && type_max(type) < power_of_ten(DECIMAL_DIGITS_MAX - ROW_COUNT_DIGITS);
+}
+
+static bool can_run(const AggregateCall *call)
+{
+    AggregateKind kind = aggregate_kind(call->function);
+    return kind == AGGREGATE_COUNT || kind == AGGREGATE_MIN || kind == AGGREGATE_MAX ||
+           (kind == AGGREGATE_SUM && sums_safely(call->args.items[0].type));
+}
+
+static bool any_may_fail(Exprs exprs)
+{
+    FOR_EACH (expr, exprs)
+        if (expr_may_fail(*expr))
+            return true;
+    return false;
 }
 
 static Column add_running_call(Planner *p, WindowPlan *window, AggregateCall call, Column arg)
@@ -161,7 +173,7 @@ static Plan *unite_branches(const Branches *both, Plan *asking, Plan *totalled)
 Plan *join_by_running_totals(Planner *p, Plan *join, size_t side, const AggregatePlan *lower, Exprs args)
 {
     Plan *asking = input_of(join, !side), *totalled = input_of(join, side);
-    if (!has_many_pairs(p, join, totalled) || !keys_fit_in_memory(p, join) || !are_quick_to_run(lower))
+    if (!has_many_pairs(p, join, totalled) || !keys_fit_in_memory(p, join))
         return NULL;
     Branches both = {.p = p};
     WindowPlan running = {0};
@@ -171,9 +183,14 @@ Plan *join_by_running_totals(Planner *p, Plan *join, size_t side, const Aggregat
         return NULL;
     FOR_EACH (column, asking->columns)
         add_passed(&both, *column);
-    FOR_EACH (call, lower->calls)
+    FOR_EACH (call, lower->calls) {
+        if (!can_run(call))
+            return NULL;
         add_running_call(p, &running, *call,
                          call->args.count > 0 ? add_totalled(&both, *args.items++) : marker);
+    }
+    if (any_may_fail(both.asking) || any_may_fail(both.totalled))
+        return NULL;
 
     Exprs wanted = EXPRS(p->arena, expr_is_null(p->arena, expr_column(p->arena, marker)));
     if (join->join.kind == JOIN_INNER)

@@ -104,3 +104,13 @@ def test_a_key_that_cannot_fit_fails_only_its_query(cluster):
         cursor.execute("SELECT count(*) FROM a")
         assert cursor.fetchall() == ((ROWS,),)
     assert not list((cluster.backends[0].folder / "spill").iterdir())
+
+
+def test_running_totals_do_not_hold_a_key_that_a_join_would_stream(cluster):
+    """Nearly all of the left rows have one key, which no estimate shows."""
+    cluster.sql("CREATE TABLE d.skewed (id INT, k INT, x INT)",
+                "INSERT INTO d.skewed SELECT number, IF(number < 20000, number % 100, 100), number % 1000 "
+                "FROM numbers('number' = '1500000')",
+                "CREATE TABLE d.even AS SELECT number % 100 AS k, number % 997 AS x FROM numbers('number' = '50000')")
+    sql = "SELECT a.id % 3, count(*) FROM skewed a JOIN even b ON a.k = b.k AND b.x < a.x GROUP BY 1 ORDER BY 1"
+    assert cluster.sql("USE d", LIMIT, sql) == cluster.sql("USE d", sql)
