@@ -132,6 +132,12 @@ void program_free(Program *program)
     arena_free(&program->arena);
 }
 
+void program_rest(Program *program)
+{
+    if (program)
+        arena_free(&program->scratch);
+}
+
 static Frame start_run(Program *program, const Batch *input)
 {
     arena_reset(&program->scratch);

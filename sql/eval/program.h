@@ -11,6 +11,7 @@ typedef struct Program Program;
  * expressions and the context must outlive the program. */
 Program *program_new(Exprs exprs, Columns input, const EvalContext *context, Budget *budget);
 void program_free(Program *program); /* NULL is fine */
+void program_rest(Program *program); /* likewise; gives back the memory of its last results */
 
 /* out[i] is expression i. Results last until the next run, and no longer than the input. */
 MUST_USE Status program_run(Program *program, const Batch *input, Vector *out, Error *err);

@@ -27,6 +27,7 @@ Status filter_build(Operator *op, Stream *out, Error *err)
     self->transform.apply = apply;
     self->positions = operator_positions(op, op->plan->columns, operator_input_columns(op, 0));
     scratch_init(&self->scratch, op);
+    op->rest = scratch_rest;
     TRY(operator_build_input(op, 0, out, err));
     stream_add_transform(out, op, &self->transform);
     return OK;

@@ -64,6 +64,10 @@ struct Operator {
      * if building failed). It gives back everything charged to `budget`. */
     void (*close)(void *state);
     void *state;
+
+    /* Optional. Called when a slot is through with a pipeline that has the operator's source or transform. It
+     * gives back what was kept for batches, for the sake of later stages. More pipelines may follow. */
+    void (*rest)(void *state, unsigned slot);
 };
 
 /* Rows on their way to a sink: one or more pipelines that are not yet ended. */

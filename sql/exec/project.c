@@ -22,6 +22,7 @@ Status project_build(Operator *op, Stream *out, Error *err)
     Project *self = arena_new(op->arena, Project);
     self->transform.apply = apply;
     scratch_init(&self->scratch, op);
+    op->rest = scratch_rest;
     TRY(operator_build_input(op, 0, out, err));
     stream_add_transform(out, op, &self->transform);
     return OK;

@@ -14,6 +14,13 @@ static void close_scratch(void *state)
     scratch_free(state);
 }
 
+void scratch_rest(void *scratch, unsigned slot)
+{
+    SlotScratch *own = &((Scratch *)scratch)->slots[slot];
+    arena_free(&own->arena);
+    program_rest(own->program);
+}
+
 void scratch_init(Scratch *scratch, Operator *op)
 {
     *scratch = (Scratch){.op = op, .slots = operator_slots(op, SlotScratch)};

@@ -17,6 +17,7 @@ typedef struct {
 /* Takes over op->close. */
 void scratch_init(Scratch *scratch, Operator *op);
 void scratch_free(Scratch *scratch);
+void scratch_rest(void *scratch, unsigned slot); /* for op->rest, if op->state is still the Scratch */
 
 /* The slot's arena, emptied. */
 Arena *scratch_arena(Scratch *scratch, unsigned slot);

@@ -84,6 +84,19 @@ static Status ask_sink(const Pipeline *stage, Slot *slot, Flow *flow, Error *err
     return OK;
 }
 
+static void rest_operator(const OperatorRecord *owner, const Slot *slot)
+{
+    if (owner->op.rest)
+        owner->op.rest(owner->op.state, slot->index);
+}
+
+static void rest_pipeline(const Pipeline *stage, const Slot *slot)
+{
+    rest_operator(stage->owner, slot);
+    FOR_EACH (link, stage->links)
+        rest_operator((*link)->owner, slot);
+}
+
 static Status advance_pipeline(const Pipeline *stage, Slot *slot, Flow *flow, Error *err)
 {
     if (stage->sink->ready) {
@@ -101,6 +114,7 @@ static Status advance_pipeline(const Pipeline *stage, Slot *slot, Flow *flow, Er
             return push(stage, slot, at, slot->links[at].input, flow, err);
     }
     if (satisfied || slot->drained) {
+        rest_pipeline(stage, slot);
         *flow = FLOW_DONE;
         return OK;
     }

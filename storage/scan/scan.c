@@ -330,6 +330,15 @@ static Status next(Source *source, unsigned index, Batch *out, Flow *flow, Error
     return survivors.set.count > 0 ? output_block(&slot->output, &survivors, out, err) : OK;
 }
 
+static void rest_slot(void *state, unsigned index)
+{
+    ScanSlot *slot = &((Scan *)state)->slots[index];
+    if (!slot->sieve)
+        return;
+    sieve_rest(slot->sieve);
+    arena_free(&slot->output.arena);
+}
+
 static void close_slot(Scan *scan, ScanSlot *slot)
 {
     if (!slot->sieve)
@@ -394,6 +403,7 @@ Status scan_build(Operator *op, Segment *const *segments, const uint64_t *ids, s
         scan->may_drop_rows |= segment_deletions(segments[i]) != NULL;
     op->state = scan;
     op->close = close_scan;
+    op->rest = rest_slot;
     stream_add_source(out, op, &scan->source);
     return OK;
 }

@@ -58,15 +58,24 @@ Sieve *sieve_new(Operator *op, Checks checks, ColumnReader *readers, Arena *aren
     return sieve;
 }
 
+void sieve_rest(Sieve *sieve)
+{
+    for (size_t i = 0; i < sieve->count; i++)
+        program_rest(sieve->trials[i].program);
+    FOR_EACH (decoded, sieve->decoded) {
+        (*decoded)->texts = NULL;
+        arena_free(&(*decoded)->arena);
+    }
+    arena_free(&sieve->scratch);
+}
+
 void sieve_free(Sieve *sieve)
 {
     if (!sieve)
         return;
+    sieve_rest(sieve);
     for (size_t i = 0; i < sieve->count; i++)
         program_free(sieve->trials[i].program);
-    FOR_EACH (decoded, sieve->decoded)
-        arena_free(&(*decoded)->arena);
-    arena_free(&sieve->scratch);
     arena_free(&sieve->lasting);
 }
 

@@ -18,6 +18,7 @@ typedef struct {
 /* `readers` has one for each column in the scan's `read`. The sieve lives in `arena`. */
 Sieve *sieve_new(Operator *op, Checks checks, ColumnReader *readers, Arena *arena);
 void sieve_free(Sieve *sieve); /* NULL is fine */
+void sieve_rest(Sieve *sieve); /* gives back the memory of the last block */
 
 /* Once the readers are on a segment: adds the chunks in which it would search for the checks' texts. */
 void sieve_want_searched(const Sieve *sieve, Lease *lease);

@@ -87,6 +87,12 @@ def test_grouping_sets_spill_within_a_workload_group_too(cluster):
     assert cluster.sql("USE d", "SET workload_group = 'tight'", sql) == cluster.sql("USE d", sql)
 
 
+def test_finished_branches_of_a_union_leave_their_memory_to_the_rest(cluster):
+    counts = range(150000, 150024)
+    sql = " UNION ALL ".join(f"SELECT count(DISTINCT s) FROM a WHERE id < {count}" for count in counts)
+    assert sorted(cluster.sql("USE d", LIMIT, sql)) == sorted(cluster.sql("USE d", sql))
+
+
 def test_a_spilled_key_with_no_room_for_its_index_is_joined_without(cluster):
     right = "SELECT IF(number < 900000, 0, number) AS k, number % 1000 AS x FROM numbers('number' = '1200000')"
     left = "SELECT -number AS k, 996 + number % 2 AS x FROM numbers('number' = '1500000')"
