@@ -131,7 +131,7 @@ def test_a_slow_drain_shows_its_progress_and_survives_a_restart(start_cluster):
     assert backends(cluster)[old.port]["SystemDecommissioned"] == "true"
     cluster.frontend.kill()
     revive(cluster)
-    time.sleep(1)
+    wait_for("the drain to resume", lambda: [move["State"] for move in moves(cluster)] == ["COPYING", "WAITING"])
     copying, waiting = moves(cluster)
     assert (copying["Tables"], copying["Cause"], copying["State"]) == ("d.t", "DECOMMISSION", "COPYING")
     assert (copying["Source"], copying["Destination"]) == (old.address, new.address)
